@@ -4,13 +4,12 @@ import re
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from http import HTTPStatus
 
 from kubehop.apply.context import Run
 from kubehop.concurrently import concurrently
-from kubehop.diff.pods import container
+from kubehop.diff.pods import container, flags
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.kube.client import Api, ApiError
+from kubehop.kube.client import Api
 from kubehop.kubeadm.render import complaint
 from kubehop.kubeadm.upgrade import found_equal, upgrade
 from kubehop.model import layout
@@ -90,8 +89,7 @@ async def _await_leaders(run: Run) -> None:
 
 
 def _elects(run: Run, name: str) -> bool:
-    command = container(run.control_planes[0].document(name) or {}, name).get("command") or ()
-    return "--leader-elect=false" not in command
+    return flags(run.control_planes[0].document(name) or {}, name).get("leader-elect") != "false"
 
 
 @asynccontextmanager
@@ -121,11 +119,7 @@ async def _decoy(run: Run) -> AsyncIterator[None]:
         pods = await api.list(layout.api_path("pod"), Document, labelSelector=f"job-name={name}")
         return None if pods else "the pod that keeps kubeadm off the addons"
 
-    try:
-        await api.create(layout.api_path("job"), job)
-    except ApiError as error:
-        if error.status != HTTPStatus.CONFLICT:  # Else the answer to a first try was lost.
-            raise
+    await api.ensure(layout.api_path("job"), job)
     await run.wait("", pending, _SETTLE_SECONDS)
     try:
         yield

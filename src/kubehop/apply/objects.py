@@ -97,11 +97,7 @@ async def await_rollout(run: Run, key: str) -> None:
 async def _write(api: Api, key: str, before: Document, after: Document) -> None:
     """Only the differences are written, so that what others set meanwhile survives."""
     if not before:
-        try:
-            await api.create(layout.api_path(key.partition("/")[0]), after)
-        except ApiError as error:
-            if error.status != HTTPStatus.CONFLICT:
-                raise
+        await api.ensure(layout.api_path(key.partition("/")[0]), after)
         return
     changes = compare(before, after)
 

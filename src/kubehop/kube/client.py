@@ -105,6 +105,14 @@ class Api:
     async def create(self, path: str, body: Document, **params: Param) -> Document:
         return self._decode(await self._request("POST", path, params, body), Document, path)
 
+    async def ensure(self, path: str, body: Document) -> None:
+        """Create it, unless one of that name is there already."""
+        try:
+            await self.create(path, body)
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+
     async def replace(self, path: str, body: Document, **params: Param) -> Document:
         return self._decode(await self._request("PUT", path, params, body), Document, path)
 
