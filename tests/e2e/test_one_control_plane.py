@@ -158,9 +158,14 @@ def test_coredns_moves_with_its_limit_and_its_corefile(lab):
     assert (layout.COREDNS, "image tag") in real.changed_labels(plan)
     assert layout.COREFILE not in {target for target, _ in real.changed_labels(plan)}
     only = ("--only-phases", "control-plane,addon/coredns")
-    with real.watching(lab, "/apis/apps/v1/namespaces/kube-system/replicasets") as events:
-        kubehop(lab, "upgrade", "apply", "1.33.4", *only, "--yes")
-    added = [e["object"]["spec"]["template"]["spec"] for e in events if e["type"] == "ADDED"]
+    # Every rollout leaves a ReplicaSet behind. No watch outlives the only API server's restart.
+    earlier = {each["metadata"]["uid"] for each in real.get(lab, "replicasets")["items"]}
+    kubehop(lab, "upgrade", "apply", "1.33.4", *only, "--yes")
+    added = [
+        each["spec"]["template"]["spec"]
+        for each in real.get(lab, "replicasets")["items"]
+        if each["metadata"]["uid"] not in earlier
+    ]
     [[coredns]] = [spec["containers"] for spec in added]
     assert coredns["image"].endswith(":v1.12.0")
     assert coredns["resources"]["limits"] == {"memory": "512Mi"}
