@@ -6,15 +6,20 @@ from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
-# Prints each process's version once, a fifth of a second at most after it has started.
+# Prints each process's version once, a fifth of a second at most after it has started, and the
+# end of an API server.
 WATCH = """
 while :; do
+  [ -z "$server" ] || [ -e $server/exe ] || { server=; echo kube-apiserver ended; }
   for p in /proc/[0-9]*; do
     { read -r name <$p/comm; } 2>/dev/null || continue
     case $name in kubelet | kube-*) ;; *) continue ;; esac
     case " $seen " in *" $p "*) continue ;; esac
     case $(tr -d '\\0' 2>/dev/null <$p/cmdline) in *--version | '') continue ;; esac
-    said=$($p/exe --version 2>/dev/null) && seen="$seen $p" && echo "$name ${said##* }"
+    said=$($p/exe --version 2>/dev/null) || continue
+    seen="$seen $p"
+    [ $name != kube-apiserver ] || server=$p
+    echo "$name ${said##* }"
   done
   sleep 0.2
   echo || exit
@@ -24,19 +29,22 @@ done
 
 class Seen:
     def __init__(self, lab):
-        self.lab, self.breaches = lab, []
+        self.lab, self.breaches, self.serving = lab, [], set()
         self.history, self.cordoned = defaultdict(list), defaultdict(list)
 
     def note(self, node, name, minor):
         if self.history[node, name][-1:] != [minor]:
             self.history[node, name].append(minor)
+        if name == "kube-apiserver":
+            self.serving.add(node)
         now = {key: minors[-1] for key, minors in list(self.history.items()) if minors}
         servers = [minor for (_, name), minor in now.items() if name == "kube-apiserver"]
         for (where, what), runs in now.items() if servers else ():
             # Kubelets and kube-proxy may reach any API server, and controllers only their own.
             reached, lag = servers, 3
             if what not in ("kubelet", "kube-proxy"):
-                reached, lag = [now.get((where, "kube-apiserver"), runs)], 1
+                own = now[where, "kube-apiserver"] if where in self.serving else runs
+                reached, lag = [own], 1
             if not max(reached) - lag <= runs <= min(reached) or max(servers) > min(servers) + 1:
                 self.breaches.append((where, what, now))
 
@@ -60,7 +68,10 @@ def skew_watched(lab):
     def follow(node, lines):
         for name, version in map(str.split, filter(str.strip, lines)):
             with lock:
-                seen.note(node, name, int(version.split(".")[1]))
+                if version == "ended":
+                    seen.serving.discard(node)
+                else:
+                    seen.note(node, name, int(version.split(".")[1]))
 
     with ExitStack() as stack:
         for node in lab.nodes:
