@@ -35,6 +35,14 @@ class Release(Value, frozen=True, forbid_unknown_fields=True):
     """Whether patches can name `kubeletconfiguration`."""
     instance_config: bool
     """Whether kubeadm keeps the CRI socket in instance-config.yaml by default."""
+    min_runtimes: dict[str, Version]
+    """By its name in a Node's status, the oldest runtime whose CRI version this kubelet speaks."""
+    dockershim: bool
+    """Whether its kubelet can still drive Docker by itself."""
+    min_kernel: Version
+    """What kubeadm's SystemVerification asks for. Like any series, it sorts after its patches."""
+    cgroup_v1: Literal["supported", "deprecated", "refused"]
+    """Where it is refused, the kubelet starts only with `failCgroupV1: false`."""
     sources: tuple[str, ...]
 
     last_patch: Version | None = None
