@@ -65,8 +65,8 @@ def _machine(found: dict[bytes, list[list[bytes]]], node: str) -> Machine:
             for path, modified, content in found[b"file"]
         },
         binaries={
-            _text(name): Binary(_text(path), _version(version), _text(owner).partition(":")[0])
-            for name, path, version, owner in found[b"binary"]
+            _text(name): Binary(_text(path), _version(version), *_owner(_text(path), found))
+            for name, path, version in found[b"binary"]
         },
         staged=tuple(_text(path) for [path] in found[b"staged"]),
         processes={
@@ -81,6 +81,15 @@ def _machine(found: dict[bytes, list[list[bytes]]], node: str) -> Machine:
         resolved=bool(found[b"resolved"]),
         job="".join(last_lines(_text(title), 1) for [title] in found[b"job"]),
     )
+
+
+def _owner(path: str, found: dict[bytes, list[list[bytes]]]) -> tuple[str, str]:
+    """The package and its manager. dpkg adds architectures, and lines about diversions."""
+    line = re.compile(rf"^([\w.+-]+)[:,].* {re.escape(path)}$", re.MULTILINE)
+    for manager, listing in found[b"owners"]:
+        if match := line.search(_text(listing)):
+            return match[1], _text(manager)
+    return "", ""
 
 
 def _file(source: str, modified: int, content: bytes) -> File:

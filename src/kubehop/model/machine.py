@@ -18,7 +18,9 @@ class Binary(Value, frozen=True):
     path: str
     version: Version | None
     package: str = ""
-    """The deb or rpm that owns it."""
+    """The bare name of the deb or rpm that owns it."""
+    manager: str = ""
+    """`apt` for a deb, `dnf` for an rpm, and empty if no package owns it."""
 
 
 class Process(Value, frozen=True):
@@ -39,7 +41,7 @@ class Certificate(Value, frozen=True):
 
 class Machine(Value, frozen=True):
     files: dict[str, File]
-    """By path: the manifests folder, the kubelet's files and kubehop's own."""
+    """By path: the manifests folder, kubehop's own, and the kubelet's files, unit and drop-ins."""
     binaries: dict[str, Binary]
     """The installed kubeadm, kubelet and kubectl."""
     staged: tuple[str, ...]

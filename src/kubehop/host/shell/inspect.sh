@@ -8,8 +8,10 @@ pki=$1
 field() { printf ' :'; base64 -w0; }
 say() { printf %s "$1"; shift; for word; do printf %s "$word" | field; done; }
 
+unit=$(systemctl show --property FragmentPath --property DropInPaths kubelet | cut -d= -f2-)
 for file in "$MANIFESTS"/* /var/lib/kubelet/config.yaml /var/lib/kubelet/instance-config.yaml \
-  /var/lib/kubelet/kubeadm-flags.env "$HOME_DIR"/marker.json "$HOME_DIR"/patches/*; do
+  /var/lib/kubelet/kubeadm-flags.env "$HOME_DIR"/marker.json "$HOME_DIR"/patches/* \
+  /etc/default/kubelet /etc/sysconfig/kubelet $unit; do
   [ -f "$file" ] || continue
   say file "$file" "$(stat -L -c %Y "$file")"; head -c 2097153 "$file" | field; echo
 done
@@ -71,22 +73,33 @@ done
 pid=$(kubelet_pid)
 [ "${pid:-0}" = 0 ] || process kubelet "$pid" "$(version_of "/proc/$pid/exe" --version)"
 
-owner() { dpkg-query --search "$1" || { rpm --query --file "$1" >/dev/null && rpm -qf "$1"; }; }
+set -- # The paths of the binaries.
 kubelet=$(readlink "/proc/${pid:-0}/exe") || kubelet=$(command -v kubelet)
 kubelet=${kubelet% (deleted)}
 if [ -x "$kubelet" ]; then
   kubelet=$(readlink -f "$kubelet")
-  say binary kubelet "$kubelet" "" "$(owner "$kubelet" 2>/dev/null)"; echo
+  say binary kubelet "$kubelet" ""; echo
+  set -- "$kubelet"
 fi
 # A link to a program of another name, such as snap, is no file to replace.
 installed() {
   name=$1; shift
-  path=$(command -v "$name") && real=$(readlink -f "$path") || return 0
-  [ "${real##*/}" = "$name" ] || return 0
-  say binary "$name" "$real" "$(version_of "$path" "$@")" ""; echo
+  path=$(command -v "$name") && real=$(readlink -f "$path") || return 1
+  [ "${real##*/}" = "$name" ] || return 1
+  say binary "$name" "$real" "$(version_of "$path" "$@")"; echo
 }
-installed kubeadm version -o short
-installed kubectl version --client
+! installed kubeadm version -o short || set -- "$@" "$real"
+! installed kubectl version --client || set -- "$@" "$real"
+
+# Both print "PACKAGE: PATH". dpkg reads its whole database for each call, so it gets one.
+rpm_search() {
+  for path; do
+    package=$(rpm --query --file --queryformat '%{NAME}:' "$path") && echo "$package $path"
+  done
+}
+say owners apt "$(LC_ALL=C dpkg-query --search "$@" 2>/dev/null)"; echo
+say owners dnf "$(rpm_search "$@" 2>/dev/null)"; echo
+
 for file in "$HOME_DIR"/bin/*/*; do
   [ ! -f "$file" ] || { say staged "$file"; echo; }
 done
