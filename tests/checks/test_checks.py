@@ -12,8 +12,8 @@ from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
 from kubehop.model.request import Request
-from kubehop.model.snapshot import Obstacle
 from kubehop.model.steps import Roll, Swap
+from kubehop.model.workloads import Obstacle
 from tests.plan.example import NEW, cluster, node_of, with_file, with_machine, with_node
 
 WHOLE = cluster()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from kubehop.apply.context import Run
-from kubehop.checks.drains import finding_of
+from kubehop.checks.drains import finding_of, losses
 from kubehop.concurrently import concurrently
 from kubehop.errors import PausedError
 from kubehop.kube.client import ApiError
@@ -37,17 +37,14 @@ async def uncordon(run: Run, name: str) -> bool:
 
 async def drain(run: Run, name: str) -> None:
     """Raises PausedError when pods remain at the time limit."""
-    api, clock = run.access.api, asyncio.get_running_loop().time
+    clock = asyncio.get_running_loop().time
     deadline, said = clock() + run.limits.drain_timeout, ""
     spare_until = clock() + min(_DNS_SECONDS, run.limits.drain_timeout / 2)
     evicted: set[str] = set()
-    while pods := [pod for pod in await pods_on(api, name) if not pod.stays]:
-        for obstacle in (each for pod in pods for each in pod.obstacles):
-            if not run.waives(obstacle.check):  # It came after the plan was made.
-                found = finding_of(obstacle)
-                raise PausedError(
-                    f"{found.subject}: {found.message} {found.fix} Or pass --waive {found.check}."
-                )
+    pods = await _leaving(run, name)
+    first = {pod.metadata.uid for pod in pods}
+    while pods:
+        _refuse_losses(run, name, pods)
         remaining = [pod for pod in pods if pod.metadata.uid not in evicted]
         spared = await _last_dns_pod(run, name, remaining) if clock() < spare_until else None
         refusals = await concurrently(_evict(run, pod, pod is spared) for pod in remaining)
@@ -65,6 +62,27 @@ async def drain(run: Run, name: str) -> None:
         if run.stop_reason:
             raise PausedError(run.stop_reason)
         await asyncio.sleep(_RETRY_SECONDS)
+        # A replacement that tolerates the cordon may land here again each time it is evicted.
+        pods = [
+            pod
+            for pod in await _leaving(run, name)
+            if pod.metadata.uid in first or not pod.ignores_cordon
+        ]
+
+
+async def _leaving(run: Run, name: str) -> list[Pod]:
+    return [pod for pod in await pods_on(run.access.api, name) if not pod.stays]
+
+
+def _refuse_losses(run: Run, name: str, pods: Sequence[Pod]) -> None:
+    """Such a pod came after the plan was made."""
+    for pod in (pod for pod in pods if not pod.finished):
+        for loss in losses(name, pod.title, pod.controller, pod.has_empty_dir):
+            if not run.waives(loss.check):
+                found = finding_of(loss)
+                raise PausedError(
+                    f"{found.subject}: {found.message} {found.fix} Or pass --waive {found.check}."
+                )
 
 
 async def _last_dns_pod(run: Run, name: str, leaving: Sequence[Pod]) -> Pod | None:

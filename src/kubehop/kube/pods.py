@@ -1,49 +1,25 @@
 """Pods, as far as a drain needs to know them."""
 
-from kubehop.checks.drains import BARE_POD, EMPTY_DIR
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Literal
+
 from kubehop.kube.client import Api
-from kubehop.model.snapshot import Obstacle
+from kubehop.kube.pod_fields import Metadata, Spec, Status, shared
+from kubehop.kube.room import amounts
+from kubehop.model import workloads
 from kubehop.model.value import Value
+from kubehop.model.workloads import CORDON, Apart, Choice, Requirement, Rules, Term
 
-
-class _Owner(Value, frozen=True):
-    kind: str
-    controller: bool = False
-
-
-class _Metadata(Value, frozen=True):
-    name: str
-    namespace: str
-    uid: str
-    labels: dict[str, str] | None = None
-    annotations: dict[str, str] | None = None
-    deletion_timestamp: str | None = None
-    owner_references: tuple[_Owner, ...] = ()
-
-
-class _Volume(Value, frozen=True):
-    empty_dir: dict[str, object] | None = None
-
-
-class _Spec(Value, frozen=True):
-    node_name: str = ""
-    volumes: tuple[_Volume, ...] = ()
-
-
-class _Condition(Value, frozen=True):
-    type: str
-    status: str
-
-
-class _Status(Value, frozen=True):
-    phase: str = ""
-    conditions: tuple[_Condition, ...] = ()
+# Longer than a swap, and the back-off of the pods that it upsets.
+_TIME_TO_START = timedelta(minutes=15)
 
 
 class Pod(Value, frozen=True):
-    metadata: _Metadata
-    spec: _Spec
-    status: _Status = _Status()
+    metadata: Metadata
+    spec: Spec
+    status: Status = Status()
 
     @property
     def title(self) -> str:
@@ -56,13 +32,21 @@ class Pod(Value, frozen=True):
     @property
     def stays(self) -> bool:
         """A drain leaves mirror pods and those of a DaemonSet."""
-        mirror = "kubernetes.io/config.mirror" in (self.metadata.annotations or {})
-        return mirror or "DaemonSet" in self._controllers
+        notes = self.metadata.annotations
+        return (notes is not None and notes.mirror is not None) or self.controller == "DaemonSet"
 
     @property
     def serves(self) -> bool:
-        ready = _Condition("Ready", "True") in self.status.conditions
+        ready = any(each.status == "True" for each in self.status.conditions)
         return ready and not self.metadata.deletion_timestamp
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def ignores_cordon(self) -> bool:
+        return Rules(self.spec.tolerations).tolerate(CORDON)
 
     @property
     def is_dns(self) -> bool:
@@ -70,20 +54,75 @@ class Pod(Value, frozen=True):
         return (self.metadata.namespace, app) == ("kube-system", "kube-dns")
 
     @property
-    def obstacles(self) -> list[Obstacle]:
-        if self.stays or self.status.phase in ("Succeeded", "Failed"):
-            return []
-        checks = [] if self._controllers else [BARE_POD]
-        if any(volume.empty_dir is not None for volume in self.spec.volumes):
-            checks.append(EMPTY_DIR)
-        return [Obstacle(self.spec.node_name, self.title, check) for check in checks]
+    def controller(self) -> str:
+        return next((each.kind for each in self.metadata.owner_references if each.controller), "")
 
     @property
-    def _controllers(self) -> list[str]:
-        return [owner.kind for owner in self.metadata.owner_references if owner.controller]
+    def has_empty_dir(self) -> bool:
+        return any(volume.empty_dir is not None for volume in self.spec.volumes)
+
+    def compact(self, now: datetime, reach: Mapping[tuple[str, str], Choice]) -> workloads.Pod:
+        """`reach` has, by namespace and claim, the nodes that a volume is tied to."""
+        namespace, spec = shared(self.metadata.namespace), self.spec
+        claims = filter(None, (volume.persistent_volume_claim for volume in spec.volumes))
+        tied = filter(None, (reach.get((namespace, claim.claim_name)) for claim in claims))
+        return workloads.Pod(
+            namespace,
+            self.metadata.name,
+            spec.node_name,
+            self.metadata.labels or {},
+            shared(self.controller),
+            self._health(now),
+            pending=self.status.phase == "Pending",
+            stays=self.stays,
+            empty_dir=self.has_empty_dir,
+            rules=shared(Rules(spec.tolerations, _affinity(spec), tuple(tied))),
+            requests=shared(_requests(spec)),
+            apart=tuple(
+                Apart(term.topology_key, term.label_selector)
+                for term in spec.affinity.pod_anti_affinity.required
+                if term.label_selector is not None and namespace in (term.namespaces or [namespace])
+            ),
+        )
+
+    def _health(self, now: datetime) -> Literal["ready", "starting", "failing", "ending"]:
+        if self.metadata.deletion_timestamp:
+            return "ending"
+        if self.serves:
+            return "ready"
+        status = self.status
+        changed = next((each.last_transition_time for each in status.conditions), None)
+        overdue = now - (changed or self.metadata.creation_timestamp or now) > _TIME_TO_START
+        containers = (*status.init_container_statuses, *status.container_statuses)
+        return "failing" if overdue and any(each.fails for each in containers) else "starting"
+
+
+def _affinity(spec: Spec) -> tuple[Choice, ...]:
+    choices: list[Choice] = []
+    if labels := spec.node_selector:
+        choices.append((Term(tuple(Requirement(k, "In", (v,)) for k, v in labels.items())),))
+    if required := spec.affinity.node_affinity.required:
+        choices.append(required.node_selector_terms)
+    return tuple(choices)
+
+
+def _requests(spec: Spec) -> tuple[tuple[str, int], ...]:
+    """Init containers run one at a time, each beside the sidecars that came before it."""
+    running: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    for each in spec.init_containers:
+        asked = Counter(amounts(each.resources.requests))
+        peak |= running + asked
+        if each.restart_policy == "Always":
+            running += asked
+    for each in spec.containers:
+        running.update(amounts(each.resources.requests))
+    running |= peak
+    running.update(amounts(spec.overhead), pods=1000)
+    return tuple(sorted(running.items()))
 
 
 async def pods_on(api: Api, node: str | None) -> list[Pod]:
-    """None stands for every node."""
-    where = f"spec.nodeName={node}" if node else "spec.nodeName!="
+    """None stands for every pod, scheduled or not."""
+    where = f"spec.nodeName={node}" if node else None
     return await api.list("/api/v1/pods", Pod, fieldSelector=where)

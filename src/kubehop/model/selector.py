@@ -1,7 +1,7 @@
 """Label selectors, evaluated as Kubernetes evaluates them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.value import Document
@@ -39,13 +39,14 @@ def matches(selector: Document | None, labels: Mapping[str, str]) -> bool:
         return False
     wanted = selector.get("matchLabels") or {}
     return all(labels.get(key) == value for key, value in wanted.items()) and all(
-        _holds(expression, labels) for expression in selector.get("matchExpressions") or ()
+        satisfies(labels.get(each["key"]), each["operator"], each.get("values") or ())
+        for each in selector.get("matchExpressions") or ()
     )
 
 
-def _holds(expression: Document, labels: Mapping[str, str]) -> bool:
-    value, values = labels.get(expression["key"]), expression.get("values") or ()
-    match expression["operator"]:
+def satisfies(value: str | None, operator: str, values: Sequence[str]) -> bool:
+    """One requirement on one label. Only node affinity compares numbers."""
+    match operator:
         case "In":
             return value in values
         case "NotIn":
@@ -54,5 +55,11 @@ def _holds(expression: Document, labels: Mapping[str, str]) -> bool:
             return value is not None
         case "DoesNotExist":
             return value is None
+        case "Gt" | "Lt":
+            try:
+                more = int(value or "") - int(values[0])
+            except (ValueError, IndexError):
+                return False
+            return more > 0 if operator == "Gt" else more < 0
         case other:
             raise RefusedError(f"A label selector has the unknown operator {other!r}. Correct it.")

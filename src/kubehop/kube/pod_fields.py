@@ -1,0 +1,136 @@
+"""The few fields of a pod that are decoded. The rest is skipped unread."""
+
+from collections.abc import Hashable
+from datetime import datetime
+from functools import lru_cache
+from typing import TypeVar, cast
+
+from msgspec import field
+from msgspec.structs import force_setattr
+
+from kubehop.kube.room import NodeSelector
+from kubehop.model.value import Document, Value
+from kubehop.model.workloads import Toleration
+
+T = TypeVar("T", bound=Hashable)
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_CANNOT_START = ("BackOff", "ErrImagePull", "InvalidImageName", "ConfigError")
+_CRASH_LOOP = 5
+
+
+def shared(value: T) -> T:
+    """Replicas repeat each other, so one copy of an equal value serves them all."""
+    return cast(T, _first_seen(value))
+
+
+@lru_cache(maxsize=4096)
+def _first_seen(value: Hashable) -> Hashable:
+    return value
+
+
+class _Owner(Value, frozen=True):
+    kind: str
+    controller: bool = False
+
+
+class _Annotations(Value, frozen=True):
+    mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
+
+
+class Metadata(Value, frozen=True):
+    name: str
+    namespace: str
+    uid: str
+    labels: dict[str, str] | None = None
+    annotations: _Annotations | None = None
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: str | None = None
+    owner_references: tuple[_Owner, ...] = ()
+
+
+class _Claim(Value, frozen=True):
+    claim_name: str
+
+
+class _Volume(Value, frozen=True):
+    empty_dir: dict[str, object] | None = None
+    persistent_volume_claim: _Claim | None = None
+
+
+class _Resources(Value, frozen=True):
+    requests: dict[str, str] | None = None
+
+
+class _Container(Value, frozen=True):
+    resources: _Resources = _Resources()
+    restart_policy: str = ""
+
+
+class _PodTerm(Value, frozen=True):
+    topology_key: str
+    label_selector: Document | None = None
+    namespaces: tuple[str, ...] = ()
+
+
+class _NodeAffinity(Value, frozen=True):
+    required: NodeSelector | None = field(default=None, name=_REQUIRED)
+
+
+class _AntiAffinity(Value, frozen=True):
+    required: tuple[_PodTerm, ...] = field(default=(), name=_REQUIRED)
+
+
+class _Affinity(Value, frozen=True):
+    node_affinity: _NodeAffinity = _NodeAffinity()
+    pod_anti_affinity: _AntiAffinity = _AntiAffinity()
+
+
+class Spec(Value, frozen=True):
+    node_name: str = ""
+    volumes: tuple[_Volume, ...] = ()
+    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
+    overhead: dict[str, str] | None = None
+    node_selector: dict[str, str] | None = None
+    affinity: _Affinity = _Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "tolerations", shared(self.tolerations))
+
+
+class _Condition(Value, frozen=True):
+    type: str
+    status: str
+    last_transition_time: datetime | None = None
+
+
+class _Waiting(Value, frozen=True):
+    reason: str = ""
+
+
+class _State(Value, frozen=True):
+    waiting: _Waiting = _Waiting()
+
+
+class _ContainerStatus(Value, frozen=True):
+    state: _State = _State()
+    restart_count: int = 0
+
+    @property
+    def fails(self) -> bool:
+        waits = self.state.waiting.reason.endswith(_CANNOT_START)
+        return waits or self.restart_count >= _CRASH_LOOP
+
+
+class Status(Value, frozen=True):
+    phase: str = ""
+    conditions: tuple[_Condition, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
+
+    def __post_init__(self) -> None:
+        """A list of pods is held whole, so each keeps only what is asked of it."""
+        force_setattr(self, "conditions", tuple(c for c in self.conditions if c.type == "Ready"))
+        force_setattr(self, "container_statuses", shared(self.container_statuses))

@@ -1,0 +1,65 @@
+"""What stands in the way of a plan's drains, and of kubeadm's test Job."""
+
+import asyncio
+from collections.abc import Awaitable
+from datetime import datetime
+from typing import TypeVar
+
+from kubehop.checks.drains import UNREAD, confirmations, first_drains
+from kubehop.checks.obstacles import drain_obstacles, job_obstacles
+from kubehop.errors import RefusedError
+from kubehop.kube.client import Api
+from kubehop.kube.pods import pods_on
+from kubehop.kube.policies import list_budgets, list_webhooks
+from kubehop.kube.room import list_rooms, volume_reach
+from kubehop.model.plan import Plan
+from kubehop.model.snapshot import Snapshot
+from kubehop.model.workloads import Obstacle, Pod, Workloads
+from kubehop.observe.access import Access
+
+T = TypeVar("T")
+
+
+async def read_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> tuple[Obstacle, ...]:
+    """Pods are many, so they are listed only for a plan that drains."""
+    drained, confirms = first_drains(plan.hops), confirmations(plan.hops)
+    if not drained and not confirms:
+        return ()
+    seen, found = await read_workloads(access.api, snapshot.taken, with_pods=bool(drained))
+    found += drain_obstacles(seen, drained)
+    if confirms and seen.rooms:
+        found += job_obstacles(seen.rooms)
+    return tuple(found)
+
+
+async def read_workloads(
+    api: Api, now: datetime, *, with_pods: bool = True
+) -> tuple[Workloads, list[Obstacle]]:
+    """What could be read, and an obstacle for each list that could not."""
+    unread: list[Obstacle] = []
+
+    async def attempt(what: str, reading: Awaitable[T]) -> T | None:
+        try:
+            return await reading
+        except RefusedError as error:
+            # A drain lists pods itself. It needs none of the others.
+            unread.append(Obstacle("", what, UNREAD, str(error), certain=what == "pods"))
+            return None
+
+    async def read_pods() -> tuple[Pod, ...]:
+        reach = await attempt("persistentvolumes", volume_reach(api)) or {}
+        listed = await pods_on(api, None)
+        # Each is let go as it is read, so that the two forms are never held at once.
+        drawn = (listed.pop() for _ in range(len(listed)))
+        return tuple(pod.compact(now, reach) for pod in drawn if not pod.finished)[::-1]
+
+    if not with_pods:
+        return Workloads(rooms=await attempt("nodes", list_rooms(api))), unread
+    pods, rooms, budgets, webhooks = await asyncio.gather(
+        attempt("pods", read_pods()),
+        attempt("nodes", list_rooms(api)),
+        attempt("poddisruptionbudgets", list_budgets(api)),
+        attempt("admission webhooks", list_webhooks(api)),
+    )
+    unread.sort(key=lambda each: each.pod)
+    return Workloads(pods or (), rooms, budgets, webhooks or ()), unread
