@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection
 
+from kubehop.checks.retired import GATES_FLAG, entries
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.host.transport import last_lines
@@ -25,6 +26,7 @@ exec env -i PATH="$PATH" timeout 30 unshare --net chroot --userspec=65534:65534 
   /proc/self/fd/3 "$@" --version </dev/null >/dev/null
 """
 _COMPLAINT = re.compile(r"^Error|^flag provided|^invalid|err=")
+_LOGGED = re.compile(r'err="(.*)"$')
 
 
 async def prove(
@@ -81,13 +83,27 @@ async def _rejected(
         result = await host.run(_TRY_FLAGS, path, *tried, check=False)
         lines = result.stderr.splitlines()
         said = last_lines(next(filter(_COMPLAINT.search, lines), result.stderr), 1)
+        said = logged[1] if (logged := _LOGGED.search(said)) else said
         return f"{said.removeprefix('Error: ').rstrip('.')}." if result.status else ""
 
     words = sorted(word for word in words if not word.startswith(("--version", "--help")))
-    if not await complaint(*words):
+    # The last value of a gate wins, and may hide the one that another node has.
+    contested = sum(word.startswith(GATES_FLAG) for word in words) > 1
+    together = await complaint(*words)
+    if not (together or (contested and await complaint(*reversed(words)))):
         return {}
     if broken := await complaint():
         raise RefusedError(f"it does not run on {node.name} ({broken})")
-    said = {word.partition("=")[0]: text for word in words if (text := await complaint(word))}
+    said = {}
+    for word in words:
+        if not (text := await complaint(word)):
+            continue
+        name, _, value = word.partition("=")
+        said[name] = text
+        # It names only the first bad gate, and one node's value may be fine where another's is not.
+        for gate, on in entries([value]).items() if name == GATES_FLAG else ():
+            alone = f"{name}={gate}={on}"
+            if about_gate := text if alone == word else await complaint(alone):
+                said[alone] = about_gate
     # Some flags are wrong only together.
-    return said or {words[0].partition("=")[0]: await complaint(*words)}
+    return said or ({words[0].partition("=")[0]: together} if together else {})

@@ -1,20 +1,21 @@
 """What must hold of any manifest or kubelet that is about to be put on a node."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 
 from kubehop.config.convert import extra_args
 from kubehop.diff.flags import parse_flags
 from kubehop.diff.pods import argv, container, flags, host_path, image_version
-from kubehop.diff.redact import redact_document
 from kubehop.diff.shared_edits import SECTION
-from kubehop.model.layout import APISERVER, ETCD, SCHEDULER
+from kubehop.model.layout import APISERVER, ETCD
 from kubehop.model.snapshot import Node
 from kubehop.model.value import Document
 from kubehop.model.version import Version
-from kubehop.plan.draft import GATES, HopDraft, shown
+from kubehop.plan.draft import HopDraft, shown
 from kubehop.plan.edits import edit_id, read_render
+from kubehop.plan.rejections import guard_flags, guard_gates, safe
 from kubehop.releases.etcd import etcd_objection
+
+__all__ = ["guard_flags", "guard_gates", "guard_manifest"]
 
 
 def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Document) -> None:
@@ -33,7 +34,7 @@ def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Doc
     after = _data_location(part, new)
     for what, place in _data_location(part, old).items():
         if place and after[what] != place:
-            was, will = (shown(_safe(what, each)) for each in (place, after[what]))
+            was, will = (shown(safe(what, each)) for each in (place, after[what]))
             hop.object(
                 "UnreadableData",
                 subject,
@@ -74,56 +75,6 @@ def _guard_next_etcd(
             f"etcd {wanted} is only in its image, and cannot be asked about {', '.join(own)}.",
             "Check them against etcd's upgrade guide.",
         )
-
-
-def guard_gates(hop: HopDraft, subject: str, gates: Mapping[str, object]) -> None:
-    """The kubelet and kube-proxy check their gates only when they start. The scheduler has all."""
-    words = {f"--feature-gates={gate}={str(on).lower()}" for gate, on in gates.items()}
-    hop.draft.questions[hop.version].flags[GATES] |= words
-    complaint = hop.proof.rejected.get(GATES, {}).get("--feature-gates", "")
-    if any(re.search(rf"\b{re.escape(gate)}\b", complaint) for gate in gates):
-        message = f"Kubernetes {hop.version} rejects a feature gate: {complaint}"
-        hop.object("RejectedFlag", subject, message, "Remove it first.", waivable=True)
-    elif gates and (reason := hop.proof.unasked.get(GATES)):
-        _warn_unasked(hop, subject, SCHEDULER, reason)
-
-
-def guard_flags(
-    hop: HopDraft,
-    node: Node,
-    binary: str,
-    own: Mapping[str, Iterable[str]],
-    edits: Mapping[str, str],
-) -> None:
-    """Ask the release's binary about those flags. `edits` has the IDs of the hand-made ones."""
-    for name, values in own.items():
-        hop.draft.questions[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
-        if complaint := hop.proof.rejected.get(binary, {}).get(name):
-            fix = "Remove or correct it where it is set, and run this again."
-            if name in edits:
-                fix = f"Change the edit, or let it go with --drop-edit {edits[name]}."
-            hop.object(
-                "EditConflict" if name in edits else "RejectedFlag",
-                f"{binary} on {node.name}",
-                f"{binary} {hop.version} rejects {name}: {_safe(name, complaint)}",
-                fix,
-            )
-    if own and (reason := hop.proof.unasked.get(binary)):
-        _warn_unasked(hop, f"{binary} on {node.name}", binary, reason)
-
-
-def _warn_unasked(hop: HopDraft, subject: str, binary: str, reason: str) -> None:
-    hop.warn(
-        "FlagsUnchecked",
-        subject,
-        f"{binary} {hop.version} could not be asked whether it takes your flags: {reason}",
-        "Add it to --binaries. What fails to start is rolled back.",
-    )
-
-
-def _safe(name: str, text: str | None) -> object:
-    """What is said of a flag may quote its value."""
-    return redact_document({name: text})[name]
 
 
 def _data_location(part: str, manifest: Document) -> dict[str, str | None]:

@@ -11,6 +11,7 @@ import msgspec
 from kubehop.errors import RefusedError
 from kubehop.model.value import Value, from_json
 from kubehop.model.version import Version
+from kubehop.releases.removals import Removals
 
 OLDEST = Version(1, 23)
 NEWEST = Version(1, 37)
@@ -57,6 +58,7 @@ class Release(Value, frozen=True, forbid_unknown_fields=True):
     """What its `kubeadm upgrade` does once, beyond versions."""
     damaging: dict[Version, str] = {}  # noqa: RUF012 (msgspec copies the default)
     """Patch releases whose kubeadm is known to break an upgrade, and how."""
+    removed: Removals = msgspec.field(default_factory=Removals)
 
 
 def release(version: Version) -> Release:
@@ -77,7 +79,15 @@ def release(version: Version) -> Release:
         moved_repositories={},
         kubeadm_effects=(),
         damaging={},
+        removed=Removals(),
     )
+
+
+@cache
+def removals(upto: Version) -> tuple[tuple[Version, Removals], ...]:
+    """Each minor up to that version's, with what it takes away."""
+    minors = range(OLDEST.minor, upto.minor + 1)
+    return tuple((series := Version(upto.major, m), release(series).removed) for m in minors)
 
 
 @cache

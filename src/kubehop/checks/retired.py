@@ -1,0 +1,59 @@
+"""Which of a component's settings a release has retired, as far as `releases` knows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from kubehop.model.layout import APISERVER
+from kubehop.model.value import Document
+from kubehop.model.version import Version
+from kubehop.releases.catalog import removals
+
+GATES_FLAG = "--feature-gates"
+_ADMISSION = ("--enable-admission-plugins", "--disable-admission-plugins", "--admission-control")
+
+
+def entries(values: Iterable[str]) -> dict[str, str]:
+    """The items of a flag such as `--feature-gates=A=true,B=false`, however often it is given."""
+    items = (item.partition("=") for value in values for item in value.split(","))
+    return {name.strip(): setting.strip() for name, _, setting in items if name.strip()}
+
+
+def retired_flag(binary: str, name: str, values: Iterable[str], version: Version) -> str | None:
+    """What the binary itself would say under `--version`."""
+    if name == GATES_FLAG:
+        return " ".join(filter(None, (retired_gate(g, version) for g in entries(values)))) or None
+    for series, removed in removals(version):
+        if name in removed.flags_of(binary):
+            return f"the flag was removed in {series}."
+    return None
+
+
+def retired_gate(gate: str, version: Version) -> str | None:
+    for series, removed in removals(version):
+        if gate.removeprefix("kube:") in removed.gates:
+            return f"the gate {gate} was removed in {series}."
+    return None
+
+
+def retired_entries(
+    binary: str, flags: Mapping[str, Iterable[str]], version: Version
+) -> Iterator[tuple[str, str, str]]:
+    """Each flag, entry and reason that `--version` lets pass, and a real start does not."""
+    for series, removed in removals(version) if binary == APISERVER else ():
+        for name in _ADMISSION:
+            for plugin in entries(flags.get(name, ())):
+                if plugin in removed.admission_plugins:
+                    yield name, plugin, f"that admission plugin was removed in {series}."
+        for key in entries(flags.get("--runtime-config", ())):
+            if "/".join(key.split("/")[:2]) in removed.runtime_config:
+                yield "--runtime-config", key, f"that API version is unknown from {series}."
+
+
+def retired_values(component: str, config: Document, version: Version) -> Iterator[str]:
+    """Each as `field: value`."""
+    for _, removed in removals(version):
+        for each in removed.values:
+            held: object = config
+            for key in each.field.split("."):
+                held = held.get(key) if isinstance(held, dict) else None
+            if each.component == component and held == each.value:
+                yield f"{each.field}: {each.value}"
