@@ -28,6 +28,8 @@ _SCALARS = (
 
 class _Loader(yaml.CSafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        if node.id != "mapping":
+            raise _marked(f"the tag {node.tag} needs a mapping", node)
         seen = set()
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
@@ -50,8 +52,12 @@ def _marked(problem: str, where: yaml.Node | yaml.Event) -> yaml.MarkedYAMLError
 
 
 def _integer(loader: _Loader, node: yaml.ScalarNode) -> int:
-    digits = node.value.replace("_", "")
+    digits = loader.construct_scalar(node).replace("_", "")
     return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
+
+
+def _float(loader: _Loader, node: yaml.ScalarNode) -> float:
+    return float(loader.construct_scalar(node).replace("_", ""))
 
 
 def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
@@ -63,6 +69,7 @@ for _name, _pattern, _first in _SCALARS:
     for _side in (_Loader, _Dumper):
         _side.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), _first)
 _Loader.add_constructor(f"{_TAG}bool", lambda _, node: node.value in _TRUE.split("|"))
+_Loader.add_constructor(f"{_TAG}float", _float)
 _Loader.add_constructor(f"{_TAG}int", _integer)
 for _name in ("timestamp", "binary"):
     _Loader.add_constructor(_TAG + _name, lambda _, node: node.value)
@@ -84,6 +91,9 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:  # UTF-16 with no mark, or no text at all.
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}, line {line}: there is a NUL byte. Save it as UTF-8.")
     return re.sub(r"\r\n?", "\n", text)
 
 

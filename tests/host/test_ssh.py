@@ -38,17 +38,21 @@ set -e
 cd "$2"; mount -t tmpfs tmpfs scratch; cd scratch; mkdir upper work root
 mount -t overlay -o "lowerdir=$1,upperdir=upper,workdir=work" overlay root
 mount --rbind /dev root/dev
+mount -t tmpfs -o noexec tmpfs root/tmp
 cp ../sshd_config ../host_key ../host_cert ../key.pub root/srv/
 echo "127.0.0.1 localhost $(uname -n)" > root/etc/hosts
 exec chroot root sh -ec '
   export PATH=/usr/sbin:/usr/bin
-  for user in ops asks; do useradd -m -p "*" -s /bin/bash $user; done
+  for user in ops asks guest; do useradd -m -p "*" -s /bin/bash $user; done
   useradd -m -p "*" -s /usr/sbin/nologin locked
+  for user in asks guest; do echo "$user:pass \$word" | chpasswd -c SHA512; done
+  sed -i "s/nullok/nullok nodelay/" /etc/pam.d/common-auth
   printf "ops ALL=(ALL) NOPASSWD: ALL\nasks ALL=(ALL) ALL\n" > /etc/sudoers.d/test
   echo "echo hello; echo oops >&2; trap \"echo bye\" EXIT; PATH=\$PATH:/own" > /home/ops/.bashrc
   mkdir -p /run/sshd; chmod 644 /srv/key.pub
   exec /usr/sbin/sshd -D -e -f /srv/sshd_config'
 """
+PASSWORD = "pass $word"
 CLIENT_PORT = 'set -- $SSH_CONNECTION; echo "$2"'
 
 
@@ -73,8 +77,9 @@ def sshd(node_root, tmp_path_factory):
     certificate.write_certificate(folder / "host_cert")
     unshare = ["unshare", "--mount", "--pid", "--kill-child"]
     command = [*unshare, "sh", "-c", BOOT, "boot", node_root, folder]
-    with daemon(command, folder / "log", lambda: listening(port)):
+    with daemon(command, folder / "log", lambda: listening(port)) as process:
         yield SimpleNamespace(
+            pid=process.pid,
             folder=folder,
             port=port,
             hardened=hardened,

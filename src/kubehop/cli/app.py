@@ -16,6 +16,7 @@ _COMMANDS = {
     "upgrade phases": ("route:phases", "List the phases that can be skipped or run alone."),
     "upgrade skips": ("upgrade:skips", "List or change the skips that the cluster stores."),
     "snapshot": ("upgrade:snapshot", "Save all that a plan needs, to plan offline."),
+    "fetch": ("fetch:fetch", "Download what a route needs, for a cluster with no internet."),
     "drift": ("inspect:drift", "List hand edits, or store them where kubeadm keeps them."),
     "diff": ("inspect:diff", "Compare two manifests or configs by meaning, offline."),
     "config": ("config:app", "Read and change a running cluster's settings."),
@@ -26,19 +27,7 @@ _COMMANDS = {
     "lab": ("lab:app", "Boot, use and remove a throwaway real cluster."),
     "demo": ("demo:demo", "Upgrade a hand-edited lab cluster under load."),
 }
-_OWN_SWITCHES = (
-    "--unified",
-    "-u",
-    "--adopt",
-    "--preview",
-    "--watch",
-    "--schema",
-    "--terraform",
-    "--terraform",
-    "--preview",
-    "--watch",
-    "--schema",
-)
+_OWN_SWITCHES = ("--unified", "-u", "--adopt", "--preview", "--watch", "--schema", "--terraform")
 
 
 def tree(tokens: Sequence[str] = ()) -> App:

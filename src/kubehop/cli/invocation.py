@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kubehop import yamlio
 from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli.password import sudo_password
 from kubehop.config.upgrade_file import skipped_phases
 from kubehop.diff.units import seconds
 from kubehop.errors import InputError, RefusedError
@@ -105,6 +106,7 @@ class Invocation:
         from kubehop.workflows.cluster import Connection, opened
 
         given: dict[str, Any] = {**vars(self.options), "pools": self.pools}
+        given["sudo_password"] = sudo_password(self.options.ask_sudo_password)
         reach = {each.name: given[each.name] for each in fields(Connection) if given[each.name]}
 
         def interrupted() -> None:

@@ -25,7 +25,13 @@ class Options:
     ssh_config: Annotated[Path | None, _in(_CLUSTER)] = None
     """Default: ~/.ssh/config."""
     ssh_user: Annotated[str | None, _in(_CLUSTER)] = None
-    """Root, or a user with passwordless sudo."""
+    """Root, or a user with sudo."""
+    ask_sudo_password: Annotated[bool, _in(_CLUSTER, alias="-K")] = False
+    """Ask once for sudo's password. Default: $KUBEHOP_SUDO_PASSWORD, or none."""
+    api_tunnel: Annotated[str | None, _in(_CLUSTER)] = None
+    """Reach the API through SSH to this host, such as ops@bastion:22."""
+    local_node: Annotated[str | None, _in(_CLUSTER)] = None
+    """The Node that is this machine. It needs no SSH."""
     inventory: Annotated[Path | None, _in(_CLUSTER)] = None
     """Nodes' SSH addresses, if the Nodes' own do not serve."""
     accept_new_host_keys: Annotated[bool, _in(_CLUSTER)] = False
@@ -73,5 +79,14 @@ class Options:
 
 
 DEFAULTS = Options()
-SWITCHES = ("--yes", "-y", "--accept-new-host-keys", "--help", "-h", "--version")
+SWITCHES = (
+    "--yes",
+    "-y",
+    "--accept-new-host-keys",
+    "--ask-sudo-password",
+    "-K",
+    "--help",
+    "-h",
+    "--version",
+)
 """The options that take no value."""

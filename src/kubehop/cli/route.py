@@ -8,7 +8,8 @@ from cyclopts import Parameter
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.errors import InputError
-from kubehop.kube.node_list import read_node_list
+from kubehop.kube.node_list import read_nodes
+from kubehop.plan.legs import sparing
 from kubehop.plan.phases import TREE
 from kubehop.report.plan import route_lines
 from kubehop.report.terminal import show, table
@@ -32,8 +33,9 @@ def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFA
     if nodes:
         if request.selector or request.pools:
             raise InputError("--nodes does not work with --selector or pools. Leave one out.")
-        versions = read_node_list(nodes)
-        found = route_to(versions, request.target, via=request.via, workers=request.workers)
+        listed = read_nodes(nodes)
+        found = route_to(listed.versions, request.target, via=request.via, workers=request.workers)
+        found = sparing(found, listed.versions, listed.windows)
         show(["Each API server is taken to match its node's kubelet."], error=True)
     else:
         from kubehop.workflows.route import route_from_api

@@ -37,6 +37,8 @@ class _Tree:
         for name in _expand(pattern, place):
             self.groups[group].hosts.add(name)
             self.hosts.setdefault(name, {}).update(variables)
+        if len(self.hosts) > MAX_HOSTS:
+            raise InputError(f"{place}: there are over {MAX_HOSTS:,} hosts. List one cluster's.")
 
     def resolve(self) -> dict[str, Document]:
         """As in Ansible: `all`, then parents, then children, then the host's own."""

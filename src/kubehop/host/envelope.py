@@ -13,7 +13,7 @@ _MAX_NOISE = 2**16
 _PREAMBLE = r"""
 set -- env "PATH={path}${{PATH:+:$PATH}}" \
   sh -c 'printf "\001$0("; printf "\001$0(" >&2; exec sh -c "$@"' {token} {words}
-[ "$(id -u)" = 0 ] || set -- sudo -n -- "$@"
+[ "$(id -u)" = 0 ] || set -- sudo {asking} -- "$@"
 "$@"
 status=$?
 printf '\001{token})'; printf '\001{token})' >&2
@@ -28,12 +28,15 @@ class Envelope:
     that they all read alike, and the script and its arguments travel on standard input.
     """
 
-    def __init__(self, script: str, args: Sequence[str]) -> None:
+    def __init__(self, script: str, args: Sequence[str], may_prompt: bool = False) -> None:
         words = shlex.join([script, "kubehop", *args])
         if "\0" in words:
             raise RefusedError("A command's argument holds a NUL byte, which no program can take.")
         token = secrets.token_hex(16)
-        preamble = _PREAMBLE.format(path=_PATH, token=token, words=words)
+        self.prompt = f"{token}?".encode()
+        """What sudo prints on standard error each time it wants a password on standard input."""
+        asking = f"-S -p '{token}?'" if may_prompt else "-n"
+        preamble = _PREAMBLE.format(path=_PATH, token=token, words=words, asking=asking)
         self.preamble = preamble.encode(errors="surrogateescape")
         read = f"dd bs={len(self.preamble)} count=1 iflag=fullblock status=none"
         self.command = f"sh -c 'eval \"$({read})\"'"

@@ -103,7 +103,7 @@ def _route(config: SshConfig, settings: Settings, depth: int = 0) -> Route:
         system_known_hosts=settings.paths(
             "globalknownhostsfile", "/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"
         ),
-        connect_timeout=(int(timeout) if timeout.isdecimal() else 0) or 20,
+        connect_timeout=(int(timeout) if re.fullmatch("[0-9]{1,6}", timeout) else 0) or 20,
         proxy_command=through if through and proxy == "proxycommand" else None,
         jump=_jump(config, through, depth + 1) if through and proxy == "proxyjump" else None,
     )
@@ -115,15 +115,22 @@ def _agent(settings: Settings) -> str | None:
     return next(map(str, settings.paths("identityagent")), None)
 
 
+def split_destination(text: str) -> tuple[str, dict[str, list[str]]] | None:
+    """`[USER@]HOST[:PORT]` as a host and its options. None if it is malformed."""
+    hop = _JUMP.fullmatch(f"[{text}]" if _is_ip(text) else text)
+    if not hop or not is_port(hop["port"] or "22"):
+        return None
+    return hop["host"].strip("[]"), {key: [hop[key]] for key in ("user", "port") if hop[key]}
+
+
 def _jump(config: SshConfig, hops: str, depth: int) -> Route:
     earlier, _, last = hops.rpartition(",")
-    hop = _JUMP.fullmatch(last)
-    if not hop or not is_port(hop["port"] or "22"):
+    if not (hop := split_destination(last)):
         raise InputError(f"ProxyJump {hops!r} is malformed. Write each hop as [USER@]HOST[:PORT].")
     if depth > _MAX_JUMPS:
         raise InputError(
             f"ProxyJump {hops!r} leads back to itself. Set `ProxyJump none` for that host."
         )
-    options = {"user": hop["user"], "port": hop["port"], "proxyjump": earlier}
-    given = {keyword: [value] for keyword, value in options.items() if value}
-    return _route(config, config.settings([hop["host"].strip("[]")], given), depth)
+    host, given = hop
+    given |= {"proxyjump": [earlier]} if earlier else {}
+    return _route(config, config.settings([host], given), depth)

@@ -16,7 +16,7 @@ import msgspec
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.transport import last_lines
 from kubehop.kube.kubeconfig import read_kubeconfig
-from kubehop.kube.session import Session
+from kubehop.kube.session import Session, Tunnel
 from kubehop.model.value import Document
 
 T = TypeVar("T")
@@ -186,8 +186,9 @@ class Api:
         raise error
 
     def _unreachable(self, cause: str) -> UnreachableError:
+        way = " through the SSH tunnel" if self._session.socket else ""
         return UnreachableError(
-            f"The API server at {self.server} is not answering: {cause}. "
+            f"The API server at {self.server} is not answering{way}: {cause}. "
             "Check that it is up, and that the kubeconfig and context are the right ones."
         )
 
@@ -208,9 +209,13 @@ def _describe(error: httpx.RequestError) -> str:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | None, context: str | None) -> AsyncIterator[Api]:
+async def connect(
+    kubeconfig: Path | None, context: str | None, tunnel: Tunnel | None = None
+) -> AsyncIterator[Api]:
     """Reads the kubeconfig and its credentials. The first request is the first contact."""
     async with AsyncExitStack() as closing:
         session = Session(read_kubeconfig(kubeconfig, context), closing)
+        if tunnel:
+            await session.go_through(tunnel)
         await session.log_in()
         yield Api(session)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,7 @@ from kubehop.model.layout import ROLES
 from kubehop.model.route import NodeVersions, Versions
 from kubehop.model.value import Value
 from kubehop.model.version import Version
+from kubehop.plan.pools import OS_LABEL
 
 MAX_BYTES = 256 * 2**20
 
@@ -28,6 +29,7 @@ _NEEDED_LINE = re.compile(
         [^ \n]
       | [ ]{2} (?:kind|metadata|status):
       | [ ]{4} (?:annotations|labels|name|nodeInfo):
+      | [ ]{6} ["']? (?:architecture|kubernetes\.io/os) ["']? :
       | [ ]{6} ["']? (?:kubeletVersion|node-role\.kubernetes\.io/(?:control-plane|master)) ["']? :
     ).*""",
     re.VERBOSE,
@@ -41,6 +43,7 @@ class _Metadata(Value, frozen=True):
 
 class _NodeInfo(Value, frozen=True):
     kubelet_version: str = ""
+    architecture: str = ""
 
 
 class _Status(Value, frozen=True):
@@ -59,7 +62,21 @@ class _NodeList(Value, frozen=True):
     """kubectl prints it after the items, so a file that was cut short lacks it."""
 
 
+class ListedNodes(NamedTuple):
+    versions: Versions
+    architectures: dict[str, str]
+    """By node, for those that run Linux."""
+
+    @property
+    def windows(self) -> set[str]:
+        return {node.name for node in self.versions.nodes} - self.architectures.keys()
+
+
 def read_node_list(path: Path) -> Versions:
+    return read_nodes(path).versions
+
+
+def read_nodes(path: Path) -> ListedNodes:
     """A node list shows only kubelets: each API server is taken to match its node's kubelet."""
     text = yamlio.read_text(path, MAX_BYTES)
     try:
@@ -72,7 +89,12 @@ def read_node_list(path: Path) -> Versions:
     [(name, count)] = Counter(node.name for node in nodes).most_common(1)
     if count > 1:
         raise InputError(f"{path} lists node {name} {count} times. {_SAVE_AGAIN}")
-    return Versions(nodes, kube_proxy=None, stored=None)
+    architectures = {
+        node.metadata.name: node.status.node_info.architecture
+        for node in listed.items
+        if (node.metadata.labels or {}).get(OS_LABEL) != "windows"
+    }
+    return ListedNodes(Versions(nodes, kube_proxy=None, stored=None), architectures)
 
 
 def _from_json(text: str) -> _NodeList:

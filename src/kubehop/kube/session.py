@@ -3,7 +3,8 @@
 import asyncio
 import ipaddress
 import ssl
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass
 
@@ -17,6 +18,9 @@ from kubehop.kube.kubeconfig import Access
 _TIMEOUT = httpx.Timeout(10, connect=5, pool=None)
 _CONNECTIONS = 32
 
+Tunnel = Callable[[str, int], AbstractAsyncContextManager[str]]
+"""Opens a Unix socket that leads to a host and port, and gives its path."""
+
 
 class Session:
     def __init__(self, access: Access, closing: AsyncExitStack) -> None:
@@ -28,6 +32,12 @@ class Session:
         self._access, self._closing = access, closing
         self._credentials: Credentials | None = None
         self._renewing = asyncio.Lock()
+        self.socket: str | None = None
+
+    async def go_through(self, tunnel: Tunnel) -> None:
+        """The URL stays the kubeconfig's, so the certificate is checked as without a tunnel."""
+        port = self._url.port or (443 if self._url.scheme == "https" else 80)
+        self.socket = await self._closing.enter_async_context(tunnel(self._url.host, port))
 
     async def send(self, method: str, path: str, fresh: bool, **request: Any) -> httpx.Response:
         """`fresh` avoids kept connections, which may all lead to the server that just failed."""
@@ -58,14 +68,13 @@ class Session:
             return self._credentials
 
     def _client(self, credentials: Credentials, kept: int) -> httpx.AsyncClient:
+        proxy = self._access.cluster.proxy_url or environment_proxy(self._url)
         try:
-            client = httpx.AsyncClient(
-                base_url=self.server,
+            transport = httpx.AsyncHTTPTransport(
                 verify=credentials.tls,
-                headers=[("User-Agent", "kubehop"), *credentials.headers],
-                proxy=self._access.cluster.proxy_url or environment_proxy(self._url),
+                uds=self.socket,
+                proxy=None if self.socket else proxy,
                 trust_env=False,
-                timeout=_TIMEOUT,
                 limits=httpx.Limits(max_connections=_CONNECTIONS, max_keepalive_connections=kept),
             )
         except (ValueError, httpx.InvalidURL):
@@ -73,6 +82,18 @@ class Session:
                 f"The proxy for {self.server} is not an http, https or socks5 URL. "
                 "Correct proxy-url in the kubeconfig, or HTTPS_PROXY."
             ) from None
+        except ImportError:
+            raise InputError(
+                f"The proxy for {self.server} speaks SOCKS. Install httpx[socks] beside kubehop, "
+                "or use --api-tunnel."
+            ) from None
+        client = httpx.AsyncClient(
+            base_url=self.server,
+            transport=transport,
+            headers=[("User-Agent", "kubehop"), *credentials.headers],
+            trust_env=False,
+            timeout=_TIMEOUT,
+        )
         self._closing.push_async_callback(client.aclose)
         return client
 

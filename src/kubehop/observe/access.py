@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field
 
+from kubehop.errors import RefusedError
 from kubehop.host.cache import Cache
 from kubehop.host.mirror import Mirror
 from kubehop.host.ssh import Fleet
 from kubehop.host.transport import Host
 from kubehop.kube.client import Api
 from kubehop.model.events import Event, Listener
+from kubehop.model.finding import Finding
 from kubehop.model.request import Pool
 from kubehop.model.snapshot import Node
+from kubehop.plan.pools import is_windows
 
 
 @dataclass
@@ -21,11 +24,15 @@ class Access:
     pools: tuple[Pool, ...] = ()
     rendered: dict[object, dict[str, str]] = field(default_factory=dict)
     """kubeadm's output by its input, so that planning again costs little."""
+    warnings: list[Finding] | None = None
+    """Of the fleet as a whole, once it has been looked at."""
 
     def __post_init__(self) -> None:
         self.cache = Cache(self.mirror)
 
     def host(self, node: Node) -> Host:
+        if is_windows(node):
+            raise RefusedError(f"{node.name} runs Windows, and kubehop never logs in to it.")
         return self.fleet.host(node.name, node.address)
 
     def working(self, subject: str, message: str) -> None:

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
+from kubehop.kube.managers import Manager, any_manager, successor
 from kubehop.kube.nodes import list_nodes
-from kubehop.kube.pods import pods_on
 from kubehop.model import layout
-from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Node, Snapshot
-from kubehop.model.steps import Roll
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
+from kubehop.observe.fleet import fleet_warnings, require_local_node
 from kubehop.observe.nodes import read_node
 from kubehop.plan.pools import is_external
 from kubehop.releases.catalog import release
@@ -32,6 +31,11 @@ async def observe(access: Access, visit: Callable[[Node], bool] = lambda _: True
     """`visit` chooses the workers to log in to. A node that cannot be read says why."""
     access.working("", "reading the cluster")
     snapshot = await read_api(access.api)
+    require_local_node(access, snapshot.nodes)
+    if access.warnings is None:
+        access.warnings = await fleet_warnings(access, snapshot.nodes)
+        for each in access.warnings:
+            access.warn(each.check, f"{each.subject}: {each.message} {each.fix}")
 
     async def read(node: Node) -> Node:
         wanted = node.control_plane or (visit(node) and not is_external(node, access.pools))
@@ -40,23 +44,17 @@ async def observe(access: Access, visit: Callable[[Node], bool] = lambda _: True
     return replace(snapshot, nodes=tuple(await concurrently(map(read, snapshot.nodes))))
 
 
-async def with_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> Snapshot:
-    """Pods are many, so they are listed only for a plan that drains."""
-    if not any(isinstance(s, Roll) and s.drain for hop in plan.hops for s in hop.all_steps):
-        return snapshot
-    pods = await pods_on(access.api, None)
-    return replace(snapshot, obstacles=tuple(each for pod in pods for each in pod.obstacles))
-
-
 async def read_api(api: Api) -> Snapshot:
     namespace = await api.get("/api/v1/namespaces/kube-system")
     found = await concurrently(api.find(layout.api_path(key)) for key in _KEYS)
     objects = {key: _trimmed(each) for key, each in zip(_KEYS, found, strict=True) if each}
     if layout.KUBEADM_CONFIG not in objects:
+        _refuse_for(await any_manager(api), api)
         raise RefusedError(
             f"The cluster at {api.server} has no kubeadm-config ConfigMap, so kubeadm does not "
             "manage it. Check --kubeconfig and --context."
         )
+    _refuse_for(await successor(api), api)
     servers = "k8s-app in (kube-dns,coredns)"
     for other in await api.list(layout.api_path("deployment"), Document, labelSelector=servers):
         objects.setdefault(f"deployment/{other['metadata']['name']}", _trimmed(other))
@@ -66,6 +64,7 @@ async def read_api(api: Api) -> Snapshot:
         namespace["metadata"]["uid"], datetime.now(UTC), api.server, ca, nodes, objects
     )
     if not snapshot.control_planes:
+        _refuse_for(await any_manager(api), api)
         raise RefusedError(
             f"No node at {api.server} has the label node-role.kubernetes.io/control-plane. "
             "Label the control-plane nodes."
@@ -76,6 +75,14 @@ async def read_api(api: Api) -> Snapshot:
             await api.get(layout.api_path(f"configmap/{name}"))
         )
     return snapshot
+
+
+def _refuse_for(manager: Manager | None, api: Api) -> None:
+    if manager:
+        raise RefusedError(
+            f"The cluster at {api.server} is run by {manager.name}, so kubeadm does not manage it. "
+            f"Upgrade it with {manager.tool}, or check --kubeconfig and --context."
+        )
 
 
 def _trimmed(document: Document) -> Document:

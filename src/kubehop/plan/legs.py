@@ -1,6 +1,9 @@
 """The route as the hops to plan, and the releases that must be rendered for them."""
 
+from collections.abc import Collection
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from kubehop.model import selector
 from kubehop.model.request import Request
@@ -9,8 +12,9 @@ from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.version import Version
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.phases import KUBEADM_PHASES, Selection
-from kubehop.plan.pools import pool_of
+from kubehop.plan.pools import WINDOWS, pool_of
 from kubehop.plan.versions import choices_of, marker_of, running, stored_version
+from kubehop.skew.policy import reach
 from kubehop.skew.route import route
 
 
@@ -38,13 +42,34 @@ def may_roll(node: Node, request: Request) -> bool:
 
 def route_of(snapshot: Snapshot, request: Request) -> Route:
     phases = Selection(request, choices_of(snapshot).skips)
-    return route(
-        versions_of(snapshot, request),
+    versions = versions_of(snapshot, request)
+    way = route(
+        versions,
         request.target,
         via=request.via,
         workers=request.workers,
         movable={node.name for node in snapshot.nodes if may_roll(node, request)},
         kube_proxy_moves=phases.runs("addon/kube-proxy"),
+    )
+    windows = {node.name for node in snapshot.nodes if pool_of(node, request.pools) == WINDOWS}
+    return sparing(way, versions, windows)
+
+
+def sparing(way: Route, versions: Versions, spared: Collection[str]) -> Route:
+    """The route on which those workers move only where skew demands it."""
+    if not spared or not way.steps or (last := way.steps[-1]).kind != "workers":
+        return way
+    earlier = way.steps[:-1]
+    kubelets = {node.name: node.kubelet for node in versions.workers}
+    for step in earlier:
+        kubelets |= dict.fromkeys(step.nodes, step.to)
+    held = [n for n in last.nodes if n in spared and reach(kubelets[n]) >= last.to.series]
+    rolled = tuple(name for name in last.nodes if name not in held)
+    return Route(
+        (*earlier, replace(last, nodes=rolled)) if rolled else earlier,
+        way.drains - len(held),
+        way.drains_saved - sum(max(0, last.to.minor - kubelets[name].minor - 1) for name in held),
+        (*way.held, *held),
     )
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from kubehop.errors import RefusedError
 from kubehop.model import selector
 from kubehop.model.request import Pool
@@ -11,11 +13,25 @@ from kubehop.model.version import Version
 from kubehop.plan.versions import running, stored_version
 from kubehop.skew.policy import reach
 
+OS_LABEL = "kubernetes.io/os"
 EVERY_WORKER = Pool("workers", "")
+WINDOWS = Pool("windows", f"{OS_LABEL}=windows", "external")
+"""The pool of the Windows nodes that no declared external pool has."""
+
+
+def is_windows(node: Node) -> bool:
+    return node.labels.get(OS_LABEL) == "windows"
 
 
 def pool_of(node: Node, pools: Sequence[Pool]) -> Pool | None:
-    """The first that selects it. Control-plane nodes are in none."""
+    """The first that selects it. Control-plane nodes are in none, and Windows is never in-place."""
+    pool = _declared_pool(node, pools)
+    if is_windows(node) and not (pool and pool.policy == "external"):
+        return replace(WINDOWS, hold=bool(pool and pool.hold))
+    return pool
+
+
+def _declared_pool(node: Node, pools: Sequence[Pool]) -> Pool | None:
     chosen = (p for p in pools if selector.matches(selector.parse(p.selector), node.labels))
     return None if node.control_plane else next(chosen, None)
 
@@ -42,7 +58,7 @@ def pool_statuses(
     goal = goal or max(servers.values())
     statuses = []
     for pool in pools or [EVERY_WORKER]:
-        members = [n for n in snapshot.nodes if pool_of(n, pools or [EVERY_WORKER]) == pool]
+        members = [n for n in snapshot.nodes if _declared_pool(n, pools or [EVERY_WORKER]) == pool]
         # kubeadm joins no kubelet that is ahead of the stored version.
         caps = {
             f"the API server on {oldest} runs {servers[oldest]}": servers[oldest],

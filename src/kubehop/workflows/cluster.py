@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kubehop.host.mirror import DEFAULT, Mirror
@@ -26,6 +27,9 @@ class Connection:
     binaries: str = DEFAULT
     pools: tuple[Pool, ...] = ()
     """No node of an external one is logged in to."""
+    api_tunnel: str | None = None
+    local_node: str | None = None
+    sudo_password: str | None = field(default=None, repr=False)
 
 
 @asynccontextmanager
@@ -35,10 +39,13 @@ async def opened(connection: Connection, listener: Listener = ignore) -> AsyncIt
         connection.ssh_user,
         connection.inventory,
         connection.accept_new_host_keys,
+        connection.sudo_password,
+        connection.local_node,
     )
-    async with (
-        connect(connection.kubeconfig, connection.context) as api,
-        Fleet(ssh) as fleet,
-        Mirror(connection.binaries) as mirror,
-    ):
-        yield Access(api, fleet, mirror, listener, connection.pools)
+    async with Fleet(ssh) as fleet:
+        tunnel = partial(fleet.tunnel, connection.api_tunnel) if connection.api_tunnel else None
+        async with (
+            connect(connection.kubeconfig, connection.context, tunnel) as api,
+            Mirror(connection.binaries) as mirror,
+        ):
+            yield Access(api, fleet, mirror, listener, connection.pools)

@@ -9,12 +9,17 @@ from kubehop.model.layout import APISERVER
 from kubehop.model.machine import ApiServer
 from kubehop.model.request import Request
 from kubehop.model.route import Route
+from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import Document
 from kubehop.observe.cluster import read_api
 from kubehop.plan.legs import route_of
 
 
 async def route_from_api(api: Api, request: Request) -> Route:
+    return route_of(await read_versions(api), request)
+
+
+async def read_versions(api: Api) -> Snapshot:
     """Each API server's version is that of its mirror pod."""
     snapshot = await read_api(api)
     pods = await api.list(layout.api_path("pod"), Document, labelSelector=f"component={APISERVER}")
@@ -23,4 +28,4 @@ async def route_from_api(api: Api, request: Request) -> Route:
         for pod in pods
     }
     nodes = tuple(replace(node, apiserver=servers.get(node.name)) for node in snapshot.nodes)
-    return route_of(replace(snapshot, nodes=nodes), request)
+    return replace(snapshot, nodes=nodes)

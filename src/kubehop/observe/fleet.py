@@ -1,0 +1,60 @@
+"""What is worth knowing of a cluster's machines before any is logged in to."""
+
+from collections.abc import Sequence
+
+from kubehop.errors import InputError
+from kubehop.kube.managers import owned_by_cluster_api
+from kubehop.model.finding import Finding
+from kubehop.model.snapshot import Node
+from kubehop.observe.access import Access
+from kubehop.plan.pools import is_external, is_windows
+
+_NAMED = 20
+
+
+def require_local_node(access: Access, nodes: Sequence[Node]) -> None:
+    names, local = [node.name for node in nodes], access.fleet.local_node
+    if local and local not in names:
+        raise InputError(f"--local-node {local!r} is not a Node. The cluster has {_named(names)}.")
+
+
+async def fleet_warnings(access: Access, nodes: Sequence[Node]) -> list[Finding]:
+    unlisted, strangers = access.fleet.unmatched({node.name: node.address for node in nodes})
+    without_ssh = {node.name for node in nodes if is_external(node, access.pools)}
+    without_ssh.add(access.fleet.local_node or "")
+    found = [
+        (
+            "NodeNotInInventory",
+            [name for name in unlisted if name not in without_ssh],
+            "The inventory has no such host, so SSH goes by ssh_config and the InternalIP.",
+            "Add it, or check that the inventory is this cluster's.",
+        ),
+        (
+            "HostNotInCluster",
+            strangers,
+            "The inventory lists it, but no Node matches, so it is left alone.",
+            "That is right for an etcd host or a load balancer. Otherwise check its name.",
+        ),
+        (
+            "WindowsNode",
+            [node.name for node in nodes if is_windows(node)],
+            "It runs Windows, so it counts for skew and is never logged in to.",
+            "An upgrade holds it while skew allows, and then pauses for you to move it.",
+        ),
+        (
+            "ClusterApi",
+            ["the control plane"] if await owned_by_cluster_api(access.api) else [],
+            "Cluster API owns these machines, and replaces them at the version that it declares.",
+            "Change the version in the KubeadmControlPlane and the MachineDeployments instead.",
+        ),
+    ]
+    return [
+        Finding(check, _named(subjects), message, fix, "warning")
+        for check, subjects, message, fix in found
+        if subjects
+    ]
+
+
+def _named(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
