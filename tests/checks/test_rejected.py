@@ -142,12 +142,12 @@ def test_the_cloud_provider_argument_is_reported_once_at_its_hop():
 )
 def test_an_entry_of_a_list_is_traced_to_its_patch(flag, value, hop):
     patch = [{"op": "add", "path": "/spec/containers/0/command/-", "value": f"{flag}={value}"}]
+    snapshot = replace(SMALL, patches={"kube-apiserver+json.json": json.dumps(patch)})
 
-    def guard(hop):
-        hop.draft.snapshot = replace(SMALL, patches={"kube-apiserver+json.json": json.dumps(patch)})
-        guard_flags(hop, SMALL.nodes[0], APISERVER, {flag: [value]}, {})
+    def guard(draft):
+        guard_flags(draft, SMALL.nodes[0], APISERVER, {flag: [value]}, {})
 
-    found = guarded(SMALL, guard, "1.30.3", "1.31.4", "1.32.3")
+    found = guarded(snapshot, guard, "1.30.3", "1.31.4", "1.32.3")
     assert [str(each.hop) for each in found] == ([hop] if hop else [])
     assert all("kube-apiserver+json.json" in each.fix for each in found)
 

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.checks.usage import check_usage
-from kubehop.errors import RefusedError
+from kubehop.errors import RefusedError, UnreachableError
 from kubehop.kube import helm
 from kubehop.kube.client import connect
 from kubehop.model.layout import ROLES
@@ -200,8 +200,14 @@ async def test_what_relies_on_the_master_label_or_taint(api, create):  # noqa: F
 @pytest.mark.real
 async def test_what_may_not_be_read_warns(real_api, tmp_path):  # noqa: F811
     config = real_api.write_kubeconfig(tmp_path / "config", {"token": real_api.plain_token})
+
+    async def run(*_, **__):
+        raise UnreachableError("cp1 does not answer.")
+
     async with connect(config, None) as nobody:
-        usage = await Search(nobody).through_api(release(NEW).removed.apis, {}, {})
+        access = SimpleNamespace(api=nobody, host=lambda _: SimpleNamespace(run=run))
+        usage = await read_usage(access, SMALL, PLAN)
+    assert usage.unread["the metrics of the API server on cp1"] == "cp1 does not answer."
     found = summary(check_usage(replace(SMALL, usage=usage), PLAN.hops))
     assert found["Helm's secrets"] == found["each FlowSchema"] == ("UsageUnread", "warning")
 

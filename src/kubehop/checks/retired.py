@@ -30,7 +30,7 @@ def retired_flag(binary: str, name: str, values: Iterable[str], version: Version
 def retired_gate(gate: str, version: Version) -> str | None:
     for series, removed in removals(version):
         if gate.removeprefix("kube:") in removed.gates:
-            return f"the gate {gate} was removed in {series}."
+            return f"{gate} was removed in {series}."
     return None
 
 

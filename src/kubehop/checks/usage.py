@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
@@ -106,8 +108,8 @@ def _label(
     def finding(subject: str, outcome: str, certain: bool) -> Finding:
         message = f"It selects on {label}, which kubeadm {version} takes off the nodes. {outcome}"
         fix = f"Select on {successor} instead."
-        severity = "blocker" if certain else "warning"
-        return Finding("RemovedLabel", subject, message, fix, severity, certain, version)
+        found = Finding("RemovedLabel", subject, message, fix, "warning", hop=version)
+        return replace(found, severity="blocker", waivable=True) if certain else found
 
     for each in usage.placements:
         now, then = ([_fits(each, labels) for labels in side] for side in (before, after))
