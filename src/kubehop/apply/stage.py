@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from kubehop.apply.context import Run
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
+from kubehop.host.installers.manager import Manager
 from kubehop.host.scripts import script
 from kubehop.host.transport import last_lines
 from kubehop.kubeadm.node_config import node_config
 from kubehop.model import layout
 from kubehop.model.steps import Stage
 from kubehop.plan.endpoints import cri_socket
+from kubehop.plan.versions import running
 
 _PULL_SECONDS = 1800
 
@@ -32,7 +34,20 @@ async def _stage(run: Run, step: Stage) -> None:
     await concurrently(map(fetch, step.binaries))
     if "kubeadm" not in step.binaries:
         await _pull(run, step)
+    await _download_packages(run, step)
     access.done(node.name, f"{step.version} is staged")
+
+
+async def _download_packages(run: Run, step: Stage) -> None:
+    node = run.nodes[step.node]
+    for packages in step.packages:
+        manager = Manager(run.access.host(node), packages.manager)
+        await manager.download(packages)
+        if not packages.kubelet:
+            continue
+        if lost := await manager.keep_installed(packages, running(node).kubelet):
+            said = f"{', '.join(lost)} cannot be downloaded any more"
+            run.access.warn(node.name, f"{said}: a rollback restores only the kubelet's file")
 
 
 async def _pull(run: Run, step: Stage) -> None:

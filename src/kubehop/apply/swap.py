@@ -15,6 +15,7 @@ from kubehop.checks.skew import after, new_violations
 from kubehop.concurrently import concurrently
 from kubehop.diff.pods import argv, flags
 from kubehop.errors import RefusedError
+from kubehop.host.installers.manager import Manager
 from kubehop.host.job import Inputs, Outcome, run_job
 from kubehop.host.transport import last_lines
 from kubehop.kubeadm.certificates import certify_inputs
@@ -49,13 +50,18 @@ async def swap(run: Run, step: Swap) -> None:
         kubeadm = await run.access.cache.find(host, node, step.version, "kubeadm")
         cluster, pki = run.snapshot.cluster_configuration, certificates_dir(run.snapshot)
         inputs |= certify_inputs(kubeadm, cluster, pki, node, step)
+    scripts = ["swap"]
+    if step.packages:
+        manager = Manager(host, step.packages.manager)
+        inputs |= await manager.job_inputs(step.packages)
+        scripts[:0] = manager.scripts
     if ETCD in step.restart:
         await _hand_over_leadership(run, node)
 
     was_changed, run.changed = run.changed, True
     run.states[node.name] = "a swap was started, and finishes or rolls back by itself"
     run.unsound.add(node.name)
-    outcome = await _follow(run, node, step, inputs)
+    outcome = await _follow(run, node, step, scripts, inputs)
     if outcome.end != "stuck":
         run.unsound.remove(node.name)
     if outcome.end == "refused" or (outcome.end == "old" and not (step.renew or step.keep_etcd)):
@@ -76,7 +82,7 @@ async def confirm_trials(access: Access) -> list[str]:
     raise RefusedError("No change is on trial. Its time may be over, or not have begun.")
 
 
-async def _follow(run: Run, node: Node, step: Swap, inputs: Inputs) -> Outcome:
+async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: Inputs) -> Outcome:
     host, on_trial = run.access.host(node), asyncio.Event()
 
     def tell(line: str) -> None:
@@ -84,7 +90,7 @@ async def _follow(run: Run, node: Node, step: Swap, inputs: Inputs) -> Outcome:
             advice = "it goes back unless you confirm, here or with `kubehop config confirm`"
             run.access.warn(node.name, f"on trial for {step.trial} s: {advice}")
             on_trial.set()
-        elif line.startswith(("stopping", "awaiting", "making", "rolling")):
+        elif line.startswith(("stopping", "awaiting", "making", "installing", "rolling")):
             run.access.working(node.name, line.replace("awaiting", "waiting for"))
 
     async def ask() -> None:
@@ -94,7 +100,7 @@ async def _follow(run: Run, node: Node, step: Swap, inputs: Inputs) -> Outcome:
 
     asking = asyncio.create_task(ask())
     try:
-        return await run_job(host, f"swap at {step.version}", ["swap"], inputs, tell)
+        return await run_job(host, f"swap at {step.version}", scripts, inputs, tell)
     finally:
         asking.cancel()
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from kubehop.checks.releases import POLICY
+from kubehop.host.installers.manager import Manager
 from kubehop.host.job import Inputs, Outcome, file_inputs, run_job
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
@@ -40,7 +41,12 @@ async def upgrade(host: Host, step: Kubeadm, say: Callable[[str], None]) -> Outc
     inputs |= file_inputs(step.writes, step.installs)
     inputs |= {f"hidden/{number}.json": to_json(each) for number, each in enumerate(step.hide)}
     title = f"kubeadm {' '.join(step.arguments[:2])} to {step.version}"
-    return await run_job(host, title, ("kubeadm/upgrade", "kubeadm/confirm"), inputs, say)
+    scripts = ["kubeadm/upgrade", "kubeadm/confirm"]
+    if step.packages:
+        manager = Manager(host, step.packages.manager)
+        inputs |= await manager.job_inputs(step.packages)
+        scripts[:0] = manager.scripts
+    return await run_job(host, title, scripts, inputs, say)
 
 
 def found_equal(report: str) -> set[str]:

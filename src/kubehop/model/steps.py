@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from kubehop.model.packages import Packages
 from kubehop.model.request import Pool
 from kubehop.model.value import Document, Value
 from kubehop.model.version import Version
@@ -46,6 +47,7 @@ class Stage(_Step, frozen=True, tag="stage"):
     version: Version
     binaries: tuple[str, ...]
     images: tuple[str, ...]
+    packages: tuple[Packages, ...] = ()
 
 
 class Backup(_Step, frozen=True, tag="backup"):
@@ -73,6 +75,8 @@ class Swap(_Step, frozen=True, tag="swap"):
     sends: tuple[Send, ...] = ()
     trial: int = 0
     """Seconds after which the node goes back by itself, unless the change is confirmed."""
+    packages: Packages | None = None
+    """Installed while the kubelet is stopped."""
 
 
 class Kubeadm(_Step, frozen=True, tag="kubeadm"):
@@ -89,6 +93,8 @@ class Kubeadm(_Step, frozen=True, tag="kubeadm"):
     installs: tuple[Install, ...]
     hide: tuple[Document, ...] = ()
     """ConfigMaps that must not exist while it runs."""
+    packages: Packages | None = None
+    """Installed once it has succeeded."""
 
 
 class Confirm(_Step, frozen=True, tag="confirm"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.plan import Plan
-from kubehop.model.steps import Replace, Roll, Swap
+from kubehop.model.steps import Kubeadm, Replace, Roll, Swap
 from kubehop.plan.draft import shown
 
 _SHOWN = 10
@@ -52,6 +52,9 @@ def _intents(plan: Plan) -> Iterator[str]:
                     place = f"{hop.version}: {diff.target} on {node}"
                     yield f"{place} gets {change.label} = {shown(change.new)}"
         for step in hop.all_steps:
+            if isinstance(step, Swap | Kubeadm) and step.packages:
+                for package in step.packages.installs:
+                    yield f"{hop.version}: {step.node} gets the package {package.name}"
             if isinstance(step, Roll) and step.drain:
                 yield f"{hop.version}: {step.node} is drained"
             elif isinstance(step, Replace):

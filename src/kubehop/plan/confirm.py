@@ -17,6 +17,7 @@ from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import CLUSTER, SOCKET, read_render
 from kubehop.plan.endpoints import cri_socket
 from kubehop.plan.ownership import SECTIONS
+from kubehop.plan.packages import deliver_kubeadm
 from kubehop.plan.phases import KUBEADM_PHASES, STORE
 from kubehop.plan.static_pods import PHASES
 from kubehop.releases.catalog import release
@@ -78,6 +79,7 @@ def on_worker(hop: HopDraft, node: Node) -> Kubeadm:
     words = ["upgrade", "node", _ignored(hop)]
     if release(hop.version).addon_hold == "phases" and not hop.phases.runs("post-upgrade"):
         words.append("--skip-phases=post-upgrade")
+    files, packages = deliver_kubeadm(hop, node)
     return Kubeadm(
         node.name,
         hop.version,
@@ -85,7 +87,8 @@ def on_worker(hop: HopDraft, node: Node) -> Kubeadm:
         patches=hop.draft.patches(node),
         stand_ins={},
         writes=_instance_config(hop, node),
-        installs=tuple(hop.draft.install(node, "kubeadm", hop.version)),
+        installs=files,
+        packages=packages,
     )
 
 
@@ -135,6 +138,7 @@ def _on_control_plane(
             stand_ins[part] = text
     marker = draft.markers[node.name]
     owed = {*marker.owed, *skipped} - {p for p in KUBEADM_PHASES if p not in skipped}
+    files, packages = deliver_kubeadm(hop, node)
     return Kubeadm(
         node.name,
         hop.version,
@@ -145,7 +149,8 @@ def _on_control_plane(
             *_instance_config(hop, node),
             draft.mark(node, replace(marker, owed=tuple(sorted(owed)))),
         ),
-        installs=tuple(draft.install(node, "kubeadm", hop.version)),
+        installs=files,
+        packages=packages,
     )
 
 

@@ -12,13 +12,14 @@ from kubehop.model import layout
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.request import Pool
 from kubehop.model.snapshot import Node
-from kubehop.model.steps import Install, Replace, Roll, Swap, Workers, Write
+from kubehop.model.steps import Replace, Roll, Swap, Workers, Write
 from kubehop.model.version import Version
 from kubehop.plan.confirm import on_worker
 from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import SOCKET, read_render
 from kubehop.plan.endpoints import cri_socket, kubelet_flags
 from kubehop.plan.guards import guard_flags, guard_gates
+from kubehop.plan.packages import Delivery, deliver_kubelet
 from kubehop.plan.phases import STORE
 from kubehop.plan.pools import pool_of
 from kubehop.plan.static_pods import in_swap_order, with_dependents
@@ -94,10 +95,12 @@ def _roll(hop: HopDraft, node: Node) -> Roll | None:
     needs_drain, stale = state_effects(hop, node) if writes else (False, [])
     writes += stale
     new_minor = moves and present.series != hop.version.series
-    installs = []
+    writes += _drop_flags(hop, node, present) if moves else []
+    due = moves or (arrives and runs("post-upgrade") and _kubeadm_lags(hop, node))
+    joins_in = due and not node.control_plane and draft.stored == hop.version
+    kubeadm = on_worker(hop, node) if joins_in else None
+    files, packages = deliver_kubelet(hop, node) if moves else Delivery()
     if moves:
-        writes += _drop_flags(hop, node, present)
-        installs = [*_kubelet_binary(hop, node), *draft.install(node, "kubectl", hop.version)]
         draft.running[node.name] = replace(draft.running[node.name], kubelet=hop.version)
 
     swap = None
@@ -107,16 +110,15 @@ def _roll(hop: HopDraft, node: Node) -> Roll | None:
         restart = set(STATIC_PODS if node.control_plane and new_minor else ())
         restart -= set() if (node.name, ETCD) in draft.tracked else {ETCD}
         restarted = with_dependents(hop, node, restart)
-        swap = Swap(node.name, hop.version, tuple(writes), tuple(installs), restarted, hop.version)
+        swap = Swap(
+            node.name, hop.version, tuple(writes), files, restarted, hop.version, packages=packages
+        )
     drain = (new_minor or needs_drain) and runs("node/drain")
     if drain and not node.cordoned:
         draft.cordoned.add(node.name)
     uncordon = node.name in draft.cordoned and runs("node/uncordon")
     if uncordon:
         draft.cordoned.remove(node.name)
-    due = moves or (arrives and runs("post-upgrade") and _kubeadm_lags(hop, node))
-    joins_in = due and not node.control_plane and draft.stored == hop.version
-    kubeadm = on_worker(hop, node) if joins_in else None
     return Roll(node.name, kubeadm, drain, swap, uncordon) if kubeadm or swap or uncordon else None
 
 
@@ -133,23 +135,6 @@ def _forget_coredns_writer(hop: HopDraft, node: Node) -> list[Write]:
         return []
     writers = {key: writer for key, writer in marker.writers.items() if key != layout.COREDNS}
     return [hop.draft.mark(node, replace(marker, writers=writers))]
-
-
-def _kubelet_binary(hop: HopDraft, node: Node) -> list[Install]:
-    binary = node.machine.binaries.get("kubelet") if node.machine else None
-    if not binary:
-        hop.object("NodeUnreadable", node.name, "No kubelet was found.", "Start the kubelet.")
-        return []
-    if binary.package:
-        hop.object(
-            "PackagedKubelet",
-            node.name,
-            f"The package {binary.package} owns {binary.path}. kubehop would replace that file, "
-            "and the package manager would go on listing the old version.",
-            "Hold the package, so that nothing puts the old kubelet back.",
-            waivable=True,
-        )
-    return [Install(layout.staged(hop.version, "kubelet"), binary.path)]
 
 
 def _drop_flags(hop: HopDraft, node: Node, present: Version) -> list[Write]:

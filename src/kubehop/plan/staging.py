@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from kubehop.diff.pods import spec_of
 from kubehop.model import layout
+from kubehop.model.packages import Packages
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.steps import Kubeadm, Stage, Swap, Update
@@ -15,7 +16,10 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
     binaries: dict[str, set[str]] = defaultdict(set)
     images: dict[str, set[str]] = defaultdict(set)
     everywhere: set[str] = set()
+    packages: dict[str, list[Packages]] = defaultdict(list)
     for step in hop.all_steps:
+        if isinstance(step, Swap | Kubeadm) and step.packages:
+            packages[step.node].append(step.packages)
         match step:
             case Swap():
                 binaries[step.node] |= {each.source.rpartition("/")[2] for each in step.installs}
@@ -35,10 +39,11 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
             wanted = images[node.name] | everywhere
             if "kubectl" not in node.machine.binaries:
                 binaries[node.name].add("kubectl")  # The node's scripts probe with it.
-            if wanted:
+            if wanted or packages[node.name]:
                 binaries[node.name].add("kubeadm")
             names = tuple(sorted(binaries[node.name]))
-            stages.append(Stage(node.name, hop.version, names, tuple(sorted(wanted))))
+            archives = tuple(packages[node.name])
+            stages.append(Stage(node.name, hop.version, names, tuple(sorted(wanted)), archives))
     return [stage for stage in stages if stage.binaries]
 
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import assert_never
 
 from kubehop.model.finding import Finding
+from kubehop.model.packages import Packages
 from kubehop.model.plan import Addon, Hop, Plan
 from kubehop.model.route import Route
 from kubehop.model.steps import (
@@ -35,7 +36,8 @@ def plan_lines(plan: Plan) -> list[Line]:
     lines += heading("Steps")
     if plan.stages:
         nodes = dict.fromkeys(stage.node for stage in plan.stages)
-        lines += paragraph(f"Stage binaries and images on {names(nodes)}. Nothing restarts.")
+        what = "binaries, packages" if any(each.packages for each in plan.stages) else "binaries"
+        lines += paragraph(f"Stage {what} and images on {names(nodes)}. Nothing restarts.")
     for hop in plan.hops:
         lines += [styled(f"  At {hop.version}", "cyan"), *step_lines(hop)]
     lines += [*plan_diff(plan), *heading("Addons"), *addon_lines(plan.addons)]
@@ -102,6 +104,15 @@ def _skipped(plan: Plan) -> list[Line]:
     return lines
 
 
+def _installing(*sets: Packages | None) -> list[str]:
+    lists = (
+        (each.manager, " + ".join(f"{p.name} {p.version}" for p in each.installs))
+        for each in sets
+        if each
+    )
+    return [f"install {listed} from {manager}" for manager, listed in dict.fromkeys(lists)]
+
+
 def _doing(step: Step) -> str:
     match step:
         case Backup():
@@ -114,15 +125,19 @@ def _doing(step: Step) -> str:
                 f"{'remove' if s.digest == 'absent' else 'send'} {s.path}" for s in step.sends
             ]
             parts += [f"reissue {', '.join(step.reissue)}"] if step.reissue else []
+            parts += _installing(step.packages)
             parts.append(f"restart {', '.join(moved)}" if moved else "write files")
             return ", ".join(
                 parts + [f"go back unless confirmed in {step.trial} s"] * bool(step.trial)
             )
         case Confirm():
             nodes = [each.node for each in (step.first, *step.others)]
-            return f"let kubeadm confirm the manifests and finish on {names(nodes)}"
+            parts = [f"let kubeadm confirm the manifests and finish on {names(nodes)}"]
+            parts += _installing(*(each.packages for each in (step.first, *step.others)))
+            return ", ".join(parts)
         case Roll():
-            parts = ["drain"] * step.drain + ([_doing(step.swap)] if step.swap else [])
+            parts = _installing(step.kubeadm.packages) if step.kubeadm else []
+            parts += ["drain"] * step.drain + ([_doing(step.swap)] if step.swap else [])
             if step.kubeadm and not step.swap:
                 parts.append("let kubeadm finish")
             return ", ".join(parts + ["uncordon"] * step.uncordon)

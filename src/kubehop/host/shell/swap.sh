@@ -6,7 +6,7 @@
 # Inputs, beside files/: `restart` lists static pods, each with an entry files/NAME; `kubelet`
 # asks for a restart; `certify` is a script to run first; `keep-etcd` forbids taking a started
 # etcd back; `linger` is the API server's shutdown delay; probes/GOAL-NAME are kubectl arguments;
-# `trial` is the time within which somebody must create `confirmed`.
+# `trial` is the time within which somebody must create `confirmed`; packages/ is for packages.sh.
 # A run works from what it finds on the node. The journal only remembers the direction.
 PATIENCE=240 # seconds, for what is slow but has not crashed
 parts=$(cat restart)
@@ -160,6 +160,7 @@ converge() {
     [ "$manner" = gently ] && stop_gently || { stop_firmly; stopped=yes; }
   fi
   if [ -e kubelet ]; then systemctl stop kubelet; stopped=yes; fi
+  [ ! -d packages ] || install_packages "$goal" || return 1
   for entry in $(entries); do
     restarts "${entry#files/}" || place "$entry" "$goal" 2>>report || return 1
   done
@@ -193,6 +194,7 @@ passes_trial() {
 manner=gently
 ! noted begun || manner=firmly # Cut off, perhaps by a reboot.
 if ! noted begun; then
+  [ ! -d packages ] || prepare_packages
   keep_old_files
   # A probe that cannot work would be taken for a kubelet that does not come back.
   [ ! -e kubelet ] || within 30 probe node >report || finish refused

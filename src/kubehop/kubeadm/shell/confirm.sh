@@ -1,9 +1,12 @@
-# A job: `kubeadm upgrade`, and then files/. It ends with `ok`, `failed` or `refused`.
+# A job: `kubeadm upgrade`, and then files/ and packages/. It ends with `ok`, `failed` or `refused`.
 #
 # hidden/ holds ConfigMaps that must not exist while kubeadm runs. They come back whatever happens.
 admin() { kube --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system "$@"; }
 put_back() { admin get --filename "$1" >/dev/null 2>&1 || admin create --filename "$1"; }
+conclude() { [ ! -d packages ] || install_packages new || finish failed; finish ok; }
 
+! noted "installing new packages" || conclude
+[ ! -d packages ] || prepare_packages
 keep_old_files
 status=0
 if noted running; then
@@ -22,4 +25,4 @@ for map in hidden/*; do
 done
 [ $status = 0 ] || finish failed
 for entry in $(entries); do place "$entry" new 2>>report || finish failed; done
-finish ok
+conclude

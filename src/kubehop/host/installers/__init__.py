@@ -1,0 +1,1 @@
+"""apt and dnf. Plain binaries need only `host.cache`."""

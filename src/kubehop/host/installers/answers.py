@@ -1,0 +1,72 @@
+"""What apt and dnf say, as an `Offer`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from kubehop.host.transport import last_lines
+from kubehop.model.packages import Offer, Package, Problem, Transaction
+from kubehop.model.version import Version
+
+_NAME, _VERSION = r"\w[\w.+-]*", r"\d[\w.+:~^-]*"
+_WANTED = re.compile(rf"({_NAME})=({_VERSION})")
+_APT_INSTALL = re.compile(rf"(?m)^Inst ({_NAME})\S* (?:\[\S+\] )?\(({_VERSION}) ")
+_APT_REMOVE = re.compile(rf"(?m)^(?:Remv|Purg) ({_NAME})")
+_DNF_SECTION = re.compile(r"(?m)^(Install|Upgrad|Downgrad|Reinstall|Remov)ing.*:\n((?: .*\n)+)")
+# A row wraps after a long name.
+_DNF_ROW = re.compile(rf"(?m)^ ({_NAME})\s+\w+\s+(?:0:)?({_VERSION})\s")
+_DNF_REPLACED = re.compile(rf"(?m)^ +replacing +({_NAME}?)(?:\.\w+ +\d|\s+\w+\s+\d)")
+_ERROR = re.compile(r"(?i)^[EW]: (?!Download is performed|Some index)|error|fail|status code")
+_URL = re.compile(r"(\w+://)(?:[^/\s]*@)?([^/\s]*)[^\s')\]]*")
+
+
+def read_offer(
+    manager: str, release: Version, said: Mapping[str, str], sources: Iterable[str]
+) -> Offer:
+    """`said` is the output of `repository.sh offer`."""
+    if "missing" in said:
+        return Offer(problem=_absence(said["missing"].strip(), release, said["refreshed"]))
+    if "together" not in said:
+        return Offer(problem=Problem("conflict", quotable(said.get("together-failed", ""), 5)))
+
+    wanted = [Package(*found) for found in _WANTED.findall(said["wanted"])]
+    together = _transaction(manager, said["together"])
+    # One that is listed at its version already is installed again: its file may be another.
+    together = Transaction(tuple(dict.fromkeys((*wanted, *together.installs))), together.removes)
+    names = {package.name for package in together.installs}
+    installed = (line.partition(" ") for line in said["installed"].splitlines())
+    holds = said["holds"].split()
+    return Offer(
+        together,
+        _transaction(manager, said["kubeadm"]) if "kubeadm" in said else None,
+        installed={name: version for name, _, version in installed if name in names},
+        held=tuple(name for name in sorted(names) if any(fnmatchcase(name, h) for h in holds)),
+        edited=tuple(said["edited"].splitlines()),
+        sources=tuple(sorted(sources)),
+    )
+
+
+def quotable(text: str, lines: int = 3) -> str:
+    """A mirror may take its token anywhere in a URL, so only the host is left."""
+    return " ".join(last_lines(_URL.sub(r"\1\2/...", text), lines).split("\n"))
+
+
+def _absence(name: str, release: Version, refreshed: str) -> Problem:
+    """Other repositories may fail as they like."""
+    about_us = re.compile(rf"(?i)kube(?!hop)|k8s|{re.escape(str(release.series))}")
+    errors = [line for line in refreshed.splitlines() if _ERROR.search(line)]
+    if ours := [line for line in errors if about_us.search(line)]:
+        return Problem("repository", quotable("\n".join(ours)))
+    others = f" Not every repository could be read: {quotable(errors[-1])}" if errors else ""
+    return Problem("missing", f"No repository of the node has {name} {release}.{others}")
+
+
+def _transaction(manager: str, text: str) -> Transaction:
+    if manager == "apt":
+        installs, removes = _APT_INSTALL.findall(text), _APT_REMOVE.findall(text)
+    else:
+        sections = [(verb, _DNF_ROW.findall(rows)) for verb, rows in _DNF_SECTION.findall(text)]
+        installs = [row for verb, rows in sections if verb != "Remov" for row in rows]
+        removes = [name for verb, rows in sections if verb == "Remov" for name, _ in rows]
+        removes += [name for name in _DNF_REPLACED.findall(text) if name not in dict(installs)]
+    return Transaction(tuple(Package(*each) for each in installs), tuple(removes))
