@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
+from msgspec.structs import replace
+
 from kubehop import yamlio
 from kubehop.diff.flags import parse_flags, read_flags_file
 from kubehop.diff.pods import argv
@@ -14,39 +16,50 @@ from kubehop.model.machine import Machine
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.steps import Swap
+from kubehop.model.value import Document
 
 _CLOCK_SLACK = 2  # A process's start is known only to the second, and by two clocks.
 
 
 def check_files(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    swapped = {step.node for hop in hops for step in hop.all_steps if isinstance(step, Swap)}
+    first_swap = {
+        step.node: hop.version
+        for hop in reversed(hops)
+        for step in hop.all_steps
+        if isinstance(step, Swap)
+    }
     for node in snapshot.nodes:
-        if node.name not in swapped or not node.machine:
-            continue
-        yield from stray_manifests(node, node.machine)
-        for path, reason in not_loaded(node).items():
-            manifest = path.startswith(layout.MANIFESTS)
-            yield Finding(
-                "NotLoaded",
-                f"{node.name}:{path}",
-                f"It is not what runs: {reason}. A restart loads it, and so does a rollback.",
-                "Make the file say what should run, and see that it does.",
-                severity="blocker" if manifest else "warning",
-                waivable=True,
-            )
-        client = node.machine.certificates.get("kubelet.conf")
-        if client and client.expires < snapshot.taken + timedelta(hours=1):
-            yield Finding(
-                "KubeletCertificate",
-                node.name,
-                f"The certificate in kubelet.conf ends at {client.expires:%Y-%m-%d %H:%M} UTC, so "
-                "the kubelet would not come back from a restart.",
-                "In /etc/kubernetes/kubelet.conf, point client-certificate and client-key at "
-                "/var/lib/kubelet/pki/kubelet-client-current.pem.",
-            )
-        if not node.control_plane and not node.ready:
-            fix = "Mend it, or leave it out with --selector."
-            yield Finding("NodeNotReady", node.name, "It is not Ready.", fix, waivable=True)
+        if node.name in first_swap and node.machine:
+            for finding in _of_node(snapshot, node, node.machine):
+                yield replace(finding, hop=first_swap[node.name])
+
+
+def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Finding]:
+    yield from stray_manifests(node, machine)
+    yield from _twins(node, machine)
+    for path, reason in not_loaded(node).items():
+        manifest = path.startswith(layout.MANIFESTS)
+        yield Finding(
+            "NotLoaded",
+            f"{node.name}:{path}",
+            f"It is not what runs: {reason}. A restart loads it, and so does a rollback.",
+            "Make the file say what should run, and see that it does.",
+            severity="blocker" if manifest else "warning",
+            waivable=True,
+        )
+    client = machine.certificates.get("kubelet.conf")
+    if client and client.expires < snapshot.taken + timedelta(hours=1):
+        yield Finding(
+            "KubeletCertificate",
+            node.name,
+            f"The certificate in kubelet.conf ends at {client.expires:%Y-%m-%d %H:%M} UTC, so "
+            "the kubelet would not come back from a restart.",
+            "In /etc/kubernetes/kubelet.conf, point client-certificate and client-key at "
+            "/var/lib/kubelet/pki/kubelet-client-current.pem.",
+        )
+    if not node.control_plane and not node.ready:
+        fix = "Mend it, or leave it out with --selector."
+        yield Finding("NodeNotReady", node.name, "It is not Ready.", fix, waivable=True)
 
 
 def not_loaded(node: Node) -> dict[str, str]:
@@ -87,17 +100,42 @@ def flags_not_running(written: Sequence[str], running: Sequence[str]) -> list[st
 
 def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
     """The kubelet loads every file there, whatever its name ends in."""
+    for path, (namespace, name), pod in _other_pods(machine):
+        if name not in STATIC_PODS or namespace != "kube-system":
+            continue
+        message = f"It defines the pod {name} too, and may run in place of {name}.yaml."
+        if _runs(machine, name, pod) and not _runs(machine, name, node.document(name) or {}):
+            message = f"It defines the pod {name} too, and is what runs in place of {name}.yaml."
+        fix = f"Move it out of {layout.MANIFESTS}."
+        yield Finding("StrayManifest", f"{node.name}:{path}", message, fix)
+
+
+def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
+    """kubehop leaves other static pods alone, but a restarted kubelet chooses between them anew."""
+    first: dict[tuple[str, str], str] = {}
+    for path, key, _ in _other_pods(machine):
+        if first.setdefault(key, path) != path and key[1] not in STATIC_PODS:
+            message = f"It defines the pod {key[1]}, and so does {first[key]}. Only one runs."
+            fix = f"Move one out of {layout.MANIFESTS}."
+            yield Finding("StrayManifest", f"{node.name}:{path}", message, fix, "warning")
+
+
+def _other_pods(machine: Machine) -> Iterator[tuple[str, tuple[str, str], Document]]:
+    """The path, namespace, name and content of each manifest that is not kubeadm's."""
     for path, file in machine.files.items():
         if not path.startswith(layout.MANIFESTS) or path in map(layout.path_of, STATIC_PODS):
             continue
         try:
-            name = yamlio.load(file.text, path)["metadata"]["name"]
-        except (InputError, KeyError, TypeError):
+            pod = yamlio.load(file.text, path)
+            key = str(pod["metadata"].get("namespace") or "default"), str(pod["metadata"]["name"])
+        except (InputError, KeyError, TypeError, AttributeError):
             continue
-        if name in STATIC_PODS:
-            yield Finding(
-                "StrayManifest",
-                f"{node.name}:{path}",
-                f"It defines the pod {name} too, and may run in place of {name}.yaml.",
-                f"Move it out of {layout.MANIFESTS}.",
-            )
+        yield path, key, pod
+
+
+def _runs(machine: Machine, part: str, pod: Document) -> bool:
+    process = machine.processes.get(part)
+    try:
+        return bool(process and tuple(argv(pod, part)[1:]) == process.argv[1:])
+    except (TypeError, AttributeError):  # Nothing has checked a stray file's shape.
+        return False

@@ -1,5 +1,6 @@
 """Whether the cluster is sound enough to be changed."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -9,7 +10,15 @@ from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
+from kubehop.model.machine import EtcdPeer
 from kubehop.model.snapshot import Node, Snapshot
+
+_MEND = "Mend etcd first: stopping another member could lose quorum."
+_ETCD_FIXES = {
+    "NOSPACE": "It takes no writes. Compact, defragment each member, and `etcdctl alarm disarm`.",
+    "CORRUPT": "Replace the member that the alarm names, and then `etcdctl alarm disarm`.",
+    "learner": "Promote it with `etcdctl member promote`, or remove it.",
+}
 
 
 def require_control_plane(snapshot: Snapshot) -> None:
@@ -46,15 +55,23 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
     unseen = {each for member in members for each in member.members} - {m.id for m in members}
     stacked = any(node.text(layout.path_of(ETCD)) for node in nodes)
     if unseen and stacked and not findings:
+        named = sorted({described(p) for member in members for p in member.peers if p.id in unseen})
         findings.append(
             Finding(
                 "EtcdUnhealthy",
                 "etcd",
-                f"{len(unseen)} member(s) belong to no control-plane node, so quorum is unknown.",
+                f"{len(unseen)} member(s) belong to no control-plane node, so quorum is unknown"
+                f"{': ' if named else ''}{', '.join(named)}.",
                 "Remove a dead member with `etcdctl member remove`.",
             )
         )
     return findings
+
+
+def described(peer: EtcdPeer) -> str:
+    """With its ID as etcdctl takes it."""
+    ident = f"{int(peer.id):x}" if re.fullmatch(r"[0-9]{1,20}", peer.id) else "no ID"
+    return f"{peer.name or 'never started'} ({ident}{', a learner' if peer.learner else ''})"
 
 
 def _of_node(node: Node) -> Iterator[Finding]:
@@ -64,7 +81,7 @@ def _of_node(node: Node) -> Iterator[Finding]:
                 "EtcdUnhealthy",
                 f"etcd on {node.name}" if len(node.etcd) == 1 else member.endpoint,
                 f"It is not healthy: {member.problem.rstrip('.')}.",
-                "Mend etcd first: stopping another member could lose quorum.",
+                next((fix for sign, fix in _ETCD_FIXES.items() if sign in member.problem), _MEND),
             )
     if node.apiserver and node.apiserver.problem:
         yield Finding(

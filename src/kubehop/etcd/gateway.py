@@ -4,13 +4,14 @@ import asyncio
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import script
 from kubehop.host.transport import CommandError, Host, last_lines
-from kubehop.model.machine import EtcdMember
+from kubehop.model.machine import EtcdMember, EtcdPeer
 from kubehop.model.version import Version
 
 _POST = script() + '\nbody=$1 path=$2; shift 2; echo "$body" | kube "$@" create --raw "$path" -f -'
@@ -52,6 +53,10 @@ class Gateway:
             version=Version.reported(str(status.get("version"))),
             leader=status.get("leader") == own,
             members=tuple(str(member.get("ID")) for member in members),
+            peers=tuple(map(_peer, members)),
+            size=_bytes(status.get("dbSize")),
+            used=_bytes(status.get("dbSizeInUse")),
+            quota=_bytes(status.get("dbSizeQuota")),
         )
 
     async def hand_over(self, successor: str) -> None:
@@ -88,6 +93,16 @@ class Gateway:
                 f"{self._host.name}: {self._endpoint} does not answer as etcd's JSON gateway. "
                 "Check that etcd runs without --enable-grpc-gateway=false."
             ) from None
+
+
+def _peer(member: dict[str, Any]) -> EtcdPeer:
+    name = last_lines(str(member.get("name", "")), 1)
+    return EtcdPeer(str(member.get("ID")), name, bool(member.get("isLearner")))
+
+
+def _bytes(count: object) -> int:
+    """The gateway writes a 64-bit number as a string, and leaves out a zero."""
+    return int(str(count)) if re.fullmatch(r"[0-9]{1,19}", str(count)) else 0
 
 
 def _said(error: object) -> str:

@@ -29,6 +29,8 @@ class _Typed(Value, frozen=True):
 class _Info(Value, frozen=True):
     architecture: str = ""
     kubelet_version: str = ""
+    container_runtime_version: str = ""
+    kernel_version: str = ""
 
 
 class _Status(Value, frozen=True):
@@ -43,11 +45,34 @@ class _Node(Value, frozen=True):
     status: _Status = _Status()
 
 
+class _Image(Value, frozen=True):
+    names: tuple[str, ...] | None = None
+
+
+class _Store(Value, frozen=True):
+    images: tuple[_Image, ...] | None = None
+
+
+class _Holder(Value, frozen=True):
+    metadata: _Metadata
+    status: _Store = _Store()
+
+
 async def list_nodes(api: Api, name: str | None = None) -> list[Node]:
     """Control-plane nodes first."""
     only = f"metadata.name={name}" if name else None
     nodes = map(_node, await api.list("/api/v1/nodes", _Node, fieldSelector=only))
     return sorted(nodes, key=lambda node: not node.control_plane)
+
+
+async def list_images(api: Api) -> dict[str, set[str]]:
+    """By node. A kubelet reports only its largest images, 50 by default."""
+    return {
+        node.metadata.name: {
+            name for image in node.status.images or () for name in image.names or ()
+        }
+        for node in await api.list("/api/v1/nodes", _Holder)
+    }
 
 
 def _node(listed: _Node) -> Node:
@@ -70,4 +95,6 @@ def _node(listed: _Node) -> Node:
         cordoned=listed.spec.unschedulable,
         cordoned_by_us=CORDON_MARK in annotations,
         cri_socket=annotations.get(_SOCKET, ""),
+        runtime=status.node_info.container_runtime_version,
+        kernel=status.node_info.kernel_version,
     )

@@ -60,11 +60,27 @@ class Machine(Value, frozen=True):
     """The title of a detached job that has not ended."""
 
 
+def signer_of(name: str) -> str:
+    """The CA that signs a certificate, by the names of `Machine.certificates`."""
+    if name.startswith(("etcd/", "etcd-")) or name == "apiserver-etcd-client":
+        return "etcd/ca"
+    return "front-proxy-ca" if name.startswith("front-proxy") else "ca"
+
+
 class ApiServer(Value, frozen=True):
     """What one API server says of itself."""
 
     version: Version | None
     problem: str = ""
+
+
+class EtcdPeer(Value, frozen=True):
+    """One entry in etcd's list of members."""
+
+    id: str
+    name: str
+    """Empty until it has started."""
+    learner: bool = False
 
 
 class EtcdMember(Value, frozen=True):
@@ -77,3 +93,11 @@ class EtcdMember(Value, frozen=True):
     leader: bool = False
     members: tuple[str, ...] = ()
     """The ID of every member that it knows."""
+    peers: tuple[EtcdPeer, ...] = ()
+    """The same members, with what it knows of them."""
+    size: int = 0
+    """The bytes of its database, which count against the quota."""
+    used: int = 0
+    """Those that defragmenting would keep."""
+    quota: int = 0
+    """etcd tells it from 3.6."""

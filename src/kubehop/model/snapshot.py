@@ -7,8 +7,12 @@ from kubehop import yamlio
 from kubehop.errors import InputError
 from kubehop.model import layout
 from kubehop.model.machine import ApiServer, EtcdMember, Machine
+from kubehop.model.packages import Offer
+from kubehop.model.surroundings import Surroundings
+from kubehop.model.usage import Usage
 from kubehop.model.value import Document, Value
 from kubehop.model.version import Version
+from kubehop.model.workloads import Obstacle
 
 FORMAT = 1
 CORDON_MARK = "kubehop.io/cordoned"
@@ -32,6 +36,9 @@ class Node(Value, frozen=True):
     apiserver: ApiServer | None = None
     etcd: tuple[EtcdMember, ...] = ()
     """Its own member, or the external ones as seen from here."""
+    runtime: str = ""
+    """Such as `containerd://1.7.24`."""
+    kernel: str = ""
 
     def text(self, path: str) -> str | None:
         file = self.machine.files.get(path) if self.machine else None
@@ -45,13 +52,12 @@ class Node(Value, frozen=True):
         kind = "KubeletConfiguration" if target == layout.KUBELET else "Pod"
         return parsed(text, f"{self.name}:{path}", kind)
 
-
-class Obstacle(Value, frozen=True):
-    """A pod that a drain would destroy for good."""
-
-    node: str
-    pod: str
-    check: str
+    @property
+    def instance_socket(self) -> str | None:
+        """The CRI socket in instance-config.yaml. None if there is no such file."""
+        if (text := self.text(layout.INSTANCE_CONFIG)) is None:
+            return None
+        return str((_parsed(text) or {}).get("containerRuntimeEndpoint") or "")
 
 
 class Rendered(Value, frozen=True):
@@ -106,6 +112,10 @@ class Snapshot(Value, frozen=True):
     """The files of `--patches`."""
     renders: dict[Version, Render] = {}  # noqa: RUF012
     proofs: dict[Version, Proof] = {}  # noqa: RUF012
+    usage: Usage | None = None
+    surroundings: Surroundings | None = None
+    offers: dict[Version, dict[str, Offer]] = {}  # noqa: RUF012
+    """By node, what its package manager can install of that version."""
     format: int = FORMAT
 
     @property

@@ -23,6 +23,8 @@ MAX_SAVED = 512 * 2**20
 _TARGETS = (*STATIC_PODS, KUBELET, "corednsdeployment", "kubeproxydaemonset")
 _PATCH_NAME = re.compile(r"[\w.-]+(\+(strategic|merge|json))?\.(yaml|json)")
 _RAW_CONTROL = re.compile("[\x7f-\x9f]")  # JSON allows these unescaped, and terminals obey them.
+# A proxy may be written with no scheme, and with a token for its user.
+_PROXY_LOGIN = re.compile(r"""(?i)(_proxy=(?:\\?["'])?(?:\w+://)?+)(?:[^\s"\\]|\\\\)+(?=@)""")
 
 
 class _Metadata(Value, frozen=True):
@@ -89,7 +91,15 @@ def read_patches(folder: Path | None) -> dict[str, str]:
 def redacted_json(value: object) -> bytes:
     """For anything that leaves kubehop."""
     clean = redact_document({"all": json.loads(to_json(value))})["all"]
-    return _RAW_CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", to_json(clean).decode()).encode()
+    text = _PROXY_LOGIN.sub(_without_login, to_json(clean).decode())
+    return _RAW_CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", text).encode()
+
+
+def _without_login(proxy: re.Match[str]) -> str:
+    login = proxy[0].removeprefix(proxy[1])
+    if re.search(r"(^|:)redacted-[0-9a-f]{8}$", login):
+        return proxy[0]
+    return f"{proxy[1]}{redact_document({'password': login})['password']}"
 
 
 def save(path: Path, value: Plan | Snapshot) -> None:

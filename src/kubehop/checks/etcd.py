@@ -1,0 +1,59 @@
+"""What does not make etcd unhealthy now, but may on the way. `health` has the rest."""
+
+from collections.abc import Iterator, Sequence
+
+from kubehop.checks.disks import size_text
+from kubehop.checks.health import described
+from kubehop.diff.pods import flags
+from kubehop.model.finding import Finding
+from kubehop.model.layout import ETCD
+from kubehop.model.machine import EtcdMember
+from kubehop.model.plan import Hop
+from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.version import Version
+
+_DEFAULT_QUOTA = 2 * 2**30
+_NEARLY_FULL = 0.8
+
+
+def check_etcd(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    if not hops:
+        return
+    first = hops[0].version
+    members = {member.id: (node, member) for node in snapshot.nodes for member in node.etcd}
+    for node, member in members.values():
+        yield from _quota(node, member, first)
+    learners = {
+        peer.id: peer
+        for node, member in members.values()
+        for peer in member.peers
+        # One that was asked itself, or a stacked one with no node, is unhealthy already.
+        if peer.learner and peer.id not in members and not node.document(ETCD)
+    }
+    for peer in learners.values():
+        message = f"The member {described(peer)} has no vote, so it does not help quorum."
+        fix = "Promote it with `etcdctl member promote`, or remove it."
+        yield Finding("EtcdLearner", "etcd", message, fix, "warning", hop=first)
+
+
+def _quota(node: Node, member: EtcdMember, hop: Version) -> Iterator[Finding]:
+    manifest = node.document(ETCD)
+    flag = flags(manifest or {}, ETCD).get("--quota-backend-bytes", "")
+    if flag.startswith("-"):  # There is no quota.
+        return
+    quota = member.quota or (int(flag) if flag.isdecimal() else 0) or _DEFAULT_QUOTA
+    if member.size < quota * _NEARLY_FULL:
+        return
+    whose = "its quota" if manifest or member.quota else "the default quota"
+    fix = "Raise --quota-backend-bytes, or delete objects and defragment."
+    if 0 < member.used < quota * _NEARLY_FULL:
+        fix = f"`etcdctl defrag`, one member at a time, brings it to {size_text(member.used)}."
+    yield Finding(
+        "EtcdQuota",
+        f"etcd on {node.name}" if manifest else member.endpoint,
+        f"Its database takes {member.size / quota:.0%} of {whose}, {size_text(quota)}. Drains add "
+        "to it, and a full one takes no writes.",
+        fix,
+        severity="warning",
+        hop=hop,
+    )

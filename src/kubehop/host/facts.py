@@ -1,0 +1,60 @@
+"""One host's cgroups, clock, disks, sockets and names."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from kubehop.errors import RefusedError
+from kubehop.host.scripts import script
+from kubehop.host.transport import Host, last_lines
+from kubehop.model.surroundings import Disk, DiskUse, HostFacts
+
+
+async def read_facts(
+    host: Host, folders: Mapping[DiskUse, str], sockets: Collection[str], names: Collection[str]
+) -> tuple[HostFacts, dict[str, set[str]]]:
+    """With the addresses that the host finds for each name."""
+    questions = [
+        *folders.items(),
+        *(("socket", path) for path in sockets),
+        *(("name", name) for name in names),
+    ]
+    result = await host.run(script("facts"), *(f"{kind}={value}" for kind, value in questions))
+    found: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    addresses: dict[str, set[str]] = defaultdict(set)
+    try:
+        for line in result.text.splitlines():
+            kind, position, *rest = line.split(" ", 2)
+            found[kind].append((int(position), "".join(rest)))
+        for index, address in found["address"]:
+            addresses[questions[index][1]].add(last_lines(address, 1))
+        facts = HostFacts(
+            cgroup=2 if found["cgroup"][0][1] == "2" else 1,
+            clock=await _clock(host),
+            disks=_disks({list(folders)[index]: answer for index, answer in found["disk"]}),
+            leftovers=int(found["leftovers"][0][1] or 0),
+            dead_sockets=tuple(questions[index][1] for index, _ in found["dead"]),
+        )
+    except (ValueError, IndexError):
+        raise RefusedError(
+            f"{host.name}: its answer cannot be read. Check that it has GNU coreutils."
+        ) from None
+    return facts, addresses
+
+
+async def _clock(host: Host) -> tuple[float, float]:
+    """Bounds, so that a slow connection is never taken for a wrong clock."""
+    before = time.time()
+    theirs = int((await host.run("date +%s%N")).text) / 1e9
+    return round(theirs - time.time(), 3), round(theirs - before, 3)
+
+
+def _disks(answers: Mapping[DiskUse, str]) -> tuple[Disk, ...]:
+    disks: dict[str, Disk] = {}
+    for use, answer in answers.items():
+        block, *counts, device, mount = answer.split(" ", 5)
+        size, free, available = (int(block) * int(count) for count in counts)
+        uses = (*disks[device].uses, use) if device in disks else (use,)
+        if size:  # Some file systems keep no count.
+            disks[device] = Disk(last_lines(mount, 1), uses, size, free, available)
+    return tuple(disks.values())

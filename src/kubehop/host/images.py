@@ -1,0 +1,111 @@
+"""Which images a node holds, and whether its runtime could pull the rest. Nothing is pulled."""
+
+import json
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubehop.concurrently import concurrently
+from kubehop.diff.redact import redact
+from kubehop.host.scripts import pack, script
+from kubehop.host.transport import Host, last_lines
+from kubehop.model.surroundings import Image
+from kubehop.model.version import Version
+
+_AT_ONCE = 6
+_TIMED_OUT = 124
+_REGISTRY = re.compile(r"[A-Za-z0-9\[][\w.:\[\]-]*")
+
+
+@dataclass(frozen=True)
+class Containerd:
+    root: str
+    hosts_folders: str = ""
+    mirrors: Mapping[str, list[str]] = field(default_factory=dict)
+    """By registry, in the older form that containerd's client does not read by itself."""
+    logs_in: bool = False
+    """Whether it has credentials, without which a registry may deny an image."""
+
+
+def full_name(image: str) -> str:
+    """As a runtime lists it: `nginx` is `docker.io/library/nginx:latest`."""
+    name, at, digest = image.partition("@")
+    first, slash, _ = name.partition("/")
+    if not slash or not (re.search("[.:]", first) or first == "localhost"):
+        name = f"docker.io/{name}"
+    name = re.sub(r"^docker\.io/(?=[^/]+$)", "docker.io/library/", name)
+    untagged = re.sub(r":[^/]*$", "", name)
+    if at:
+        return f"{untagged}@{digest}"
+    return f"{name}:latest" if name == untagged else name
+
+
+async def read_containerd(host: Host) -> Containerd | None:
+    result = await host.run(script("images") + "\ncontainerd_settings", check=False)
+    try:
+        settings = tomllib.loads(result.text)
+        plugins = settings["plugins"]
+        cri = plugins.get("io.containerd.cri.v1.images") or plugins["io.containerd.grpc.v1.cri"]
+        registry: dict[str, Any] = cri["registry"]
+        return Containerd(
+            str(settings["root"]),
+            str(registry.get("config_path", "")),
+            {
+                name: [str(url) for url in mirror.get("endpoint", ())]
+                for name, mirror in registry.get("mirrors", {}).items()
+            },
+            logs_in=any(registry.get(table) for table in ("auths", "configs")),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+async def held_images(host: Host, socket: str, images: Collection[str]) -> set[str] | None:
+    """Full names. None if the node has no client for its runtime."""
+    asking = script("images") + '\nimages_held "$@" </dev/null'
+    result = await host.run(asking, socket, *images, check=False)
+    lines = result.text.splitlines()
+    return None if result.status else {full_name(line.removeprefix("held ")) for line in lines}
+
+
+async def ask_registries(
+    host: Host, containerd: Containerd, images: Mapping[str, Version]
+) -> list[Image]:
+    """`images` gives the hop that first needs each."""
+    asking = (_ask(host, containerd, name, hop) for name, hop in images.items())
+    return await concurrently(asking, _AT_ONCE)
+
+
+async def _ask(host: Host, containerd: Containerd, name: str, hop: Version) -> Image:
+    image = full_name(name)
+    registry = image.partition("/")[0]
+    if not _REGISTRY.fullmatch(registry):
+        return Image(name, hop, "unknown", "its registry has no valid name")
+    folder, *more = containerd.hosts_folders.split(":")
+    mirrors = containerd.mirrors.get(registry) or containerd.mirrors.get("*") or []
+    if mirrors:
+        call, stdin = 'fetch_through "$1"', pack({f"{registry}/hosts.toml": _hosts(mirrors)})
+    else:
+        call, stdin = 'fetch_manifest "$1" "$2"', b""
+    asking = f"{script('images')}\n{call}"
+    result = await host.run(asking, image, folder, stdin=stdin, check=False)
+    if not result.status:
+        return Image(name, hop, "pullable")
+    if result.status == _TIMED_OUT:
+        return Image(name, hop, "unknown", "its registry does not answer")
+    said = redact(last_lines(result.stderr, 1)).removeprefix("ctr: ")
+    if said == f"{image}: not found" and not containerd.logs_in and not more:
+        return Image(name, hop, "absent", "its registry does not have it")
+    return Image(name, hop, "unknown", said.replace(f"{image}: ", ""))
+
+
+def _hosts(mirrors: Collection[str]) -> str:
+    """A hosts.toml that means the same. A mirror's path is then the whole of its API's path."""
+    urls = dict.fromkeys(url if "://" in url else f"https://{url}" for url in mirrors)
+    return "".join(
+        f"[host.{json.dumps(url)}]\n"
+        f"override_path = {json.dumps('/' in url.partition('://')[2].rstrip('/'))}\n"
+        for url in urls
+    )

@@ -1,0 +1,201 @@
+"""The read-only scripts under dash, in a throwaway copy of a lab node with a real containerd."""
+
+import asyncio
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from kubehop.etcd.gateway import Gateway
+from kubehop.host.facts import read_facts
+from kubehop.host.images import full_name
+from kubehop.host.inspect import inspect
+from kubehop.host.transport import CommandError, Result
+from kubehop.lab import mirror, oci
+from kubehop.observe.surroundings import visit
+from tests.loopback import daemon, free_ports, listening, node_program
+from tests.plan.example import NEW, cluster, node_of
+
+pytestmark = pytest.mark.real
+
+BOOT = r"""
+set -e
+cd "$2"; mount -t tmpfs tmpfs scratch; cd scratch; mkdir upper work root
+mount -t overlay -o "lowerdir=$1,upperdir=upper,workdir=work" overlay root
+mount --rbind /dev root/dev; mount -t proc proc root/proc
+touch root/usr/local/bin/kubectl; mount --bind -o ro "$3" root/usr/local/bin/kubectl
+mkdir -p root/var/lib/etcd; mount -t tmpfs -o size=8m tmpfs root/var/lib/etcd
+printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >root/srv/daemon.toml
+exec chroot root containerd --config /srv/daemon.toml
+"""
+PACKAGE = r"""
+set -e
+cd "$(mktemp -d)"; mkdir -p p/DEBIAN p/usr/bin; chmod 755 p/DEBIAN
+printf 'Package: kube-tools\nVersion: 1\nArchitecture: all\nMaintainer: t\nDescription: t\n' \
+  >p/DEBIAN/control
+for name in kubelet kubeadm; do cp /usr/bin/true p/usr/bin/$name; done
+dpkg-deb --build p p.deb && dpkg --install p.deb
+"""
+# No systemd runs here.
+SYSTEMCTL = """#!/bin/sh
+case $* in
+  *Path*) printf 'FragmentPath=/srv/kubelet.service\\nDropInPaths=/srv/1.conf /srv/2.conf\\n' ;;
+  *MainPID*) echo MainPID=0 ;;
+  *) exit 3 ;;
+esac
+"""
+REGISTRY = '[plugins."io.containerd.grpc.v1.cri".registry'
+WORKER = replace(node_of(cluster(), "w1"), runtime="containerd://1.7.24")
+
+
+class Chroot:
+    name = "w1"
+
+    def __init__(self, pid):
+        self._enter = ["nsenter", f"--target={pid}", "--mount", "--pid", "--root", "--wd"]
+
+    async def run(self, script, *args, stdin=b"", timeout=120, check=True):
+        command = [*self._enter, "dash", "-c", script, "kubehop", *args]
+        env = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin"}
+        ran = await asyncio.to_thread(
+            subprocess.run, command, input=stdin, capture_output=True, env=env
+        )
+        result = Result(ran.returncode, ran.stdout, ran.stderr.decode())
+        if check and result.status:
+            raise CommandError(self.name, result)
+        return result
+
+    async def write(self, path, text):
+        await self.run('mkdir -p "${1%/*}" && cat >"$1"', path, stdin=text.encode())
+
+
+@pytest.fixture(scope="module")
+def host(node_root, binaries, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("node")
+    (folder / "scratch").mkdir()
+    log, kubectl = folder / "log", binaries("1.32.3") / "kubectl"
+    unshare = ["unshare", "--mount", "--pid", "--kill-child"]
+    command = [*unshare, "sh", "-c", BOOT, "boot", node_root, folder, kubectl]
+    with daemon(command, log, lambda: "successfully booted" in log.read_text()) as process:
+        yield Chroot(int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()))
+
+
+@pytest.fixture(scope="module")
+def registries(tmp_path_factory):
+    """One that has kube-proxy:v1, and an empty one."""
+    full, empty = (tmp_path_factory.mktemp("registry") for _ in range(2))
+    store = oci.ImageStore(full)
+    store.add_image("kube-proxy", "v1", [store.add_layer({"/file": Path(__file__)})])
+    servers = [mirror.server(folder, "127.0.0.1", 0) for folder in (full, empty)]
+    for server in servers:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    yield [f"127.0.0.1:{server.server_port}" for server in servers]
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+async def plain_http(host, registry, mirror=None):
+    """Settings under which containerd reaches that registry."""
+    first = f'[host."http://{mirror}"]' if mirror else ""
+    await host.write(
+        f"/srv/certs.d/{registry}/hosts.toml", f'server = "http://{registry}"\n{first}'
+    )
+    return f'{REGISTRY}]\nconfig_path = "/srv/certs.d"\n'
+
+
+async def states(host, images, settings):
+    await host.write("/etc/containerd/config.toml", f"version = 2\n{settings}")
+    seen = await visit(host, WORKER, dict.fromkeys(images, NEW), [])
+    found = {image.name: image.state for image in seen.images}
+    return [found.get(name, "held") for name in images]
+
+
+async def test_each_binary_has_its_bare_package_and_the_unit_files_are_read(host):
+    await host.run(PACKAGE)
+    await host.write("/usr/local/bin/systemctl", SYSTEMCTL)
+    await host.run("chmod +x /usr/local/bin/systemctl")
+    paths = ["/etc/default/kubelet", "/etc/sysconfig/kubelet"]
+    paths += ["/srv/kubelet.service", "/srv/1.conf", "/srv/2.conf"]
+    for path in paths:
+        await host.write(path, f"# {path}")
+    machine = await inspect(host, "/etc/kubernetes/pki")
+    assert {name: (b.package, b.manager) for name, b in machine.binaries.items()} == {
+        "kubelet": ("kube-tools", "apt"),
+        "kubeadm": ("kube-tools", "apt"),
+        "kubectl": ("", ""),
+    }
+    assert machine.binaries["kubectl"].version == NEW
+    assert {path: file.text for path, file in machine.files.items()} == {p: f"# {p}" for p in paths}
+
+
+async def test_disks_sockets_names_and_the_clock(host):
+    await host.write("/etc/hosts", "127.0.0.9 api.test\n")
+    await host.write("/etc/kubernetes/tmp/kubeadm-backup-etcd-1/db", "x" * 2**20)
+    folders = {"binaries": "/var/lib/not yet/there", "etcd": "/var/lib/etcd", "kubelet": "/var"}
+    sockets = ["/run/containerd/containerd.sock", "/run/dockershim.sock"]
+    facts, addresses = await read_facts(host, folders, sockets, ["api.test"])
+    root, etcd = facts.disks
+    assert (root.mount, root.uses) == ("/", ("binaries", "kubelet"))
+    assert (etcd.mount, etcd.size, etcd.free) == ("/var/lib/etcd", 8 * 2**20, 8 * 2**20)
+    assert facts.dead_sockets == ("/run/dockershim.sock",)
+    assert facts.leftovers >= 2**20
+    assert facts.clock[0] <= 0 <= facts.clock[1]
+    assert addresses == {"api.test": {"127.0.0.9"}}
+
+
+async def test_images_are_asked_about_and_not_pulled(host, registries):
+    full, _ = registries
+    [closed] = free_ports(1)
+    await host.run('ctr -n k8s.io content fetch --plain-http "$1"', f"{full}/held/kube-proxy:v1")
+    stored = "ctr -n k8s.io images list -q; ctr -n k8s.io content list -q; ls -A /tmp"
+    before = await host.run(stored)
+    images = [f"{full}/{name}" for name in ("held/kube-proxy:v1", "kube-proxy:v1", "kube-proxy:v2")]
+    images.append(f"127.0.0.1:{closed}/kube-proxy:v1")
+    settings = await plain_http(host, full)
+    assert await states(host, images, settings) == ["held", "pullable", "absent", "unknown"]
+    assert await host.run(stored) == before
+
+
+async def test_the_runtimes_mirrors_and_credentials_count(host, registries):
+    full, empty = registries
+    images = [f"{empty}/kube-proxy:v1"]
+    direct = await plain_http(host, empty)
+    assert await states(host, images, direct) == ["absent"]
+    login = f'{REGISTRY}.configs."{empty}".auth]\nusername = "u"\npassword = "p"'
+    assert await states(host, images, direct + login) == ["unknown"]
+    assert await states(host, images, await plain_http(host, empty, full)) == ["pullable"]
+    older = f'{REGISTRY}.mirrors."*"]\nendpoint = ["http://{full}"]'
+    assert await states(host, images, older) == ["pullable"]
+
+
+def test_an_image_has_one_full_name():
+    assert full_name("nginx") == "docker.io/library/nginx:latest"
+    assert full_name("coredns/coredns:1.9") == "docker.io/coredns/coredns:1.9"
+    assert full_name("r:5000/etcd:3.5@sha256:0") == "r:5000/etcd@sha256:0"
+
+
+async def test_etcd_tells_of_its_size_its_learner_and_its_alarm(host, node_root, tmp_path):
+    port, peer, learner = free_ports(3)
+    url = f"http://127.0.0.1:{port}"
+    etcd = [
+        *node_program(node_root, "etcd"),
+        *("--name=cp1", f"--data-dir={tmp_path}/etcd", "--quota-backend-bytes=100000"),
+        *(f"--listen-client-urls={url}", f"--advertise-client-urls={url}"),
+        *(f"--listen-peer-urls=http://127.0.0.1:{peer}", "--unsafe-no-fsync"),
+    ]
+    gateway = Gateway(host, url, ["--kubeconfig=/dev/null", f"--server={url}"])
+    control = f'etcdctl --endpoints={url} --command-timeout=60s --dial-timeout=60s "$@"'
+    with daemon(etcd, tmp_path / "log", lambda: listening(port)):
+        await host.run(
+            control, "member", "add", "new", "--learner", f"--peer-urls=http://127.0.0.1:{learner}"
+        )
+        member = await gateway.member()
+        assert not member.problem
+        assert 0 < member.used <= member.size
+        assert {(p.name, p.learner) for p in member.peers} == {("cp1", False), ("", True)}
+
+        await host.run(control, "put", "big", stdin=b"x" * 200_000, check=False)
+        assert "NOSPACE" in (await gateway.member()).problem
