@@ -29,6 +29,12 @@ def _first_seen(value: Hashable) -> Hashable:
     return value
 
 
+@lru_cache(maxsize=4096)
+def _shared_mapping(items: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    """Never change it."""
+    return dict(items)
+
+
 class _Owner(Value, frozen=True):
     kind: str
     controller: bool = False
@@ -48,6 +54,10 @@ class Metadata(Value, frozen=True):
     deletion_timestamp: str | None = None
     owner_references: tuple[_Owner, ...] = ()
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "labels", _shared_mapping(tuple((self.labels or {}).items())))
+        force_setattr(self, "owner_references", shared(self.owner_references))
+
 
 class _Claim(Value, frozen=True):
     claim_name: str
@@ -60,6 +70,9 @@ class _Volume(Value, frozen=True):
 
 class _Resources(Value, frozen=True):
     requests: dict[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "requests", _shared_mapping(tuple((self.requests or {}).items())))
 
 
 class _Container(Value, frozen=True):
