@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -14,9 +15,10 @@ from kubehop.host.images import full_name
 from kubehop.host.inspect import inspect
 from kubehop.host.transport import CommandError, Result
 from kubehop.lab import mirror, oci
-from kubehop.observe.surroundings import visit
+from kubehop.observe.surroundings import read_surroundings, visit
 from tests.loopback import daemon, free_ports, listening, node_program
-from tests.plan.example import NEW, cluster, node_of
+from tests.plan.example import NEW, cluster, node_of, planned, with_node
+from tests.real_api import api, real_api  # noqa: F401
 
 pytestmark = pytest.mark.real
 
@@ -99,7 +101,7 @@ def registries(tmp_path_factory):
 
 async def plain_http(host, registry, mirror=None):
     """Settings under which containerd reaches that registry."""
-    first = f'[host."http://{mirror}"]' if mirror else ""
+    first = f'[host."http://{mirror or registry}"]'
     await host.write(
         f"/srv/certs.d/{registry}/hosts.toml", f'server = "http://{registry}"\n{first}'
     )
@@ -169,6 +171,16 @@ async def test_the_runtimes_mirrors_and_credentials_count(host, registries):
     assert await states(host, images, await plain_http(host, empty, full)) == ["pullable"]
     older = f'{REGISTRY}.mirrors."*"]\nendpoint = ["http://{full}"]'
     assert await states(host, images, older) == ["pullable"]
+
+
+async def test_a_held_worker_is_judged_without_a_login(host, api):  # noqa: F811
+    snapshot = with_node(cluster("cp1", "w1"), "w1", machine=None)
+    access = SimpleNamespace(api=api, host=lambda node: {"cp1": host}[node.name])
+    around = await read_surroundings(access, snapshot, planned(snapshot, workers="hold"))
+    assert list(around.hosts) == ["cp1"]
+    assert around.hosts["cp1"].disks[-1].uses == ("etcd",)
+    [proxy] = around.images["w1"]
+    assert (proxy.name, proxy.state) == ("registry.k8s.io/kube-proxy:v1.32.3", "unknown")
 
 
 def test_an_image_has_one_full_name():
