@@ -4,14 +4,16 @@ import os
 import subprocess
 import sysconfig
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from kubehop.errors import InputError
 from kubehop.lab import network
 from kubehop.lab.files import render, write
 from kubehop.lab.shell import Word, attempt, output
-from kubehop.lab.spec import Spec
+from kubehop.lab.spec import BASTION_MACHINE, Spec
 
+SUDO_USER = "ops"
 _SSH_OPTIONS = (
     "-oBatchMode=yes",
     "-oConnectTimeout=10",
@@ -26,6 +28,8 @@ class Access:
         self.folder = folder
         self.kubeconfig = folder / "kubeconfig"
         self.ssh_config = folder / "ssh_config"
+        # `ssh` goes straight to root, whatever way `ssh_config` takes.
+        self._root_ssh_config = folder / "root_ssh_config" if spec.bastion else self.ssh_config
         self.ssh_key = folder / "id_ed25519"
         self.known_hosts = folder / "known_hosts"
         self.binaries_dir = folder / "site"
@@ -60,7 +64,8 @@ class Access:
     def ssh(self, node: str, script: str, stdin: str | None = None, check: bool = True) -> str:
         """Run a shell script as root on a machine, and return what it printed."""
         self._require_machine(node)
-        done = self.run("ssh", "-F", self.ssh_config, *_SSH_OPTIONS, node, script, stdin=stdin)
+        ssh = ("ssh", "-F", self._root_ssh_config, *_SSH_OPTIONS)
+        done = self.run(*ssh, node, script, stdin=stdin)
         return output(done, f"On {node}, `{script}`") if check else done.stdout
 
     def address(self, node: str) -> str:
@@ -76,10 +81,16 @@ class Access:
         addresses = {name: self.address(name) for name in host_keys}
         lines = (f"{name},{addresses[name]} {key}" for name, key in host_keys.items())
         write(self.known_hosts, "".join(lines))
-        config = render(
-            "ssh_config", addresses=addresses, key=self.ssh_key, known_hosts=self.known_hosts
+        config = partial(
+            render,
+            "ssh_config",
+            addresses=addresses,
+            key=self.ssh_key,
+            known_hosts=self.known_hosts,
         )
-        write(self.ssh_config, config)
+        write(self._root_ssh_config, config(user="root", bastion=None))
+        if self.spec.bastion:
+            write(self.ssh_config, config(user=SUDO_USER, bastion=BASTION_MACHINE))
 
     def _require_machine(self, name: str) -> None:
         if name not in self.spec.machines:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from kubehop import yamlio
-from kubehop.lab import network
+from kubehop.lab import fleet, network
 from kubehop.lab.access import Access
 from kubehop.lab.files import render, write
 from kubehop.lab.images import NODE_PROGRAMS, release_path
@@ -75,6 +75,9 @@ def install_cluster_version(lab: Access, node: str) -> None:
         "--output=jsonpath={.data.ClusterConfiguration}",
     )
     version = yamlio.load(stored, "kubeadm-config")["kubernetesVersion"].removeprefix("v")
+    if lab.spec.packaged:
+        fleet.install_packages(lab, node, version)
+        return
     urls = [f"{lab.binaries_url}/{release_path(version)}/{name}" for name in NODE_PROGRAMS]
     lab.ssh(node, f"cd /usr/bin && curl -fsS --fail-early --remote-name-all {shlex.join(urls)}")
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Self
 
 from kubehop.errors import InputError
-from kubehop.lab import bootstrap, claim, conda, hub, images, prerequisites
+from kubehop.lab import bootstrap, claim, conda, fleet, hub, images, prerequisites
 from kubehop.lab.access import Access
 from kubehop.lab.cache import locked
 from kubehop.lab.claim import Claim, Process
 from kubehop.lab.files import write
 from kubehop.lab.machine import Machine, new_ssh_key
 from kubehop.lab.shell import LabError, wait_for
-from kubehop.lab.spec import Spec, is_control_plane
+from kubehop.lab.spec import BASTION_MACHINE, Spec, is_control_plane
 
 __all__ = ["Lab", "Spec"]
 
@@ -103,13 +103,23 @@ class Lab(Access):
     def _boot(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True)
         images.publish(self.spec.versions, self.binaries_dir)
+        if self.spec.packaged:
+            fleet.publish_packages(self.spec.versions, self.binaries_dir)
         (self.folder / "bin").mkdir()
         (self.folder / "bin/kubectl").symlink_to(conda.binaries(self.spec.version) / "kubectl")
         hub.start(self.spec, self.folder, self.binaries_dir)
         key = new_ssh_key(self.ssh_key)
         self._trust({name: self._machine(name).create(key) for name in self.spec.machines})
+
+        def start(machine: str) -> None:
+            self.power_on(machine)
+            if self.spec.bastion:
+                fleet.admit_sudo_user(self, machine, key)
+            if self.spec.packaged and machine != BASTION_MACHINE:
+                fleet.install_packages(self, machine, self.spec.version)
+
         with ThreadPoolExecutor(len(self.spec.machines)) as pool:
-            list(pool.map(self.power_on, self.spec.machines))
+            list(pool.map(start, self.spec.machines))
         bootstrap.create_cluster(self)
         bootstrap.wait_until_ready(self, self.nodes)
 

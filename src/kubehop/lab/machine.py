@@ -97,7 +97,7 @@ class Machine:
         for folder in (root, changes, work, programs / "usr/bin"):
             folder.mkdir(parents=True)
         # As a lower layer they cost no copy, and writing to them cannot reach the cache.
-        for name in NODE_PROGRAMS:
+        for name in () if self.spec.packaged else NODE_PROGRAMS:
             (programs / "usr/bin" / name).hardlink_to(conda.binaries(self.spec.version) / name)
         layers = f"lowerdir={programs}:{node_root()},upperdir={changes},workdir={work}"
         run("mount", "--types", "overlay", "--options", layers, "overlay", root)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kubehop.lab.shell import Word, attempt, run
-from kubehop.lab.spec import ETCD_MACHINE, Spec, is_control_plane
+from kubehop.lab.spec import BASTION_MACHINE, ETCD_MACHINE, Spec, is_control_plane
 
 PREFIX = "kubehop-lab-"
 NAMESPACES = Path("/run/netns")
@@ -82,6 +82,8 @@ def unplug(machine: str) -> None:
 def _number(machine: str) -> int:
     if machine == ETCD_MACHINE:
         return 5
+    if machine == BASTION_MACHINE:
+        return 6
     return (10 if is_control_plane(machine) else 20) + int(machine[-1])
 
 

@@ -9,6 +9,7 @@ from kubehop.errors import InputError
 from kubehop.lab.conda import exact_version
 
 ETCD_MACHINE = "etcd"
+BASTION_MACHINE = "bastion"
 MAX_PER_ROLE = 9
 
 
@@ -31,6 +32,8 @@ class Spec:
     cluster_config: Mapping[str, Any] = field(default_factory=dict)
     kubelet_config: Mapping[str, Any] = field(default_factory=dict)
     skip_init_phases: Sequence[str] = ()
+    packaged: bool = False
+    bastion: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "version", exact_version(self.version))
@@ -58,7 +61,8 @@ class Spec:
     @property
     def machines(self) -> tuple[str, ...]:
         """Everything that boots."""
-        return (*self.nodes, *self.spare, *([ETCD_MACHINE] if self.external_etcd else []))
+        others = [ETCD_MACHINE] * self.external_etcd + [BASTION_MACHINE] * self.bastion
+        return (*self.nodes, *self.spare, *others)
 
     @property
     def versions(self) -> tuple[str, ...]:

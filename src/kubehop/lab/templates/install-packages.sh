@@ -1,0 +1,11 @@
+set -e
+key=/etc/apt/keyrings/kubernetes.asc
+curl -fsS --create-dirs --output $key {{ url }}Release.key
+chmod 644 $key
+# Debian's own mirrors are out of the lab's reach.
+rm -f /etc/apt/sources.list
+echo "deb [signed-by=$key] {{ url }} /" >/etc/apt/sources.list.d/kubernetes.list
+apt-get update --error-on=any
+DEBIAN_FRONTEND=noninteractive apt-get install --yes --allow-change-held-packages \
+  {{ names | join("=" ~ version ~ " ") }}={{ version }}
+apt-mark hold {{ names | join(" ") }}
