@@ -18,12 +18,13 @@ identify() { rpm --query --package --nosignature --queryformat '%{NAME}_%{EVR}' 
 
 # With the sources in sources/, and all state in the current folder.
 
-# dnf 4 spells every repository `all`, and dnf 5 `*`.
+# dnf 4 spells every repository `all`, and dnf 5 `*`. The last two plugins write to the node.
 scratch_dnf() {
   dnf --setopt=reposdir="$PWD/sources" --setopt=cachedir="$PWD/cache" --setopt=logdir="$PWD" \
     --setopt=system_cachedir="$PWD/cache" --setopt=persistdir="$PWD/state" \
     --setopt='*.skip_if_unavailable=1' --setopt=timeout=15 --setopt=install_weak_deps=0 \
-    --setopt='disable_excludes=all,*' --disableplugin=versionlock "$@"
+    --setopt='disable_excludes=all,*' \
+    --disableplugin=versionlock,generate_completion_cache,local "$@"
 }
 refresh() {
   mkdir -p cache state
