@@ -157,6 +157,22 @@ def test_past_a_limit(file, text, said):
         read_inventory(file)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [f"[{'g' * 300}]\ncp1", f"cp1 ansible_private_key_file={'k' * 300}"],
+    ids=["group", "key"],
+)
+def test_a_name_that_no_file_can_have(file, text):
+    (file.parent / "group_vars").mkdir()
+    file.write_text(text)
+    assert [host.name for host in read_inventory(file).hosts] == ["cp1"]
+
+
+def test_ssh_arguments_pasted_with_no_break_spaces(file):
+    file.write_text("cp1 ansible_ssh_common_args='-p\xa02\xa0-J\xa0gate'")
+    assert read_inventory(file).hosts[0].options == {"port": ["2"], "proxyjump": ["gate"]}
+
+
 def test_an_endless_file():
     with pytest.raises(InputError, match="over 16 MiB"):
         yamlio.read_text(Path("/dev/zero"))

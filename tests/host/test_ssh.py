@@ -97,7 +97,7 @@ def fleet(sshd, tmp_path, monkeypatch):
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     names = f"[127.0.0.1]:{sshd.port},[127.0.0.1]:{sshd.hardened},[::1]:{sshd.port}"
     (tmp_path / "known").write_text(
-        f"damaged\n{names} {sshd.host_key.export_public_key().decode()}"
+        f"damaged\0\n{names} {sshd.host_key.export_public_key().decode()}"
     )
 
     def make(entries="", key=sshd.folder / "key", **options):

@@ -25,7 +25,7 @@ def read_options(path: Path) -> Options:
     written = yamlio.load(text, str(path)) if documents else {}
     if "kind" in written:
         raise InputError(f"{path} is no kubehop.yaml. Pass a kubeadm file with --upgrade-config.")
-    if written.pop("format", FORMAT) != FORMAT:
+    if written.pop("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise InputError(f"{path} is not of format {FORMAT}. Use the kubehop that it was made for.")
 
     values: dict[str, Any] = {}

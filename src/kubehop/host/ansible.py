@@ -1,5 +1,6 @@
 """Ansible's two inventory formats, read into each host's variables."""
 
+import os
 import re
 import shlex
 from collections import defaultdict
@@ -69,10 +70,13 @@ class _Tree:
         }
 
     def _beside(self, folder: str, name: str) -> Document:
+        if not name.isprintable():
+            raise InputError(f"{self.path}: {name!r} is not a name. Correct it.")
         base = self.path.parent / folder / name
         files = [Path(f"{base}{suffix}") for suffix in ("", ".yml", ".yaml", ".json")]
+        files += sorted(base.glob("*.y*ml")) if os.access(base, os.R_OK) else []
         variables: Document = {}
-        for file in filter(Path.is_file, files + sorted(base.glob("*.y*ml"))):
+        for file in filter(os.path.isfile, files):  # Path.is_file raises for too long a name.
             text = yamlio.read_text(file)
             if not text.startswith("$ANSIBLE_VAULT"):
                 for document in yamlio.load_all(untagged(text), str(file)):

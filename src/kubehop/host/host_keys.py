@@ -21,7 +21,7 @@ class KnownHosts:
         if files not in self._loaded:
             entries = asyncssh.SSHKnownHosts()
             for file in filter(Path.is_file, files):
-                for line in read_text(file).splitlines():
+                for line in read_text(file, allow_nul=True).splitlines():
                     with suppress(ValueError):  # OpenSSH skips a damaged line too.
                         entries.load(line)
             self._loaded[files] = entries

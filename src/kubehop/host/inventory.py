@@ -1,5 +1,6 @@
 """Hosts as an Ansible or Kubespray inventory or a KubeOne manifest lists them."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -118,7 +119,7 @@ def _ansible_host(name: str, variables: Document, bastion: str | None, path: Pat
 
 def _ssh_arguments(text: str, place: str) -> Iterator[tuple[str, str]]:
     try:
-        words = iter(shlex.split(text))
+        words = iter(shlex.split(text.replace("\xa0", " ")))  # As pasted from a web page.
     except ValueError:
         raise InputError(f"{place}: a quote is not closed. Close it.") from None
     for word in words:
@@ -165,9 +166,11 @@ def _listed(
 ) -> ListedHost:
     if (port := options.get("port")) and not is_port(port):
         raise InputError(f"{path}, host {name!r}: {port!r} is not a port. Use 1 to 65535.")
+    if any("\0" in (text or "") for text in options.values()):
+        raise InputError(f"{path}, host {name!r}: a value holds a NUL byte. Remove it.")
     # Ansible reads a relative key from where it is run, which is often beside the inventory.
     key = options.get("identityfile")
-    if key and not home_path(key).exists() and (path.parent / key).exists():
+    if key and not os.access(home_path(key), os.F_OK) and os.access(path.parent / key, os.F_OK):
         options["identityfile"] = str(path.parent / key)
     aliases = frozenset(alias.lower() for alias in (name, address, *others) if alias)
     return ListedHost(name, address, aliases, {k: [v] for k, v in options.items() if v})
