@@ -16,19 +16,25 @@ KUBELET = "release/v1.32.3/bin/linux/amd64/kubelet"
 FETCH = "fetch 1.32.3 --from 1.31.4 --out out --binaries"
 
 
-def mirror_of(folder, versions, architectures, binaries=None):
-    """Each file holds its own path. With `binaries`, this machine's kubeadm runs the real one."""
+def mirror_of(folder, versions, architectures, releases=None):
+    """Each file holds its own path. With `releases`, this machine's kubeadm runs the real one."""
     for version in versions:
         for arch in {*architectures, local_architecture()}:
             place = folder / f"release/v{version}/bin/linux/{arch}"
             place.mkdir(parents=True)
             files = {name: str(place / name) for name in INSTALLED + ASKED}
-            if binaries and arch == local_architecture():
-                files["kubeadm"] = f'#!/bin/sh\nexec {binaries(version)}/kubeadm "$@"\n'
+            if releases and arch == local_architecture():
+                files["kubeadm"] = f'#!/bin/sh\nexec {releases[version]}/kubeadm "$@"\n'
             for name, text in files.items():
                 (place / name).write_text(text)
                 (place / f"{name}.sha256").write_text(hashlib.sha256(text.encode()).hexdigest())
     return folder
+
+
+@pytest.fixture(scope="module")
+def releases(binaries):
+    """Found before a test moves HOME, where their cache is."""
+    return {version: binaries(version) for version in ("1.31.4", "1.32.3", "1.33.4")}
 
 
 @pytest.fixture
@@ -45,8 +51,8 @@ def with_digests(names):
 
 
 @pytest.mark.real
-def test_a_route_with_its_images_and_then_from_the_folder_alone(kubehop, binaries):
-    mirror_of(Path("source"), ["1.31.4", "1.32.3", "1.33.4"], ["s390x"], binaries)
+def test_a_route_with_its_images_and_then_from_the_folder_alone(kubehop, releases):
+    mirror_of(Path("source"), ["1.31.4", "1.32.3", "1.33.4"], ["s390x"], releases)
     ran = kubehop("fetch 1.33 --from v1.31.4 --arch s390x --out out --binaries source")
     assert ran.code == 0, ran.err
     assert held("1.31.4", "s390x") == with_digests(INSTALLED)

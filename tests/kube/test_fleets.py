@@ -17,7 +17,7 @@ from kubehop.errors import RefusedError, UnreachableError
 from kubehop.kube.client import connect
 from kubehop.model import layout
 from kubehop.observe.cluster import read_api
-from tests.cli.test_fetch import mirror_of
+from tests.cli.test_fetch import mirror_of, releases  # noqa: F401
 from tests.host.test_ssh import PASSWORD, fleet, sshd  # noqa: F401
 from tests.loopback import free_ports, node_program
 
@@ -132,11 +132,11 @@ async def test_the_local_node_must_be_a_node(kubehop, create, kubeadm):
     assert "'cp9' is not a Node. The cluster has cp1." in err
 
 
-async def test_fetch_goes_by_the_clusters_nodes_and_registry(kubehop, create, kubeadm, binaries):
+async def test_fetch_goes_by_the_clusters_nodes_and_registry(kubehop, create, kubeadm, releases):
     await create(NODES, node("cp1", CONTROL_PLANE))
     await create(NODES, node("w1", architecture="s390x"))
     await create(NODES, node("win", {"kubernetes.io/os": "windows"}, architecture="arm"))
-    source = mirror_of(Path("source"), ["1.31.4", "1.32.3"], ["amd64", "s390x"], binaries)
+    source = mirror_of(Path("source"), ["1.31.4", "1.32.3"], ["amd64", "s390x"], releases)
     line = f"fetch 1.32 --out out --binaries {source} -o json --api-tunnel ops@127.0.0.1"
     code, out, err = await kubehop(*line.split())
     assert code == 0, err
