@@ -115,7 +115,8 @@ async def test_a_key_that_the_node_does_not_trust_is_not_overlooked(node):
 @pytest.mark.parametrize("template", [pytest.param("dnf", marks=pytest.mark.e2e)], indirect=True)
 async def test_an_unsigned_rpm_is_not_staged(node):
     node.sh(
-        "cd /mirror/*/*/v1.32/rpm && rpmsign --delsign noarch/kubelet* && createrepo_c . && "
+        "cd /mirror/*/*/v1.32/rpm && rpmsign --delsign noarch/kubelet* && rm -r repodata && "
+        "createrepo_c . && gpg --armor --export >repodata/repomd.xml.key && "
         "gpg --batch --yes --armor --detach-sign repodata/repomd.xml"
     )
     with pytest.raises(RefusedError, match="GPG check FAILED"):
