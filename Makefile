@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LAB_TOOLS := mmdebstrap runc ip ssh
-LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client
+LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
+LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
 
 .PHONY: test e2e demo setup lab-packages
 

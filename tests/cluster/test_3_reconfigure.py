@@ -44,7 +44,7 @@ def test_a_drain_that_a_budget_blocks_pauses_and_uncordons(lab):
     lab.kubectl("patch", "pdb/web", "--type=merge", '--patch={"spec": {"minAvailable": 3}}')
     policy = ("kubelet.cpuManagerPolicy=static", "kubelet.reservedSystemCPUs=0")
     options = ("--selector", f"kubernetes.io/hostname={node}", "--drain-timeout=4s", "--yes")
-    done = kubehop(lab, "config", "set", *policy, *options, exits=4)
+    done = kubehop(lab, "config", "set", *policy, *options, "--waive=BudgetNeverMet", exits=4)
     assert f"{node} was not drained in 4 s" in done.stderr
     assert real.cordoned(lab) == []
 

@@ -40,7 +40,7 @@ async def await_replacement(run: Run, step: Replace) -> None:
     async def pending() -> str | None:
         run.pause_if_asked()
         nodes = await list_nodes(run.access.api)
-        members = [node for node in nodes if pool_of(node, [step.pool])]
+        members = [node for node in nodes if pool_of(node, [step.pool]) == step.pool]
         old = [n.name for n in nodes if n.name in step.nodes and n.kubelet < step.version]
         new = [n.name for n in members if n.kubelet >= step.version and not n.ready]
         return f"{old[0]} to be replaced" if old else f"{new[0]} to be Ready" if new else None

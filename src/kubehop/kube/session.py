@@ -82,11 +82,6 @@ class Session:
                 f"The proxy for {self.server} is not an http, https or socks5 URL. "
                 "Correct proxy-url in the kubeconfig, or HTTPS_PROXY."
             ) from None
-        except ImportError:
-            raise InputError(
-                f"The proxy for {self.server} speaks SOCKS. Install httpx[socks] beside kubehop, "
-                "or use --api-tunnel."
-            ) from None
         client = httpx.AsyncClient(
             base_url=self.server,
             transport=transport,

@@ -8,7 +8,7 @@ from kubehop.model.snapshot import Node
 from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.plan.endpoints import advertised, cri_socket
-from kubehop.releases.catalog import release
+from kubehop.releases.catalog import release, removals
 
 PATCHES_DIR = "/run/kubehop/patches"
 
@@ -31,6 +31,9 @@ def node_config(
         passed = release(Version(version.major, minor + 1))
         if moved := passed.moved_repositories.get(cluster.get("imageRepository", "")):
             cluster["imageRepository"] = moved
+    if gates := cluster.get("featureGates"):  # kubeadm refuses a config with a gate that is gone.
+        gone = {gate for _, removed in removals(version) for gate in removed.kubeadm_gates}
+        cluster["featureGates"] = {gate: on for gate, on in gates.items() if gate not in gone}
     init: Document = {
         "apiVersion": f"{GROUP}/{api}",
         "kind": "InitConfiguration",

@@ -6,6 +6,7 @@ from functools import lru_cache
 from kubehop import yamlio
 from kubehop.errors import InputError
 from kubehop.model import layout
+from kubehop.model.finding import Finding
 from kubehop.model.machine import ApiServer, EtcdMember, Machine
 from kubehop.model.packages import Offer
 from kubehop.model.surroundings import Surroundings
@@ -112,6 +113,8 @@ class Snapshot(Value, frozen=True):
     """The files of `--patches`."""
     renders: dict[Version, Render] = {}  # noqa: RUF012
     proofs: dict[Version, Proof] = {}  # noqa: RUF012
+    warnings: tuple[Finding, ...] = ()
+    """Of the fleet as a whole, such as hosts that only the inventory has."""
     usage: Usage | None = None
     surroundings: Surroundings | None = None
     offers: dict[Version, dict[str, Offer]] = {}  # noqa: RUF012

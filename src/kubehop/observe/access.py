@@ -9,7 +9,6 @@ from kubehop.host.ssh import Fleet
 from kubehop.host.transport import Host
 from kubehop.kube.client import Api
 from kubehop.model.events import Event, Listener
-from kubehop.model.finding import Finding
 from kubehop.model.request import Pool
 from kubehop.model.snapshot import Node
 from kubehop.plan.pools import is_windows
@@ -24,8 +23,6 @@ class Access:
     pools: tuple[Pool, ...] = ()
     rendered: dict[object, dict[str, str]] = field(default_factory=dict)
     """kubeadm's output by its input, so that planning again costs little."""
-    warnings: list[Finding] | None = None
-    """Of the fleet as a whole, once it has been looked at."""
 
     def __post_init__(self) -> None:
         self.cache = Cache(self.mirror)

@@ -32,16 +32,14 @@ async def observe(access: Access, visit: Callable[[Node], bool] = lambda _: True
     access.working("", "reading the cluster")
     snapshot = await read_api(access.api)
     require_local_node(access, snapshot.nodes)
-    if access.warnings is None:
-        access.warnings = await fleet_warnings(access, snapshot.nodes)
-        for each in access.warnings:
-            access.warn(each.check, f"{each.subject}: {each.message} {each.fix}")
+    warnings = await fleet_warnings(access, snapshot.nodes)
 
     async def read(node: Node) -> Node:
         wanted = node.control_plane or (visit(node) and not is_external(node, access.pools))
         return await read_node(access, snapshot, node) if wanted else node
 
-    return replace(snapshot, nodes=tuple(await concurrently(map(read, snapshot.nodes))))
+    nodes = await concurrently(map(read, snapshot.nodes))
+    return replace(snapshot, nodes=tuple(nodes), warnings=tuple(warnings))
 
 
 async def read_api(api: Api) -> Snapshot:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from kubehop.config.convert import locate
 from kubehop.model.finding import Finding
 from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
+from kubehop.model.machine import signer_of
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.status import CertificateStatus
@@ -42,13 +43,6 @@ def to_reissue(
         if names != _normal(present):
             wanted[name] = tuple(sorted(names))
     return wanted
-
-
-def signer_of(name: str) -> str:
-    """The CA that signs a certificate, by the names of `Machine.certificates`."""
-    if name.startswith(("etcd/", "etcd-")) or name == "apiserver-etcd-client":
-        return "etcd/ca"
-    return "front-proxy-ca" if name.startswith("front-proxy") else "ca"
 
 
 def certificates_of(node: Node) -> list[CertificateStatus]:

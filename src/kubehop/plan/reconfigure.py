@@ -17,13 +17,14 @@ from kubehop.diff.shared_edits import SECTION
 from kubehop.errors import RefusedError
 from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.model.machine import signer_of
 from kubehop.model.plan import Plan
 from kubehop.model.request import Request
 from kubehop.model.route import Route
 from kubehop.model.snapshot import Node, Render, Snapshot
 from kubehop.model.steps import Send, Swap
 from kubehop.model.value import Document
-from kubehop.plan.certificates import USERS, signer_of, to_reissue
+from kubehop.plan.certificates import USERS, to_reissue
 from kubehop.plan.draft import Draft, HopDraft, Questions
 from kubehop.plan.edits import list_edits, read_render, rendered
 from kubehop.plan.pending import pending, rebased

@@ -26,13 +26,13 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
                 binaries[step.node] |= {"kubeadm"} if step.renew or step.reissue else set()
                 for write in step.writes:
                     if write.text and write.path.startswith(layout.MANIFESTS):
-                        images[step.node] |= _images(read_render(layout.ETCD, write.text))
+                        images[step.node] |= images_of(read_render(layout.ETCD, write.text))
             case Kubeadm():
                 binaries[step.node].add("kubeadm")
                 # kubeadm's health check runs it on any node, and allows 15 s.
                 everywhere |= {i for i in snapshot.renders[hop.version].images if "/pause:" in i}
             case Update():
-                everywhere |= _images(step.after) - _images(step.before)
+                everywhere |= images_of(step.after) - images_of(step.before)
     stages = []
     for node in snapshot.nodes:
         if node.machine and (node.name in binaries or (everywhere and node.control_plane)):
@@ -47,7 +47,7 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
     return [stage for stage in stages if stage.binaries]
 
 
-def _images(document: Document) -> set[str]:
+def images_of(document: Document) -> set[str]:
     spec = spec_of(document)
     containers = [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
     return {

@@ -33,6 +33,7 @@ def status_of(snapshot: Snapshot) -> Status:
             if node.unreadable
         ),
         *check_health(snapshot, blocking=False),
+        *snapshot.warnings,
         *(Finding("Skew", "versions", each, "", "warning") for each in violations(versions)),
     ]
     room = headroom(versions)

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from kubehop.checks.drains import check_drains
+from kubehop.checks.etcd import check_etcd
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health, require_control_plane
+from kubehop.checks.hosts import check_hosts
+from kubehop.checks.rejected import check_rejected
 from kubehop.checks.releases import check_releases
 from kubehop.checks.skew import check_skew
+from kubehop.checks.usage import check_usage
 from kubehop.checks.waivers import settle
 from kubehop.model import layout
 from kubehop.model.finding import Finding
@@ -50,6 +54,11 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         *check_files(snapshot, hops),
         *check_drains(snapshot, hops),
         *check_releases(snapshot, hops),
+        *check_rejected(snapshot, hops),
+        *check_usage(snapshot, hops),
+        *check_hosts(snapshot, hops),
+        *check_etcd(snapshot, hops),
+        *snapshot.warnings,
         *draft.findings,
         *_unknown_edits(request, {edit.id for edit in edits}),
     ]
@@ -147,10 +156,10 @@ def _stages(draft: Draft, legs: Sequence[Leg], hops: Sequence[Hop]) -> list[Stag
                 message = f"The binaries of {stage.version} are not on {stage.node} yet."
                 fix = "Do not skip it, or run --only-phases stage first."
                 draft.findings.append(Finding("PhaseSelection", "stage/binaries", message, fix))
-            stage = replace(stage, binaries=())
+            stage = replace(stage, binaries=(), packages=())
         if not phases.runs("stage/images"):
             stage = replace(stage, images=())
-        stages += [stage] if stage.binaries or stage.images else []
+        stages += [stage] if stage.binaries or stage.packages or stage.images else []
     return stages
 
 

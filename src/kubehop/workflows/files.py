@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from kubehop import yamlio
-from kubehop.checks.drains import BARE_POD, EMPTY_DIR
+from kubehop.checks.drains import CHECKS
 from kubehop.diff.redact import redact_document
 from kubehop.errors import InputError
 from kubehop.model import plan, snapshot
@@ -138,7 +138,7 @@ def _flaw(seen: Snapshot) -> str | None:
         return "it has no API server"
     if len({node.name for node in seen.nodes}) < len(seen.nodes):
         return "it lists a node twice"
-    if unknown := {each.check for each in seen.obstacles} - {BARE_POD, EMPTY_DIR}:
+    if unknown := {each.check for each in seen.obstacles} - set(CHECKS):
         return f"there is no check {min(unknown)!r}"
     for key, document in seen.objects.items():
         workload = key.startswith(("daemonset/", "deployment/"))

@@ -31,9 +31,10 @@ from kubehop.model.snapshot import Node, Render, Rendered, Snapshot
 from kubehop.model.steps import Roll, Send, Step, Swap
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe, read_api, with_obstacles
+from kubehop.observe.cluster import observe, read_api
 from kubehop.observe.proofs import prove
 from kubehop.observe.renders import Renderer, with_renders
+from kubehop.observe.workloads import read_obstacles
 from kubehop.plan.draft import digest
 from kubehop.plan.edits import read_render
 from kubehop.plan.history import Revision, history_of, record, settings_of
@@ -110,7 +111,8 @@ async def survey_settings(
         return snapshot, proposal, plan
     access.working("", "checking the values against the real binaries")
     proof = await prove(access, snapshot, request.target, questions, exact=True, renderer=renderer)
-    snapshot = await with_obstacles(access, replace(snapshot, proofs={request.target: proof}), plan)
+    obstacles = await read_obstacles(access, snapshot, plan)
+    snapshot = replace(snapshot, proofs={request.target: proof}, obstacles=obstacles)
     return snapshot, proposal, draft_reconfigure(snapshot, request, proposal)[0]
 
 

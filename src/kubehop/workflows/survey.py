@@ -1,5 +1,6 @@
 """Observe, route, render and prove: everything up to a plan."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec.structs import replace
@@ -12,9 +13,13 @@ from kubehop.model.request import Request
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe, with_obstacles
+from kubehop.observe.cluster import observe
+from kubehop.observe.packages import read_offers
 from kubehop.observe.proofs import prove
 from kubehop.observe.renders import with_renders
+from kubehop.observe.surroundings import read_surroundings
+from kubehop.observe.usage import read_usage
+from kubehop.observe.workloads import read_obstacles
 from kubehop.plan.legs import legs_of, may_roll, route_of
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.pools import is_external
@@ -39,15 +44,30 @@ async def survey(
     snapshot = await with_renders(access, snapshot, addons_of(snapshot, request.addons), hops)
     plan, questions = draft_upgrade(snapshot, request)
     if not plan.hops:
+        if offers := await read_offers(access, snapshot, plan):  # For staging ahead.
+            snapshot = replace(snapshot, offers=offers)
+            plan = plan_upgrade(snapshot, request)
         return snapshot, plan
 
     access.working("", "checking the plan against the real binaries")
-    proofs = await concurrently(
-        prove(access, snapshot, version, asked, exact=version == plan.hops[0].version)
-        for version, asked in questions.items()
+    proofs, obstacles, usage, surroundings, offers = await asyncio.gather(
+        concurrently(
+            prove(access, snapshot, version, asked, exact=version == plan.hops[0].version)
+            for version, asked in questions.items()
+        ),
+        read_obstacles(access, snapshot, plan),
+        read_usage(access, snapshot, plan),
+        read_surroundings(access, snapshot, plan),
+        read_offers(access, snapshot, plan),
     )
-    snapshot = replace(snapshot, proofs=dict(zip(questions, proofs, strict=True)))
-    snapshot = await with_obstacles(access, snapshot, plan)
+    snapshot = replace(
+        snapshot,
+        proofs=dict(zip(questions, proofs, strict=True)),
+        obstacles=obstacles,
+        usage=usage,
+        surroundings=surroundings,
+        offers=offers,
+    )
     return snapshot, plan_upgrade(snapshot, request)
 
 

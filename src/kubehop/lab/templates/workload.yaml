@@ -10,7 +10,7 @@ spec:
       labels: {app: {{ name }}}
     spec:
       terminationGracePeriodSeconds: 2
-{% if not workers %}
+{% if workers < 2 %}
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists}
         - {key: node-role.kubernetes.io/master, operator: Exists}
