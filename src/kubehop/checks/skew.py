@@ -20,10 +20,10 @@ _FIELDS = {
 
 
 def check_skew(start: Versions, hop: Hop) -> Iterator[Finding]:
-    versions = start
+    versions, known = start, _subjects(start)
     for step in hop.steps:
-        versions = after(versions, step)
-        if found := new_violations(start, versions):
+        before, versions = versions, after(versions, step)
+        if versions != before and (found := _violations_beyond(known, versions)):
             fix = "Skip less, or name what should run with --only-phases."
             for sentence in found[:3]:
                 yield Finding("Skew", "versions", f"On the way: {sentence}", fix, hop=hop.version)
@@ -48,7 +48,14 @@ def after(versions: Versions, step: Step) -> Versions:
 
 def new_violations(start: Versions, versions: Versions) -> list[str]:
     """A component that was out of step to begin with is no reason to stop mending it."""
-    known = set(map(_subject, violations(start)))
+    return _violations_beyond(_subjects(start), versions)
+
+
+def _subjects(versions: Versions) -> set[str]:
+    return set(map(_subject, violations(versions)))
+
+
+def _violations_beyond(known: set[str], versions: Versions) -> list[str]:
     return [sentence for sentence in violations(versions) if _subject(sentence) not in known]
 
 

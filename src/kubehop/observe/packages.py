@@ -25,10 +25,13 @@ async def read_offers(
         for step in hop.all_steps
         if isinstance(step, Swap | Kubeadm) and (step.installs or step.packages)
     }
+    versions: dict[str, list[Version]] = defaultdict(list)
+    for name, version in sorted(moves):
+        versions[name].append(version)
     offers: dict[Version, dict[str, Offer]] = defaultdict(dict)
 
     async def ask(node: Node, manager: str) -> None:
-        for version in sorted(version for name, version in moves if name == node.name):
+        for version in versions[node.name]:
             access.working(node.name, f"asking {manager} for {version}")
             names = outdated_packages(node, version)
             try:

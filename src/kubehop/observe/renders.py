@@ -18,7 +18,7 @@ from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.plan.edits import recorded_patches, subjects
-from kubehop.plan.versions import likely_writers, stored_version
+from kubehop.plan.versions import likely_writers, stored_version, without_workers
 
 # kubeadm creates etcd's data folder, which the read-only sandbox allows only here.
 _SCRATCH_DATA = "/run/kubehop/etcd-data"
@@ -30,8 +30,9 @@ async def with_renders(
 ) -> Snapshot:
     """With a render by the kubeadm of each hop, and by each that may have written a file."""
     required, helpful = {stored_version(snapshot), *hops}, set()
+    planes = without_workers(snapshot)
     for node, target in subjects(snapshot, addons):
-        writers = likely_writers(snapshot, node, target)
+        writers = likely_writers(planes, node, target)
         required |= set(writers) if len(writers) == 1 else set()
         helpful |= set(writers)
 

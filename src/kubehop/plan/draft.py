@@ -123,6 +123,7 @@ class HopDraft:
         self.notes: list[str] = []
         self._diffs: dict[tuple[str, bytes], tuple[Diff, list[str]]] = {}
         self._carried: dict[tuple[int, Rendered], Carried] = {}
+        self._changes: dict[str, tuple[Change, ...]] = {}
 
     def object(
         self, check: str, subject: str, message: str, fix: str, waivable: bool = False
@@ -169,7 +170,10 @@ class HopDraft:
     def adopt(self, node: str, target: str, carried: Carried) -> bool:
         """Make that the document's future, and show it in the diff. False if nothing changes."""
         old = self.draft.documents[node, target]
-        if changes := carried.changes(old, self.why):
+        # Equal workers ask the same question, and comparing costs far more than spelling it out.
+        if (key := repr((old, carried.wanted, carried.reasons))) not in self._changes:
+            self._changes[key] = carried.changes(old, self.why)
+        if changes := self._changes[key]:
             self.show(node, target, old, carried.wanted, changes)
             self.draft.documents[node, target] = carried.wanted
         return bool(changes)

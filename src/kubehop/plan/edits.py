@@ -23,7 +23,7 @@ from kubehop.model.plan import Addon, Edit
 from kubehop.model.snapshot import Node, Render, Rendered, Snapshot, parsed
 from kubehop.model.value import Document
 from kubehop.model.version import Version
-from kubehop.plan.versions import likely_writers
+from kubehop.plan.versions import likely_writers, without_workers
 
 CLUSTER = ""
 """Stands for the node of an API object."""
@@ -69,14 +69,14 @@ class Tracked:
 
 def track(snapshot: Snapshot, addons: Mapping[str, Addon]) -> dict[Key, Tracked]:
     """Every manifest, kubelet config and managed addon that could be read."""
-    tracked = {}
+    tracked, planes = {}, without_workers(snapshot)
     for node, target in subjects(snapshot, addons):
         name = node.name if node else CLUSTER
         candidates = [
             _of_file(target, node.text(layout.path_of(target)), writer, made, name)
             if node
             else _against(target, snapshot.objects[target], writer, made)
-            for writer in dict.fromkeys(likely_writers(snapshot, node, target))
+            for writer in dict.fromkeys(likely_writers(planes, node, target))
             if (made := rendered(snapshot.renders.get(writer), name, target))
         ]
         if candidates:

@@ -64,7 +64,8 @@ def sparing(way: Route, versions: Versions, spared: Collection[str]) -> Route:
     for step in earlier:
         kubelets |= dict.fromkeys(step.nodes, step.to)
     held = [n for n in last.nodes if n in spared and reach(kubelets[n]) >= last.to.series]
-    rolled = tuple(name for name in last.nodes if name not in held)
+    staying = set(held)
+    rolled = tuple(name for name in last.nodes if name not in staying)
     return Route(
         (*earlier, replace(last, nodes=rolled)) if rolled else earlier,
         way.drains - len(held),

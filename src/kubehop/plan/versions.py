@@ -1,5 +1,7 @@
 """Which version everything runs, and which release's kubeadm wrote each file."""
 
+from msgspec.structs import replace
+
 from kubehop.diff.pods import image_version
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER
@@ -54,6 +56,11 @@ def marker_of(node: Node) -> Marker:
 def choices_of(snapshot: Snapshot) -> Choices:
     text = snapshot.data(layout.CHOICES).get(CHOICES_ENTRY)
     return read_record(text, Choices, layout.CHOICES) if text else Choices()
+
+
+def without_workers(snapshot: Snapshot) -> Snapshot:
+    """For asking `likely_writers` about every node, since each call walks the snapshot's nodes."""
+    return replace(snapshot, nodes=tuple(snapshot.control_planes))
 
 
 def likely_writers(snapshot: Snapshot, node: Node | None, target: str) -> list[Version]:
