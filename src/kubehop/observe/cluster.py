@@ -27,8 +27,13 @@ _KEYS = (
 )
 
 
-async def observe(access: Access, visit: Callable[[Node], bool] = lambda _: True) -> Snapshot:
-    """`visit` chooses the workers to log in to. A node that cannot be read says why."""
+async def observe(
+    access: Access, visit: Callable[[Node], bool] = lambda _: True, *, for_plan: bool = False
+) -> Snapshot:
+    """`visit` chooses the workers to log in to. A node that cannot be read says why.
+
+    With `for_plan`, workers are also asked what a plan's own questions will depend on.
+    """
     access.working("", "reading the cluster")
     snapshot = await read_api(access.api)
     require_local_node(access, snapshot.nodes)
@@ -36,7 +41,7 @@ async def observe(access: Access, visit: Callable[[Node], bool] = lambda _: True
 
     async def read(node: Node) -> Node:
         wanted = node.control_plane or (visit(node) and not is_external(node, access.pools))
-        return await read_node(access, snapshot, node) if wanted else node
+        return await read_node(access, snapshot, node, for_plan=for_plan) if wanted else node
 
     nodes = await concurrently(map(read, snapshot.nodes))
     return replace(snapshot, nodes=tuple(nodes), warnings=tuple(warnings))

@@ -1,5 +1,6 @@
 """One node as it really is: its files, its processes, and what its API server and etcd say."""
 
+import asyncio
 import json
 
 from cryptography import x509
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.etcd.gateway import Gateway
+from kubehop.host.batch import Batch
 from kubehop.host.inspect import inspect, read_certificate
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, last_lines
@@ -16,17 +18,24 @@ from kubehop.model.machine import ApiServer, EtcdMember, Machine
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
+from kubehop.observe.runtimes import note_containerd
 from kubehop.plan.endpoints import api_access, etcd_access, manifests_of
 
 DEFAULT_PKI = "/etc/kubernetes/pki"
 _ASK = '\nkube --request-timeout=5s "$@" </dev/null'
 
 
-async def read_node(access: Access, snapshot: Snapshot, node: Node) -> Node:
+async def read_node(
+    access: Access, snapshot: Snapshot, node: Node, *, for_plan: bool = False
+) -> Node:
     host = access.host(node)
     try:
         pki = certificates_dir(snapshot) if node.control_plane else DEFAULT_PKI
-        machine = await inspect(host, pki)
+        if for_plan and not node.control_plane:
+            batch = Batch(host)
+            machine, _ = await asyncio.gather(inspect(batch, pki), note_containerd(batch, node))
+        else:
+            machine = await inspect(host, pki)
         _require_identity(node, machine, snapshot.ca)
         node = replace(node, machine=machine, unreadable="")
         if layout.path_of(layout.APISERVER) not in machine.files:

@@ -1,5 +1,6 @@
 """The slower questions about hosts, which only a plan with hops asks."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -10,8 +11,9 @@ from msgspec.structs import replace
 from kubehop.concurrently import concurrently
 from kubehop.diff.pods import flags, host_path
 from kubehop.errors import RefusedError
+from kubehop.host.batch import Batch
 from kubehop.host.facts import read_facts
-from kubehop.host.images import Containerd, ask_registries, full_name, held_images, read_containerd
+from kubehop.host.images import Containerd, ask_registries, full_name, held_images
 from kubehop.host.transport import Host
 from kubehop.kube.nodes import list_images
 from kubehop.model import layout
@@ -23,6 +25,7 @@ from kubehop.model.surroundings import DiskUse, HostFacts, Image, Surroundings, 
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.api_clients import list_clients, names_on, own_client, resolved
+from kubehop.observe.runtimes import containerd_of
 from kubehop.plan.endpoints import cri_socket, kubelet_flags
 from kubehop.plan.images import needed_images
 
@@ -82,18 +85,29 @@ async def read_surroundings(access: Access, snapshot: Snapshot, plan: Plan) -> S
 async def visit(
     host: Host, node: Node, images: Mapping[str, Version], names: Collection[str]
 ) -> Visit:
-    """`images` are those that the Node's status does not show."""
-    containerd = await read_containerd(host) if node.runtime.startswith("containerd:") else None
-    socket = cri_socket(node)
+    """`images` are those that the Node's status does not show.
+
+    All is asked at once, so the registry also hears of those that the node turns out to hold.
+    """
+    containerd, socket, batch = await containerd_of(host, node), cri_socket(node), Batch(host)
     sockets = {socket_path(each) for each in (node.cri_socket, node.instance_socket) if each}
-    facts, addresses = await read_facts(host, _folders(node, containerd), sorted(sockets), names)
-    held = await held_images(host, socket_path(socket), images) if images else None
+
+    async def read_held() -> set[str] | None:
+        return await held_images(batch, socket_path(socket), images) if images else None
+
+    asking = (ask_registries(batch, containerd, {n: images[n]}) for n in images if containerd)
+    (facts, addresses), held, offered = await asyncio.gather(
+        read_facts(batch, _folders(node, containerd), sorted(sockets), names),
+        read_held(),
+        concurrently(asking),
+    )
     missing = {name: hop for name, hop in images.items() if full_name(name) not in (held or ())}
     if containerd and held is not None:
-        answers = await ask_registries(host, containerd, missing)
+        answers = [image for [image] in offered if image.name in missing]
     else:
         answers = _unknown(missing, "only containerd can be asked without pulling")
-    return Visit(replace(facts, socket=socket), answers, addresses)
+    facts = replace(facts, socket=socket, clock=batch.clock or facts.clock)
+    return Visit(facts, answers, addresses)
 
 
 def _unknown(images: Mapping[str, Version], reason: str) -> list[Image]:

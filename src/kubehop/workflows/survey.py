@@ -29,7 +29,7 @@ from kubehop.plan.upgrade import draft_upgrade, plan_upgrade
 async def look(access: Access, request: Request) -> Snapshot:
     """A worker that the request holds back is not even logged in to."""
     return await observe(
-        access, lambda n: may_roll(n, request) and not is_external(n, request.pools)
+        access, lambda n: may_roll(n, request) and not is_external(n, request.pools), for_plan=True
     )
 
 
