@@ -3,7 +3,7 @@ BIN := .venv/bin
 LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
 
-.PHONY: test e2e demo setup lab-packages
+.PHONY: test e2e demo bench setup lab-packages
 
 test: setup
 	$(BIN)/ruff check
@@ -19,6 +19,11 @@ e2e: setup
 
 demo: setup
 	$(BIN)/kubehop demo
+
+# kubehop against kubeadm's documented procedure, on two labs in turn.
+bench: setup
+	@$(BIN)/python -m kubehop.lab.prerequisites
+	$(BIN)/python -m benchmarks.twin_labs
 
 setup: .venv/installed lab-packages
 
