@@ -46,6 +46,11 @@ def fill(api: httpx.Client, etcd: httpx.Client, nodes: int) -> None:
         name = model["metadata"]["name"]
         made = api.post(path, json=model).raise_for_status().json()
         api.put(f"{path}/{name}/status", json=made | {"status": model["status"]}).raise_for_status()
+        if name == NODE:  # Admission taints a new Node, and no controller is there to undo it.
+            merge = {"Content-Type": "application/merge-patch+json"}
+            api.patch(
+                f"{path}/{name}", json={"spec": {"taints": None}}, headers=merge
+            ).raise_for_status()
         revision = _multiply(etcd, f"/registry/{folder}/{name}", made["metadata"]["uid"], copies)
         _await_cache(api, path, revision)
 
