@@ -1,0 +1,101 @@
+"""Backups at rest on the operator's machine: check them, and find those that can go."""
+
+import hashlib
+import tarfile
+import zlib
+from pathlib import Path
+
+from kubehop.errors import InputError, RefusedError
+from kubehop.model.records import BackupIndex, read_record
+
+INDEX, SNAPSHOT = "backup.json", "etcd.db"
+_TRAILER = hashlib.sha256().digest_size
+
+
+def read_index(folder: Path) -> BackupIndex:
+    try:
+        text = (folder / INDEX).read_text(errors="replace")
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {folder / INDEX}: {error.strerror}. Name the folder of a finished backup."
+        ) from None
+    return read_record(text, BackupIndex, str(folder / INDEX))
+
+
+def verify(folder: Path) -> BackupIndex:
+    index = read_index(folder)
+    faults = [
+        f"{name!r} {fault}."
+        for name, digest in index.digests.items()
+        if (fault := _fault(folder, name, digest))
+    ]
+    if faults or not index.digests:
+        faults = faults or ["It lists no file."]
+        raise RefusedError("\n".join([f"{folder} is damaged. Use another backup.", *faults]))
+    return index
+
+
+def superseded(root: Path, keep: int) -> list[Path]:
+    """Backups of which every file has `keep` newer, sound copies from the same cluster.
+
+    A backup may hold only the snapshot or only the nodes' files, so age alone is not enough.
+    """
+    if keep < 1:
+        raise InputError("The newest backup always stays. Pass --keep 1 or more.")
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. Name the backups' folder with --backup-dir.")
+    sound = {}
+    for path in root.glob(f"*/{INDEX}"):
+        try:
+            index = verify(path.parent)
+            strays = {each.name for each in path.parent.iterdir()} - {INDEX, *index.digests}
+        except (InputError, RefusedError, OSError):
+            continue  # What is not understood is neither counted nor removed.
+        if not strays and not path.parent.is_symlink():
+            sound[path.parent] = index
+    old: list[Path] = []
+    newer: list[tuple[str, str]] = []
+    for folder, index in sorted(sound.items(), key=lambda pair: -pair[1].taken.timestamp()):
+        held = [(index.cluster, name) for name in index.digests]
+        if all(newer.count(each) >= keep for each in held):
+            old.append(folder)
+        newer += held
+    return old
+
+
+def remove(folder: Path) -> None:
+    try:
+        # The index goes first, so that what a kill leaves does not pass for a backup.
+        for name in (INDEX, *read_index(folder).digests):
+            (folder / name).unlink()
+        folder.rmdir()
+    except OSError as error:
+        raise RefusedError(
+            f"Cannot remove {folder}: {error.strerror}. Remove it by hand."
+        ) from None
+
+
+def _fault(folder: Path, name: str, digest: str) -> str:
+    path = folder / name
+    if path.name != name or "\0" in name:
+        return "is not the name of a file in the backup"
+    try:
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+                return "does not match its digest"
+        if name == SNAPSHOT:
+            return "" if _sealed(path) else "does not match the digest that etcd gave it"
+        with tarfile.open(path, "r:gz") as archive:
+            return "" if archive.getnames() else "is empty"
+    except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
+        return f"cannot be read: {getattr(error, 'strerror', None) or error}"
+
+
+def _sealed(snapshot: Path) -> bool:
+    """etcd ends a snapshot with the SHA-256 of what comes before."""
+    digest, left = hashlib.sha256(), snapshot.stat().st_size - _TRAILER
+    with snapshot.open("rb") as file:
+        while left > 0 and (chunk := file.read(min(left, 2**20))):
+            digest.update(chunk)
+            left -= len(chunk)
+        return file.read() == digest.digest()

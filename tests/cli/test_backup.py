@@ -1,0 +1,41 @@
+import hashlib
+from datetime import UTC, datetime
+
+import pytest
+
+from kubehop.apply.backup_folder import superseded, verify
+from kubehop.cli import backup
+from kubehop.cli.options import Options
+from kubehop.errors import InputError, RefusedError
+from kubehop.model.records import BackupIndex
+from kubehop.model.value import to_json
+
+SEALED = b"pages" + hashlib.sha256(b"pages").digest()
+
+
+def saved(root, day, cluster="a", data=SEALED, name="etcd.db"):
+    folder = root / f"{cluster}{day}"
+    folder.mkdir()
+    (folder / name).write_bytes(data)
+    digests = {name: hashlib.sha256(data).hexdigest()}
+    index = BackupIndex(cluster, datetime(2026, 1, day, tzinfo=UTC), (), digests)
+    (folder / "backup.json").write_bytes(to_json(index))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [("etcd.db", "etcd gave it"), ("n.tar.gz", "cannot be read"), ("../x", "not the name")],
+)
+def test_verify_names_the_fault(tmp_path, name, fault):
+    with pytest.raises(RefusedError, match=fault):
+        verify(saved(tmp_path, 1, data=SEALED[:-1], name=name))
+
+
+def test_prune_keeps_the_newest_intact_backup_of_each_cluster(tmp_path):
+    saved(tmp_path, 1), saved(tmp_path, 2), saved(tmp_path, 1, "b")
+    (saved(tmp_path, 3) / "etcd.db").write_bytes(b"spoilt")
+    backup.prune(keep=1, options=Options(backup_dir=tmp_path, yes=True))
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["a2", "a3", "b1"]
+    with pytest.raises(InputError, match="always stays"):
+        superseded(tmp_path, 0)
