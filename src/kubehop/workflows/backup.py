@@ -24,6 +24,6 @@ async def create_backup(access: Access, limits: Limits) -> Path:
     if not etcd:
         access.warn("backup", "no etcd endpoint is known, so only the nodes' files are saved")
     async with running(run, "backup create", None):
-        folder = await back_up(run, Backup(phase="backup", etcd=etcd, files=True))
+        folder = await back_up(run, Backup(etcd=etcd, files=True))
     verify(folder)
     return folder
