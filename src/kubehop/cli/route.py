@@ -45,6 +45,9 @@ def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFA
 
 
 def phases(*, options: Annotated[Options, Parameter(show=False)] = DEFAULTS) -> None:
-    """List the phases that --skip-phases and --only-phases take."""
+    """List the phases that --skip-phases and --only-phases take.
+
+    Example: `kubehop upgrade phases -o json`
+    """
     rows = [(("  " if "/" in each.name else "") + each.name, each.help) for each in TREE]
     Invocation(options).report([{"name": p.name, "help": p.help} for p in TREE], table(rows))

@@ -9,9 +9,13 @@ from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli.pages import Pages
 from kubehop.errors import InputError
+from kubehop.kube.nodes import list_nodes
 from kubehop.model.plan import Plan
 from kubehop.model.request import Request
+from kubehop.model.snapshot import Snapshot
+from kubehop.observe.access import Access
 from kubehop.plan.approval import require_current
 from kubehop.report.diff import plan_diff, unified_lines
 from kubehop.report.plan import finding_lines, plan_lines
@@ -29,6 +33,8 @@ def plan(
     /,
     *,
     out: Path | None = None,
+    html: Path | None = None,
+    markdown: Path | None = None,
     snapshot: Path | None = None,
     options: Options = DEFAULTS,
 ) -> int:
@@ -42,12 +48,18 @@ def plan(
         The target, such as 1.32.3. 1.32 means its newest patch.
     out
         Save the plan, for `upgrade apply --plan`.
+    html
+        Write the plan as one self-contained page.
+    markdown
+        Write the same for a pull request or a ticket.
     snapshot
         Work offline, from what `kubehop snapshot` saved.
     """
-    run = Invocation(options)
-    made = _plan(run, version, snapshot)
+    run, pages = Invocation(options), Pages.at(html, markdown)
+    seen, made = _plan(run, version, snapshot)
     run.report(made, plan_lines(made))
+    pages.plan, pages.kubelets = made, {node.name: node.kubelet for node in seen.nodes}
+    pages.write()
     if out:
         files.save(out, made)
     return 3 if made.blockers else 0
@@ -75,7 +87,7 @@ def diff(
         Work offline, from what `kubehop snapshot` saved.
     """
     run = Invocation(options)
-    made = _plan(run, version, snapshot)
+    _, made = _plan(run, version, snapshot)
     hops = [hop for hop in made.hops if hop.diffs]
     lines = plan_diff(made)[1:]
     if unified:
@@ -87,7 +99,13 @@ def diff(
 
 
 def apply(
-    version: str | None = None, /, *, plan: Path | None = None, options: Options = DEFAULTS
+    version: str | None = None,
+    /,
+    *,
+    plan: Path | None = None,
+    html: Path | None = None,
+    markdown: Path | None = None,
+    options: Options = DEFAULTS,
 ) -> None:
     """Upgrade. If it stops for any reason, the same command finishes the job.
 
@@ -99,21 +117,30 @@ def apply(
         The target, such as 1.32.3. 1.32 means its newest patch.
     plan
         Do what this saved plan says, unless the cluster has changed since.
+    html
+        Write the plan and the timeline, however the run ends, as one self-contained page.
+    markdown
+        Write the same for a pull request or a ticket.
     """
     if bool(version) == bool(plan):
         raise InputError("Give either a version, such as 1.32.3, or --plan FILE.")
-    run = Invocation(options)
+    run, pages = Invocation(options), Pages.at(html, markdown)
     saved = files.load_plan(plan) if plan else None
     request, limits = _as_saved(run, saved) if saved else run.request(str(version)), run.limits
 
     async def approve(fresh: Plan) -> bool:
+        pages.plan = fresh
         if saved:
             require_current(saved, fresh)
         return run.approves(plan_lines(fresh), ask=not fresh.is_empty)
 
-    done = run.on_cluster(
-        lambda access: upgrade(access, request, run.patches, limits, approve, run.interrupt)
-    )
+    async def work(access: Access) -> Plan:
+        if pages.paths:
+            pages.kubelets = {node.name: node.kubelet for node in await list_nodes(access.api)}
+        return await upgrade(access, request, run.patches, limits, approve, run.interrupt)
+
+    with pages.recording(run.progress):
+        done = run.on_cluster(work)
     left = done.skipped or done.route.held
     outcome = (
         "All that was selected is done." if left else f"The cluster runs {done.request.target}."
@@ -167,11 +194,11 @@ def _as_saved(run: Invocation, saved: Plan) -> Request:
     return replace(request, waivers=(*request.waivers, *words(run.options.waive)))
 
 
-def _plan(run: Invocation, version: str, snapshot: Path | None) -> Plan:
+def _plan(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snapshot, Plan]:
     request = run.request(version)
     if not snapshot:
-        return run.on_cluster(lambda access: survey(access, request, run.patches))[1]
+        return run.on_cluster(lambda access: survey(access, request, run.patches))
     seen = files.load_snapshot(snapshot)
     if run.patches and files.redacted_json(run.patches) != files.redacted_json(seen.patches):
         raise InputError(f"{snapshot} was taken with other patches. Take it again with these.")
-    return asyncio.run(plan_offline(seen, request))
+    return seen, asyncio.run(plan_offline(seen, request))

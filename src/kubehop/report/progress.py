@@ -12,16 +12,18 @@ from rich.text import Text
 
 from kubehop.model.events import Event
 from kubehop.report.terminal import styled
+from kubehop.report.timeline import Timed
 
 _LIVE_ROWS = 20
 
 
 class Progress:
-    """A `Listener`."""
+    """A `Listener`. It keeps the events, for a timeline."""
 
     def __init__(self) -> None:
         self._console = Console(file=sys.stderr, soft_wrap=True, highlight=False)
         self._started = time.monotonic()
+        self.events: list[Timed] = []
         self._working: dict[str, tuple[str, float]] = {}
         self._live = Live(
             console=self._console,
@@ -30,6 +32,10 @@ class Progress:
             redirect_stdout=False,
             redirect_stderr=False,
         )
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
 
     def __enter__(self) -> Self:
         if self._console.is_terminal:
@@ -53,6 +59,7 @@ class Progress:
         now = time.monotonic()
         if self._working.get(event.subject, [None])[0] == event.message:
             return
+        self.events.append((now - self._started, event))
         self._working.pop("", None)
         self._working.pop(event.subject, None)
         if event.kind == "working":

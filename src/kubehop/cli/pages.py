@@ -1,0 +1,74 @@
+"""`--html` and `--markdown`: a plan or a run, written for others to read."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from kubehop.errors import InputError, KubehopError, PartialError, PausedError
+from kubehop.model.plan import Plan
+from kubehop.model.value import from_json
+from kubehop.model.version import Version
+from kubehop.report.page import Form, page
+from kubehop.report.progress import Progress
+from kubehop.report.terminal import show
+from kubehop.report.timeline import Outcome, lanes_of
+from kubehop.workflows.files import redacted_json, write_whole
+
+T = TypeVar("T", Plan, Outcome)
+_ENDS: dict[int, Literal["paused", "failed"]] = {
+    PausedError.exit_code: "paused",
+    PartialError.exit_code: "failed",
+}
+
+
+@dataclass
+class Pages:
+    """Its plan and kubelets are filled in as the command learns them."""
+
+    paths: Mapping[Form, Path]
+    plan: Plan | None = None
+    kubelets: Mapping[str, Version] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, html: Path | None, markdown: Path | None) -> "Pages":
+        """A bad path is refused now, not after hours of work."""
+        asked: dict[Form, Path | None] = {"html": html, "md": markdown}
+        paths = {form: path for form, path in asked.items() if path}
+        for path in paths.values():
+            if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+                raise InputError(f"Cannot write {path}. Name a file in a folder that is yours.")
+        if html and markdown and html.resolve() == markdown.resolve():
+            raise InputError("--html and --markdown name one file. Give each its own.")
+        return cls(paths)
+
+    def write(self, outcome: Outcome | None = None) -> None:
+        if self.plan and self.paths:
+            plan, outcome = _redacted(self.plan), _redacted(outcome) if outcome else None
+            for form, path in self.paths.items():
+                write_whole(path, page(form, plan, self.kubelets, outcome).encode())
+
+    @contextmanager
+    def recording(self, progress: Progress) -> Iterator[None]:
+        """Writes the pages however the run ends, and never hides how it did."""
+        try:
+            yield
+        except KubehopError as error:
+            took = progress.seconds
+            end = _ENDS.get(error.exit_code, "refused")
+            self._close(Outcome(end, str(error), took, lanes_of(progress.events, took)))
+            raise
+        said = "All that the plan holds is done."
+        self._close(Outcome("done", said, progress.seconds, lanes_of(progress.events)))
+
+    def _close(self, outcome: Outcome) -> None:
+        try:
+            self.write(outcome)
+        except InputError as error:
+            show([f"kubehop: warning: {error}"], error=True)
+
+
+def _redacted(value: T) -> T:
+    return from_json(redacted_json(value), type(value))

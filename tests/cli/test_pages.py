@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from kubehop.cli.pages import Pages
+from kubehop.errors import PartialError
+from kubehop.model.events import Event
+from kubehop.model.finding import Finding
+from kubehop.report.progress import Progress
+from kubehop.workflows.files import load_plan
+
+HOSTILE = "<script>alert(1)</script>\x1b[2J"
+
+
+def test_pages_of_a_plan_and_of_a_failed_run(kubehop):
+    assert kubehop("upgrade plan 1.32 --snapshot s.json --out p.json --html plan.html").code == 0
+    assert "<h2>Route</h2>" in Path("plan.html").read_text()
+
+    pages, progress = Pages.at(Path("run.html"), Path("run.md")), Progress()
+    finding = Finding("BarePod", HOSTILE, HOSTILE, "Unset https_proxy=http://me:hunter2@proxy")
+    pages.plan = replace(load_plan(Path("p.json")), findings=(finding,))
+    progress(Event("w2", "draining"))
+    with pytest.raises(PartialError), pages.recording(progress):
+        raise PartialError("w2 did not drain.")
+    for text in (Path("run.html").read_text(), Path("run.md").read_text()):
+        assert all(said in text for said in ("draining", "w2 did not drain.", "BarePod"))
+        assert not any(bad in text for bad in ("<script>", "\x1b", "hunter2"))
+
+
+def test_a_bad_path_is_refused_before_the_run(kubehop):
+    ran = kubehop("upgrade apply 1.32.3 --html missing/run.html")
+    assert ran.code == 2
+    assert "Cannot write missing/run.html" in ran.err
