@@ -1,4 +1,5 @@
 import hashlib
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
@@ -9,6 +10,7 @@ from kubehop.cli.options import Options
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.records import BackupIndex
 from kubehop.model.value import to_json
+from tests.loopback import daemon, free_ports, listening, node_program
 
 SEALED = b"pages" + hashlib.sha256(b"pages").digest()
 
@@ -39,3 +41,19 @@ def test_prune_keeps_the_newest_intact_backup_of_each_cluster(tmp_path):
     assert sorted(each.name for each in tmp_path.iterdir()) == ["a2", "a3", "b1"]
     with pytest.raises(InputError, match="always stays"):
         superseded(tmp_path, 0)
+
+
+def test_a_snapshot_of_real_etcd_verifies(tmp_path, node_root):
+    port, peer_port = free_ports(2)
+    url, snapshot = f"http://127.0.0.1:{port}", tmp_path / "snapshot"
+    etcd = [
+        *node_program(node_root, "etcd"),
+        f"--data-dir={tmp_path}/etcd",
+        f"--listen-client-urls={url}",
+        f"--advertise-client-urls={url}",
+        f"--listen-peer-urls=http://127.0.0.1:{peer_port}",
+    ]
+    with daemon(etcd, tmp_path / "etcd.log", lambda: listening(port)):
+        save = [f"--endpoints={url}", "snapshot", "save", snapshot]
+        subprocess.run([*node_program(node_root, "etcdctl"), *save], check=True)
+    assert list(verify(saved(tmp_path, 1, data=snapshot.read_bytes())).digests) == ["etcd.db"]
