@@ -26,6 +26,7 @@ _COMMANDS = {
     "pools": ("declared:pools", "Say what each pool's new nodes may run now."),
     "reconcile": ("declared:reconcile", "Bring the cluster to what a file declares."),
     "unlock": ("inspect:unlock", "Remove the lock of a run that is dead."),
+    "completion": ("completion:completion", "Print a script that completes commands in a shell."),
     "lab": ("lab:app", "Boot, use and remove a throwaway real cluster."),
     "demo": ("demo:demo", "Upgrade a hand-edited lab cluster under load."),
 }

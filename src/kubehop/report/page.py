@@ -77,7 +77,8 @@ class _Block(str):
 
 def _fenced(lines: Iterable[Line], language: str = "text") -> _Block:
     """The fence is longer than any inside it."""
-    text = "\n".join(printable(str(line)).removeprefix("    ") for line in lines)
+    margin = "    " if language == "diff" else "  "  # A diff is coloured by its first column.
+    text = "\n".join(printable(str(line)).removeprefix(margin) for line in lines)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return _Block(f"{fence}{language}\n{text}\n{fence}")
 

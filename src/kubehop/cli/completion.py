@@ -1,0 +1,18 @@
+"""`kubehop completion`."""
+
+from typing import Literal
+
+from kubehop.cli.app import tree
+
+
+def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a script that completes commands and options.
+
+    Example: `kubehop completion bash > kubehop.bash`
+
+    Parameters
+    ----------
+    shell
+        The shell that will read the script.
+    """
+    print(tree().generate_completion(shell=shell))
