@@ -18,7 +18,7 @@ from kubehop.report.timeline import Outcome, lanes_of
 from kubehop.workflows.files import redacted_json, write_whole
 
 T = TypeVar("T", Plan, Outcome)
-_ENDS: dict[int, Literal["paused", "failed"]] = {
+_ENDS: dict[int, Literal["refused", "paused", "failed"]] = {
     PausedError.exit_code: "paused",
     PartialError.exit_code: "failed",
 }
