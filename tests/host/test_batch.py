@@ -63,4 +63,4 @@ async def test_a_workers_round_trips_do_not_grow_with_its_images(counted, host, 
     images = {f"{full}/kube-proxy:v{number}": NEW for number in range(1, 10)}
     seen = await visit(counted, WORKER, images, [])
     assert [image.state for image in seen.images] == ["pullable", *["absent"] * 8]
-    assert counted.trips <= 3
+    assert counted.trips == 2

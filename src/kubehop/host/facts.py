@@ -1,5 +1,6 @@
 """One host's cgroups, clock, disks, sockets and names."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -19,10 +20,11 @@ async def read_facts(
         *(("socket", path) for path in sockets),
         *(("name", name) for name in names),
     ]
-    result = await host.run(script("facts"), *(f"{kind}={value}" for kind, value in questions))
+    words = (f"{kind}={value}" for kind, value in questions)
     found: dict[str, list[tuple[int, str]]] = defaultdict(list)
     addresses: dict[str, set[str]] = defaultdict(set)
     try:
+        result, clock = await asyncio.gather(host.run(script("facts"), *words), _clock(host))
         for line in result.text.splitlines():
             kind, position, *rest = line.split(" ", 2)
             found[kind].append((int(position), "".join(rest)))
@@ -30,7 +32,7 @@ async def read_facts(
             addresses[questions[index][1]].add(last_lines(address, 1))
         facts = HostFacts(
             cgroup=2 if found["cgroup"][0][1] == "2" else 1,
-            clock=await _clock(host),
+            clock=clock,
             disks=_disks({list(folders)[index]: answer for index, answer in found["disk"]}),
             leftovers=int(found["leftovers"][0][1] or 0),
             dead_sockets=tuple(questions[index][1] for index, _ in found["dead"]),
