@@ -15,30 +15,22 @@ _COMMANDS = {
     "upgrade apply": ("upgrade:apply", "Upgrade, or finish an upgrade."),
     "upgrade phases": ("route:phases", "List the phases that can be skipped or run alone."),
     "upgrade skips": ("upgrade:skips", "List or change the skips that the cluster stores."),
+    "rehearse": ("rehearse:rehearse", "Try an upgrade on a lab twin of the cluster."),
     "snapshot": ("upgrade:snapshot", "Save all that a plan needs, to plan offline."),
+    "fetch": ("fetch:fetch", "Download what a route needs, for a cluster with no internet."),
     "drift": ("inspect:drift", "List hand edits, or store them where kubeadm keeps them."),
     "diff": ("inspect:diff", "Compare two manifests or configs by meaning, offline."),
     "config": ("config:app", "Read and change a running cluster's settings."),
     "certs": ("certs:app", "List and renew certificates."),
+    "backup": ("backup:app", "Work with the backups of a cluster."),
     "pools": ("declared:pools", "Say what each pool's new nodes may run now."),
     "reconcile": ("declared:reconcile", "Bring the cluster to what a file declares."),
     "unlock": ("inspect:unlock", "Remove the lock of a run that is dead."),
+    "completion": ("completion:completion", "Print a script that completes commands in a shell."),
     "lab": ("lab:app", "Boot, use and remove a throwaway real cluster."),
     "demo": ("demo:demo", "Upgrade a hand-edited lab cluster under load."),
 }
-_OWN_SWITCHES = (
-    "--unified",
-    "-u",
-    "--adopt",
-    "--preview",
-    "--watch",
-    "--schema",
-    "--terraform",
-    "--terraform",
-    "--preview",
-    "--watch",
-    "--schema",
-)
+_OWN_SWITCHES = ("--unified", "-u", "--adopt", "--preview", "--watch", "--schema", "--terraform")
 
 
 def tree(tokens: Sequence[str] = ()) -> App:

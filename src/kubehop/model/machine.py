@@ -18,7 +18,9 @@ class Binary(Value, frozen=True):
     path: str
     version: Version | None
     package: str = ""
-    """The deb or rpm that owns it."""
+    """The bare name of the deb or rpm that owns it."""
+    manager: str = ""
+    """`apt` for a deb, `dnf` for an rpm, and empty if no package owns it."""
 
 
 class Process(Value, frozen=True):
@@ -39,7 +41,7 @@ class Certificate(Value, frozen=True):
 
 class Machine(Value, frozen=True):
     files: dict[str, File]
-    """By path: the manifests folder, the kubelet's files and kubehop's own."""
+    """By path: the manifests folder, kubehop's own, and the kubelet's files, unit and drop-ins."""
     binaries: dict[str, Binary]
     """The installed kubeadm, kubelet and kubectl."""
     staged: tuple[str, ...]
@@ -58,11 +60,27 @@ class Machine(Value, frozen=True):
     """The title of a detached job that has not ended."""
 
 
+def signer_of(name: str) -> str:
+    """The CA that signs a certificate, by the names of `Machine.certificates`."""
+    if name.startswith(("etcd/", "etcd-")) or name == "apiserver-etcd-client":
+        return "etcd/ca"
+    return "front-proxy-ca" if name.startswith("front-proxy") else "ca"
+
+
 class ApiServer(Value, frozen=True):
     """What one API server says of itself."""
 
     version: Version | None
     problem: str = ""
+
+
+class EtcdPeer(Value, frozen=True):
+    """One entry in etcd's list of members."""
+
+    id: str
+    name: str
+    """Empty until it has started."""
+    learner: bool = False
 
 
 class EtcdMember(Value, frozen=True):
@@ -75,3 +93,11 @@ class EtcdMember(Value, frozen=True):
     leader: bool = False
     members: tuple[str, ...] = ()
     """The ID of every member that it knows."""
+    peers: tuple[EtcdPeer, ...] = ()
+    """The same members, with what it knows of them."""
+    size: int = 0
+    """The bytes of its database, which count against the quota."""
+    used: int = 0
+    """Those that defragmenting would keep."""
+    quota: int = 0
+    """etcd tells it from 3.6."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from kubehop.errors import RefusedError
 from kubehop.host.cache import Cache
 from kubehop.host.mirror import Mirror
 from kubehop.host.ssh import Fleet
@@ -10,6 +11,7 @@ from kubehop.kube.client import Api
 from kubehop.model.events import Event, Listener
 from kubehop.model.request import Pool
 from kubehop.model.snapshot import Node
+from kubehop.plan.pools import is_windows
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Access:
         self.cache = Cache(self.mirror)
 
     def host(self, node: Node) -> Host:
+        if is_windows(node):
+            raise RefusedError(f"{node.name} runs Windows, and kubehop never logs in to it.")
         return self.fleet.host(node.name, node.address)
 
     def working(self, subject: str, message: str) -> None:

@@ -11,6 +11,7 @@ import msgspec
 from kubehop.errors import RefusedError
 from kubehop.model.value import Value, from_json
 from kubehop.model.version import Version
+from kubehop.releases.removals import Removals
 
 OLDEST = Version(1, 23)
 NEWEST = Version(1, 37)
@@ -35,6 +36,14 @@ class Release(Value, frozen=True, forbid_unknown_fields=True):
     """Whether patches can name `kubeletconfiguration`."""
     instance_config: bool
     """Whether kubeadm keeps the CRI socket in instance-config.yaml by default."""
+    min_runtimes: dict[str, Version]
+    """By its name in a Node's status, the oldest runtime whose CRI version this kubelet speaks."""
+    dockershim: bool
+    """Whether its kubelet can still drive Docker by itself."""
+    min_kernel: Version
+    """What kubeadm's SystemVerification asks for. Like any series, it sorts after its patches."""
+    cgroup_v1: Literal["supported", "deprecated", "refused"]
+    """Where it is refused, the kubelet starts only with `failCgroupV1: false`."""
     sources: tuple[str, ...]
 
     last_patch: Version | None = None
@@ -49,6 +58,7 @@ class Release(Value, frozen=True, forbid_unknown_fields=True):
     """What its `kubeadm upgrade` does once, beyond versions."""
     damaging: dict[Version, str] = {}  # noqa: RUF012 (msgspec copies the default)
     """Patch releases whose kubeadm is known to break an upgrade, and how."""
+    removed: Removals = msgspec.field(default_factory=Removals)
 
 
 def release(version: Version) -> Release:
@@ -69,7 +79,15 @@ def release(version: Version) -> Release:
         moved_repositories={},
         kubeadm_effects=(),
         damaging={},
+        removed=Removals(),
     )
+
+
+@cache
+def removals(upto: Version) -> tuple[tuple[Version, Removals], ...]:
+    """Each minor up to that version's, with what it takes away."""
+    minors = range(OLDEST.minor, upto.minor + 1)
+    return tuple((series := Version(upto.major, m), release(series).removed) for m in minors)
 
 
 @cache
