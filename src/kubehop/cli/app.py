@@ -15,7 +15,6 @@ _COMMANDS = {
     "upgrade apply": ("upgrade:apply", "Upgrade, or finish an upgrade."),
     "upgrade phases": ("route:phases", "List the phases that can be skipped or run alone."),
     "upgrade skips": ("upgrade:skips", "List or change the skips that the cluster stores."),
-    "rehearse": ("rehearse:rehearse", "Try an upgrade on a lab twin of the cluster."),
     "snapshot": ("upgrade:snapshot", "Save all that a plan needs, to plan offline."),
     "fetch": ("fetch:fetch", "Download what a route needs, for a cluster with no internet."),
     "drift": ("inspect:drift", "List hand edits, or store them where kubeadm keeps them."),
