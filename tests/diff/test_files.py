@@ -99,7 +99,7 @@ def test_kubelet_flags(diff):
         (V1BETA4.replace("v1beta4", "v9"), "b, the ClusterConfiguration at line 2: .*v9"),
         ("# notes\n\njust words\n", "b, line 3: this document has no kind"),
         (f"{V1BETA4}---\n---\nmaxPods: 9\n", "b, line 14: this document has no kind"),
-        ("kind: Pod\nspec: \x00\n", "b, line 2: .*control characters"),
+        ("kind: Pod\nspec: \x00\n", "b, line 2: there is a NUL byte"),
         ("# nothing\n", "b is empty"),
         ('\nKUBELET_KUBEADM_ARGS="--v=2\n', "b, line 2: the quotes"),
         (FLAGS, "a holds Pod, but .*b holds KubeletFlags"),
