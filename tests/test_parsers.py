@@ -173,6 +173,12 @@ def test_ssh_arguments_pasted_with_no_break_spaces(file):
     assert read_inventory(file).hosts[0].options == {"port": ["2"], "proxyjump": ["gate"]}
 
 
+def test_a_context_named_by_an_unquoted_version(file):
+    file.write_text("contexts: [{name: 1.30, context: {cluster: a}}]")
+    with pytest.raises(InputError, match=r"the number 1\.3\. Put it in quotes"):
+        read_kubeconfig(file, "1.30")
+
+
 def test_an_endless_file():
     with pytest.raises(InputError, match="over 16 MiB"):
         yamlio.read_text(Path("/dev/zero"))

@@ -116,6 +116,12 @@ def test_nodes_match_by_name_then_by_address(read):
     assert inventory.unmatched(nodes) == (["new"], ["w10"])
 
 
+def test_the_largest_cluster_matches_the_largest_inventory(read):
+    nodes = {f"w{n}.example": None for n in range(5000)}
+    unlisted, strangers = read("w[1:20000]").unmatched(nodes)
+    assert (unlisted, len(strangers)) == (["w0.example"], 15_001)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -126,6 +132,7 @@ def test_nodes_match_by_name_then_by_address(read):
         ("a ansible_host='{{ lookup(1) }}'", "ansible_host is a template"),
         ("a[0:999][0:999]", "1 to 20,000 hosts"),
         ("[a:children]\nb\n[b:children]\na", "contains itself"),
+        ("".join(f"[g{n}:children]\ng{n + 1}\n" for n in range(101)), "nested over 100"),
         ("[a:var]", "unknown section"),
         ("all:\n  hosts: [a]", "must be a mapping"),
         ("kind: KubeOneCluster\ncontrolPlane: {hosts: [{}]}", "no address"),

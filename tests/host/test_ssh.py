@@ -222,6 +222,22 @@ async def test_inventory_gives_address_and_user(fleet, tmp_path):
     assert await whoami(fleet(inventory=tmp_path / "hosts.ini", user="root"), None) == "root"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cp1\nbastion ansible_host=::1\n[all:vars]\nansible_user=ops\nansible_private_key_file=own",
+        "kind: KubeOneCluster\ncontrolPlane:\n  hosts:\n"
+        "  - {privateAddress: 127.0.0.1, sshUsername: ops, sshPrivateKeyFile: own, bastion: '::1'}",
+    ],
+    ids=["Kubespray", "KubeOne"],
+)
+async def test_an_inventorys_key_opens_its_bastion_too(fleet, sshd, tmp_path, text):
+    sshd.key.write_private_key(tmp_path / "own")
+    (tmp_path / "hosts").write_text(text)
+    nodes = fleet(inventory=tmp_path / "hosts", key=tmp_path / "absent")
+    assert await whoami(nodes, "127.0.0.1") == "ops"
+
+
 @pytest.mark.parametrize("entries", ["", "IdentitiesOnly yes"])
 async def test_a_locked_key_is_used_through_the_agent(fleet, sshd, tmp_path, monkeypatch, entries):
     sshd.key.write_private_key(tmp_path / "locked", "pkcs8-pem", passphrase="phrase")

@@ -47,8 +47,13 @@ class _Tree:
         members: dict[str, set[str]] = {}
 
         def visit(name: str, above: tuple[str, ...]) -> set[str]:
-            if name in above or len(above) > yamlio.MAX_DEPTH:
+            if name in above:
                 raise InputError(f"{self.path}: the group {name!r} contains itself. Correct it.")
+            if len(above) > yamlio.MAX_DEPTH:
+                raise InputError(
+                    f"{self.path}: groups are nested over {yamlio.MAX_DEPTH} levels deep. "
+                    "Flatten them."
+                )
             if depths.get(name, -1) < len(above):
                 depths[name], group = len(above), self.groups[name]
                 below = (visit(child, (*above, name)) for child in group.children)

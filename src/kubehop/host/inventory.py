@@ -3,13 +3,16 @@
 import os
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kubehop import yamlio
 from kubehop.errors import InputError
 from kubehop.host import ansible
+from kubehop.host.route import BASTION_KEY
 from kubehop.host.ssh_config import home_path, is_port
 from kubehop.model.value import Document
 
@@ -32,16 +35,27 @@ class ListedHost:
 class Inventory:
     hosts: list[ListedHost]
 
+    @cached_property
+    def _index(self) -> dict[tuple[str, str | None], set[int]]:
+        index: dict[tuple[str, str | None], set[int]] = defaultdict(set)
+        for number, host in enumerate(self.hosts):
+            index["name", host.name.lower()].add(number)
+            index["written", host.name].add(number)
+            index["short", _short(host.name)].add(number)
+            for alias in host.aliases:
+                index["alias", alias].add(number)
+        return index
+
     def find(self, name: str, address: str | None) -> ListedHost | None:
         """By name, else by address, else by the name without its domain if only one host has it."""
-        short = _short(name)
+        index = self._index
         for found in (
-            [host for host in self.hosts if host.name.lower() == name],
-            [host for host in self.hosts if name in host.aliases or address in host.aliases],
-            [host for host in self.hosts if host.name == short or _short(host.name) == name],
+            index["name", name],
+            index["alias", name] | index["alias", address],
+            index["written", _short(name)] | index["short", name],
         ):
             if len(found) == 1:
-                return found[0]
+                return self.hosts[min(found)]
         return None
 
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
@@ -79,16 +93,18 @@ def _short(name: str) -> str:
 
 def _ansible_hosts(listed: dict[str, Document], path: Path) -> Iterator[ListedHost]:
     # Kubespray reaches every node through the host that is named "bastion".
-    bastion = None
+    bastion: dict[str, str | None] = {}
     if "bastion" in listed:
-        host = _ansible_host("bastion", listed.pop("bastion"), None, path)
-        user, port = (host.options.get(key, [None])[0] for key in ("user", "port"))
-        bastion = _hop(user, host.address or host.name, port)
+        host = _ansible_host("bastion", listed.pop("bastion"), {}, path)
+        user, port, key = (host.options.get(k, [None])[0] for k in ("user", "port", "identityfile"))
+        bastion = {"proxyjump": _hop(user, host.address or host.name, port), BASTION_KEY: key}
     for name, variables in listed.items():
         yield _ansible_host(name, variables, bastion, path)
 
 
-def _ansible_host(name: str, variables: Document, bastion: str | None, path: Path) -> ListedHost:
+def _ansible_host(
+    name: str, variables: Document, bastion: dict[str, str | None], path: Path
+) -> ListedHost:
     place = f"{path}, host {name!r}"
     known = {"inventory_hostname": name, **variables}
 
@@ -111,7 +127,8 @@ def _ansible_host(name: str, variables: Document, bastion: str | None, path: Pat
     for key in ("ansible_ssh_common_args", "ansible_ssh_extra_args"):
         for keyword, setting in _ssh_arguments(value(key) or "", f"{place}, {key}"):
             options[keyword] = options.get(keyword) or setting
-    options.setdefault("proxyjump", bastion)
+    if "proxyjump" not in options:
+        options |= bastion
     address = value("ansible_ssh_host", "ansible_host")
     others = [str(variables[key]) for key in ("ip", "access_ip", "ip6") if key in variables]
     return _listed(name, address, others, options, path)
@@ -152,6 +169,7 @@ def _kubeone_hosts(manifest: Document, path: Path) -> Iterator[ListedHost]:
                 options["proxyjump"] = _hop(
                     host.get("bastionUser", user), host["bastion"], host.get("bastionPort")
                 )
+                options[BASTION_KEY] = options["identityfile"]
             name = host.get("hostname", addresses[0])
             yield _listed(name, addresses[0], addresses, options, path)
 
@@ -169,8 +187,9 @@ def _listed(
     if any("\0" in (text or "") for text in options.values()):
         raise InputError(f"{path}, host {name!r}: a value holds a NUL byte. Remove it.")
     # Ansible reads a relative key from where it is run, which is often beside the inventory.
-    key = options.get("identityfile")
-    if key and not os.access(home_path(key), os.F_OK) and os.access(path.parent / key, os.F_OK):
-        options["identityfile"] = str(path.parent / key)
+    for keyword in ("identityfile", BASTION_KEY):
+        key = options.get(keyword)
+        if key and not os.access(home_path(key), os.F_OK) and os.access(path.parent / key, os.F_OK):
+            options[keyword] = str(path.parent / key)
     aliases = frozenset(alias.lower() for alias in (name, address, *others) if alias)
     return ListedHost(name, address, aliases, {k: [v] for k, v in options.items() if v})

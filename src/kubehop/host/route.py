@@ -6,7 +6,7 @@ import ipaddress
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kubehop.errors import InputError, RefusedError
@@ -16,6 +16,9 @@ _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?P<host>\[.+\]|[^:]+)(?::(?P<port>.*))?")
 _MAX_JUMPS = 8
 _DEFAULT_KEYS = ("~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519")
+
+BASTION_KEY = "bastion key"
+"""An inventory's own option: one more key file to offer to the jump host."""
 
 Options = Mapping[str, list[str]]
 """ssh_config options by lower-case keyword. They override the file's."""
@@ -88,6 +91,9 @@ def _route(config: SshConfig, settings: Settings, depth: int = 0) -> Route:
     alias = settings.get("hostkeyalias")
     names = [settings.hostname, *settings.names[1:]]
     timeout = settings.get("connecttimeout") or ""
+    jump = _jump(config, through, depth + 1) if through and proxy == "proxyjump" else None
+    if jump:
+        jump = replace(jump, key_files=(*jump.key_files, *settings.paths(BASTION_KEY)))
     return Route(
         host=settings.hostname,
         port=settings.port,
@@ -105,7 +111,7 @@ def _route(config: SshConfig, settings: Settings, depth: int = 0) -> Route:
         ),
         connect_timeout=(int(timeout) if re.fullmatch("[0-9]{1,6}", timeout) else 0) or 20,
         proxy_command=through if through and proxy == "proxycommand" else None,
-        jump=_jump(config, through, depth + 1) if through and proxy == "proxyjump" else None,
+        jump=jump,
     )
 
 

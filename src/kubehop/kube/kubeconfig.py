@@ -132,6 +132,11 @@ class _Merged:
         self.current_context = self.current_context or str(config.get("current-context") or "")
         for kind in ("context", "cluster", "user"):
             for item in _convert(config.get(f"{kind}s") or [], list[Document], file, f"{kind}s"):
+                if isinstance(item.get("name"), float):  # 1.30 would become 1.3.
+                    raise InputError(
+                        f"{file}: YAML reads a {kind}'s name as the number {item['name']}. "
+                        "Put it in quotes."
+                    )
                 self._entries.setdefault((kind, str(item.get("name"))), (file, item.get(kind)))
 
     def names(self, kind: str) -> str:
