@@ -145,3 +145,9 @@ def test_mistakes(kubehop, source, line, code, said):
     ran = kubehop(f"fetch {line} --binaries", source)
     assert ran.code == code
     assert said in ran.err
+
+
+def test_it_says_that_packages_are_not_fetched(kubehop, source):
+    said = " ".join(kubehop(FETCH, source).out.split())
+    assert "no debs or rpms" in said
+    assert "--waive PackagedKubelet" in said

@@ -103,6 +103,14 @@ async def test_what_cannot_be_installed_is_known_beforehand(node, version, kind,
     assert said in offer.problem.message
 
 
+async def test_a_node_with_no_network_is_told_of_its_repository(node):
+    # The machine has a network namespace of its own, in which nothing answers.
+    node.sh(f"sed -i 's,file:/*mirror,http://127.0.0.1,' {SOURCES[node.manager.name]}")
+    problem = (await node.manager.offer(NEW, NAMES)).problem
+    assert problem.kind == "repository"
+    assert "http://127.0.0.1/" in problem.message
+
+
 @pytest.mark.parametrize("template", ["apt"], indirect=True)
 async def test_a_key_that_the_node_does_not_trust_is_not_overlooked(node):
     with debs.signing_key() as gpg:
@@ -194,3 +202,13 @@ async def test_a_busy_database_is_waited_for_before_anything_stops(node):
     end, _ = node.run_job(f"perl /hold.pl {lock} & until [ -e /locked ]; do sleep 0.1; done")
     assert end == "new"
     assert node.sh("cat /asked").splitlines() == ["released", "stop", "start 1.32.3"]
+
+
+@pytest.mark.parametrize("template", ["apt"], indirect=True)
+async def test_old_lists_outlive_the_repository_but_staging_does_not(node):
+    node.sh(f"sed -i 's,file:,copy:,; s,v1.31,v1.32,' {SOURCES['apt']}")
+    node.sh("apt-get update && rm -r /mirror")
+    assert (await node.manager.offer(NEW, NAMES)).problem is None
+    with pytest.raises(RefusedError, match="apt failed"):
+        await node.manager.download(packages(node))
+    assert node.listed() == BEFORE

@@ -12,6 +12,7 @@ from kubehop.errors import InputError
 from kubehop.host.mirror import DEFAULT, Mirror
 from kubehop.kube.node_list import read_nodes
 from kubehop.model.version import Version
+from kubehop.plan.packages import IN_PLACE
 from kubehop.report.terminal import count, heading
 from kubehop.workflows.fetch import IMAGES, Fetched, Start, fetch_for_cluster, fetch_route
 
@@ -70,6 +71,8 @@ def fetch(
         [
             f"{out} holds {count(len(found.files), 'file')} for {route}, on "
             f"{', '.join(found.architectures)}. Use it with --binaries.",
+            "It holds no debs or rpms. A node whose kubelet is a package needs a repository that "
+            f"it can reach, or --waive {IN_PLACE}.",
             *heading(f"Images that the nodes must be able to pull, also in {out / IMAGES}"),
             *(f"  {image}" for image in found.images),
         ],
