@@ -141,23 +141,31 @@ async def test_a_wrong_authority_or_server_name(login, tmp_path):
                 await api.get(NAMESPACE)
 
 
-async def test_a_server_name_behind_a_proxy(login, real_api):
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_a_server_name_behind_a_proxy(login, real_api, scheme):
     async def pump(reader, writer):
         while data := await reader.read(2**16):
             writer.write(data)
         writer.close()
 
     async def tunnel(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
+        if scheme == "http":
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        else:
+            await reader.readexactly(3)
+            writer.write(b"\5\0")  # No login is needed.
+            await reader.readuntil(b"localhost")
+            await reader.readexactly(2)
+            writer.write(b"\5\0\0\1" + bytes(6))
         upstream = await asyncio.open_connection("127.0.0.1", real_api.server.rpartition(":")[2])
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
         await asyncio.gather(pump(reader, upstream[1]), pump(upstream[0], writer))
 
     async with await asyncio.start_server(tunnel, "127.0.0.1") as proxy:
         cluster = {
             "server": f"https://localhost:{free_ports(1)[0]}",
             "tls-server-name": "kubernetes",
-            "proxy-url": f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}",
+            "proxy-url": f"{scheme}://127.0.0.1:{proxy.sockets[0].getsockname()[1]}",
         }
         async with login(cluster=cluster) as api:
             assert await whoami(api) == "admin"

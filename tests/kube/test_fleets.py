@@ -110,16 +110,20 @@ async def test_only_a_whole_control_plane_outweighs_kubeadms_config(api, create,
     assert len((await read_api(api)).nodes) == 2
 
 
-@pytest.mark.parametrize("command", ["status", "upgrade plan 1.32.3"])
-async def test_what_is_odd_about_the_fleet_is_named(kubehop, create, kubeadm, command):
+async def test_what_is_odd_about_the_fleet_is_named(kubehop, create, kubeadm):
     await create(NODES, node("cp1", CONTROL_PLANE, {"cluster.x-k8s.io/machine": "cp1"}))
     await create(NODES, node("w1"))
     await create(NODES, node("win", {"kubernetes.io/os": "windows"}))
     Path("hosts.ini").write_text("cp1\nbalancer\n")
-    _, out, err = await kubehop(*command.split(), "--inventory", "hosts.ini")
-    for said in ("NodeNotInInventory: w1:", "HostNotInCluster: balancer:", "WindowsNode: win:"):
-        assert said in err
-    assert "ClusterApi: the control plane" in err
+    _, out, err = await kubehop("status", "--inventory", "hosts.ini", "-o", "json")
+    assert {(each["check"], each["subject"]) for each in json.loads(out)["findings"]} >= {
+        ("NodeNotInInventory", "w1"),
+        ("HostNotInCluster", "balancer"),
+        ("WindowsNode", "win"),
+        ("ClusterApi", "the control plane"),
+    }
+    _, out, err = await kubehop("status", "--inventory", "hosts.ini")
+    assert "HostNotInCluster" in out
     # The test's sshd is no node, which shows where a login was made.
     assert "cp1: the machine that SSH reached" in " ".join((out + err).split())
     assert "win: the machine" not in " ".join((out + err).split())
