@@ -79,6 +79,11 @@ def test_an_old_runtime_blocks_at_the_hop_that_drops_it(runtime, minor):
     assert findings == ([("ContainerRuntime", "blocker", minor)] if minor else [])
 
 
+def test_a_runtime_of_unknown_version_warns():
+    snapshot = with_node(WHOLE, "cp1", runtime="containerd://Unknown")
+    assert found(snapshot) == [("ContainerRuntime", "warning", 32)]
+
+
 def test_docker_behind_cri_dockerd_and_a_held_worker_pass():
     assert found(with_node(WHOLE, "cp1", runtime="docker://24.0.7")) == []
     assert found(with_node(WHOLE, "w1", runtime="containerd://1.5.0")) == []
@@ -200,6 +205,23 @@ def test_a_stray_manifest_is_named_as_the_one_that_runs():
     stray, twin = (each for each in check_files(snapshot, HOPS) if each.check == "StrayManifest")
     assert (stray.severity, stray.hop, twin.severity) == ("blocker", NEW, "warning")
     assert "is what runs" in stray.message
+
+
+@pytest.mark.parametrize(
+    ("text", "severities"),
+    [
+        (CP1.text(layout.path_of(layout.ETCD)) + "kind: Pod\n", ["blocker"]),
+        ("metadata: {name: etcd-backup}\n---\nmetadata: {name: other}\n", ["warning"]),
+        ("Ask before you edit these.\n", ["warning"]),
+        ("", []),
+    ],
+    ids=["repeated key", "two documents", "notes", "empty"],
+)
+def test_a_stray_file_that_cannot_be_parsed_is_not_taken_to_be_harmless(text, severities):
+    snapshot = with_file(WHOLE, "cp1", f"{layout.MANIFESTS}/stray", text)
+    strays = [each for each in check_files(snapshot, HOPS) if each.check == "StrayManifest"]
+    assert [each.severity for each in strays] == severities
+    assert all(each.waivable for each in strays)
 
 
 def with_member(snapshot, **fields):

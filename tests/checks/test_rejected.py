@@ -23,6 +23,7 @@ from tests.checks.this_machine import ThisMachine
 from tests.plan.example import (
     NEW,
     cluster,
+    edited,
     node_of,
     planned,
     steps,
@@ -191,6 +192,24 @@ def test_the_kubelets_config_and_a_flag_that_waits_for_a_restart():
     assert checked(snapshot, lambda to: Swap("w1", to, (), kubelet=to), *route) == [
         ("RejectedSetting", "blocker", "1.30.3"),
         ("StaleSetting", "warning", "1.31.4"),
+    ]
+
+
+def test_a_scheduler_config_that_is_not_read_warns_where_its_api_goes():
+    [confirm] = steps(planned(SMALL), Confirm)
+    configured = with_flags(SMALL, "cp1", SCHEDULER, "--config=/etc/scheduler.yaml")
+    old = edited(configured, "cp1", SCHEDULER, ":v1.31.4", ":v1.28.2")
+    assert checked(old, lambda _: confirm, "1.28.9", "1.29.4", "1.30.3") == [
+        ("FlagsUnchecked", "warning", "1.29.4")
+    ]
+    assert checked(configured, lambda _: confirm, "1.32.3") == []
+
+
+def test_kubelet_drop_ins_that_are_not_read_warn_at_the_next_minor():
+    snapshot = with_kubelet_flag(SMALL, "--config-dir=/etc/kubelet.d", DROP_IN)
+    route = ("1.31.9", "1.32.3", "1.33.4")
+    assert checked(snapshot, lambda to: Swap("w1", to, (), kubelet=to), *route) == [
+        ("FlagsUnchecked", "warning", "1.32.3")
     ]
 
 

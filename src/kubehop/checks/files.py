@@ -1,5 +1,6 @@
 """Files on nodes that are not what runs, so that a restart would hold a surprise."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
@@ -19,6 +20,7 @@ from kubehop.model.steps import Swap
 from kubehop.model.value import Document
 
 _CLOCK_SLACK = 2  # A process's start is known only to the second, and by two clocks.
+_OWN_NAME = re.compile(rf"""\bname"?:\s*["']?({"|".join(STATIC_PODS)})(?![\w.-])""")
 
 
 def check_files(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
@@ -37,6 +39,7 @@ def check_files(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
 def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Finding]:
     yield from stray_manifests(node, machine)
     yield from _twins(node, machine)
+    yield from _unparsed(node, machine)
     for path, reason in not_loaded(node).items():
         manifest = path.startswith(layout.MANIFESTS)
         yield Finding(
@@ -110,6 +113,21 @@ def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
         yield Finding("StrayManifest", f"{node.name}:{path}", message, fix)
 
 
+def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
+    """The kubelet takes YAML that kubehop does not, such as a repeated key."""
+    pods = {path for path, _, _ in _other_pods(machine)}
+    for path, text in _other_files(machine):
+        if path in pods or not text.strip():
+            continue
+        subject, fix = f"{node.name}:{path}", f"Move it out of {layout.MANIFESTS}."
+        message = "It cannot be read as one pod, but the kubelet tries to load it."
+        if named := _OWN_NAME.search(text):
+            message += f" It may run in place of {named[1]}.yaml."
+        yield Finding(
+            "StrayManifest", subject, message, fix, "blocker" if named else "warning", True
+        )
+
+
 def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
     """kubehop leaves other static pods alone, but a restarted kubelet chooses between them anew."""
     first: dict[tuple[str, str], str] = {}
@@ -120,13 +138,17 @@ def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
             yield Finding("StrayManifest", f"{node.name}:{path}", message, fix, "warning")
 
 
+def _other_files(machine: Machine) -> Iterator[tuple[str, str]]:
+    for path, file in machine.files.items():
+        if path.startswith(layout.MANIFESTS) and path not in map(layout.path_of, STATIC_PODS):
+            yield path, file.text
+
+
 def _other_pods(machine: Machine) -> Iterator[tuple[str, tuple[str, str], Document]]:
     """The path, namespace, name and content of each manifest that is not kubeadm's."""
-    for path, file in machine.files.items():
-        if not path.startswith(layout.MANIFESTS) or path in map(layout.path_of, STATIC_PODS):
-            continue
+    for path, text in _other_files(machine):
         try:
-            pod = yamlio.load(file.text, path)
+            pod = yamlio.load(text, path)
             key = str(pod["metadata"].get("namespace") or "default"), str(pod["metadata"]["name"])
         except (InputError, KeyError, TypeError, AttributeError):
             continue

@@ -47,6 +47,10 @@ def _runtime(node: Node, version: Version) -> Iterator[Finding]:
         message = f"The kubelet of {version.series} cannot talk to {name} {present}."
         fix = f"Upgrade {name} to {floor} or later first."
         yield Finding("ContainerRuntime", node.name, message, fix, waivable=True, hop=version)
+    elif floor and not present:
+        message = f"Its Node reports no version of {name}, and {version.series} needs {floor}."
+        fix = f"Check that {name} runs, at {floor} or later."
+        yield Finding("ContainerRuntime", node.name, message, fix, "warning", True, version)
 
 
 def _uses_dockershim(node: Node) -> bool:

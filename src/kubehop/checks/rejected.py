@@ -12,7 +12,7 @@ from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import retired_entries, retired_flag, retired_values
 from kubehop.config.convert import extra_args
 from kubehop.diff.flags import parse_flags
-from kubehop.diff.pods import argv, flags
+from kubehop.diff.pods import argv, flags, image_version
 from kubehop.diff.shared_edits import SECTION
 from kubehop.errors import InputError
 from kubehop.model import layout
@@ -45,12 +45,14 @@ def _at_hop(snapshot: Snapshot, hop: Hop) -> _Found:
             case Confirm():
                 yield from _kubeadm_gates(snapshot, hop.version)
                 yield from _idle_arguments(snapshot, hop.version)
+                yield from _scheduler_configs(snapshot, hop.version)
             case Update(key=layout.PROXY):
                 yield from _proxy_flags(step, hop.version)
                 yield from _proxy_config(snapshot, hop.version)
             case Swap(kubelet=Version()):
                 yield from _kubelet_config(nodes[step.node], step)
                 yield from _idle_kubelet_flags(nodes[step.node], hop.version)
+                yield from _kubelet_drop_ins(nodes[step.node], hop.version)
 
 
 def _kubeadm_gates(snapshot: Snapshot, version: Version) -> _Found:
@@ -83,6 +85,19 @@ def _idle_arguments(snapshot: Snapshot, version: Version) -> _Found:
                 message = f"{key} would stop {part} {version} on a node that joins: {reason}"
                 fix = f"Correct it, or run `kubehop config unset {key}`."
                 yield key, Finding("StaleSetting", layout.KUBEADM_CONFIG, message, fix, "warning")
+
+
+def _scheduler_configs(snapshot: Snapshot, version: Version) -> _Found:
+    for node in snapshot.control_planes:
+        manifest = node.document(layout.SCHEDULER) or {}
+        path = flags(manifest, layout.SCHEDULER).get("--config")
+        running = image_version(manifest, layout.SCHEDULER)
+        for series, removed in removals(version) if path else ():
+            for api in removed.scheduler_configs if not running or running.series < series else ():
+                message = f"Its config {path} was not read, and {series} does not start with {api}."
+                fix = "Check that its apiVersion is kubescheduler.config.k8s.io/v1."
+                subject = f"{layout.SCHEDULER} on {node.name}"
+                yield api, Finding("FlagsUnchecked", subject, message, fix, "warning")
 
 
 def _proxy_flags(update: Update, version: Version) -> _Found:
@@ -122,6 +137,15 @@ def _kubelet_config(node: Node, swap: Swap) -> _Found:
         )
         subject = f"kubelet on {node.name}"
         yield value, Finding("RejectedSetting", subject, message, fix, waivable=True)
+
+
+def _kubelet_drop_ins(node: Node, version: Version) -> _Found:
+    process = node.machine.processes.get("kubelet") if node.machine else None
+    folder = parse_flags(process.argv[1:] if process else ()).get("--config-dir", [""])[-1]
+    if folder and node.kubelet.series < version.series:
+        message = f"The settings in {folder} were not read, and a later kubelet may reject one."
+        fix = "Check their feature gates against the release notes."
+        yield folder, Finding("FlagsUnchecked", f"kubelet on {node.name}", message, fix, "warning")
 
 
 def _idle_kubelet_flags(node: Node, version: Version) -> _Found:

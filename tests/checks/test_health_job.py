@@ -1,0 +1,50 @@
+"""The Job with which kubeadm tests the cluster, which has 15 s to run."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from kubehop.apply import confirm
+from kubehop.errors import RefusedError
+from kubehop.model.steps import Kubeadm
+from tests.plan.example import NEW, cluster, planned
+
+LATE = "[ERROR CreateJob]: Job 'upgrade-health-check' did not complete in 15s"
+
+
+def test_its_image_is_staged_on_each_node_that_the_hop_changes():
+    stages = planned(cluster("cp1", "w1")).stages
+    holding = {stage.node for stage in stages if "registry.k8s.io/pause:3.10" in stage.images}
+    assert holding == {"cp1", "w1"}
+
+
+async def run_through(monkeypatch, reports):
+    """Each run of kubeadm uses up one report of a failure, and succeeds when none is left."""
+
+    async def upgrade(*_):
+        if reports:
+            return SimpleNamespace(end="failed", report=reports.pop(0))
+        return SimpleNamespace(end="ok", report="")
+
+    async def at_once(*_):
+        pass
+
+    monkeypatch.setattr(confirm, "upgrade", upgrade)
+    access = SimpleNamespace(working=lambda *_: None, host=lambda _: None)
+    nodes = {"w1": cluster("w1").nodes[0]}
+    run = SimpleNamespace(nodes=nodes, access=access, states={}, wait=at_once, require_lock=at_once)
+    await confirm.run_kubeadm(run, Kubeadm("w1", NEW, ("upgrade", "node"), {}, {}, (), ()))
+
+
+async def test_a_late_job_is_tried_again(monkeypatch):
+    reports = [LATE, LATE]
+    await run_through(monkeypatch, reports)
+    assert not reports
+
+
+@pytest.mark.parametrize(("report", "runs"), [(LATE, 3), ("[ERROR Other]: it is broken", 1)])
+async def test_a_failure_that_lasts_or_is_another_one_is_told(monkeypatch, report, runs):
+    reports = [report] * 5
+    with pytest.raises(RefusedError, match=report.partition(": ")[2]):
+        await run_through(monkeypatch, reports)
+    assert len(reports) == 5 - runs
