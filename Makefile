@@ -3,7 +3,7 @@ BIN := .venv/bin
 LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
 
-.PHONY: test e2e demo bench setup lab-packages
+.PHONY: test e2e faults demo bench setup lab-packages
 
 test: setup
 	$(BIN)/ruff check
@@ -16,6 +16,11 @@ test: setup
 e2e: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites
 	$(BIN)/pytest -m e2e -k '$(K)'
+
+# `make faults K=three` and `K=single` choose the control plane.
+faults: setup
+	@$(BIN)/python -m kubehop.lab.prerequisites
+	$(BIN)/pytest -m faults -k '$(K)'
 
 demo: setup
 	$(BIN)/kubehop demo

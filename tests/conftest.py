@@ -22,14 +22,14 @@ def node_root():
 
 
 def needs_lab_machine(item):
-    return any(item.get_closest_marker(name) for name in ("real", "e2e"))
+    return any(item.get_closest_marker(name) for name in ("real", "e2e", "faults"))
 
 
 def boots_cluster(item):
-    """Such a test is in tests/cluster or tests/e2e, or uses a fixture named `lab`."""
+    """Such a test is in tests/cluster, tests/e2e or tests/faults, or uses a fixture named `lab`."""
     folders = item.path.relative_to(item.config.rootpath).parts[:-1]
     fixtures = getattr(item, "fixturenames", ())
-    return "lab" in fixtures or folders[1:2] in (("cluster",), ("e2e",))
+    return "lab" in fixtures or folders[1:2] in (("cluster",), ("e2e",), ("faults",))
 
 
 @pytest.hookimpl(trylast=True)  # after -m and -k have chosen

@@ -125,7 +125,7 @@ def test_only_the_node_that_was_cordoned_before_is_cordoned(lab, upgraded):
 
 
 def test_the_backup_is_whole_and_private(lab, upgraded):
-    [folder] = (lab.folder / "backups").iterdir()
+    [folder] = (lab.folder / "backups").glob("*/")
     digests = json.loads((folder / "backup.json").read_text())["digests"]
     assert set(digests) == {"etcd.db", "cp1.tar.gz", "cp2.tar.gz", "cp3.tar.gz"}
     for name, digest in digests.items():

@@ -40,6 +40,7 @@ async def run_kubeadm(run: Run, step: Kubeadm) -> None:
     run.access.working(node.name, f"running {command}")
     run.changed = True
     for _ in range(_TRIES):
+        await run.require_lock()
         outcome = await upgrade(run.access.host(node), step, lambda _: None)
         if outcome.end == "ok" or not _PASSING.search(outcome.report):
             break
@@ -89,7 +90,7 @@ async def _await_leaders(run: Run) -> None:
 
 
 def _elects(run: Run, name: str) -> bool:
-    return flags(run.control_planes[0].document(name) or {}, name).get("leader-elect") != "false"
+    return flags(run.control_planes[0].document(name) or {}, name).get("--leader-elect") != "false"
 
 
 @asynccontextmanager

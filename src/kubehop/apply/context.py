@@ -13,6 +13,10 @@ from kubehop.model.steps import Swap, Update
 from kubehop.observe.access import Access
 
 
+async def _unlocked() -> None:
+    raise AssertionError("only a run that holds the lock may write")
+
+
 @dataclass
 class Run:
     access: Access
@@ -34,6 +38,8 @@ class Run:
     """Nodes that a swap has left unhealthy, or in an unknown state."""
     keeps: Callable[[str], Awaitable[bool]] | None = None
     """Asks whether the change that is on trial on that node is to stay."""
+    require_lock: Callable[[], Awaitable[None]] = _unlocked
+    """Called before a job starts on a node. Writes to the API call it themselves."""
     probed: float = -math.inf
     """When the control plane was last asked for its health, by the monotonic clock."""
 

@@ -5,12 +5,13 @@ import getpass
 import os
 import secrets
 import socket
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
-from kubehop.errors import RefusedError
+from kubehop.errors import PausedError, RefusedError
 from kubehop.host.transport import last_lines
 from kubehop.kube.client import Api, ApiError
 from kubehop.model import layout
@@ -18,24 +19,99 @@ from kubehop.model.value import Document
 
 NAME = "kubehop-lock"
 SECONDS = 120
+LOST = "This run has lost its lock on the cluster, and writes nothing more."
 _PATH = layout.api_path(f"lease/{NAME}")
-_FORMAT, _PROCESS = "kubehop.io/format", "kubehop.io/process"
+_FORMAT, _PROCESS, _STEP = "kubehop.io/format", "kubehop.io/process", "kubehop.io/step"
+
+
+class Lock:
+    def __init__(self, api: Api, purpose: str) -> None:
+        self.step = "starting"
+        """What a second run is told that this one is doing."""
+        self._api = api
+        who = f"{getpass.getuser()}@{socket.gethostname()}"
+        self._holder = f"{who} ({purpose}, run {secrets.token_hex(3)})"
+        self._lost = False
+        # By the wall clock, since the monotonic one stands still while a laptop sleeps.
+        self._renewed = 0.0
+
+    async def require(self) -> None:
+        """Call before each write. A Lease that may have lapsed is renewed first."""
+        while not self._lost and time.time() - self._renewed > SECONDS / 2:
+            await self._renew()
+        if self._lost:
+            raise PausedError(LOST)
+
+    async def acquire(self) -> None:
+        while True:
+            began, found = time.time(), await self._api.find(_PATH)
+            if not found or _holder(found) != self._holder:
+                _require_abandoned(found)
+            annotations = {_FORMAT: "1", _PROCESS: _this_process()}
+            metadata: Document = {"name": NAME, "annotations": annotations}
+            if found:
+                metadata["resourceVersion"] = found["metadata"]["resourceVersion"]
+            spec = {"holderIdentity": self._holder, "leaseDurationSeconds": SECONDS}
+            lease = {"metadata": metadata, "spec": spec | {"acquireTime": _now()}}
+            if await self._store(lease, began):
+                return
+
+    async def keep(self, on_loss: Callable[[str], None]) -> None:
+        while not self._lost:
+            await asyncio.sleep(SECONDS / 12)
+            with suppress(RefusedError):  # With one control-plane node the API is away at times.
+                await self._renew()
+        on_loss(LOST)
+
+    async def release(self) -> None:
+        with suppress(RefusedError):  # It lapses by itself.
+            if (lease := await self._api.find(_PATH)) and _holder(lease) == self._holder:
+                await self._api.delete(_PATH, {"preconditions": {"uid": lease["metadata"]["uid"]}})
+
+    async def _renew(self) -> None:
+        began, lease = time.time(), await self._api.find(_PATH)
+        if lease and _holder(lease) == self._holder:
+            await self._store(lease, began)
+        else:
+            self._lost = True
+
+    async def _store(self, lease: Document, began: float) -> bool:
+        """False if someone else wrote first."""
+        lease["metadata"].setdefault("annotations", {})[_STEP] = self.step
+        lease["spec"]["renewTime"] = _now()
+        try:
+            if "resourceVersion" in lease["metadata"]:
+                await self._api.replace(_PATH, lease)
+            else:
+                await self._api.create(layout.api_path("lease"), lease)
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+            return False
+        self._renewed = began
+        return True
 
 
 @asynccontextmanager
-async def locked(api: Api, purpose: str, on_loss: Callable[[str], None]) -> AsyncIterator[None]:
-    holder = f"{getpass.getuser()}@{socket.gethostname()} ({purpose}, run {secrets.token_hex(3)})"
-    await _acquire(api, holder)
-    renewing = asyncio.create_task(_renew(api, holder, on_loss))
+async def locked(
+    api: Api, purpose: str, on_loss: Callable[[str], None], patience: float
+) -> AsyncIterator[Lock]:
+    """`patience` is for the time that the lock is held, when API servers restart."""
+    lock, usual = Lock(api, purpose), api.patience
+    await lock.acquire()
+    api.patience = patience
+    renewing = asyncio.create_task(lock.keep(on_loss))
     try:
-        yield
+        yield lock
     finally:
         renewing.cancel()
-        patience, api.patience = api.patience, 3
-        with suppress(RefusedError):  # It lapses by itself.
-            if (lease := await api.find(_PATH)) and _holder(lease) == holder:
-                await api.delete(_PATH, {"preconditions": {"uid": lease["metadata"]["uid"]}})
-        api.patience = patience
+        api.patience = usual
+        await lock.release()
+
+
+async def require_unlocked(api: Api) -> None:
+    """Ask before planning: a cluster in the midst of a run has findings that would mislead."""
+    _require_abandoned(await api.find(_PATH))
 
 
 async def unlock(api: Api) -> str | None:
@@ -46,50 +122,15 @@ async def unlock(api: Api) -> str | None:
     return None
 
 
-async def _acquire(api: Api, holder: str) -> None:
-    now = _now()
-    lease: Document = {
-        "metadata": {"name": NAME, "annotations": {_FORMAT: "1", _PROCESS: _this_process()}},
-        "spec": {
-            "holderIdentity": holder,
-            "leaseDurationSeconds": SECONDS,
-            "acquireTime": now,
-            "renewTime": now,
-        },
-    }
-    while True:
-        found = await api.find(_PATH)
-        if found and _holder(found) == holder:
-            return
-        if found and not _is_abandoned(found):
-            raise RefusedError(
-                f"Another run holds the cluster: {last_lines(_holder(found), 1)}, since "
-                f"{str(found['spec'].get('acquireTime'))[:19]} UTC. Wait for it. If it is dead, "
-                f"its lock lapses in {SECONDS} s, or run `kubehop unlock`."
-            )
-        try:
-            if found:
-                lease["metadata"]["resourceVersion"] = found["metadata"]["resourceVersion"]
-                await api.replace(_PATH, lease)
-            else:
-                lease["metadata"].pop("resourceVersion", None)
-                await api.create(layout.api_path("lease"), lease)
-            return
-        except ApiError as error:
-            if error.status != HTTPStatus.CONFLICT:
-                raise
-
-
-async def _renew(api: Api, holder: str, on_loss: Callable[[str], None]) -> None:
-    while True:
-        await asyncio.sleep(SECONDS / 12)
-        with suppress(RefusedError):  # With one control-plane node the API is away at times.
-            lease = await api.find(_PATH)
-            if not lease or _holder(lease) != holder:
-                on_loss("This run has lost its lock on the cluster.")
-                return
-            lease["spec"]["renewTime"] = _now()
-            await api.replace(_PATH, lease)
+def _require_abandoned(lease: Document | None) -> None:
+    if lease and not _is_abandoned(lease):
+        step = (lease["metadata"].get("annotations") or {}).get(_STEP, "unknown")
+        raise RefusedError(
+            f"Another run holds the cluster: {last_lines(_holder(lease), 1)}, since "
+            f"{str(lease['spec'].get('acquireTime'))[:19]} UTC, at the step "
+            f"{last_lines(step, 1)!r}. Wait for it. If it is dead, its lock lapses within "
+            f"{SECONDS} s, or run `kubehop unlock`."
+        )
 
 
 def _is_abandoned(lease: Document) -> bool:

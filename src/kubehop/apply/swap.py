@@ -32,6 +32,7 @@ from kubehop.plan.versions import running
 
 _HEALTH_SECONDS = 90
 _CONFIRM = f"""cd {layout.HOME}/job && [ "$(tail -n 1 journal)" = 'on trial' ] && touch confirmed"""
+_TOLD = ("stopping", "awaiting", "making", "installing", "rolling", "reconnecting")
 _FRESH_SECONDS = 1.5
 """The answers that end one swap may start the next."""
 
@@ -58,6 +59,7 @@ async def swap(run: Run, step: Swap) -> None:
     if ETCD in step.restart:
         await _hand_over_leadership(run, node)
 
+    await run.require_lock()
     was_changed, run.changed = run.changed, True
     run.states[node.name] = "a swap was started, and finishes or rolls back by itself"
     run.unsound.add(node.name)
@@ -90,7 +92,7 @@ async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: 
             advice = "it goes back unless you confirm, here or with `kubehop config confirm`"
             run.access.warn(node.name, f"on trial for {step.trial} s: {advice}")
             on_trial.set()
-        elif line.startswith(("stopping", "awaiting", "making", "installing", "rolling")):
+        elif line.startswith(_TOLD):
             run.access.working(node.name, line.replace("awaiting", "waiting for"))
 
     async def ask() -> None:

@@ -51,7 +51,8 @@ def drift(*, adopt: Switch = False, options: Options = DEFAULTS) -> int:
         return run.approves(adoption_lines(adopted), ask=writes)
 
     if adopt:
-        adopted = run.on_cluster(lambda access: adopt_drift(access, run.patches, approve))
+        limits = run.limits
+        adopted = run.on_cluster(lambda access: adopt_drift(access, run.patches, limits, approve))
         run.report({"adopted": adopted}, [])
         return 0
     found = run.on_cluster(lambda access: find_drift(access, run.patches))

@@ -24,7 +24,7 @@ from kubehop.observe.cluster import observe
 from kubehop.plan.certificates import certificates_of, plan_renewal
 from kubehop.plan.endpoints import listening_on
 from kubehop.plan.reconfigure import require_one_version
-from kubehop.workflows.execute import Approve, require_unblocked, running
+from kubehop.workflows.execute import Approve, await_turn, join_jobs, require_unblocked, running
 from kubehop.workflows.interrupt import Interrupt
 
 _KUBELET_PORT = 10250
@@ -65,7 +65,10 @@ async def renew_certificates(
     approve: Approve,
     interrupt: Interrupt | None = None,
 ) -> Plan:
+    await await_turn(access)
     snapshot = await observe(access, lambda _: False)
+    if await join_jobs(access, list(snapshot.nodes)):
+        snapshot = await observe(access, lambda _: False)
     require_control_plane(snapshot)
     require_one_version(snapshot)
     hop, findings = plan_renewal(snapshot)

@@ -49,6 +49,7 @@ async def find_drift(access: Access, patches: Mapping[str, str]) -> Drift:
 async def adopt_drift(
     access: Access,
     patches: Mapping[str, str],
+    limits: Limits,
     approve: Callable[[list[Adopted], bool], Awaitable[bool]],
 ) -> list[Adopted]:
     """`approve` is told where each edit goes, and whether anything would be written."""
@@ -59,7 +60,7 @@ async def adopt_drift(
     if not await approve(adopted, bool(steps)):
         raise RefusedError("The adoption was not approved.")
     if steps:
-        run = Run(access, snapshot, Limits(), waives=lambda _: False)
+        run = Run(access, snapshot, limits, waives=lambda _: False)
         async with running(run, "drift --adopt", None):
             await run_steps(run, steps)
     return adopted

@@ -1,13 +1,20 @@
-"""What surrounds the steps of any run: approval, the lock, and the report of a failure."""
+"""What surrounds the steps of any run: approval, the lock, the log and the report of a failure."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from urllib.parse import urlsplit
 
 from kubehop.apply.context import Run
-from kubehop.apply.lock import locked
+from kubehop.apply.lock import Lock, locked, require_unlocked
+from kubehop.apply.log import Log, logged
 from kubehop.concurrently import concurrently
-from kubehop.errors import KubehopError, PartialError, PausedError, RefusedError
+from kubehop.diff.redact import redact
+from kubehop.errors import KubehopError, PartialError, PausedError, RefusedError, UnreachableError
 from kubehop.host.job import follow_job
+from kubehop.host.transport import Host
+from kubehop.kube.guarded import GuardedApi
+from kubehop.model import layout
+from kubehop.model.events import Event
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Node
@@ -43,20 +50,60 @@ async def running(run: Run, purpose: str, interrupt: Interrupt | None) -> AsyncI
     def lost(reason: str) -> None:
         run.stop_reason = reason
 
-    async with locked(run.access.api, purpose, lost):
-        run.access.api.patience = API_PATIENCE
-        if interrupt:
-            interrupt.run = run
-            run.stop_reason = "Interrupted." if interrupt.asked else ""
-        try:
-            yield
-        except PausedError as error:
-            raise PausedError(_situation(run, error, "Run the same command to go on.")) from None
-        except KubehopError as error:
-            if not run.changed:
-                raise
-            advice = "Mend the cause, and run the same command to finish."
-            raise PartialError(_situation(run, error, advice)) from None
+    with logged(run.limits.backup_dir, purpose) as log:
+        async with locked(run.access.api, purpose, lost, API_PATIENCE) as lock:
+            run.require_lock = lock.require
+            if interrupt:
+                interrupt.run = run
+                run.stop_reason = "Interrupted." if interrupt.asked else ""
+            try:
+                with _watched(run.access, lock, log):
+                    yield
+            except PausedError as error:
+                advice = "Run the same command to go on."
+                raise PausedError(_situation(run, error, advice)) from None
+            except KubehopError as error:
+                if not run.changed:
+                    raise
+                advice = "Mend the cause, and run the same command to finish."
+                raise PartialError(_situation(run, error, advice)) from None
+
+
+@contextmanager
+def _watched(access: Access, lock: Lock, log: Log) -> Iterator[None]:
+    """All that goes through `access` is logged, and no write to the API passes without the lock."""
+    api, listener = access.api, access.listener
+
+    async def guard(method: str, path: str) -> None:
+        await lock.require()
+        log.write("write", path, method)
+
+    def hear(event: Event) -> None:
+        lock.step = redact(f"{event.subject or 'cluster'}, {event.message}"[:200])
+        log.write(event.kind, event.subject, event.message)
+        listener(event)
+
+    access.api, access.listener = GuardedApi(api, guard, API_PATIENCE), hear
+    access.announce = log.command
+    try:
+        yield
+    finally:
+        access.api, access.listener, access.announce = api, listener, None
+
+
+async def await_turn(access: Access) -> None:
+    """Refuse if another run lives. Wait if a dead one left the only API server in a swap."""
+    try:
+        await require_unlocked(access.api)
+    except UnreachableError:
+        # With no API to list the nodes, its own address is the one lead.
+        address = urlsplit(access.api.server).hostname or ""
+        host = access.fleet.host(access.fleet.local_node or address, address)
+        if not await _has_job(host):
+            raise
+        access.working(host.name, "the API is away: waiting for an earlier run's job")
+        await follow_job(host, lambda _: None)
+        await require_unlocked(access.api)
 
 
 async def join_jobs(access: Access, nodes: list[Node]) -> bool:
@@ -69,6 +116,13 @@ async def join_jobs(access: Access, nodes: list[Node]) -> bool:
             access.warn(node.name, f"an earlier run's job ended as {outcome.end!r}")
 
     return bool(await concurrently(join(n) for n in nodes if n.machine and n.machine.job))
+
+
+async def _has_job(host: Host) -> bool:
+    try:
+        return not (await host.run(f"test -e {layout.HOME}/job/pending", check=False)).status
+    except RefusedError:
+        return False
 
 
 def _situation(run: Run, error: KubehopError, advice: str) -> str:

@@ -16,7 +16,7 @@ from kubehop.plan.history import settings_of
 from kubehop.plan.phases import canonical
 from kubehop.plan.versions import choices_of
 from kubehop.workflows.declaration import Declaration
-from kubehop.workflows.execute import require_unblocked
+from kubehop.workflows.execute import await_turn, require_unblocked
 from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.reconfigure import Goal, reconfigure, survey_settings
 from kubehop.workflows.skips import store_skips, with_skips
@@ -78,6 +78,7 @@ async def reconcile(
     interrupt: Interrupt | None = None,
 ) -> Preview:
     """Returns what was approved. A converged cluster sees no write."""
+    await await_turn(access)
     seen = await preview(access, declared, request, patches)
     require_unblocked(seen.before[1].findings if seen.before else ())
     if seen.upgrade:  # An earlier stage may remove the flag, and the upgrade checks again.

@@ -45,6 +45,7 @@ from kubehop.plan.undo import undo
 from kubehop.plan.versions import stored_version
 from kubehop.workflows.execute import (
     Approve,
+    await_turn,
     join_jobs,
     require_unblocked,
     running,
@@ -126,6 +127,7 @@ async def reconfigure(
     trial: tuple[int, Callable[[str], Awaitable[bool]]] | None = None,
 ) -> Plan:
     """`trial` has the seconds for the first node's trial, and asks whether to keep it."""
+    await await_turn(access)
     snapshot, proposal, plan = await survey_settings(access, goal, patches, join=True)
     require_unblocked(plan.findings)
     if trial and plan.hops:

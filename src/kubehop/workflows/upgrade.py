@@ -11,7 +11,7 @@ from kubehop.model.plan import Plan
 from kubehop.model.request import Request
 from kubehop.observe.access import Access
 from kubehop.plan.approval import unapproved
-from kubehop.workflows.execute import Approve, join_jobs, require_unblocked, running
+from kubehop.workflows.execute import Approve, await_turn, join_jobs, require_unblocked, running
 from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.survey import look, survey
 
@@ -25,6 +25,7 @@ async def upgrade(
     interrupt: Interrupt | None = None,
 ) -> Plan:
     """Returns the plan that was approved, which is empty if there was nothing to do."""
+    await await_turn(access)
     seen = await look(access, request)
     joined = await join_jobs(access, list(seen.nodes))
     snapshot, approved = await survey(access, request, patches, None if joined else seen)

@@ -1,0 +1,53 @@
+"""A node as a run sees it: each command is announced, and a dropped connection is made again."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+from kubehop.errors import UnreachableError
+from kubehop.host.transport import Host, Result
+
+PATIENCE = 60.0
+_PAUSE = 1.0
+
+Announce = Callable[[str, str, Sequence[str]], None]
+"""Gets the node, the script and its arguments."""
+
+
+class PatientHost:
+    """Every script that kubehop sends may run twice: it reads, or checks what is done already."""
+
+    def __init__(self, host: Host, announce: Announce, patience: float = PATIENCE) -> None:
+        self.name = host.name
+        self._host, self._announce, self._patience = host, announce, patience
+
+    async def run(
+        self,
+        script: str,
+        *args: str,
+        stdin: bytes | Path = b"",
+        timeout: float = 120,
+        check: bool = True,
+    ) -> Result:
+        clock = asyncio.get_running_loop().time
+        deadline = None
+        while True:
+            began = clock()
+            self._announce(self.name, script, args)
+            try:
+                return await self._host.run(
+                    script, *args, stdin=stdin, timeout=timeout, check=check
+                )
+            except UnreachableError:
+                deadline = deadline or clock() + self._patience
+                # A script that used up its own time would only do so again.
+                if clock() >= min(deadline, began + timeout):
+                    raise
+            await asyncio.sleep(_PAUSE)
+
+    def stream(self, script: str, *args: str) -> AsyncIterator[bytes]:
+        self._announce(self.name, script, args)
+        return self._host.stream(script, *args)
+
+    async def served_certificate(self, address: str, port: int) -> bytes | None:
+        return await self._host.served_certificate(address, port)

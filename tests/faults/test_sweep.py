@@ -1,0 +1,164 @@
+"""Two upgrades and some changes of settings, each made to suffer. docs/recovery.md has the table.
+
+A killed run is followed by the same command, which is killed at a later step, and so on.
+"""
+
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from kubehop.lab import workload
+from kubehop.lab.cluster import Spec
+from kubehop.model import layout
+from tests import real_cluster as real
+from tests.faults import mishaps
+from tests.faults.mishaps import assert_as_if_undisturbed, cut_power_at, kill_at, started
+from tests.faults.witness import witnessed
+from tests.real_cluster import as_json, kubehop
+
+pytestmark = pytest.mark.faults
+
+FIRST, SECOND = "1.32.3", "1.33.4"
+UPGRADE, NEXT_UPGRADE = (("upgrade", "apply", version, "--yes") for version in (FIRST, SECOND))
+
+
+@pytest.fixture(scope="module", params=[3, 1], ids=["three", "single"])
+def lab(request):
+    with real.booted(Spec("1.31.4", request.param, 1, upgrade_to=[FIRST, SECOND])) as running:
+        workload.deploy(running)
+        if request.param == 1:  # As kubeadm writes it when there is no load balancer.
+            server = f"--server=https://{running.advertise_address('cp1')}:6443"
+            running.kubectl("config", "set-cluster", "kubernetes", server)
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def _witnessed(lab):
+    with witnessed(lab):
+        yield
+
+
+@contextmanager
+def upgrading(lab, version):
+    plan = as_json(lab, "upgrade", "plan", version)
+    yield
+    assert_as_if_undisturbed(lab, plan)
+    assert set(real.running_versions(lab).values()) == {version}
+    assert real.stored_config(lab)["kubernetesVersion"] == f"v{version}"
+    assert "Nothing to do" in kubehop(lab, "upgrade", "apply", version).stdout
+
+
+def test_a_corrupt_download_changes_nothing(lab):
+    before = real.fingerprint(lab)
+    served = lab.binaries_dir / f"release/v{FIRST}/bin/linux/amd64/kubelet"
+    whole = served.rename(served.with_name("whole"))
+    served.write_bytes(whole.read_bytes()[: 2**20])
+    try:
+        assert "not the published" in kubehop(lab, *UPGRADE, exits=3).stderr
+    finally:
+        whole.rename(served)
+    assert real.fingerprint(lab) == before
+
+
+def test_a_full_disk_changes_nothing(lab):
+    before, folder = real.fingerprint(lab), layout.staged(FIRST, "")
+    with started(lab, *UPGRADE) as run:
+        run.reach("checking the plan")
+        run.process.send_signal(signal.SIGSTOP)
+        lab.ssh("w1", f"mount -t tmpfs -o size=1m small {folder}")
+        run.process.send_signal(signal.SIGCONT)
+        try:
+            assert run.end() == 3
+        finally:
+            lab.ssh("w1", f"umount --lazy {folder}")
+    assert "space" in run.said.rpartition("refused")[2].lower()
+    assert real.fingerprint(lab) == before
+
+
+def test_an_upgrade_is_killed_at_each_kind_of_step(lab):
+    with upgrading(lab, FIRST):
+        for step in ("staging", "backup: saving", "cp.: stopping", "running kubeadm upgrade apply"):
+            kill_at(lab, step, *UPGRADE)
+        kill_at(lab, "kube-proxy: waiting for its pods", *UPGRADE)
+        with started(lab, *UPGRADE) as run:
+            run.reach("cp.: stopping")
+            run.process.send_signal(signal.SIGTERM)
+            run.reach("Finishing the step in hand")
+            run.process.send_signal(signal.SIGINT)
+            assert run.end() == 4
+            assert "finishes alone" in run.said
+        kill_at(lab, "w1: draining", *UPGRADE)
+        kill_at(lab, "w1: waiting for kubelet", *UPGRADE)
+        kubehop(lab, *UPGRADE)
+
+
+def test_a_change_is_killed_at_each_kind_of_step(lab):
+    settings = (
+        "scheduler.extraArgs.v=1",
+        "kubelet.maxPods=120",
+        "kubeProxy.iptables.syncPeriod=29s",
+    )
+    change = ("config", "set", *settings, "--yes")
+    for step in ("cp.: stopping", "w1: waiting for kubelet", "kube-proxy: waiting for its pods"):
+        kill_at(lab, step, *change)
+    kubehop(lab, *change)
+    for node in real.control_planes(lab):
+        assert "--v=1" in real.argv(lab, node, layout.SCHEDULER)
+    nodes = real.get(lab, "nodes")["items"]
+    assert {node["status"]["capacity"]["pods"] for node in nodes} == {"120"}
+    assert "syncPeriod: 29s" in real.get(lab, layout.PROXY_CONFIG)["data"]["config.conf"]
+    assert real.cordoned(lab) == []
+    kubehop(lab, "drift")
+    kubehop(lab, "config", "diff")
+
+
+def test_a_node_loses_power_while_it_rolls_back(lab):
+    files = real.fingerprint(lab)[0]
+    with started(lab, "config", "set", "scheduler.extraArgs.config=/etc/hosts", "--yes") as run:
+        cut_power_at(lab, run, "rolling back", real.control_planes(lab))
+        assert run.end() == 3
+    assert "was rolled back" in run.said
+    assert real.fingerprint(lab)[0] == files
+    real.settle(lab)
+
+
+def test_an_upgrade_outlasts_power_cuts_dropped_ssh_and_a_stopped_member(lab):
+    servers = real.control_planes(lab)
+    # Each node swaps twice: its static pods, and later its kubelet.
+    states = ["making certificates", "stopping", "awaiting etcd"][-len(servers) :]
+    states += ["awaiting kube-scheduler", "awaiting kube-apiserver", "begun"][: len(servers)]
+    refuse_new = f"! /usr/bin/kubelet --version | grep -q {SECOND}"
+    drop_in = "/etc/systemd/system/kubelet.service.d/refuse.conf"
+    with upgrading(lab, SECOND):
+        with started(lab, *NEXT_UPGRADE) as run:
+            run.reach("w1: staging")
+            mishaps.drop_ssh(lab, "w1")
+            if len(servers) > 1:
+                hold_up_by_a_stopped_member(lab, run)
+            for state in states:
+                cut_power_at(lab, run, state, servers)
+            unit = f"[Service]\nExecStartPre=/bin/sh -c '{refuse_new}'\n"
+            lab.ssh("w1", f"cat >{drop_in} && systemctl daemon-reload", unit)
+            assert run.end() == 5
+        assert "w1 was rolled back. kubelet keeps exiting" in run.said
+        assert real.running_versions(lab)["w1", "kubelet"] == FIRST
+        assert real.cordoned(lab) == []
+        lab.ssh("w1", f"rm {drop_in} && systemctl daemon-reload")
+        with started(lab, *NEXT_UPGRADE) as run:
+            cut_power_at(lab, run, "awaiting kubelet", ["w1"])
+            assert run.end() == 0
+
+
+def hold_up_by_a_stopped_member(lab, run):
+    run.reach("backup: saving")
+    run.process.send_signal(signal.SIGSTOP)
+    jobs = [mishaps.job_file(lab, node, "id") for node in lab.nodes]
+    member = real.pid(lab, "cp3", layout.ETCD)
+    lab.ssh("cp3", f"kill -STOP {member}")
+    run.process.send_signal(signal.SIGCONT)
+    try:
+        run.reach("waiting for (etcd|kube-apiserver) on cp3")
+        assert [mishaps.job_file(lab, node, "id") for node in lab.nodes] == jobs
+    finally:
+        lab.ssh("cp3", f"kill -CONT {member}")
