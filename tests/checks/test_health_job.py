@@ -6,8 +6,9 @@ import pytest
 
 from kubehop.apply import confirm
 from kubehop.errors import RefusedError
+from kubehop.model import layout
 from kubehop.model.steps import Kubeadm
-from tests.plan.example import NEW, cluster, planned
+from tests.plan.example import NEW, cluster, planned, with_manifest
 
 LATE = "[ERROR CreateJob]: Job 'upgrade-health-check' did not complete in 15s"
 
@@ -48,3 +49,12 @@ async def test_a_failure_that_lasts_or_is_another_one_is_told(monkeypatch, repor
     with pytest.raises(RefusedError, match=report.partition(": ")[2]):
         await run_through(monkeypatch, reports)
     assert len(reports) == 5 - runs
+
+
+def test_no_leader_is_awaited_where_election_is_off():
+    snapshot = cluster("cp1")
+    text = snapshot.nodes[0].text(layout.path_of(layout.SCHEDULER))
+    text = text.replace("--leader-elect=true", "--leader-elect=false")
+    run = with_manifest(snapshot, "cp1", layout.SCHEDULER, text)
+    assert confirm._elects(run, layout.CONTROLLER_MANAGER)
+    assert not confirm._elects(run, layout.SCHEDULER)

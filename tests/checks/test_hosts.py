@@ -140,10 +140,13 @@ def test_only_an_image_that_is_surely_absent_blocks():
     ]
 
 
-def test_a_held_worker_needs_the_new_kube_proxy():
+def test_a_held_worker_needs_the_new_kube_proxy_and_the_pause_image():
     snapshot = with_node(cluster("cp1", "w1"), "w1", machine=None)
     needed = needed_images(snapshot, planned(snapshot, workers="hold").hops)
-    assert needed["w1"] == {"registry.k8s.io/kube-proxy:v1.32.3": NEW}
+    assert needed["w1"] == {
+        "registry.k8s.io/kube-proxy:v1.32.3": NEW,
+        "registry.k8s.io/pause:3.10": NEW,
+    }
     assert "registry.k8s.io/kube-apiserver:v1.32.3" in needed["cp1"]
 
 

@@ -6,9 +6,10 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
-from kubehop.errors import RefusedError
+from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.scripts import script
 from kubehop.host.transport import CommandError, Host, last_lines
 from kubehop.model.machine import EtcdMember, EtcdPeer
@@ -17,6 +18,7 @@ from kubehop.model.version import Version
 _POST = script() + '\nbody=$1 path=$2; shift 2; echo "$body" | kube "$@" create --raw "$path" -f -'
 _GET = script() + '\npath=$1; shift; kube "$@" get --raw "$path" </dev/null'
 _LIMIT = "--request-timeout=5s"
+_RESTARTS = 2
 _TRAILER = hashlib.sha256().digest_size
 
 
@@ -65,6 +67,14 @@ class Gateway:
 
     async def save_snapshot(self, output: BinaryIO) -> None:
         """As `etcdctl snapshot save` writes it: the database, and then its SHA-256."""
+        for _ in range(_RESTARTS):
+            with suppress(UnreachableError):
+                return await self._save_snapshot(output)
+            output.seek(0)
+            output.truncate()
+        return await self._save_snapshot(output)
+
+    async def _save_snapshot(self, output: BinaryIO) -> None:
         digest, held, rest = hashlib.sha256(), b"", b""
         chunks = self._host.stream(_POST, "{}", "/v3/maintenance/snapshot", *self._access)
         async for chunk in chunks:

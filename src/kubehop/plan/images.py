@@ -4,22 +4,19 @@ from collections.abc import Sequence
 
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Snapshot
-from kubehop.model.steps import Update
 from kubehop.model.version import Version
 from kubehop.plan.pools import is_windows
-from kubehop.plan.staging import images_of, stages_for
+from kubehop.plan.staging import images_for_any_node, stages_for
 
 
 def needed_images(snapshot: Snapshot, hops: Sequence[Hop]) -> dict[str, dict[str, Version]]:
-    """By node and image, the first hop that needs it. Addons reach held workers too."""
+    """By node and image, the first hop that needs it. Some reach held workers too."""
     needed: dict[str, dict[str, Version]] = {node.name: {} for node in snapshot.nodes}
     linux = [n.name for n in snapshot.nodes if not is_windows(n)]
     for hop in reversed(hops):
         for stage in stages_for(snapshot, hop):
             needed[stage.node] |= dict.fromkeys(stage.images, hop.version)
-        for step in hop.all_steps:
-            if isinstance(step, Update):
-                new = sorted(images_of(step.after) - images_of(step.before))
-                for name in linux:
-                    needed[name] |= dict.fromkeys(new, hop.version)
+        anywhere = dict.fromkeys(sorted(images_for_any_node(snapshot, hop)), hop.version)
+        for name in linux:
+            needed[name] |= anywhere
     return needed

@@ -22,7 +22,7 @@ _PROBLEMS = {
     "unreadable": ("PackagesUnreadable", "Mend the package manager, and plan again."),
     "repository": (
         "PackageRepository",
-        "Give the node a source for Kubernetes that serves that minor, and its current key.",
+        "Give the node a source that it can reach and that serves that minor, with its key.",
     ),
     "missing": ("PackageMissing", "Add it to the mirror, or choose a release that the mirror has."),
     "conflict": ("PackageConflict", "Add what it needs to the mirror, or remove what conflicts."),

@@ -15,7 +15,7 @@ from kubehop.plan.edits import read_render
 def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
     binaries: dict[str, set[str]] = defaultdict(set)
     images: dict[str, set[str]] = defaultdict(set)
-    everywhere: set[str] = set()
+    everywhere = images_for_any_node(snapshot, hop)
     packages: dict[str, list[Packages]] = defaultdict(list)
     for step in hop.all_steps:
         if isinstance(step, Swap | Kubeadm) and step.packages:
@@ -29,10 +29,6 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
                         images[step.node] |= images_of(read_render(layout.ETCD, write.text))
             case Kubeadm():
                 binaries[step.node].add("kubeadm")
-                # kubeadm's health check runs it on any node, and allows 15 s.
-                everywhere |= {i for i in snapshot.renders[hop.version].images if "/pause:" in i}
-            case Update():
-                everywhere |= images_of(step.after) - images_of(step.before)
     stages = []
     for node in snapshot.nodes:
         if node.machine and (node.name in binaries or (everywhere and node.control_plane)):
@@ -45,6 +41,16 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
             archives = tuple(packages[node.name])
             stages.append(Stage(node.name, hop.version, names, tuple(sorted(wanted)), archives))
     return [stage for stage in stages if stage.binaries]
+
+
+def images_for_any_node(snapshot: Snapshot, hop: Hop) -> set[str]:
+    found: set[str] = set()
+    for step in hop.all_steps:
+        if isinstance(step, Kubeadm):  # Its health check runs a pause pod, and allows it 15 s.
+            found |= {image for image in snapshot.renders[hop.version].images if "/pause:" in image}
+        elif isinstance(step, Update):
+            found |= images_of(step.after) - images_of(step.before)
+    return found
 
 
 def images_of(document: Document) -> set[str]:
