@@ -15,11 +15,12 @@ from kubehop.apply.context import Run
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import script
-from kubehop.model.records import BackupIndex
+from kubehop.model.records import BackupIndex, Whereabouts
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Backup
 from kubehop.model.value import to_json
 from kubehop.observe.nodes import certificates_dir, gateways
+from kubehop.plan.pools import is_external, is_windows
 from kubehop.plan.versions import running
 
 
@@ -29,12 +30,21 @@ async def back_up(run: Run, step: Backup) -> Path:
     folder = run.limits.backup_dir / name
     nodes = run.control_planes
     run.access.working("backup", f"saving to {folder}")
+    revision = await _revision(run)
     try:
         folder.mkdir(mode=0o700, parents=True)
         jobs = [_save_files(run, node, folder) for node in nodes if step.files]
         await concurrently([*jobs, *([_save_etcd(run, nodes[0], folder)] if step.etcd else [])])
         digests = {path.name: _digest(path) for path in sorted(folder.iterdir())}
-        index = BackupIndex(run.snapshot.uid, now, tuple(map(running, nodes)), digests)
+        index = BackupIndex(
+            run.snapshot.uid,
+            now,
+            tuple(map(running, nodes)),
+            digests,
+            tuple(_whereabouts(run, node) for node in run.nodes.values()),
+            revision,
+            certificates_dir(run.snapshot),
+        )
         with _private(folder / "backup.json") as file:
             file.write(to_json(index))
     except OSError as error:
@@ -43,6 +53,17 @@ async def back_up(run: Run, step: Backup) -> Path:
         ) from None
     run.access.done("backup", f"saved in {folder}")
     return folder
+
+
+async def _revision(run: Run) -> int:
+    listed = await run.access.api.get("/api/v1/namespaces", limit="1")
+    version = str(listed["metadata"].get("resourceVersion"))
+    return int(version) if version.isdecimal() else 0
+
+
+def _whereabouts(run: Run, node: Node) -> Whereabouts:
+    foreign = is_windows(node) or is_external(node, run.access.pools)
+    return Whereabouts(node.name, node.address, running(node).kubelet, not foreign)
 
 
 async def _save_etcd(run: Run, node: Node, folder: Path) -> None:

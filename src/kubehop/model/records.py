@@ -36,6 +36,16 @@ class Choices(Value, frozen=True):
     format: int = FORMAT
 
 
+class Whereabouts(Value, frozen=True):
+    """What a restore needs of a node when the API cannot say."""
+
+    name: str
+    address: str | None
+    kubelet: Version
+    reachable: bool = True
+    """False for a node that kubehop never logs in to."""
+
+
 class BackupIndex(Value, frozen=True):
     """backup.json, which is written last."""
 
@@ -45,6 +55,11 @@ class BackupIndex(Value, frozen=True):
     nodes: tuple[NodeVersions, ...]
     digests: dict[str, str]
     """The SHA-256 of each file beside it."""
+    fleet: tuple[Whereabouts, ...] = ()
+    """Every node, workers too. `nodes` has only the control plane."""
+    revision: int = 0
+    """etcd's, just before the snapshot. 0 if unknown."""
+    certificates_dir: str = "/etc/kubernetes/pki"
     format: int = FORMAT
 
 

@@ -19,4 +19,4 @@ collect() {
   done
 }
 collect /etc/kubernetes "$1" /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /var/lib/kubelet/pki \
-  "$HOME_DIR/patches"
+  "$HOME_DIR/patches" "$HOME_DIR/marker.json"
