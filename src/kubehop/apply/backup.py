@@ -78,13 +78,16 @@ async def _save_files(run: Run, node: Node, folder: Path) -> None:
         tarfile.open(fileobj=file, mode="w:gz") as archive,
     ):
         for line in dict.fromkeys(result.stdout.splitlines()):
-            mode, modified, name, content = line.split(b" ")
-            path = PurePosixPath(os.fsdecode(base64.b64decode(name)))
+            try:
+                mode, modified, name, content = line.split(b" ")
+                path = PurePosixPath(os.fsdecode(base64.b64decode(name)))
+                data, bits, mtime = base64.b64decode(content), int(mode, 8), int(modified)
+            except ValueError:
+                raise RefusedError(f"{node.name} sent a garbled file. Check the node.") from None
             if ".." in path.parts or not path.is_absolute():
                 raise RefusedError(f"{node.name} sent a file named {str(path)!r}. Check the node.")
-            data = base64.b64decode(content)
             entry = tarfile.TarInfo(str(path.relative_to(path.root)))
-            entry.size, entry.mode, entry.mtime = len(data), int(mode, 8) & 0o777, int(modified)
+            entry.size, entry.mode, entry.mtime = len(data), bits & 0o777, mtime
             archive.addfile(entry, io.BytesIO(data))
 
 
