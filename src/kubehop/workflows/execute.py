@@ -79,7 +79,7 @@ def _watched(access: Access, lock: Lock, log: Log) -> Iterator[None]:
         log.write("write", path, method)
 
     def hear(event: Event) -> None:
-        lock.step = redact(f"{event.subject or 'cluster'}, {event.message}"[:200])
+        lock.step = redact(f"{event.subject or 'cluster'}, {event.message}")[:200]
         log.write(event.kind, event.subject, event.message)
         listener(event)
 
