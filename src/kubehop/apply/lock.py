@@ -29,7 +29,7 @@ class Lock:
         self.step = "starting"
         """What a second run is told that this one is doing."""
         self._api = api
-        who = f"{getpass.getuser()}@{socket.gethostname()}"
+        who = f"{_user()}@{socket.gethostname()}"
         self._holder = f"{who} ({purpose}, run {secrets.token_hex(3)})"
         self._lost = False
         # By the wall clock, since the monotonic one stands still while a laptop sleeps.
@@ -37,7 +37,7 @@ class Lock:
 
     async def require(self) -> None:
         """Call before each write. A Lease that may have lapsed is renewed first."""
-        while not self._lost and time.time() - self._renewed > SECONDS / 2:
+        while not self._lost and abs(time.time() - self._renewed) > SECONDS / 2:
             await self._renew()
         if self._lost:
             raise PausedError(LOST)
@@ -135,8 +135,11 @@ def _require_abandoned(lease: Document | None) -> None:
 
 def _is_abandoned(lease: Document) -> bool:
     spec = lease["spec"]
-    renewed = datetime.fromisoformat(spec.get("renewTime") or "2000-01-01T00:00:00Z")
-    if datetime.now(UTC) > renewed + timedelta(seconds=spec.get("leaseDurationSeconds") or 0):
+    try:
+        age = datetime.now(UTC) - datetime.fromisoformat(spec.get("renewTime") or "")
+    except ValueError:  # No run wrote that.
+        return True
+    if age > timedelta(seconds=spec.get("leaseDurationSeconds") or 0):
         return True
     process = (lease["metadata"].get("annotations") or {}).get(_PROCESS, "")
     place, _, pid = process.rpartition(" ")
@@ -144,7 +147,7 @@ def _is_abandoned(lease: Document) -> bool:
         return False
     try:
         os.kill(int(pid), 0)
-    except (PermissionError, OverflowError):
+    except (PermissionError, OverflowError, ValueError):
         return False
     except ProcessLookupError:
         return True
@@ -157,6 +160,13 @@ def _this_process() -> str:
     with suppress(OSError):
         namespace = os.stat("/proc/self/ns/pid").st_ino  # noqa: PTH116
     return f"{socket.gethostname()} {namespace} {os.getpid()}"
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user with no name.
+        return str(os.getuid())
 
 
 def _holder(lease: Document) -> str:

@@ -144,6 +144,7 @@ class Api:
         clock = asyncio.get_running_loop().time
         started = clock()
         for retries in count():
+            await self._before_sending(method, path)
             try:
                 response = await self._session.send(method, path, fresh=retries > 0, **request)
             except httpx.RequestError as error:
@@ -157,6 +158,9 @@ class Api:
                 raise failure
             await asyncio.sleep(min(0.1 * 2 ** min(retries, 4), 1, self.patience))
         return response.content
+
+    async def _before_sending(self, method: str, path: str) -> None:
+        """Called before each try."""
 
     def _passing_failure(self, response: httpx.Response, method: str, path: str) -> RefusedError:
         """What to raise if this answer persists. Raises at once if waiting cannot help."""

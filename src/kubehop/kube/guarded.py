@@ -1,9 +1,8 @@
 """The API as a run sees it: every write is announced first, and may be forbidden."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 
-from kubehop.kube.client import Api, Param
-from kubehop.model.value import Document
+from kubehop.kube.client import Api
 
 Guard = Callable[[str, str], Awaitable[None]]
 """Gets the method and the path, and raises to stop the write."""
@@ -14,9 +13,7 @@ class GuardedApi(Api):
         super().__init__(api._session)
         self._guard, self.patience = guard, patience
 
-    async def _request(
-        self, method: str, path: str, params: Mapping[str, Param], body: Document | None = None
-    ) -> bytes:
+    async def _before_sending(self, method: str, path: str) -> None:
+        # Before each try, since retries can outlast a lock.
         if method != "GET":
             await self._guard(method, path)
-        return await super()._request(method, path, params, body)
