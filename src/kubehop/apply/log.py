@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -15,6 +16,14 @@ from kubehop.errors import RefusedError
 
 FORMAT = 1
 _LONGEST_WORD = 200
+# Known only by their shape. A plan could not afford a false match, but a log can.
+_UNNAMED_SECRET = re.compile(
+    r"(?<![\w.-])[a-z0-9]{6}\.[a-z0-9]{16}(?![\w-]|\.\w)"  # A bootstrap token.
+    r"|(?<=://)[^\s/:@]+(?=@)"  # A token as a URL's user.
+    r"|(?<=_proxy=)[^\s/]+(?=@)"  # The login of a proxy that has no scheme.
+    r"|(?:(?<=[?&]sig=)|(?<=signature=))[^\s&]+",  # A signed URL.
+    re.IGNORECASE,
+)
 
 
 class Log:
@@ -24,7 +33,7 @@ class Log:
     def write(self, kind: str, subject: str, text: str, **more: object) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         entry = {"time": now, "kind": kind} | redact_document(
-            {"subject": subject, "text": text, **more}
+            {"subject": subject, "text": _masked(text), **more}
         )
         with suppress(OSError):  # A full disk here is no reason to leave a node half done.
             self._file.write(json.dumps(entry).encode() + b"\n")
@@ -34,7 +43,7 @@ class Log:
         text = _abridged(script)
         words = [] if text == "<batch.sh>" else args
         shown = [word if len(word) <= _LONGEST_WORD else f"<{len(word)} bytes>" for word in words]
-        self.write("command", node, text, args=shown)
+        self.write("command", node, text, args=list(map(_masked, shown)))
 
 
 @contextmanager
@@ -56,6 +65,10 @@ def logged(folder: Path, purpose: str) -> Iterator[Log]:
             log.write("end", "", str(error) or type(error).__name__)
             raise
         log.write("end", "", "done")
+
+
+def _masked(text: str) -> str:
+    return _UNNAMED_SECRET.sub("redacted", text)
 
 
 @cache

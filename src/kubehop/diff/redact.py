@@ -28,6 +28,7 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)", re.DOTALL
 )
 _URL_PASSWORD = re.compile(r"(?P<lead>://[^\s/:@\"']*:)(?P<value>[^\s/\"]+)(?=@)")
+_BEARER = re.compile(r"(?<=\bBearer )[\w.~+/=-]{16,}|(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+")
 _FLAG = re.compile(r"(--?[\w.-]+)=(.*)", re.DOTALL)
 _VALUE = r"""(?P<quote>["'])?(?P<value>(?(quote)[^\n]*?(?=(?P=quote))|[^\s"'\\|>{\[][^\s"'\\]*))"""
 _NAME = r"(?<![\w./-])(?P<name>[\w.-]+)"
@@ -103,6 +104,7 @@ def _is_valued_by(flag: Any, item: Any) -> bool:
 
 def _redact_words(text: str) -> str:
     text = _PRIVATE_KEY.sub(lambda key: _marker(key[0]), text)
+    text = _BEARER.sub(lambda token: _marker(token[0]), text)
     text = _URL_PASSWORD.sub(lambda url: url["lead"] + _marker(url["value"]), text)
     for pattern in _ASSIGNMENTS:
         pieces, done = [], 0
