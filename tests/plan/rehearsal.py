@@ -70,6 +70,9 @@ class Rehearsal:
         self.now, self.untouchable = snapshot, untouchable
         self.done = set()
         """Phases that have run, each with its node."""
+        self.swaps = []
+        self.moments = []
+        """Each state in which a kill could leave the cluster, with a name and the swaps so far."""
 
     def run(self, plan, skipped=()):
         self.skipped, self.backed_up = skipped, False
@@ -79,6 +82,7 @@ class Rehearsal:
             assert not (stage.images and "stage/images" in skipped)
             paths = (layout.staged(stage.version, name) for name in stage.binaries)
             self._machine(stage.node, staged=(*self._node(stage.node).machine.staged, *paths))
+        self._moment("staging")
         for hop in plan.hops:
             for step in hop.steps:
                 self._step(step, hop.version)
@@ -111,6 +115,11 @@ class Rehearsal:
             case _:
                 raise AssertionError(step)
         self._check_skew()
+        self._moment(f"{type(step).__name__} {getattr(step, 'key', getattr(step, 'node', ''))}")
+
+    def _moment(self, name):
+        if not self.moments or self.moments[-1][1] is not self.now:
+            self.moments.append((name, self.now, tuple(self.swaps)))
 
     def _roll(self, roll):
         node = self._node(roll.node)
@@ -120,6 +129,7 @@ class Rehearsal:
             assert "node/drain" not in self.skipped
             if not node.cordoned:
                 self.now = with_node(self.now, node.name, cordoned=True, cordoned_by_us=True)
+                self._moment(f"cordon {node.name}")
         if roll.swap:
             self._swap(roll.swap)
             if self._node(node.name).kubelet.minor != node.kubelet.minor:
@@ -149,6 +159,8 @@ class Rehearsal:
             assert layout.staged(swap.kubelet, "kubelet") in [i.source for i in swap.installs]
             self.now = with_node(self.now, name, kubelet=swap.kubelet)
             self._process(name, "kubelet", swap.kubelet)
+        self.swaps.append((name, swap.restart, swap.kubelet, swap.renew))
+        self._moment(f"swap {name}")
 
     def _start(self, swap, write):
         name, manifest = swap.node, yamlio.load(write.text, write.path)
@@ -176,9 +188,11 @@ class Rehearsal:
                 self._did(phase, step.node)
         if "apply" in flags and "upload-config/kubeadm" not in held:
             self.now = with_stored(self.now, kubernetesVersion=f"v{step.version}")
+            self._moment("the version is stored")
         for write in step.writes:
             self._write(step.node, write)
         self._install(step)
+        self._moment(f"kubeadm {step.node}")
 
     def _update(self, step, version):
         assert step.key not in self.untouchable
