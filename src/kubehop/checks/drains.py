@@ -74,6 +74,8 @@ _SAYS = {
     ),
 }
 CHECKS = frozenset(_SAYS)
+_COUNTING = (NEVER_MET, UNHEALTHY, DEADLOCK)
+"""These count replicas, and a drain that was cut off may have left some unreplaced."""
 _JOB_COUNTS_FROM = Version.parse("1.30")
 """An older kubeadm waits for its test Job, and then forgets that it failed."""
 
@@ -81,7 +83,10 @@ _JOB_COUNTS_FROM = Version.parse("1.30")
 def check_drains(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     drains, confirmed = first_drains(hops), confirmations(hops)
     strict = [version for version in confirmed if version.series >= _JOB_COUNTS_FROM]
+    resumed = any(node.cordoned_by_us for node in snapshot.nodes)
     for each in snapshot.obstacles:
+        if resumed and each.check in _COUNTING:
+            each = replace(each, certain=False)
         if each.check == TEST_JOB:
             bites, each = strict or confirmed, replace(each, certain=each.certain and bool(strict))
         elif each.check == UNREAD:
