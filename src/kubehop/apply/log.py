@@ -18,8 +18,7 @@ FORMAT = 1
 _LONGEST_WORD = 200
 # Known only by their shape. A plan could not afford a false match, but a log can.
 _UNNAMED_SECRET = re.compile(
-    r"(?<![\w.-])[a-z0-9]{6}\.[a-z0-9]{16}(?![\w-]|\.\w)"  # A bootstrap token.
-    r"|(?<=://)[^\s/:@]+(?=@)"  # A token as a URL's user.
+    r"(?<=://)[^\s/:@]+(?=@)"  # A token as a URL's user.
     r"|(?<=_proxy=)[^\s/]+(?=@)"  # The login of a proxy that has no scheme.
     r"|(?:(?<=[?&]sig=)|(?<=signature=))[^\s&]+",  # A signed URL.
     re.IGNORECASE,

@@ -28,7 +28,11 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)", re.DOTALL
 )
 _URL_PASSWORD = re.compile(r"(?P<lead>://[^\s/:@\"']*:)(?P<value>[^\s/\"]+)(?=@)")
-_BEARER = re.compile(r"(?<=\bBearer )[\w.~+/=-]{16,}|(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+")
+_TOKEN = re.compile(
+    r"(?<=\bBearer )[\w.~+/=-]{16,}"
+    r"|(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+"  # A JWT.
+    r"|(?<![\w./-])[a-z0-9]{6}\.(?=[a-z]*[0-9])[a-z0-9]{16}(?![\w/-]|\.\w)"  # A bootstrap token.
+)
 _FLAG = re.compile(r"(--?[\w.-]+)=(.*)", re.DOTALL)
 _VALUE = r"""(?P<quote>["'])?(?P<value>(?(quote)[^\n]*?(?=(?P=quote))|[^\s"'\\|>{\[][^\s"'\\]*))"""
 _NAME = r"(?<![\w./-])(?P<name>[\w.-]+)"
@@ -104,7 +108,7 @@ def _is_valued_by(flag: Any, item: Any) -> bool:
 
 def _redact_words(text: str) -> str:
     text = _PRIVATE_KEY.sub(lambda key: _marker(key[0]), text)
-    text = _BEARER.sub(lambda token: _marker(token[0]), text)
+    text = _TOKEN.sub(lambda token: _marker(token[0]), text)
     text = _URL_PASSWORD.sub(lambda url: url["lead"] + _marker(url["value"]), text)
     for pattern in _ASSIGNMENTS:
         pieces, done = [], 0
