@@ -37,7 +37,9 @@ def test_verify_names_the_fault(tmp_path, name, fault):
 def test_prune_keeps_the_newest_intact_backup_of_each_cluster(tmp_path):
     saved(tmp_path, 1), saved(tmp_path, 2), saved(tmp_path, 1, "b")
     (saved(tmp_path, 3) / "etcd.db").write_bytes(b"spoilt")
-    backup.prune(keep=1, options=Options(backup_dir=tmp_path, yes=True))
+    backup.prune(
+        keep=1, options=Options(backup_dir=tmp_path, kubeconfig=tmp_path / "none", yes=True)
+    )
     assert sorted(each.name for each in tmp_path.iterdir()) == ["a2", "a3", "b1"]
     with pytest.raises(InputError, match="always stays"):
         superseded(tmp_path, 0)

@@ -3,10 +3,11 @@
 import hashlib
 import tarfile
 import zlib
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.records import BackupIndex, read_record
+from kubehop.model.restore import SavedFile
 
 INDEX, SNAPSHOT = "backup.json", "etcd.db"
 _TRAILER = hashlib.sha256().digest_size
@@ -33,6 +34,21 @@ def verify(folder: Path) -> BackupIndex:
         faults = faults or ["It lists no file."]
         raise RefusedError("\n".join([f"{folder} is damaged. Use another backup.", *faults]))
     return index
+
+
+def saved_files(folder: Path, index: BackupIndex, node: str) -> dict[str, SavedFile]:
+    """By their paths on the node, from a backup that has been verified."""
+    if (name := f"{node}.tar.gz") not in index.digests:
+        raise RefusedError(f"{folder} does not hold the files of {node!r}. Use another backup.")
+    files = {}
+    with tarfile.open(folder / name, "r:gz") as archive:
+        for entry in archive:
+            path = PurePosixPath("/", entry.name)
+            if ".." in path.parts or not entry.name.isprintable():
+                raise RefusedError(f"{name!r} holds a file named {entry.name!r}. Use another.")
+            if entry.isfile() and (content := archive.extractfile(entry)):
+                files[str(path)] = SavedFile(entry.mode & 0o777, content.read())
+    return files
 
 
 def superseded(root: Path, keep: int) -> list[Path]:

@@ -1,16 +1,24 @@
 """`kubehop backup`."""
 
 from pathlib import Path
+from typing import Annotated
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 from kubehop.apply import backup_folder
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options import DEFAULTS, Options
-from kubehop.errors import RefusedError
-from kubehop.workflows.backup import create_backup
+from kubehop.errors import InputError, RefusedError
+from kubehop.model.snapshot import Snapshot
+from kubehop.observe.restore import trusted_by
+from kubehop.report.restore import consequences, left_to_do, old_data
+from kubehop.report.terminal import show
+from kubehop.workflows.backup import Leftovers, create_backup, find_leftovers, remove_leftovers
+from kubehop.workflows.restore import restore_backup
 
-app = App(name="backup", help="Take, check and prune backups.")
+Switch = Annotated[bool, Parameter(negative=())]
+
+app = App(name="backup", help="Take, check, restore and prune backups.")
 
 
 @app.command
@@ -40,15 +48,69 @@ def verify(folder: Path, /, *, options: Options = DEFAULTS) -> None:
 
 
 @app.command
-def prune(*, keep: int = 3, options: Options = DEFAULTS) -> None:
-    """Remove old backups from this machine, keeping the newest of each cluster.
+def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAULTS) -> None:
+    """Bring etcd and the versions that ran back to a backup. The API may be down.
 
-    Example: `kubehop backup prune --keep 5`
+    Example: `kubehop backup restore kubehop-backups/20260131T040000.000Z`
+
+    Parameters
+    ----------
+    afresh
+        Start over, where an unfinished restore would be finished.
     """
     run = Invocation(options)
-    old = backup_folder.superseded(run.limits.backup_dir, keep)
-    if old and not run.approves([f"Remove {folder}" for folder in old], ask=True):
+    limits = run.limits
+    backup_folder.read_index(folder)  # A mistyped folder is told before a missing kubeconfig.
+    trusted = trusted_by(run.options.kubeconfig, run.options.context)
+    done = run.on_cluster(
+        lambda access: restore_backup(
+            access,
+            folder,
+            limits,
+            lambda restore: run.approves(consequences(restore), ask=True),
+            trusted=trusted,
+            afresh=afresh,
+            interrupt=run.interrupt,
+        )
+    )
+    kept, left = {each.node: old_data(done, each) for each in done.members}, left_to_do(done)
+    lines = [f"{node} keeps its earlier etcd data in {path}." for node, path in kept.items()]
+    result = {"revision": done.attempt.revision, "oldData": kept, "leftToDo": left}
+    run.report(result, [f"Restored from {folder}.", *lines, *left])
+
+
+@app.command
+def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = DEFAULTS) -> None:
+    """Remove old backups from this machine, and outgrown binaries and packages from the nodes.
+
+    Example: `kubehop backup prune --keep 5`
+
+    Parameters
+    ----------
+    keep
+        How many of each cluster's newest backups stay.
+    kubeadm_backups
+        Also remove kubeadm's backups in /etc/kubernetes/tmp on the nodes.
+    """
+    run = Invocation(options)
+    limits = run.limits
+    named = run.options.backup_dir or limits.backup_dir.exists() or keep < 1
+    old = backup_folder.superseded(limits.backup_dir, keep) if named else []
+    snapshot: Snapshot | None = None
+    leftovers: Leftovers = {}
+    try:
+        snapshot, leftovers = run.on_cluster(lambda access: find_leftovers(access, kubeadm_backups))
+    except (InputError, RefusedError) as error:
+        if kubeadm_backups or not named:
+            raise
+        show([f"The nodes are not pruned. {error}"], error=True)
+    lines = [f"Remove {folder}" for folder in old]
+    lines += [f"Remove {node}:{path}" for node, paths in leftovers.items() for path in paths]
+    if lines and not run.approves(lines, ask=True):
         raise RefusedError("The removal was not approved.")
+    if snapshot and leftovers:
+        run.on_cluster(lambda access: remove_leftovers(access, snapshot, limits, leftovers))
     for folder in old:
         backup_folder.remove(folder)
-    run.report({"removed": list(map(str, old))}, [f"Backups removed: {len(old)}."])
+    said = f"Backups removed: {len(old)}. Nodes pruned: {len(leftovers)}."
+    run.report({"removed": list(map(str, old)), "nodes": leftovers}, [said])

@@ -1,0 +1,194 @@
+# One stage of a restore. It ends with `ok`, `refused` (this stage touched nothing) or `stuck`.
+#
+#   prepare   make a new etcd member beside the one that runs, and fetch the images
+#   stop      stop the kubelet and the static pods
+#   start     put the new member and files/ in place, and start the kubelet
+#   kubelet   on a worker: put files/ in place, and restart the kubelet
+#
+# Inputs, beside files/ and `stage`: `restore` is "ID DIGEST REVISION"; `data-dir` is etcd's;
+# `arguments` are for `snapshot restore`, one a line; `images` lists the pods', etcd's first;
+# `socket` is the runtime's; `etcd-minor` is that of the image, if its tag tells.
+RESTORE=$HOME_DIR/restore
+SNAPSHOT=$RESTORE/in/etcd.db
+stage=$(cat stage)
+
+stuck() { echo "$*" >>report; finish stuck; }
+is_gone() { [ -z "$(pod_pids "$1")" ]; }
+signal() { for pid in $(pod_pids "$2"); do kill "-$1" "$pid" 2>/dev/null; done; }
+free_kib() { df -k --output=avail "$1" | tail -n 1; }
+images() { ctr --address "$(cat socket)" -n k8s.io images "$@"; }
+
+reached() {
+  echo "$(cat restore) $1" >"$RESTORE/state.next" && sync "$RESTORE/state.next" &&
+    mv "$RESTORE/state.next" "$RESTORE/state" && sync "$RESTORE" || stuck "cannot write $RESTORE"
+  finish ok
+}
+
+fetch_image() {
+  if command -v crictl >/dev/null; then
+    cri() { timeout 900 crictl --runtime-endpoint "unix://$(cat socket)" "$@" >/dev/null; }
+    cri inspecti "$1" 2>/dev/null || cri pull "$1"
+  else
+    images list -q | grep -qFx -- "$1" ||
+      images pull --hosts-dir /etc/containerd/certs.d "$1" >/dev/null
+  fi </dev/null
+}
+
+# The image has no shell and the node no etcdutl. The mounts end with their namespace.
+with_image() {
+  root=$RESTORE/image
+  mkdir -p "$root"
+  images unmount --rm "$root" >/dev/null 2>&1
+  unshare --mount sh -ec '
+    socket=$1 image=$2 root=$3 in=$4 out=$5; shift 5
+    ctr --address "$socket" -n k8s.io images mount --rw "$image" "$root" >/dev/null
+    for folder in "$in" "$out"; do
+      mkdir -p "$root$folder"
+      mount -n --bind "$folder" "$root$folder"
+    done
+    tool=/usr/local/bin/etcdutl
+    [ -e "$root$tool" ] || [ -L "$root$tool" ] || tool=/usr/local/bin/etcdctl
+    ETCDCTL_API=3 exec chroot "$root" $tool "$@"
+  ' sh "$(cat socket)" "$(head -n 1 images)" "$root" "${SNAPSHOT%/*}" "$aside" "$@"
+  status=$?
+  images unmount --rm "$root" >/dev/null 2>&1
+  return $status
+}
+
+# For other runtimes, and for images whose tool cannot bump the revision.
+with_own_tool() {
+  case $(etcdutl version 2>/dev/null) in
+    *"version: $(cat etcd-minor)"*) etcdutl "$@" ;;
+    *) return 1 ;;
+  esac
+}
+
+make_member() {
+  tool=$1
+  set -- snapshot restore "$SNAPSHOT" "--data-dir=$aside/new"
+  while IFS= read -r word; do set -- "$@" "$word"; done <arguments
+  rm -rf "$aside/new"
+  "$tool" "$@" >>output 2>&1 </dev/null && [ -s "$aside/new/member/snap/db" ]
+}
+
+prepare() {
+  keep_old_files # Only to hear now what it would refuse later.
+  note "fetching images"
+  while IFS= read -r image; do
+    fetch_image "$image" 2>output ||
+      refuse "$image cannot be pulled: $(tail -n 2 output). Put it on the node."
+  done <images
+  note "making the new etcd member"
+  # What an abandoned restore prepared has never run.
+  rm -rf "$data"/kubehop-restore-*/new
+  rmdir "$data"/kubehop-restore-* 2>/dev/null
+  mkdir -p "$aside" 2>report || finish refused
+  needed=$(($(du -k --apparent-size "$SNAPSHOT" | cut -f1) + 262144))
+  [ "$(free_kib "$aside")" -ge $needed ] ||
+    refuse "$data has less than $((needed / 1024)) MiB free. Make room there."
+  if ! make_member with_image && ! make_member with_own_tool; then
+    rm -rf "$aside/new"
+    refuse "etcd's tool did not restore the snapshot: $(grep -m 1 '^Error' output || tail -n 3 output)
+If the runtime is not containerd, or the tool lacks --bump-revision, put the newest etcdutl of" \
+      "that etcd's minor in /usr/local/bin."
+  fi
+  sync -f "$aside"
+  # A stopped kubelet does not tell these to a later run.
+  for name in kubelet-root kubelet-path; do
+    rm -f "$RESTORE/$name"
+    [ ! -e $name ] || cp $name "$RESTORE/$name"
+  done
+  rm -f "$SNAPSHOT"
+  reached prepared
+}
+
+# The kubelet goes first: one that has reached no API server never stops a removed pod.
+halt() {
+  note "stopping the kubelet and the static pods"
+  systemctl stop kubelet 2>>report || stuck "the kubelet does not stop"
+  mkdir -p "$kept$MANIFESTS" || stuck "cannot write $kept"
+  for part in $STATIC_PODS; do
+    manifest=$MANIFESTS/$part.yaml
+    [ ! -e "$manifest" ] || [ -e "$kept$manifest" ] || cp -p "$manifest" "$kept$manifest" ||
+      stuck "cannot write $kept"
+    sync -f "$kept"
+    rm -f "$manifest"
+  done
+  sync "$MANIFESTS"
+  sleep 1 # The runtime may be starting a container that the kubelet asked for.
+  for part in $STATIC_PODS; do [ "$part" = etcd ] || signal KILL "$part"; done
+  signal TERM etcd
+  within 20 is_gone etcd || signal KILL etcd
+  for part in $STATIC_PODS; do within 10 is_gone "$part" || stuck "$part does not stop"; done
+  # etcd locks its database, so this also finds one that is no static pod.
+  [ ! -e "$data/member/snap/db" ] || flock -w 10 "$data/member/snap/db" true ||
+    stuck "a process still holds $data/member/snap/db. Stop it."
+}
+
+# Both moves stay inside the data folder, which may be a mount point.
+switch_data() {
+  if [ ! -d "$aside/new/member" ]; then
+    [ -e "$aside/switched" ] || stuck "$aside/new is gone. Pass --afresh."
+    return
+  fi
+  old=$aside/old
+  while [ -e "$old/member" ]; do old=$old+; done
+  { [ ! -e "$data/member" ] || { mkdir -p "$old" && mv -T "$data/member" "$old/member"; }; } &&
+    touch "$aside/switched" && sync -f "$aside" && mv -T "$aside/new/member" "$data/member" &&
+    sync -f "$aside" || stuck "etcd's data cannot be moved in $data"
+  ! command -v restorecon >/dev/null || restorecon -R "$data/member"
+}
+
+place_files() {
+  for entry in $(entries); do
+    path=$(cat "$entry.path")
+    if [ -n "$kept" ] && [ -e "$entry.old" ] && [ ! -e "$entry.link" ] && [ ! -e "$kept$path" ]; then
+      mkdir -p "$kept${path%/*}" && cp -p "$entry.old" "$kept$path" || stuck "cannot write $kept"
+    fi
+    place "$entry" new 2>>report || stuck "cannot write $path"
+  done
+}
+
+restart_kubelet() {
+  note "starting the kubelet"
+  systemctl reset-failed kubelet 2>/dev/null
+  systemctl restart kubelet 2>>report
+  first=$(kubelet_pid)
+  sleep 3
+  [ "$first" = 0 ] || [ "$(kubelet_pid)" != "$first" ] || return 0
+  journalctl --unit kubelet --lines 6 --output cat --no-pager >>report 2>&1
+  stuck "The kubelet keeps exiting."
+}
+
+if [ "$stage" = kubelet ]; then
+  kept=
+  keep_old_files
+  place_files
+  restart_kubelet
+  finish ok
+fi
+
+id=$(cut -d' ' -f1 restore) data=$(cat data-dir)
+aside=$data/kubehop-restore-$id kept=$RESTORE/$id
+[ "$stage" != prepare ] || prepare
+
+[ ! -e "$RESTORE/kubelet-root" ] || PODS=$(cat "$RESTORE/kubelet-root")/pods
+case $stage:$(cat "$RESTORE/state") in
+  *:"$(cat restore) started") finish ok ;;
+  stop:"$(cat restore) prepared" | stop:"$(cat restore) stopped")
+    [ -d "$aside/new/member" ] || [ -e "$aside/switched" ] ||
+      refuse "$aside/new is gone. Pass --afresh."
+    halt
+    reached stopped
+    ;;
+  start:"$(cat restore) stopped")
+    halt # A reboot may have started the kubelet.
+    keep_old_files
+    note "putting the backup in place"
+    switch_data 2>>report
+    place_files
+    restart_kubelet
+    reached started
+    ;;
+  *) refuse "another restore has begun here. Wait for it." ;;
+esac

@@ -1,0 +1,65 @@
+"""What a restore will cost, and what it leaves to the operator."""
+
+from kubehop.model.restore import Member, Restore
+from kubehop.model.version import Version
+from kubehop.plan.restore import kubelet_for
+
+
+def left_to_do(restore: Restore) -> list[str]:
+    """What kubehop cannot do, for the operator."""
+    peers = {peer for found in restore.found.values() for peer in found.peers}
+    lines = [
+        f"The etcd member {peer!r} is not in the backup, and would go on serving the present "
+        "data. Run `kubeadm reset` on its node first, and join it again afterwards."
+        for peer in sorted(peers - {member.name for member in restore.members})
+    ]
+    for name, found in restore.found.items():
+        machine, version = found.node.machine, kubelet_for(restore.index, found)
+        if not machine:
+            need = f"put kubelet {version} on it" if version else "check its kubelet's version"
+            lines.append(f"{name} is left out: {need}, and restart that. {found.node.unreadable}")
+        elif version and (binary := machine.binaries.get("kubelet")) and binary.manager:
+            command = (
+                "apt-get install --allow-downgrades --allow-change-held-packages "
+                f"'{binary.package}={version}-*'"
+                if binary.manager == "apt"
+                else f"dnf downgrade --disableexcludes=all {binary.package}-{version}"
+            )
+            lines.append(
+                f"{name}: only the kubelet's file goes back, and its package stays listed as "
+                f"newer. Afterwards, point the node's repository at v{version.series} and run: "
+                f"{command}"
+            )
+    return lines
+
+
+def consequences(restore: Restore) -> list[str]:
+    """What the operator is asked to accept."""
+    index, names = restore.index, ", ".join(member.node for member in restore.members)
+    versions = ", ".join(sorted({str(each.apiserver or each.kubelet) for each in index.nodes}))
+    taken = f"{index.taken:%Y-%m-%d %H:%M:%S %Z}"
+    verb = "Finish the interrupted restore of" if restore.resumed else "Restore"
+    lines = [
+        f"{verb} {names} to Kubernetes {versions}, as of {taken}.",
+        "LOST: every change to the cluster's objects since then. Newer pods are stopped, deleted "
+        "objects return, and newer nodes must register again. Volumes do not go back.",
+        "Manifests, certificates, kubeconfigs and kubelet settings go back on those nodes.",
+        "The API is away until all of them have restarted. Every kubelet restarts, with no drain.",
+        f"etcd goes on from revision {restore.attempt.revision} or above. Its present data stays "
+        f"in {old_data(restore, restore.members[0])}.",
+    ]
+    moves: dict[Version, list[str]] = {}
+    for name, found in restore.found.items():
+        if found.node.machine and (version := kubelet_for(index, found)):
+            moves.setdefault(version, []).append(name)
+    lines += [f"The kubelet goes to {to} on {', '.join(nodes)}." for to, nodes in moves.items()]
+    if not index.fleet:
+        lines.append("This backup lists no workers. Any that the restored API names go back too.")
+    if restore.expired:
+        nodes = ", ".join(restore.expired)
+        lines.append(f"Saved certificates have expired, so the present ones stay on {nodes}.")
+    return lines + left_to_do(restore)
+
+
+def old_data(restore: Restore, member: Member) -> str:
+    return f"{member.data_dir}/kubehop-restore-{restore.attempt.id}/old"
