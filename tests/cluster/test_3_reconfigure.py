@@ -1,5 +1,8 @@
 """A setting reaches every API server, and one that stops the first reaches no other."""
 
+import sys
+from pathlib import Path
+
 import pytest
 
 from kubehop.model import layout
@@ -10,6 +13,7 @@ pytestmark = pytest.mark.real
 
 FLAG = "apiServer.extraArgs.event-ttl=2h"
 NAME = "api.example.invalid"
+HOOK = Path(__file__).parents[2] / "examples/haproxy/hook.py"
 
 
 def etcd_pids(lab):
@@ -18,7 +22,16 @@ def etcd_pids(lab):
 
 def test_a_flag_and_a_certificate_name_reach_every_api_server(lab):
     before = etcd_pids(lab), as_json(lab, "drift", exits=1)
-    kubehop(lab, "config", "set", FLAG, f"apiServer.certSANs=[{NAME}]", "--yes")
+    calls = lab.folder / "balancer-calls"
+    hook = (
+        f"{sys.executable} {HOOK} {lab.folder}/haproxy.sock kubernetes-api"
+        f' && echo "$KUBEHOP_ACTION $KUBEHOP_NODE" >>{calls}'
+    )
+    kubehop(lab, "config", "set", FLAG, f"apiServer.certSANs=[{NAME}]", "--lb-hook", hook, "--yes")
+    actions, nodes = zip(*map(str.split, calls.read_text().splitlines()), strict=True)
+    assert actions == ("remove", "restore") * 3
+    assert nodes[::2] == nodes[1::2]
+    assert set(nodes) == set(real.control_planes(lab))
     for node in real.control_planes(lab):
         assert "--event-ttl=2h" in real.argv(lab, node, layout.APISERVER)
         assert real.serves_name(lab, node, NAME)

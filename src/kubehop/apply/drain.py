@@ -17,6 +17,10 @@ _RETRY_SECONDS = 0.5
 _DNS_SECONDS = 60
 
 
+class BlockedError(PausedError):
+    """This node cannot be emptied now. Others may be."""
+
+
 async def cordon(run: Run, name: str) -> None:
     """The mark and the cordon are one write, so that any later run knows whose it is."""
     path = f"/api/v1/nodes/{name}"
@@ -36,7 +40,7 @@ async def uncordon(run: Run, name: str) -> bool:
 
 
 async def drain(run: Run, name: str) -> None:
-    """Raises PausedError when pods remain at the time limit."""
+    """Raises BlockedError when pods remain at the time limit."""
     clock = asyncio.get_running_loop().time
     deadline, said = clock() + run.limits.drain_timeout, ""
     spare_until = clock() + min(_DNS_SECONDS, run.limits.drain_timeout / 2)
@@ -55,7 +59,7 @@ async def drain(run: Run, name: str) -> None:
             run.access.working(name, f"draining {len(pods)} pod(s): waiting for {awaited}")
         said = awaited
         if clock() > deadline:
-            raise PausedError(
+            raise BlockedError(
                 f"{name} was not drained in {run.limits.drain_timeout:g} s, waiting for {awaited}. "
                 "Make room for the pod, or raise --drain-timeout."
             )
@@ -80,7 +84,7 @@ def _refuse_losses(run: Run, name: str, pods: Sequence[Pod]) -> None:
         for loss in losses(name, pod.title, pod.controller, pod.has_empty_dir):
             if not run.waives(loss.check):
                 found = finding_of(loss)
-                raise PausedError(
+                raise BlockedError(
                     f"{found.subject}: {found.message} {found.fix} Or pass --waive {found.check}."
                 )
 
@@ -113,6 +117,6 @@ async def _evict(run: Run, pod: Pod, spared: bool) -> str:
             return ""
         reason = error.causes[0] if error.causes else str(error).partition(": ")[2]
         if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:  # Two budgets: waiting cannot help.
-            raise PausedError(f"{pod.title} cannot be evicted: {reason}") from None
+            raise BlockedError(f"{pod.title} cannot be evicted: {reason}") from None
         return f"{pod.title} ({reason})"
     return ""

@@ -1,52 +1,33 @@
-"""Roll kubelets: drain, swap, uncordon. Workers go through a sliding window."""
+"""Roll one kubelet: drain, swap, uncordon, between the operator's hooks."""
 
-import math
 from contextlib import suppress
 
 from kubehop.apply.confirm import run_kubeadm
 from kubehop.apply.context import Run
 from kubehop.apply.drain import cordon, drain, uncordon
+from kubehop.apply.hooks import around_node
 from kubehop.apply.swap import swap
-from kubehop.concurrently import concurrently
+from kubehop.apply.volumes import await_detached
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.kube.nodes import list_nodes
-from kubehop.model.steps import Roll, Workers
+from kubehop.model.steps import Roll
 
 _READY_SECONDS = 240
 
 
-async def roll_workers(run: Run, step: Workers) -> None:
-    """After a failure no further node starts, and those in hand are finished."""
-    failed = False
-
-    async def in_turn(each: Roll) -> None:
-        nonlocal failed
-        if failed:
-            return
-        try:
-            run.pause_if_asked()
-            await roll(run, each)
-        except BaseException:
-            failed = True
-            raise
-
-    workers = len(run.nodes) - len(run.control_planes)
-    await concurrently(map(in_turn, step.rolls), window(run.limits.max_unavailable, workers))
-
-
-def window(limit: str, workers: int) -> int:
-    if limit.endswith("%"):
-        return max(1, math.floor(workers * int(limit[:-1]) / 100))
-    return int(limit)
-
-
 async def roll(run: Run, step: Roll) -> None:
+    async with around_node(run, step):
+        await _roll(run, step)
+
+
+async def _roll(run: Run, step: Roll) -> None:
     if step.kubeadm:
         await run_kubeadm(run, step.kubeadm)
     try:
         if step.drain:
             await cordon(run, step.node)
             await drain(run, step.node)
+            await await_detached(run, step.node)
         if step.swap:
             await swap(run, step.swap)
         await _await_ready(run, step.node)

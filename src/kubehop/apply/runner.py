@@ -4,12 +4,16 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from kubehop.apply.backup import back_up
+from kubehop.apply.balancer import restore_balancer
 from kubehop.apply.confirm import confirm
 from kubehop.apply.context import Run
+from kubehop.apply.deadline import require_time
+from kubehop.apply.gates import await_gates
 from kubehop.apply.objects import switch_addons, update
 from kubehop.apply.replace import await_replacement
-from kubehop.apply.roll import roll, roll_workers
+from kubehop.apply.roll import roll
 from kubehop.apply.swap import swap
+from kubehop.apply.workers import roll_workers
 from kubehop.model.steps import (
     Backup,
     Confirm,
@@ -24,8 +28,11 @@ from kubehop.model.steps import (
 
 
 async def run_steps(run: Run, steps: Iterable[Step]) -> None:
+    await restore_balancer(run.access, run.limits)
     for step in steps:
-        run.pause_if_asked()
+        if isinstance(step, Roll) or (isinstance(step, Swap) and step.restart):
+            await await_gates(run)
+        require_time(run, step)
         match step:
             case Backup():
                 await back_up(run, step)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from kubehop.apply.balancer import out_of_balancer
 from kubehop.apply.context import Run
 from kubehop.apply.swap_inputs import swap_inputs
 from kubehop.checks.files import flags_not_running
@@ -58,7 +59,11 @@ async def swap(run: Run, step: Swap) -> None:
         scripts[:0] = manager.scripts
     if ETCD in step.restart:
         await _hand_over_leadership(run, node)
+    async with out_of_balancer(run, step):
+        await _carry_out(run, node, step, scripts, inputs)
 
+
+async def _carry_out(run: Run, node: Node, step: Swap, scripts: list[str], inputs: Inputs) -> None:
     await run.require_lock()
     was_changed, run.changed = run.changed, True
     run.states[node.name] = "a swap was started, and finishes or rolls back by itself"

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from kubehop.apply import lock
+from kubehop.apply.taint import remove_taints
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.diff.files import compare_files
@@ -13,6 +14,7 @@ from kubehop.diff.redact import redact_difference, redact_document
 from kubehop.diff.unified import unified as as_unified
 from kubehop.errors import RefusedError
 from kubehop.model.status import Adopted
+from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
 from kubehop.plan.status import status_of
 from kubehop.report.diff import change_lines, unified_lines
@@ -72,7 +74,7 @@ def diff(
 ) -> int:
     """Compare two files by meaning, offline. Exits 1 if they differ.
 
-    Example: `kubehop diff old/kube-apiserver.yaml new/kube-apiserver.yaml -o json`
+    Example: `kubehop diff old.yaml new.yaml --unified`
 
     Parameters
     ----------
@@ -104,6 +106,12 @@ def unlock(*, options: Options = DEFAULTS) -> None:
     Example: `kubehop unlock`
     """
     run = Invocation(options)
-    holder = run.on_cluster(lambda access: lock.unlock(access.api))
+
+    async def work(access: Access) -> str | None:
+        holder = await lock.unlock(access.api)
+        await remove_taints(access)
+        return holder
+
+    holder = run.on_cluster(work)
     said = f"Removed the lock of {holder}." if holder else "The cluster is not locked."
     run.report({"holder": holder}, [said])

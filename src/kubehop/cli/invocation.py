@@ -7,15 +7,15 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import fields, replace
-from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kubehop import yamlio
+from kubehop.cli.limits import duration as duration
+from kubehop.cli.limits import limits_of
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.password import sudo_password
 from kubehop.config.upgrade_file import skipped_phases
-from kubehop.diff.units import seconds
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import selector
 from kubehop.model.limits import Limits
@@ -47,7 +47,8 @@ class Invocation:
             show([f"Loaded options from {self._file}."], error=True)
         self._flags, self._from_file = flags, from_file
         given = {f.name: v for f in fields(flags) if (v := getattr(flags, f.name))}
-        for name in ("waive", "drop_edit", "addon"):  # These add up. Others replace the file's.
+        # These add up. Others replace the file's.
+        for name in ("waive", "drop_edit", "addon", "gate", "gate_condition"):
             given[name] = (*getattr(from_file, name), *getattr(flags, name))
         self.options = replace(from_file, **given)
         self.patches = read_patches(self.options.patches)
@@ -85,21 +86,12 @@ class Invocation:
             waivers=words(options.waive),
             addons=dict(map(_overrule, words(options.addon))),
             pools=self.pools,
+            drain_patches=options.drain_patches,
         )
 
     @property
     def limits(self) -> Limits:
-        options, defaults = self.options, Limits()
-        window = options.max_unavailable or defaults.max_unavailable
-        if not re.fullmatch(r"[1-9][0-9]{0,5}%?", window):
-            raise InputError(f"--max-unavailable {window!r} is no count. Write it as 3 or 10%.")
-        return Limits(
-            window,
-            duration("--drain-timeout", options.drain_timeout) or defaults.drain_timeout,
-            _moment(options.until) if options.until else None,
-            options.backup_dir or defaults.backup_dir,
-            hooks={pool.name: pool.replace for pool in self._pools if pool.replace},
-        )
+        return limits_of(self.options, self._pools)
 
     def on_cluster(self, work: Callable[["Access"], Awaitable[T]]) -> T:
         """The first Ctrl-C lets a run finish its step. The second leaves at once."""
@@ -168,14 +160,6 @@ def words(values: Iterable[str]) -> tuple[str, ...]:
     return tuple(word for value in values for word in map(str.strip, value.split(",")) if word)
 
 
-def duration(option: str, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if found := seconds(f"{text}s" if text.isdecimal() else text):
-        return found
-    raise InputError(f"{option} {text!r} is not a duration. Write it as 90s or 10m.")
-
-
 def _overrule(text: str) -> tuple[str, Literal["managed", "foreign", "auto"]]:
     if not (match := re.fullmatch("(coredns|kube-proxy)=(managed|foreign|auto)", text.lower())):
         raise InputError(
@@ -183,16 +167,3 @@ def _overrule(text: str) -> tuple[str, Literal["managed", "foreign", "auto"]]:
             "=foreign or =auto."
         )
     return match[1], cast("Literal['managed', 'foreign', 'auto']", match[2])
-
-
-def _moment(text: str) -> datetime:
-    now = datetime.now().astimezone()
-    try:
-        if re.fullmatch(r"\d\d?:\d\d", text):
-            moment = datetime.combine(now.date(), time.fromisoformat(text.zfill(5))).astimezone()
-            return moment if moment > now else moment + timedelta(days=1)
-        return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"--until {text!r} is not a time. Write it as 04:00 or 2026-01-31T04:00+01:00."
-        ) from None

@@ -9,6 +9,7 @@ from cyclopts import Group, Parameter
 from kubehop.model.route import WorkerPolicy
 
 _CLUSTER, _PLAN, _RUN = map(Group.create_ordered, ("Reaching the cluster", "Planning", "Running"))
+_WORKERS, _HOOKS = map(Group.create_ordered, ("Rolling workers", "Gates and hooks"))
 
 
 def _in(group: Group, **more: Any) -> Parameter:
@@ -63,19 +64,49 @@ class Options:
     """Let the hand edit with this ID go."""
     waive: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Go ahead despite this check, kubehop's or kubeadm's."""
+    drain_patches: Annotated[bool, _in(_PLAN)] = False
+    """Drain nodes for a patch release too."""
 
     max_unavailable: Annotated[str | None, _in(_RUN)] = None
-    """Workers to roll at once: a count or a percentage. Default: 1."""
+    """Workers to roll at once: a count or a percentage, also by pool: 10%,gpu=1. Default: 1."""
     drain_timeout: Annotated[str | None, _in(_RUN)] = None
     """The limit for one node's drain. Default: 10m."""
     until: Annotated[str | None, _in(_RUN)] = None
-    """Start no step after this time: 04:00, or 2026-01-31T04:00+01:00."""
+    """Start no node that should not finish by this time: 04:00, or 2026-01-31T04:00+01:00."""
+    window: Annotated[tuple[str, ...], _in(_RUN)] = ()
+    """Work only within this recurring window: 'Sat,Sun 22:00-04:00 Europe/Berlin'."""
     backup_dir: Annotated[Path | None, _in(_RUN)] = None
     """Default: kubehop-backups."""
     yes: Annotated[bool, _in(_RUN, alias="-y")] = False
     """Do not ask."""
     output: Annotated[Literal["text", "json"] | None, _in(_RUN, alias="-o")] = None
     """Default: text."""
+
+    zone_label: Annotated[str | None, _in(_WORKERS)] = None
+    """Roll one zone or rack at a time, going by this node label."""
+    max_failures: Annotated[str | None, _in(_WORKERS)] = None
+    """Start no more workers once this many have failed. Default: 1."""
+    no_canary: Annotated[bool, _in(_WORKERS)] = False
+    """Do not wait for one node of each pool to succeed first."""
+    no_taint: Annotated[bool, _in(_WORKERS)] = False
+    """Do not steer evicted pods away from workers that are yet to be drained."""
+    detach_timeout: Annotated[str | None, _in(_WORKERS)] = None
+    """After a drain, wait up to this long for volumes to detach. Default: no wait."""
+
+    gate: Annotated[tuple[str, ...], _in(_HOOKS)] = ()
+    """A local command that must succeed before each node."""
+    gate_condition: Annotated[tuple[str, ...], _in(_HOOKS)] = ()
+    """A condition that an object must have before each node: API-PATH=TYPE, or =TYPE=False."""
+    gate_timeout: Annotated[str | None, _in(_HOOKS)] = None
+    """Pause when a gate has been shut this long. Default: 30m."""
+    before_node: Annotated[str | None, _in(_HOOKS)] = None
+    """A local command to run before each kubelet's turn. It gets $KUBEHOP_NODE."""
+    after_node: Annotated[str | None, _in(_HOOKS)] = None
+    """The same afterwards. It also gets $KUBEHOP_RESULT."""
+    lb_hook: Annotated[str | None, _in(_HOOKS)] = None
+    """A local command that takes an API server out of the load balancer, and puts it back."""
+    hook_timeout: Annotated[str | None, _in(_HOOKS)] = None
+    """The limit for one call of these three hooks. Default: 10m."""
 
 
 DEFAULTS = Options()
@@ -85,6 +116,9 @@ SWITCHES = (
     "--accept-new-host-keys",
     "--ask-sudo-password",
     "-K",
+    "--drain-patches",
+    "--no-canary",
+    "--no-taint",
     "--help",
     "-h",
     "--version",

@@ -56,8 +56,9 @@ def plan(
         Work offline, from what `kubehop snapshot` saved.
     """
     run, pages = Invocation(options), Pages.at(html, markdown)
+    limits = run.limits
     seen, made = _plan(run, version, snapshot)
-    run.report(made, plan_lines(made))
+    run.report(made, plan_lines(made, limits))
     pages.plan, pages.kubelets = made, {node.name: node.kubelet for node in seen.nodes}
     pages.write()
     if out:
@@ -132,7 +133,7 @@ def apply(
         pages.plan = fresh
         if saved:
             require_current(saved, fresh)
-        return run.approves(plan_lines(fresh), ask=not fresh.is_empty)
+        return run.approves(plan_lines(fresh, limits), ask=not fresh.is_empty)
 
     async def work(access: Access) -> Plan:
         if pages.paths:
@@ -187,7 +188,8 @@ def snapshot(version: str, /, *, out: Path, options: Options = DEFAULTS) -> None
 def _as_saved(run: Invocation, saved: Plan) -> Request:
     """Only waivers may be added. Other planning options must say what the plan says."""
     given, request = run.request(str(saved.request.target)), saved.request
-    for field in ("via", "workers", "selector", "skips", "only", "drop_edits", "addons"):
+    fields = ("via", "workers", "selector", "skips", "only", "drop_edits", "addons")
+    for field in (*fields, "drain_patches"):
         value = getattr(given, field)
         if value not in (getattr(Request(given.target), field), getattr(request, field)):
             raise InputError("With --plan, the saved options hold. Make the plan again with these.")

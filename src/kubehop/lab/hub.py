@@ -19,7 +19,11 @@ def start(spec: Spec, folder: Path, site: Path) -> None:
         for machine in filter(is_control_plane, spec.machines)
     }
     config = folder / "haproxy.cfg"
-    write(config, render("haproxy.cfg", endpoint=network.API_ENDPOINT, servers=servers))
+    socket = str(folder / "haproxy.sock")
+    admin = socket if len(socket.encode()) < 90 else ""  # haproxy refuses a longer path.
+    write(
+        config, render("haproxy.cfg", endpoint=network.API_ENDPOINT, servers=servers, admin=admin)
+    )
     libraries = node_root() / LIBRARIES
     loader = (libraries / "ld-linux-x86-64.so.2", "--library-path", libraries)
     haproxy = (*loader, node_root() / "usr/sbin/haproxy", "-f", config)

@@ -5,6 +5,21 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from kubehop.model.window import Window
+
+WIDTH = r"[1-9][0-9]{0,5}%?"
+"""A count or a percentage of nodes."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A health gate that is open while an object has this condition."""
+
+    path: str
+    """The object's path in the API."""
+    type: str
+    status: str = "True"
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -19,3 +34,22 @@ class Limits:
     backup_dir: Path = Path("kubehop-backups")
     hooks: Mapping[str, str] = field(default_factory=dict)
     """By external pool, a local shell command that replaces its machines."""
+    pool_limits: Mapping[str, str] = field(default_factory=dict)
+    """By pool, a limit within `max_unavailable`. The name "" stands for workers in no pool."""
+    zone_label: str = ""
+    """Only workers with the same value of this label roll together."""
+    canary: bool = True
+    max_failures: int = 1
+    soft_taint: bool = True
+    detach_timeout: float = 0
+    """Seconds to wait for a drained node's volumes to detach. 0 does not look."""
+    windows: tuple[Window, ...] = ()
+    """Nodes are started on only within these."""
+    gates: tuple[str | Condition, ...] = ()
+    """Local shell commands that must succeed, and conditions that must hold, before each node."""
+    gate_timeout: float = 1800
+    before_node: str = ""
+    after_node: str = ""
+    lb_hook: str = ""
+    """Takes an API server out of the load balancer, and puts it back."""
+    hook_timeout: float = 600

@@ -35,6 +35,8 @@ class Request(Value, frozen=True):
     addons: dict[str, Literal["managed", "foreign", "auto"]] = {}  # noqa: RUF012 (msgspec copies)
     """Overrules what looking finds."""
     pools: tuple[Pool, ...] = ()
+    drain_patches: bool = False
+    """Drain for a patch release too."""
 
     def waives(self, check: str) -> bool:
         return check.lower() in map(str.lower, self.waivers)

@@ -113,7 +113,8 @@ def _roll(hop: HopDraft, node: Node) -> Roll | None:
         swap = Swap(
             node.name, hop.version, tuple(writes), files, restarted, hop.version, packages=packages
         )
-    drain = (new_minor or needs_drain) and runs("node/drain")
+    asked = moves and draft.request.drain_patches
+    drain = (new_minor or needs_drain or asked) and runs("node/drain")
     if drain and not node.cordoned:
         draft.cordoned.add(node.name)
     uncordon = node.name in draft.cordoned and runs("node/uncordon")

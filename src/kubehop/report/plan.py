@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import assert_never
 
 from kubehop.model.finding import Finding
+from kubehop.model.limits import Limits
 from kubehop.model.packages import Packages
 from kubehop.model.plan import Addon, Hop, Plan
 from kubehop.model.route import Route
@@ -20,12 +21,13 @@ from kubehop.model.steps import (
     Workers,
 )
 from kubehop.report.diff import plan_diff
+from kubehop.report.duration import duration_lines
 from kubehop.report.terminal import Line, count, heading, names, paragraph, styled, table
 
 _SEVERITIES = {"blocker": "bold red", "warning": "yellow", "waived": "dim"}
 
 
-def plan_lines(plan: Plan) -> list[Line]:
+def plan_lines(plan: Plan, limits: Limits | None = None) -> list[Line]:
     if plan.is_empty:
         held = f" Held back: {names(plan.route.held)}." if plan.route.held else ""
         lines: list[Line] = [f"Nothing to do for {plan.request.target}.{held}"]
@@ -40,6 +42,7 @@ def plan_lines(plan: Plan) -> list[Line]:
         lines += paragraph(f"Stage {what} and images on {names(nodes)}. Nothing restarts.")
     for hop in plan.hops:
         lines += [styled(f"  At {hop.version}", "cyan"), *step_lines(hop)]
+    lines += duration_lines(plan, limits) if limits else []
     lines += [*plan_diff(plan), *heading("Addons"), *addon_lines(plan.addons)]
     return [*lines, *_skipped(plan), *finding_lines(plan.findings)]
 

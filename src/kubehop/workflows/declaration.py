@@ -13,6 +13,7 @@ from kubehop.config.settings import Settings, assign, unset
 from kubehop.config.written import Written
 from kubehop.errors import InputError
 from kubehop.model import selector
+from kubehop.model.limits import WIDTH
 from kubehop.model.request import Pool
 from kubehop.model.route import WorkerPolicy
 from kubehop.model.version import Version
@@ -56,6 +57,8 @@ class DeclaredPool(BaseModel):
     """Leave it on its version. A route that skew then forbids is refused."""
     replace: str | None = None
     """For an external pool, a local command that replaces its machines."""
+    max_unavailable: str | None = Field(default=None, pattern=f"^{WIDTH}$")
+    """How many of its nodes may be unavailable at once: a count, or a percentage of the pool."""
 
     @property
     def pool(self) -> Pool:

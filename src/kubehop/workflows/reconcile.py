@@ -21,7 +21,7 @@ from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.reconfigure import Goal, reconfigure, survey_settings
 from kubehop.workflows.skips import store_skips, with_skips
 from kubehop.workflows.survey import look, survey
-from kubehop.workflows.upgrade import upgrade
+from kubehop.workflows.upgrade import tidy, upgrade
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,8 @@ async def reconcile(
         require_unblocked(f for f in findings if not seen.before or f.check != "RejectedFlag")
     if not await approve(seen):
         raise RefusedError("The changes were not approved.")
+    if not seen.upgrade:
+        await tidy(access, limits)
 
     def within(approved: Plan | None) -> Callable[[Plan], Awaitable[bool]]:
         async def check(fresh: Plan) -> bool:

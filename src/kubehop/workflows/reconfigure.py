@@ -9,6 +9,7 @@ from dataclasses import replace as changed
 from msgspec.structs import replace
 
 from kubehop import yamlio
+from kubehop.apply.balancer import restore_balancer
 from kubehop.apply.context import Run
 from kubehop.apply.runner import run_steps
 from kubehop.checks.health import require_control_plane
@@ -135,6 +136,7 @@ async def reconfigure(
     if not await approve(plan):
         raise RefusedError("The change was not approved.")
     if not plan.hops:
+        await restore_balancer(access, limits)
         return plan
 
     [hop] = plan.hops
@@ -147,7 +149,7 @@ async def reconfigure(
         except KubehopError as error:
             await _take_back(run, undo(snapshot, hop, run.finished, proposal.digests), error)
             raise
-        run.limits, run.stop_reason = changed(limits, until=None), ""
+        run.limits, run.stop_reason = changed(limits, until=None, windows=()), ""
         revision = _revision(snapshot, goal, proposal)
         # What others have stored has no old value here to go back to.
         if revision.replaced or changes(revision.old, revision.new):
@@ -159,7 +161,7 @@ async def _take_back(run: Run, steps: list[Step], cause: KubehopError) -> None:
     if not steps or run.unsound:
         return
     run.access.warn("", "taking the change back everywhere")
-    run.limits, run.stop_reason = changed(run.limits, until=None), ""
+    run.limits, run.stop_reason = changed(run.limits, until=None, windows=(), gates=()), ""
     try:
         await run_steps(run, steps)
     except KubehopError as error:

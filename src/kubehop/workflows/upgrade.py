@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 
+from kubehop.apply.balancer import restore_balancer
 from kubehop.apply.context import Run
 from kubehop.apply.runner import run_steps
 from kubehop.apply.stage import stage
+from kubehop.apply.taint import remove_taints
+from kubehop.apply.workers import require_zones
 from kubehop.errors import PausedError, RefusedError
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
@@ -30,14 +33,17 @@ async def upgrade(
     joined = await join_jobs(access, list(seen.nodes))
     snapshot, approved = await survey(access, request, patches, None if joined else seen)
     require_unblocked(approved.findings)
+    require_zones(snapshot.nodes, limits)
     if not await approve(approved):
         raise RefusedError("The plan was not approved.")
     if approved.is_empty:
+        await tidy(access, limits)
         return approved
 
     plan, request = approved, approved.request
     run = Run(access, snapshot, limits, request.waives)
     async with running(run, f"upgrade to {request.target}", interrupt):
+        await remove_taints(access)
         await stage(run, plan.stages)
         while plan.hops:
             hop, *later = plan.hops
@@ -54,6 +60,12 @@ async def upgrade(
             if news := unapproved(approved, plan):
                 raise PausedError("\n".join(["The plan now differs from the approved one:", *news]))
     return approved
+
+
+async def tidy(access: Access, limits: Limits) -> None:
+    """Undo what a killed run left, which no plan shows."""
+    await remove_taints(access)
+    await restore_balancer(access, limits)
 
 
 def _skips_verify(plan: Plan) -> bool:

@@ -1,0 +1,164 @@
+"""Workers go through a sliding window: read the cluster, ask the scheduler, start what it says."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from kubehop.apply.context import Run
+from kubehop.apply.deadline import require_time
+from kubehop.apply.drain import BlockedError
+from kubehop.apply.gates import POLL_SECONDS, await_gates, shut_gate
+from kubehop.apply.roll import roll
+from kubehop.apply.taint import remove_taints, set_taints
+from kubehop.concurrently import merged
+from kubehop.errors import InputError, KubehopError, PausedError
+from kubehop.model.limits import Limits
+from kubehop.model.snapshot import Node
+from kubehop.model.steps import Roll, Workers
+from kubehop.observe.workloads import read_workloads
+from kubehop.plan.estimate import seconds_for
+from kubehop.plan.outlook import outlook_of
+from kubehop.plan.pools import pool_of
+from kubehop.plan.scheduler import Outlook, Policy, Result, Scheduler, Worker, width_of
+
+_WORTH_TAINTING = 3
+"""Of two, the first one's pods go to the second, tainted or not."""
+
+
+def require_zones(nodes: Sequence[Node], limits: Limits) -> None:
+    """A misspelled label would put every worker in one zone."""
+    workers = [node for node in nodes if not node.control_plane]
+    if (label := limits.zone_label) and workers and not any(label in n.labels for n in workers):
+        raise InputError(
+            f"No worker has the label {label!r} of --zone-label. "
+            "See `kubectl get nodes --show-labels`."
+        )
+
+
+async def roll_workers(run: Run, step: Workers) -> None:
+    """However it ends, the nodes in hand are finished first."""
+    require_zones(list(run.nodes.values()), run.limits)
+    old = {each.node for each in step.rolls if each.drain and _upgrades(run, each)}
+    tainted = old if run.limits.soft_taint and len(old) >= _WORTH_TAINTING else set()
+    try:
+        await set_taints(run.access, tainted, True)
+        await _Window(run, step, tainted).slide()
+    finally:
+        if tainted:
+            await remove_taints(run.access)
+
+
+def _upgrades(run: Run, step: Roll) -> bool:
+    wanted = step.swap.kubelet if step.swap else None
+    return wanted is not None and run.nodes[step.node].kubelet < wanted
+
+
+class _Window:
+    def __init__(self, run: Run, step: Workers, tainted: set[str]) -> None:
+        self._run, self._tainted, limits = run, tainted, run.limits
+        self._rolls = {each.node: each for each in step.rolls}
+        self._pools = {
+            node.name: pool.name if (pool := pool_of(node, run.access.pools)) else ""
+            for node in run.nodes.values()
+            if not node.control_plane
+        }
+        sizes = Counter(self._pools.values())
+        policy = Policy(
+            width_of(limits.max_unavailable, len(self._pools)),
+            {name: width_of(limit, sizes[name]) for name, limit in limits.pool_limits.items()},
+            limits.canary,
+            limits.max_failures,
+        )
+        self._scheduler = Scheduler(map(self._worker, step.rolls), policy)
+        self._errors: list[KubehopError] = []
+        self._longest = 0.0
+        self._said = ""
+
+    def _worker(self, step: Roll) -> Worker:
+        zone = self._run.nodes[step.node].labels.get(self._run.limits.zone_label, "")
+        return Worker(step.node, self._pools.get(step.node, ""), zone, step.drain)
+
+    async def slide(self) -> None:
+        scheduler, clock = self._scheduler, asyncio.get_running_loop().time
+        tasks: set[asyncio.Task[None]] = set()
+        try:
+            while scheduler.waiting or tasks:
+                began = clock()
+                try:
+                    names = await self._choose() if scheduler.has_a_slot else []
+                    tasks |= {asyncio.create_task(self._turn(name)) for name in names}
+                except KubehopError as error:
+                    self._errors.append(error)
+                    scheduler.stop()
+                if tasks:
+                    # A budget or a gate may open meanwhile. A big cluster is read less often.
+                    again = max(POLL_SECONDS, 3 * (clock() - began))
+                    ended, tasks = await asyncio.wait(
+                        tasks, timeout=again, return_when=asyncio.FIRST_COMPLETED
+                    )
+                    for task in ended:
+                        task.result()
+        except Exception:
+            scheduler.stop()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            raise
+        finally:
+            for task in tasks:
+                task.cancel()
+        if self._errors:
+            raise merged(self._errors)
+
+    async def _choose(self) -> list[str]:
+        run, scheduler = self._run, self._scheduler
+        run.pause_if_asked()
+        before = set(scheduler.running)
+        if not scheduler.running:
+            await await_gates(run)
+        elif shut := await shut_gate(run):
+            self._say(f"waiting for {shut}")
+            return []
+        outlook = await self._look()
+        if outlook is None or (run.limits.gates and before != set(scheduler.running)):
+            return []  # The gates spoke before that node came back.
+        if waiting := [self._rolls[name] for name in scheduler.waiting]:
+            require_time(run, max(waiting, key=seconds_for), self._longest)
+        return scheduler.start(outlook)
+
+    async def _look(self) -> Outlook | None:
+        """One node at a time needs no reading. So it goes, too, while a list cannot be read."""
+        run, scheduler = self._run, self._scheduler
+        if scheduler.policy.serial:
+            return Outlook()
+        drains = any(worker.drains for worker in scheduler.waiting.values())
+        seen, unread = await read_workloads(run.access.api, datetime.now(UTC), with_pods=drains)
+        if unread := [each for each in unread if each.pod != "admission webhooks"]:
+            self._say(f"one worker at a time, since {unread[0].pod} cannot be read")
+            return None if scheduler.running else Outlook(make_room=lambda _: False)
+        draining = [worker.name for worker in scheduler.running.values() if worker.drains]
+        return outlook_of(seen, self._pools, draining)
+
+    def _say(self, message: str) -> None:
+        if message != self._said:
+            self._run.access.working("", message)
+        self._said = message
+
+    async def _turn(self, name: str) -> None:
+        run, clock = self._run, asyncio.get_running_loop().time
+        began = clock()
+        result: Result = "done"
+        try:
+            await roll(run, self._rolls[name])
+            self._longest = max(self._longest, clock() - began)
+            if name in self._tainted:
+                await set_taints(run.access, [name], False)
+        except KubehopError as error:
+            self._errors.append(error)
+            result = "deferred" if isinstance(error, PausedError) else "failed"
+            if isinstance(error, BlockedError):
+                run.states[name] = f"{run.states.get(name, 'untouched')}; deferred"
+                run.access.warn(name, f"deferred: {error}")
+            elif isinstance(error, PausedError):
+                self._scheduler.stop()
+        if (left := self._scheduler.finish(name, result)) and run.limits.max_failures > 1:
+            run.access.warn(name, f"failed, so {len(left)} more node(s) will not be started")

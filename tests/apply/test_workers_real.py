@@ -1,0 +1,148 @@
+"""The worker loop against a real API server. No kubelet runs, so the rolls have no swap."""
+
+from dataclasses import replace as changed
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+from msgspec.structs import replace
+
+from kubehop.apply import taint, workers
+from kubehop.apply.balancer import MARK, out_of_balancer
+from kubehop.apply.context import Run
+from kubehop.apply.runner import run_steps
+from kubehop.errors import PausedError, RefusedError
+from kubehop.kube.nodes import list_nodes
+from kubehop.model.layout import APISERVER
+from kubehop.model.limits import Condition, Limits
+from kubehop.model.steps import Roll, Swap, Workers
+from kubehop.model.window import Window
+from kubehop.workflows.upgrade import tidy
+from tests.checks.staged_workloads import CORE, disruption_controller, stage  # noqa: F401
+from tests.plan.example import NEW, cluster
+from tests.real_api import api, real_api  # noqa: F401
+
+# ruff: noqa: F811
+
+pytestmark = pytest.mark.real
+
+NAMES = ("w1", "w2", "w3")
+THEIRS = {"key": "theirs", "effect": "PreferNoSchedule"}
+STEP = Workers(tuple(Roll(name, None, True, None, True) for name in NAMES))
+
+
+@pytest.fixture
+async def run(stage):
+    ready = [{"type": "Ready", "status": "True"}]
+    status = {"conditions": ready, "nodeInfo": {"kubeletVersion": "v1.31.4"}}
+    for name in (*NAMES, "cp1", "cp2"):
+        role = {"node-role.kubernetes.io/control-plane": ""} if name.startswith("cp") else {}
+        await stage.node(name, role, taints=[THEIRS])
+        await stage.api.patch(f"/api/v1/nodes/{name}/status", {"status": status})
+    said = []
+
+    def hear(subject, message):
+        said.append(f"{subject}: {message}")
+
+    access = SimpleNamespace(api=stage.api, pools=(), said=said, working=hear, done=hear, warn=hear)
+    snapshot = replace(cluster("cp1"), nodes=tuple(await list_nodes(stage.api)))
+    return Run(access, snapshot, Limits(), lambda _: False)
+
+
+async def roll(run, **limits):
+    run.limits = changed(run.limits, **limits)
+    await run_steps(run, [STEP])
+
+
+async def specs(run):
+    return [(await run.access.api.get(f"/api/v1/nodes/{name}"))["spec"] for name in NAMES]
+
+
+async def test_by_default_nothing_is_said_but_each_nodes_end(run):
+    await roll(run)
+    assert run.access.said == [f"{name}: kubelet 1.31.4 is Ready, uncordoned" for name in NAMES]
+
+
+@pytest.mark.parametrize("width", ["1", "3"])
+async def test_a_blocked_node_is_deferred_and_no_taint_stays(run, stage, monkeypatch, width):
+    monkeypatch.setattr(workers, "_upgrades", lambda *_: True)
+    seen, real_roll = [], workers.roll
+
+    async def watched(run, step):
+        seen.append([taint.KEY in str(spec) for spec in await specs(run)])
+        await real_roll(run, step)
+
+    monkeypatch.setattr(workers, "roll", watched)
+    await stage.app("db", ["w1"])
+    await stage.budget("db", healthy=1, minAvailable=1)
+    with pytest.raises(PausedError, match=r"w1 was not drained .*drains/db-0 .*budget db"):
+        await roll(run, drain_timeout=0.2, max_unavailable=width)
+    assert list(run.states.values()).count("kubelet 1.31.4 is Ready, uncordoned") == 2
+    assert run.states["w1"].endswith("uncordoned; deferred")
+    assert (sum(seen[0]), sum(seen[-1])) == (3, 2)
+    assert await specs(run) == [{"taints": [THEIRS]}] * 3
+
+
+async def test_a_rerun_undoes_what_a_killed_run_left(run, tmp_path):
+    await taint.set_taints(run.access, NAMES, True)
+    assert all(len(spec["taints"]) == 2 for spec in await specs(run))
+    run.limits = Limits(lb_hook=f'echo "$KUBEHOP_ACTION $KUBEHOP_NODE" >>{tmp_path}/log')
+    with pytest.raises(SystemExit):
+        async with out_of_balancer(run, Swap("cp2", NEW, (), restart=(APISERVER,))):
+            raise SystemExit
+    await tidy(run.access, run.limits)
+    assert await specs(run) == [{"taints": [THEIRS]}] * 3
+    assert (tmp_path / "log").read_text() == "remove cp2\nrestore cp2\n"
+    assert MARK not in str((await run.access.api.get("/api/v1/nodes/cp2"))["metadata"])
+
+
+async def test_a_gate_that_turns_healthy_late_holds_each_node(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("kubehop.apply.gates.POLL_SECONDS", 0.01)
+    await roll(
+        run,
+        gates=("! rm sick || { echo shut >>log; false; }",),
+        before_node='echo "$KUBEHOP_NODE" >>log',
+        after_node='touch sick; echo "$KUBEHOP_RESULT" >>log',
+    )
+    assert " ".join((tmp_path / "log").read_text().split()) == "w1 done shut w2 done shut w3 done"
+
+
+async def test_a_condition_is_a_gate(run, stage):
+    await stage.pod("osd", "cp1")
+    with pytest.raises(PausedError, match="has it as 'True'"):
+        await roll(run, gates=(Condition(f"{CORE}/pods/osd", "Ready", "False"),), gate_timeout=0.1)
+    assert not run.changed
+    await roll(run, gates=(Condition(f"{CORE}/pods/osd", "Ready"),))
+    assert set(run.states) == set(NAMES)
+
+
+async def test_a_hook_that_hangs_fails_its_node_and_no_other_starts(run):
+    with pytest.raises(RefusedError, match=r"w1: the --before-node hook did not end in 0\.3 s"):
+        await roll(run, before_node="sleep 60", hook_timeout=0.3)
+    assert run.access.said == ["w1: running the --before-node hook"]
+
+
+async def test_a_volume_that_stays_attached_defers_its_node(run, stage):
+    for node in ("w1", "w2"):
+        spec = {"attacher": "csi", "nodeName": node, "source": {"persistentVolumeName": node}}
+        await stage.make("/apis/storage.k8s.io/v1/volumeattachments", node, spec=spec)
+    volume = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
+    volume |= {"hostPath": {"path": "/x"}, "claimRef": {"namespace": "drains", "name": "logs"}}
+    await stage.make("/api/v1/persistentvolumes", "w2", spec=volume)
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "a", "uid": "1"}
+    mounted = [{"name": "v", "persistentVolumeClaim": {"claimName": "logs"}}]
+    await stage.pod("a", "w2", {"ownerReferences": [owner | {"controller": True}]}, volumes=mounted)
+    with pytest.raises(PausedError, match="w1 still has the volume w1 attached"):
+        await roll(run, detach_timeout=0.1)
+    assert [name for name in NAMES if "deferred" in run.states[name]] == ["w1"]
+
+
+async def test_no_node_starts_that_should_not_finish_in_time(run):
+    now = datetime.now(UTC)
+    with pytest.raises(PausedError, match="w1 needs about 60 s"):
+        await roll(run, until=now + timedelta(seconds=30))
+    later = f"{now + timedelta(hours=2):%H:%M}-{now + timedelta(hours=3):%H:%M} UTC"
+    with pytest.raises(PausedError, match="No maintenance window is open"):
+        await roll(run, until=None, windows=(Window.parse(later),))
+    assert not run.changed
