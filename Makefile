@@ -3,9 +3,9 @@ BIN := .venv/bin
 LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
 
-.PHONY: test e2e faults demo bench setup lab-packages
+.PHONY: test e2e faults demo bench setup lab-packages browser
 
-test: setup
+test: setup browser
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -45,3 +45,10 @@ lab-packages:
 	    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq $(LAB_PACKAGES); \
 	    exit; \
 	done
+
+# The reports are tested in Chromium. After lab-packages, since apt runs one at a time.
+browser: lab-packages
+	@[ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null || exit 0; \
+	command -v chromium >/dev/null && exit 0; \
+	apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+	    apt-get install -qq --no-install-recommends chromium fonts-dejavu-core

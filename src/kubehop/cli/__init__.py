@@ -9,7 +9,6 @@ from cyclopts import CycloptsError
 
 from kubehop.cli.app import command_first, tree
 from kubehop.errors import InputError, KubehopError, RefusedError
-from kubehop.report.terminal import show
 
 _LABELS = {2: "error", 3: "refused", 4: "paused", 5: "failed"}
 
@@ -32,5 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    from kubehop.report.terminal import show
+
     show([f"kubehop: {_LABELS[failure.exit_code]}: {failure}"], error=True)
     return failure.exit_code

@@ -1,11 +1,8 @@
 """The tree of commands. Each is imported only when it runs."""
 
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
 
-from cyclopts import App
-
-from kubehop.cli.options import SWITCHES
+from cyclopts import App, Parameter
 
 _COMMANDS = {
     "status": ("inspect:status", "Show what runs on each node."),
@@ -29,7 +26,17 @@ _COMMANDS = {
     "lab": ("lab:app", "Boot, use and remove a throwaway real cluster."),
     "demo": ("demo:demo", "Upgrade a hand-edited lab cluster under load."),
 }
-_OWN_SWITCHES = ("--unified", "-u", "--adopt", "--preview", "--watch", "--schema", "--terraform")
+_OWN_SWITCHES = (
+    "--unified",
+    "-u",
+    "--adopt",
+    "--preview",
+    "--watch",
+    "--schema",
+    "--terraform",
+    "--afresh",
+    "--kubeadm-backups",
+)
 
 
 def tree(tokens: Sequence[str] = ()) -> App:
@@ -37,7 +44,10 @@ def tree(tokens: Sequence[str] = ()) -> App:
     app = App(
         name="kubehop",
         help="Upgrade and reconfigure existing kubeadm clusters over SSH, keeping every hand edit.",
-        version=lambda: version("kubehop"),
+        version=_version,
+        # The first page has no markup, and a Markdown parser is slow to load.
+        help_format="plaintext" if list(tokens) in (["--help"], ["-h"]) else "markdown",
+        default_parameter=Parameter(negative=()),
         result_action="return_value",
         exit_on_error=False,
         print_error=False,
@@ -55,8 +65,21 @@ def tree(tokens: Sequence[str] = ()) -> App:
     return app
 
 
+def commands(at: App, *words: str) -> Iterator[list[str]]:
+    """The words of each command that runs, in the order of the tree."""
+    below = [name for name in at if not name.startswith("-")]
+    if not below:
+        yield list(words)
+    for name in below:
+        yield from commands(at[name], *words, name)
+
+
 def command_first(tokens: Sequence[str]) -> list[str]:
     """Options may stand before or between the command's words. cyclopts wants them after."""
+    if len(tokens) < 2:
+        return list(tokens)
+    from kubehop.cli.options import SWITCHES
+
     command: list[str] = []
     options: list[str] = []
     rest, at = list(tokens), tree()
@@ -71,3 +94,9 @@ def command_first(tokens: Sequence[str]) -> list[str]:
         else:
             break
     return [*command, *options, *rest]
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("kubehop")

@@ -10,6 +10,9 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
     Example: `kubehop completion bash > kubehop.bash`
 
+    Source that file from ~/.bashrc. For zsh, save it as `_kubehop` in a folder on $fpath, and for
+    fish as ~/.config/fish/completions/kubehop.fish.
+
     Parameters
     ----------
     shell

@@ -61,6 +61,11 @@ def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
     """Print the stored settings as a file for `config apply`, or one of them.
 
     Example: `kubehop config get apiServer.extraArgs`
+
+    Parameters
+    ----------
+    key
+        A dotted path, such as kubelet.maxPods.
     """
     run = Invocation(options)
     stored = settings_of(_read(run))
@@ -82,7 +87,12 @@ def set_(
 ) -> None:
     """Set KEY=VALUE on every node. KEY=@FILE sends a local file and sets its path.
 
-    Example: `kubehop config set apiServer.extraArgs.audit-log-maxage=30 kubelet.maxPods=200`
+    Example: `kubehop config set apiServer.extraArgs.event-ttl=2h kubelet.maxPods=200`
+
+    Parameters
+    ----------
+    assignments
+        Each is KEY=VALUE, with a key as `config get` takes it.
     """
     if not assignments and not files:
         raise InputError("Nothing to set. Write KEY=VALUE, such as kubelet.maxPods=200.")
@@ -101,6 +111,11 @@ def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
     """Take settings back to kubeadm's default.
 
     Example: `kubehop config unset apiServer.extraArgs.audit-log-maxage`
+
+    Parameters
+    ----------
+    keys
+        Dotted paths, such as kubelet.maxPods.
     """
     if not keys:
         raise InputError("Nothing to unset. Name a key, such as kubelet.maxPods.")
@@ -110,7 +125,10 @@ def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
 
 @app.command
 def edit(*, files: Files = (), trial: Try = None, options: Options = DEFAULTS) -> None:
-    """Change the settings in $EDITOR. If they are refused, the edited file is kept."""
+    """Change the settings in $EDITOR. If they are refused, the edited file is kept.
+
+    Example: `kubehop config edit --try 2m`
+    """
     run = Invocation(options)
     start = settings_of(_read(run))
     handle, name = tempfile.mkstemp(prefix="kubehop-", suffix=".yaml")
@@ -161,7 +179,10 @@ def apply(
 
 @app.command
 def confirm(*, options: Options = DEFAULTS) -> None:
-    """Keep the change that another terminal is trying with --try."""
+    """Keep the change that another terminal is trying with --try.
+
+    Example: `kubehop config confirm`
+    """
     run = Invocation(options)
     nodes = run.on_cluster(confirm_trials)
     run.report({"confirmed": nodes}, [f"Confirmed on {', '.join(nodes)}."])
@@ -169,7 +190,10 @@ def confirm(*, options: Options = DEFAULTS) -> None:
 
 @app.command
 def history(*, options: Options = DEFAULTS) -> None:
-    """List the changes that kubehop has made."""
+    """List the changes that kubehop has made.
+
+    Example: `kubehop config history -o json`
+    """
     run = Invocation(options)
     revisions = history_of(_read(run))
     listed = [
@@ -187,6 +211,11 @@ def rollback(
     """Undo the last change, or every change after revision NUMBER. It is recorded as a new one.
 
     Example: `kubehop config rollback 3`
+
+    Parameters
+    ----------
+    number
+        The revision to go back to, from `config history`.
     """
     run = Invocation(options)
     later = since(history_of(_read(run)), number)
@@ -206,6 +235,11 @@ def validate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
     """Check a file's keys and types, offline.
 
     Example: `kubehop config validate cluster.yaml`
+
+    Parameters
+    ----------
+    file
+        kubeadm, kubelet or kube-proxy documents.
     """
     kinds = [document["kind"] for document in read_config(yamlio.read_text(file), str(file))]
     Invocation(options).report({"kinds": kinds}, [f"{file} is valid: {', '.join(kinds)}."])
@@ -216,6 +250,11 @@ def migrate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
     """Print a file in kubeadm's newest API version, offline. No defaults are added.
 
     Example: `kubehop config migrate old.yaml > new.yaml`
+
+    Parameters
+    ----------
+    file
+        kubeadm documents. The file is not changed.
     """
     sys.stdout.write(yamlio.dump(*migrated(read_config(yamlio.read_text(file), str(file)))))
 

@@ -23,6 +23,8 @@ def demo() -> None:
     """Boot a lab, edit it by hand, upgrade it under a request probe, and take it down.
 
     It takes about six minutes. Where the lab cannot boot, it shows a recorded plan.
+
+    Example: `kubehop demo`
     """
     if obstacles := prerequisites.obstacles():
         show(paragraph("\n".join(["This machine cannot host the lab.", *obstacles]), indent=0))

@@ -1,17 +1,21 @@
 """`kubehop lab`: a throwaway real cluster on this machine."""
 
+import json
 import os
 import shlex
 import shutil
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from kubehop.cli.app import tree
 from kubehop.errors import InputError
 
 app = App(name="lab", help="Boot, use and remove a throwaway real cluster on this machine.")
+
+Output = Annotated[Literal["text", "json"], Parameter(alias="-o", help="The form of the result.")]
 
 
 @app.command(version_flags=[])
@@ -21,10 +25,15 @@ def up(
     *,
     control_planes: int = 3,
     workers: int = 2,
-    upgrade_to: Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())] = (),
+    upgrade_to: Annotated[
+        tuple[str, ...], Parameter(consume_multiple=True, negative=(), show_default=False)
+    ] = (),
     etcd_tag: str | None = None,
+    output: Output = "text",
 ) -> None:
     """Boot a cluster, and leave it running.
+
+    Example: `kubehop lab up 1.31.4 --upgrade-to 1.32.3`
 
     Parameters
     ----------
@@ -39,11 +48,17 @@ def up(
     etcd_tag
         Pin etcd's image tag. A cluster that is to reach 1.34 needs 3.5.21-0.
     """
+    from kubehop.lab import prerequisites
     from kubehop.lab.cluster import Lab, Spec
 
     spec = Spec(version, control_planes, workers, upgrade_to, etcd_tag)
+    prerequisites.require()
     print(f"Booting {' '.join(spec.nodes)} at {spec.version}.", file=sys.stderr)
     lab = Lab.up(spec)
+    if output == "json":
+        found = {"kubeconfig": lab.kubeconfig, "sshConfig": lab.ssh_config}
+        print(json.dumps({**found, "binaries": lab.binaries_url}, indent=2, default=str))
+        return
     plan = (
         *("kubehop", "lab", "run", "kubehop", "upgrade", "plan", spec.versions[-1]),
         *("--ssh-config", str(lab.ssh_config), "--binaries", lab.binaries_url),
@@ -55,15 +70,28 @@ def up(
     print(f"\nThe lab can be reached only through `kubehop lab run`. Try:\n\n  {shlex.join(plan)}")
 
 
-@app.command(help_flags=[], version_flags=[], end_of_options_delimiter="\0")
+@app.command(
+    usage="Usage: kubehop lab run PROGRAM [ARGUMENTS...]",
+    help_flags=[],
+    version_flags=[],
+    end_of_options_delimiter="\0",
+)
 def run(*command: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
-    """Run a command on the lab's network, with KUBECONFIG set and kubectl on PATH."""
+    """Run a command on the lab's network, with KUBECONFIG set and kubectl on PATH.
+
+    Example: `kubehop lab run kubectl get nodes`
+
+    Parameters
+    ----------
+    command
+        The program and its arguments, which are passed on as they are.
+    """
     from kubehop.lab.cluster import Lab
 
     if command[:1] == ("--",):
         command = command[1:]
     if command[:1] in (("--help",), ("-h",)):
-        app.help_print(["run"])
+        tree().help_print(["lab", "run"])
         return
     if not command:
         raise InputError("No command was given. Try: kubehop lab run kubectl get nodes")
@@ -77,8 +105,13 @@ def run(*command: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
 
 
 @app.command
-def down() -> None:
-    """Remove the lab, or what a crash left of it. Downloads stay cached."""
+def down(*, output: Output = "text") -> None:
+    """Remove the lab, or what a crash left of it. Downloads stay cached.
+
+    Example: `kubehop lab down`
+    """
     from kubehop.lab.cluster import Lab
 
     Lab.down()
+    if output == "json":
+        print("{}")

@@ -2,22 +2,23 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from msgspec.structs import replace
 
-from kubehop.model.finding import Finding
-from kubehop.model.plan import Plan
+from kubehop.model.plan import Hop, Plan
 from kubehop.model.version import Version
 from kubehop.report.cohorts import cohorts
-from kubehop.report.diff import diff_lines, edit_lines, place
+from kubehop.report.diff import diff_lines, edit_lines
+from kubehop.report.excerpts import by_check, by_target, few, notable
 from kubehop.report.plan import step_lines
-from kubehop.report.terminal import Line, count, names, printable
-from kubehop.report.timeline import Lane, Outcome, clock
+from kubehop.report.terminal import Line, count, printable
+from kubehop.report.timeline import Outcome, clock, crowd
 
 Form = Literal["html", "md"]
 
-_LANES = 40
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
@@ -34,41 +35,48 @@ def page(
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"names": names, "counted": count, "clock": clock, "fenced": _fenced}
-    shown, others = _notable(outcome.lanes if outcome else ())
+    templates.filters |= {"few": few, "counted": count, "clock": clock, "fenced": _fenced}
+    rows = cohorts(plan.route, kubelets)
+    central = {node for row in rows if row.control_plane for node in row.nodes}
+    shown, others = notable(outcome.lanes if outcome else (), central)
     return templates.get_template(f"page.{form}.j2").render(
         plan=plan,
         outcome=outcome,
         verdict=outcome.end if outcome else "blocked" if plan.blockers else "ready",
+        written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         nodes=len(kubelets),
-        cohorts=cohorts(plan.route, kubelets),
-        findings=_grouped(plan.findings),
-        carried=edit_lines(edit for edit in plan.edits if not edit.dropped),
+        scope=_scope(plan),
+        cohorts=rows,
+        findings=by_check(plan.findings),
+        carried=[edit for edit in plan.edits if not edit.dropped],
+        dropped=[edit for edit in plan.edits if edit.dropped],
         lanes=shown,
         other_lanes=others,
-        place=place,
+        crowd=crowd,
+        by_target=by_target,
         diff_lines=diff_lines,
-        step_lines=step_lines,
+        edit_lines=edit_lines,
+        step_lines=_steps,
     )
 
 
-def _grouped(findings: Iterable[Finding]) -> list[tuple[Finding, list[str]]]:
-    """One entry for all the subjects of which the same is said."""
-    groups: dict[tuple[object, ...], tuple[Finding, list[str]]] = {}
-    for each in findings:
-        key = each.severity, each.check, each.message, each.fix, each.hop
-        groups.setdefault(key, (each, []))[1].append(each.subject)
-    return list(groups.values())
+def _scope(plan: Plan) -> dict[str, str]:
+    """What an approver must know of the options, and of what they leave out."""
+    request = plan.request
+    said = {
+        "Workers": {"all": "", "minimal": "only as skew demands", "hold": "held"}[request.workers],
+        "Selector": request.selector,
+        "Held back": few(plan.route.held),
+        "Only these phases": ", ".join(request.only),
+        "Waived": ", ".join(request.waivers),
+        "Staged first on": few(list(dict.fromkeys(stage.node for stage in plan.stages))),
+    }
+    return {label: text for label, text in said.items() if text}
 
 
-def _notable(lanes: tuple[Lane, ...]) -> tuple[list[Lane], list[Lane]]:
-    """Those in trouble and the slowest, and then the rest."""
-    ranked = sorted(lanes, key=lambda lane: (not lane.troubled, -lane.busy))
-    chosen = {lane.subject for lane in ranked[:_LANES]}
-    return (
-        [lane for lane in lanes if lane.subject in chosen],
-        [lane for lane in lanes if lane.subject not in chosen],
-    )
+def _steps(hop: Hop) -> list[str]:
+    """Without the notes, which must show even where the steps are cut short."""
+    return [str(line).removeprefix("  ") for line in step_lines(replace(hop, notes=()))]
 
 
 class _Block(str):

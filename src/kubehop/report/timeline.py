@@ -67,6 +67,16 @@ def lanes_of(events: Iterable[Timed], stopped: float | None = None) -> tuple[Lan
     )
 
 
+def crowd(lanes: Iterable[Lane], seconds: float, slices: int = 100) -> list[int]:
+    """How many of the lanes were at work in each slice of a run."""
+    counts, scale = [0] * slices, slices / (seconds or 1)
+    for lane in lanes:
+        reaches = (range(int(s.start * scale), int(s.end * scale) + 1) for s in lane.spans)
+        for index in {min(index, slices - 1) for reach in reaches for index in reach}:
+            counts[index] += 1
+    return counts
+
+
 def clock(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
