@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from kubehop.cli.app import tree
 from kubehop.lab import prerequisites
 from kubehop.workflows.files import load_plan
 
@@ -10,23 +9,6 @@ RECORDED = Path(__file__).parents[1] / "recorded"
 NODES = RECORDED / "cluster-1.31.4/api/nodes.json"
 OLD, NEW = (RECORDED / f"renders/{v}/kube-scheduler.yaml" for v in ("1.31.4", "1.32.3"))
 CONFIG = "apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\n"
-
-
-def commands(at, words=()):
-    yield " ".join(words)
-    for name in at:
-        if not name.startswith("-"):
-            yield from commands(at[name], (*words, name))
-
-
-def test_every_command_has_help(kubehop):
-    lines = list(commands(tree()))
-    assert {"upgrade apply", "config rollback", "lab run"} <= set(lines)
-    for line in lines:
-        ran = kubehop(line, "--help")
-        assert ran.code == 0, line
-        assert ran.out.startswith("Usage: ")
-        assert line in ran.out.splitlines()[0]
 
 
 def test_phases(kubehop):

@@ -3,19 +3,23 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from kubehop.checks.drains import CHECKS
-from kubehop.cli.reference import checks_page, commands_page
+from kubehop.cli.reference import checks_page, pages
 
 ROOT = Path(__file__).parents[2]
 EMITTED = re.compile(r'(?:Finding\(|\.object\(|\.warn\(|check ?= ?)\s*"([A-Z]\w+)"')
 
 
-def test_the_checks_page_is_current():
-    assert (ROOT / "docs/checks.md").read_text() == checks_page()
+@pytest.mark.parametrize("name", ["checks.md", "commands.md", "json.md"])
+def test_the_page_is_current(generated, name):
+    assert (ROOT / "docs" / name).read_text(encoding="utf-8") == generated[name]
 
 
-def test_the_commands_page_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == commands_page()
+@pytest.fixture(scope="module")
+def generated():
+    return pages()
 
 
 def test_emitted_checks_are_listed():

@@ -1,0 +1,128 @@
+"""Each command prints the shape that docs/json.md gives. What a cluster would answer is given."""
+
+import json
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from kubehop.cli.app import commands, tree
+from kubehop.cli.invocation import Invocation
+from kubehop.cli.shapes import NO_JSON, SHAPES
+from kubehop.lab import prerequisites
+from kubehop.lab.cluster import Lab
+from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus
+from kubehop.model.value import from_json, to_json
+from kubehop.plan.history import Revision, settings_of
+from kubehop.workflows.fetch import Fetched
+from kubehop.workflows.reconcile import Preview
+from tests.cli.test_backup import saved
+from tests.cli.test_commands import CONFIG, NEW, NODES, OLD
+from tests.plan import example
+
+NOW = datetime(2026, 1, 31, tzinfo=UTC)
+TO_COPY = re.compile(r" +([+=~] |kubehop )")  # A value or a command stays on one line.
+STILL_WIDE = {"upgrade phases": 2, "fetch": 1}  # Lines that the terminal is left to wrap.
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """By command: its arguments, and then the result of each visit to the cluster."""
+    seen, version = example.cluster("cp2", "w2"), example.NEW
+    plan = example.planned(seen)
+    return {
+        "status": ("", seen),
+        "upgrade route": (f"1.33 --nodes {NODES}",),
+        "upgrade plan": ("1.32.3 --snapshot s.json",),
+        "upgrade diff": ("1.32.3 --snapshot s.json",),
+        "upgrade apply": ("1.32.3", plan),
+        "upgrade phases": ("",),
+        "upgrade skips": ("", ("addon",)),
+        "snapshot": ("1.32.3 --out out.json", (seen, plan)),
+        "fetch": ("1.32.3 --out out", Fetched((version,), ("amd64",), ("f",), ("i",), ())),
+        "drift": ("", Drift(plan.edits, (), (), {})),
+        "drift --adopt": ("", [Adopted(plan.edits[0], "patch")]),
+        "diff": (f"{OLD} {NEW}",),
+        "config get": ("", seen),
+        "config set": ("kubelet.maxPods=200", plan),
+        "config unset": ("kubelet.maxPods", plan),
+        "config edit": ("", seen, plan),
+        "config diff": ("", (seen, None, plan)),
+        "config apply": ("", plan),
+        "config rollback": ("", seen, plan),
+        "config confirm": ("", ["cp2"]),
+        "config history": ("", seen),
+        "config validate": ("config.yaml",),
+        "certs status": ("", ([CertificateStatus("cp2", "ca", NOW, (), "never")], [])),
+        "certs renew": ("", plan),
+        "backup create": ("", Path("a1")),
+        "backup verify": ("a1",),
+        "backup restore": ("a1", SimpleNamespace(members=(), attempt=SimpleNamespace(revision=7))),
+        "backup prune": ("--backup-dir . --keep 1 --yes", (seen, {"w2": ["/x"]}), None),
+        "pools": ("", [PoolStatus("all", "in-place", version, version, "", {"w2": version})]),
+        "reconcile": ("declared.yaml", Preview(("addon",), (None, plan), plan, ("key",))),
+        "unlock": ("", "someone"),
+        "lab up": ("1.31.4",),
+        "lab down": ("",),
+    }
+
+
+@pytest.fixture
+def surroundings(kubehop, monkeypatch, tmp_path):
+    Path("config.yaml").write_text(CONFIG)
+    Path("declared.yaml").write_text("version: 1.32.3\n")
+    saved(tmp_path, 1)
+    saved(tmp_path, 2)
+    settings = settings_of(example.cluster("cp2", "w2"))
+    revision = Revision(1, NOW.isoformat(), "ops", "set", "", settings, settings, {})
+    lab = SimpleNamespace(kubeconfig=Path("k"), ssh_config=Path("s"), binaries_url="b")
+    monkeypatch.setenv("VISUAL", "true")
+    monkeypatch.setattr("kubehop.cli.config.history_of", lambda _: [revision])
+    monkeypatch.setattr("kubehop.cli.backup.trusted_by", lambda *_: None)
+    monkeypatch.setattr("kubehop.cli.backup.left_to_do", lambda _: ["Join w3 again."])
+    monkeypatch.setattr(prerequisites, "obstacles", list)
+    monkeypatch.setattr(Lab, "up", lambda _: lab)
+    monkeypatch.setattr(Lab, "down", lambda: None)
+
+
+def assert_fits(value, shape):
+    if isinstance(shape, dict):
+        assert value.keys() == shape.keys()
+        for key in shape:
+            assert_fits(value[key], shape[key])
+    elif isinstance(shape, list):
+        assert isinstance(value, list)
+        for each in value:
+            assert_fits(each, shape[0])
+    else:
+        again = json.loads(to_json(from_json(json.dumps(value), shape)))
+        assert again == value or shape is datetime
+
+
+def test_every_command_is_listed():
+    listed = {name.partition(" --")[0] for name in (*SHAPES, *NO_JSON)}
+    assert listed == {" ".join(words) for words in commands(tree())}
+
+
+@pytest.mark.usefixtures("surroundings")
+@pytest.mark.parametrize("line", SHAPES)
+def test_json_has_the_documented_shape(kubehop, monkeypatch, cases, line):
+    arguments, *answers = cases[line]
+    monkeypatch.setattr(Invocation, "on_cluster", lambda *_: answers.pop(0))
+    ran = kubehop(f"-o json {line} {arguments}")
+    assert ran.code in (0, 1), ran.err
+    assert_fits(ran.json, SHAPES[line])
+
+
+@pytest.mark.usefixtures("surroundings")
+@pytest.mark.parametrize("line", SHAPES)
+def test_text_is_plain_and_fits_80_columns(kubehop, monkeypatch, cases, line):
+    arguments, *answers = cases[line]
+    monkeypatch.setattr(Invocation, "on_cluster", lambda *_: answers.pop(0))
+    ran = kubehop(f"{line} {arguments}")
+    assert ran.code in (0, 1), ran.err
+    assert "\x1b" not in ran.out + ran.err
+    wide = [each for each in ran.out.splitlines() if len(each) > 80 and not TO_COPY.match(each)]
+    assert len(wide) <= STILL_WIDE.get(line, 0), wide
