@@ -10,6 +10,9 @@ from contextlib import contextmanager, suppress
 from kubehop.model import layout
 from tests import real_cluster as real
 
+FIRST, SECOND = "1.32.3", "1.33.4"
+"""The sweep's two upgrades."""
+
 _SECONDS = 600
 _END_SESSIONS = """
 for p in /proc/[0-9]*; do
@@ -93,6 +96,11 @@ def cut_power_at(lab, run, state, nodes):
     lab.power_on(node)
     assert not last.startswith("end ")
     return node
+
+
+def write(lab, name):
+    lab.kubectl("create", "configmap", name, real.SYSTEM)
+    lab.kubectl("label", "configmap", name, "written=yes", real.SYSTEM)
 
 
 def assert_as_if_undisturbed(lab, plan):

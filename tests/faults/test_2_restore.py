@@ -1,31 +1,18 @@
-"""Three control-plane nodes and a worker go from 1.32.3 to 1.33.4, and back by a restore."""
+"""The cluster that the sweep took from 1.32.3 to 1.33.4 goes back by a restore."""
 
 import json
 import subprocess
 
 import pytest
 
-from kubehop.lab.cluster import Spec
 from kubehop.lab.images import PAUSE_IMAGE
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from tests import real_cluster as real
+from tests.faults.mishaps import FIRST, SECOND, write
 from tests.real_cluster import kubehop
 
-pytestmark = pytest.mark.e2e
-
-OLD, NEW = "1.32.3", "1.33.4"
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with real.booted(Spec(OLD, 3, 1, upgrade_to=[NEW])) as running:
-        yield running
-
-
-def write(lab, name):
-    lab.kubectl("create", "configmap", name, real.SYSTEM)
-    lab.kubectl("label", "configmap", name, "written=yes", real.SYSTEM)
+pytestmark = pytest.mark.faults
 
 
 def written(lab):
@@ -42,8 +29,8 @@ def assert_restored(lab, objects, above, name):
     real.settle(lab)
     assert written(lab) == objects
     assert revision(lab) > above
-    assert set(real.running_versions(lab).values()) == {OLD}
-    assert real.stored_config(lab)["kubernetesVersion"] == f"v{OLD}"
+    assert set(real.running_versions(lab).values()) == {FIRST}
+    assert real.stored_config(lab)["kubernetesVersion"] == f"v{FIRST}"
     assert "kubehop-lock" not in lab.kubectl("get", "leases", real.SYSTEM)
     assert real.cordoned(lab) == []
     # It takes the controller-manager, the scheduler and the worker's kubelet.
@@ -52,10 +39,9 @@ def assert_restored(lab, objects, above, name):
 
 
 def test_an_upgrade_is_undone(lab):
-    write(lab, "before")
-    kubehop(lab, "upgrade", "apply", NEW, "--yes")
-    assert set(real.running_versions(lab).values()) == {NEW}
-    folder = max((lab.folder / "backups").glob("*/backup.json")).parent
+    assert set(real.running_versions(lab).values()) == {SECOND}
+    indexes = (lab.folder / "backups").glob("*/backup.json")
+    folder = max(index for index in indexes if SECOND not in index.read_text()).parent
     write(lab, "after")
     seen = revision(lab)
 
@@ -103,7 +89,7 @@ def test_pruning_takes_only_what_is_outgrown(lab):
     old, kubeadms = f"{layout.HOME}/bin/v1.31.4", "/etc/kubernetes/tmp/kubeadm-backup-etcd-1"
     lab.ssh("cp1", f"mkdir -p {old} {kubeadms}")
     assert real.as_json(lab, "backup", "prune", "--yes")["nodes"] == {"cp1": [old]}
-    assert lab.ssh("cp1", f"ls {layout.HOME}/bin").split() == [f"v{OLD}", f"v{NEW}"]
+    assert lab.ssh("cp1", f"ls {layout.HOME}/bin").split() == [f"v{FIRST}", f"v{SECOND}"]
     pruned = real.as_json(lab, "backup", "prune", "--kubeadm-backups", "--yes")
     assert kubeadms in pruned["nodes"]["cp1"]
     assert "kubeadm-backup" not in lab.ssh("cp1", "ls /etc/kubernetes/tmp")

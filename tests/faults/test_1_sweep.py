@@ -8,29 +8,23 @@ from contextlib import contextmanager
 
 import pytest
 
-from kubehop.lab import workload
-from kubehop.lab.cluster import Spec
 from kubehop.model import layout
 from tests import real_cluster as real
 from tests.faults import mishaps
-from tests.faults.mishaps import assert_as_if_undisturbed, cut_power_at, kill_at, started
+from tests.faults.mishaps import (
+    FIRST,
+    SECOND,
+    assert_as_if_undisturbed,
+    cut_power_at,
+    kill_at,
+    started,
+)
 from tests.faults.witness import witnessed
 from tests.real_cluster import as_json, kubehop
 
 pytestmark = pytest.mark.faults
 
-FIRST, SECOND = "1.32.3", "1.33.4"
 UPGRADE, NEXT_UPGRADE = (("upgrade", "apply", version, "--yes") for version in (FIRST, SECOND))
-
-
-@pytest.fixture(scope="module", params=[3, 1], ids=["three", "single"])
-def lab(request):
-    with real.booted(Spec("1.31.4", request.param, 1, upgrade_to=[FIRST, SECOND])) as running:
-        workload.deploy(running)
-        if request.param == 1:  # As kubeadm writes it when there is no load balancer.
-            server = f"--server=https://{running.advertise_address('cp1')}:6443"
-            running.kubectl("config", "set-cluster", "kubernetes", server)
-        yield running
 
 
 @pytest.fixture(autouse=True)
@@ -130,6 +124,7 @@ def test_an_upgrade_outlasts_power_cuts_dropped_ssh_and_a_stopped_member(lab):
     states += ["awaiting kube-scheduler", "awaiting kube-apiserver", "begun"][: len(servers)]
     refuse_new = f"! /usr/bin/kubelet --version | grep -q {SECOND}"
     drop_in = "/etc/systemd/system/kubelet.service.d/refuse.conf"
+    mishaps.write(lab, "before")  # For the restore to bring back.
     with upgrading(lab, SECOND):
         with started(lab, *NEXT_UPGRADE) as run:
             run.reach("w1: staging")
