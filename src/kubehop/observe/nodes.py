@@ -36,7 +36,7 @@ async def read_node(
             machine, _ = await asyncio.gather(inspect(batch, pki), note_containerd(batch, node))
         else:
             machine = await inspect(host, pki)
-        _require_identity(node, machine, snapshot.ca)
+        require_identity(node, machine, snapshot.ca)
         node = replace(node, machine=machine, unreadable="")
         if layout.path_of(layout.APISERVER) not in machine.files:
             return node
@@ -81,7 +81,7 @@ async def _apiserver(host: Host, access: list[str]) -> ApiServer:
     return ApiServer(reported, last_lines(failing[0], 1) if ready.status else "")
 
 
-def _require_identity(node: Node, machine: Machine, ca: str) -> None:
+def require_identity(node: Node, machine: Machine, ca: str) -> None:
     """An address can lead to the wrong machine, and a Node can lie about its address."""
     try:
         trusted = {read_certificate(c).digest for c in x509.load_pem_x509_certificates(ca.encode())}

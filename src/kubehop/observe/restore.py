@@ -19,7 +19,7 @@ from kubehop.model.restore import Found, Member
 from kubehop.model.snapshot import Node
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.observe.nodes import _require_identity
+from kubehop.observe.nodes import require_identity
 from kubehop.plan.endpoints import etcd_access
 from kubehop.plan.restore import read_state
 
@@ -31,7 +31,7 @@ async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
     try:
         host = access.host(node)
         machine = await inspect(host, pki)
-        _require_identity(node, machine, ca)
+        require_identity(node, machine, ca)
         if machine.job:
             access.working(node.name, "waiting for an earlier run's job")
             await follow_job(host, lambda _: None)
