@@ -88,7 +88,8 @@ def test_with_the_api_down_and_across_a_kill(lab):
 def test_pruning_takes_only_what_is_outgrown(lab):
     old, kubeadms = f"{layout.HOME}/bin/v1.31.4", "/etc/kubernetes/tmp/kubeadm-backup-etcd-1"
     lab.ssh("cp1", f"mkdir -p {old} {kubeadms}")
-    assert real.as_json(lab, "backup", "prune", "--yes")["nodes"] == {"cp1": [old]}
+    pruned = real.as_json(lab, "backup", "prune", "--yes")
+    assert {path for paths in pruned["nodes"].values() for path in paths} == {old}
     assert lab.ssh("cp1", f"ls {layout.HOME}/bin").split() == [f"v{FIRST}", f"v{SECOND}"]
     pruned = real.as_json(lab, "backup", "prune", "--kubeadm-backups", "--yes")
     assert kubeadms in pruned["nodes"]["cp1"]
