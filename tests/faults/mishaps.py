@@ -16,8 +16,9 @@ FIRST, SECOND = "1.32.3", "1.33.4"
 _SECONDS = 600
 _END_SESSIONS = """
 for p in /proc/[0-9]*; do
-  case $(tr '\\0' ' ' <$p/cmdline) in 'sshd: root'*) echo ${p#/proc/} ;; esac
+  case $(tr '\\0' ' ' <$p/cmdline) in sshd*': root'*) echo ${p#/proc/} ;; esac
 done | xargs kill -KILL
+sleep 2; echo survived
 """
 
 
@@ -68,7 +69,7 @@ def kill_at(lab, pattern, *args):
 
 def drop_ssh(lab, node):
     """Ends every session there, this one too."""
-    lab.ssh(node, _END_SESSIONS, check=False)
+    assert "survived" not in lab.ssh(node, _END_SESSIONS, check=False)
 
 
 def job_file(lab, node, name):
