@@ -25,6 +25,7 @@ from tests.real_cluster import as_json, kubehop
 pytestmark = pytest.mark.faults
 
 UPGRADE, NEXT_UPGRADE = (("upgrade", "apply", version, "--yes") for version in (FIRST, SECOND))
+DEFAULTS = "/etc/default/kubelet"
 
 
 @pytest.fixture(autouse=True)
@@ -122,8 +123,6 @@ def test_an_upgrade_outlasts_power_cuts_dropped_ssh_and_a_stopped_member(lab):
     # Each node swaps twice: its static pods, and later its kubelet.
     states = ["making certificates", "stopping", "awaiting etcd"][-len(servers) :]
     states += ["awaiting kube-scheduler", "awaiting kube-apiserver", "begun"][: len(servers)]
-    refuse_new = f"! /usr/bin/kubelet --version | grep -q {SECOND}"
-    drop_in = "/etc/systemd/system/kubelet.service.d/refuse.conf"
     mishaps.write(lab, "before")  # For the restore to bring back.
     with upgrading(lab, SECOND):
         with started(lab, *NEXT_UPGRADE) as run:
@@ -133,13 +132,14 @@ def test_an_upgrade_outlasts_power_cuts_dropped_ssh_and_a_stopped_member(lab):
                 hold_up_by_a_stopped_member(lab, run)
             for state in states:
                 cut_power_at(lab, run, state, servers)
-            unit = f"[Service]\nExecStartPre=/bin/sh -c '{refuse_new}'\n"
-            lab.ssh("w1", f"cat >{drop_in} && systemctl daemon-reload", unit)
+            # 1.33 has dropped this gate. It arrives too late for the checks to see it.
+            lab.ssh("w1", f"echo KUBELET_EXTRA_ARGS=--feature-gates=AppArmor=true >{DEFAULTS}")
             assert run.end() == 5
         assert "w1 was rolled back. kubelet keeps exiting" in run.said
+        assert "unrecognized feature gate: AppArmor" in run.said
         assert real.running_versions(lab)["w1", "kubelet"] == FIRST
         assert real.cordoned(lab) == []
-        lab.ssh("w1", f"rm {drop_in} && systemctl daemon-reload")
+        lab.ssh("w1", f"rm {DEFAULTS} && systemctl restart kubelet")
         with started(lab, *NEXT_UPGRADE) as run:
             cut_power_at(lab, run, "awaiting kubelet", ["w1"])
             assert run.end() == 0
