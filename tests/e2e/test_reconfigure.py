@@ -91,6 +91,10 @@ def test_max_pods_shows_in_each_nodes_capacity(lab):
     assert kubehop(lab, "config", "get", "kubelet.maxPods").stdout == "200\n"
 
 
+def test_three_restarts_in_a_row_made_no_node_look_dead(lab):
+    assert real.get(lab, "events", "-A", "--field-selector=reason=NodeNotReady")["items"] == []
+
+
 def test_a_cpu_policy_on_selected_nodes_drains_and_sets_the_state_aside(lab):
     settings = ("kubelet.cpuManagerPolicy=static", "kubelet.reservedSystemCPUs=0")
     selector = ("--selector", "kubernetes.io/hostname=w1")

@@ -70,8 +70,13 @@ def write_manifests(hop: HopDraft, node: Node, parts: Sequence[str]) -> dict[str
 
 
 def with_dependents(hop: HopDraft, node: Node, parts: set[str]) -> tuple[str, ...]:
-    """An API server stops before its etcd, and its controllers would lose their lease anyway."""
+    """An API server stops before its etcd, and its controllers would lose their lease anyway.
+
+    A controller-manager that outlives restarts of its API server backs off for longer each time,
+    until it has missed enough heartbeats to declare healthy nodes dead.
+    """
     own = [part for part in STATIC_PODS if (node.name, part) in hop.draft.tracked]
+    parts = parts | {CONTROLLER_MANAGER} if APISERVER in parts else parts
     return tuple(part for part in own if part in parts or ETCD in parts)
 
 
