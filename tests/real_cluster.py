@@ -116,6 +116,12 @@ def stored_config(lab):
     return yamlio.load(get(lab, layout.KUBEADM_CONFIG)["data"]["ClusterConfiguration"], "stored")
 
 
+def changed_keys(lab):
+    """Those of the newest revision in the history."""
+    revisions = as_json(lab, "config", "history")["revisions"]
+    return {change["label"] for change in revisions[-1]["changes"]}
+
+
 def edit_stored_config(lab, change):
     config = stored_config(lab)
     change(config)

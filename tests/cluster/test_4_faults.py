@@ -24,6 +24,7 @@ def test_a_change_outlasts_a_second_run_a_kill_and_dropped_ssh(lab):
             run.reach("cp.: stopping")
         assert "Another run holds the cluster" in refusal
         assert "(reconfigure, run " in refusal
+        assert "was cut off" in kubehop(lab, "config", "rollback", exits=3).stderr
         with started(lab, *CHANGE) as run:
             drop_ssh(lab, run.reach("(cp.): stopping")[1])
             assert run.end() == 0
@@ -31,6 +32,7 @@ def test_a_change_outlasts_a_second_run_a_kill_and_dropped_ssh(lab):
     for node in real.control_planes(lab):
         assert "--snapshot-count=20000" in real.argv(lab, node, layout.ETCD)
     assert real.cordoned(lab) == []
+    assert real.changed_keys(lab) == {"etcd.local.extraArgs.snapshot-count"}
 
 
 def test_the_logs_name_each_change_and_hold_no_key(lab):

@@ -97,7 +97,9 @@ def test_a_change_is_killed_at_each_kind_of_step(lab):
     change = ("config", "set", *settings, "--yes")
     for step in ("cp.: stopping", "w1: waiting for kubelet", "kube-proxy: waiting for its pods"):
         kill_at(lab, step, *change)
+    kill_at(lab, "kubelet-config: updated", *change)
     kubehop(lab, *change)
+    assert real.changed_keys(lab) == {each.partition("=")[0] for each in settings}
     for node in real.control_planes(lab):
         assert "--v=1" in real.argv(lab, node, layout.SCHEDULER)
     nodes = real.get(lab, "nodes")["items"]
@@ -115,6 +117,25 @@ def test_a_node_loses_power_while_it_rolls_back(lab):
         assert run.end() == 3
     assert "was rolled back" in run.said
     assert real.fingerprint(lab)[0] == files
+    real.settle(lab)
+
+
+def test_a_node_loses_power_on_trial(lab):
+    files = real.fingerprint(lab)[0]
+    with started(lab, "config", "set", "scheduler.extraArgs.v=2", "--try=10m", "--yes") as run:
+        cut_power_at(lab, run, "on trial", real.control_planes(lab))
+        assert run.end() == 3
+    assert "was rolled back" in run.said
+    assert real.fingerprint(lab)[0] == files
+    real.settle(lab)
+
+
+def test_a_node_loses_power_as_its_controller_manager_starts(lab):
+    with started(lab, "config", "set", "controllerManager.extraArgs.v=1", "--yes") as run:
+        cut_power_at(lab, run, "awaiting kube-controller-manager", real.control_planes(lab))
+        assert run.end() == 0
+    for node in real.control_planes(lab):
+        assert "--v=1" in real.argv(lab, node, layout.CONTROLLER_MANAGER)
     real.settle(lab)
 
 

@@ -2,8 +2,20 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.errors import InputError, RefusedError
-from kubehop.plan.history import Revision, settings_of, since, undoing
-from tests.plan.example import cluster
+from kubehop.model import layout
+from kubehop.model.difference import Difference
+from kubehop.plan.history import (
+    Revision,
+    begin,
+    history_of,
+    record,
+    resumed,
+    settings_of,
+    since,
+    undoing,
+    unfinished,
+)
+from tests.plan.example import cluster, with_object
 
 START = settings_of(cluster())
 
@@ -46,3 +58,40 @@ def test_undoing_leaves_addons_that_have_become_foreign():
     new = replace(START, corefile=". {}", kube_proxy=START.kube_proxy | {"mode": "ipvs"})
     now = replace(new, corefile=None, kube_proxy=None)
     assert undoing([revision(1, START, new)])(now) == now
+
+
+def after(step):
+    return with_object(cluster(), layout.HISTORY, step.after)
+
+
+def test_a_rerun_records_the_values_from_before_the_first_try():
+    halfway = replace(START, corefile=". {}")
+    whole = revision(1, START, with_kubelet(halfway, maxPods=200))
+    snapshot = after(begin(cluster(), whole))
+    assert history_of(snapshot) == ()
+    assert resumed(snapshot, replace(whole, old=halfway)) == whole
+    assert resumed(snapshot, replace(whole, old=whole.new)) == whole
+    ended = after(record(snapshot, whole))
+    assert (history_of(ended), unfinished(ended)) == ((whole,), None)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"new": with_kubelet(START, maxPods=300)},
+        {"title": "apply"},
+        {"selector": "pool=gpu"},
+        {"replaced": {"cp1": {"/etc/audit.yaml": "absent"}}},
+    ],
+)
+def test_another_change_is_not_taken_for_the_rerun(other):
+    begun = revision(1, START, with_kubelet(START, maxPods=200))
+    assert resumed(after(begin(cluster(), begun)), replace(begun, **other)) is None
+
+
+def test_a_rerun_by_selector_remembers_the_nodes_that_were_done():
+    raised, other = ((Difference(("maxPods",), "maxPods", None, pods),) for pods in (200, 300))
+    begun = replace(revision(1, selector="pool=gpu"), on_nodes={"w1": raised, "w2": raised})
+    snapshot = after(begin(cluster(), begun))
+    assert resumed(snapshot, replace(begun, on_nodes={"w2": raised})) == begun
+    assert resumed(snapshot, replace(begun, on_nodes={"w2": other})) is None

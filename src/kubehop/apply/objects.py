@@ -20,13 +20,13 @@ _UNSEEN = 2**31
 
 async def update(run: Run, step: Update) -> None:
     """A rollout that stalls is taken back."""
-    await _write(run.access.api, step.key, step.before, step.after)
+    await write(run.access.api, step.key, step.before, step.after)
     was_changed, run.changed = run.changed, True
     if step.key in (layout.COREDNS, layout.PROXY):
         try:
             await await_rollout(run, step.key)
         except RefusedError as error:
-            await _write(run.access.api, step.key, step.after, step.before)
+            await write(run.access.api, step.key, step.after, step.before)
             run.states[step.key], run.changed = "put back as it was", was_changed
             raise RefusedError(
                 f"{error} It was put back. Look at its pods' events and logs."
@@ -94,7 +94,7 @@ async def await_rollout(run: Run, key: str) -> None:
         await run.wait(key, no_progress, _STALL_SECONDS)
 
 
-async def _write(api: Api, key: str, before: Document, after: Document) -> None:
+async def write(api: Api, key: str, before: Document, after: Document) -> None:
     """Only the differences are written, so that what others set meanwhile survives."""
     if not before:
         await api.ensure(layout.api_path(key.partition("/")[0]), after)

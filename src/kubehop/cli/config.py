@@ -22,13 +22,20 @@ from kubehop.config.migrate import migrate as migrated
 from kubehop.config.settings import Settings
 from kubehop.config.validate import read_config
 from kubehop.diff.redact import redact_difference
-from kubehop.errors import InputError, KubehopError
+from kubehop.errors import InputError, KubehopError, RefusedError
 from kubehop.model.events import Event
 from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import to_json
 from kubehop.observe.cluster import read_api
-from kubehop.plan.history import history_of, settings_of, since, undoing, undoing_on_nodes
+from kubehop.plan.history import (
+    history_of,
+    settings_of,
+    since,
+    undoing,
+    undoing_on_nodes,
+    unfinished,
+)
 from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
 from kubehop.report.settings import change_plan_lines, history_lines
@@ -218,7 +225,14 @@ def rollback(
         The revision to go back to, from `config history`.
     """
     run = Invocation(options)
-    later = since(history_of(_read(run)), number)
+    snapshot = _read(run)
+    begun = unfinished(snapshot)
+    if begun and number is None and not begun.title.startswith("rollback"):
+        raise RefusedError(
+            f"The last change, begun at {begun.at!r}, was cut off and is not in the history yet. "
+            "Run it again to finish it, or name the revision to go back to."
+        )
+    later = since(history_of(snapshot), number)
     restore: dict[str, dict[str, str]] = {}
     for node, digests in (each for revision in later for each in revision.replaced.items()):
         restore[node] = restore.get(node, {}) | digests

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from kubehop.config.settings import Settings
+from kubehop.config.settings import Settings, changes
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
 from kubehop.errors import InputError, RefusedError
@@ -37,6 +37,8 @@ class Revision(Value, frozen=True):
 
 class History(Value, frozen=True):
     revisions: tuple[Revision, ...] = ()
+    begun: Revision | None = None
+    """Stored before the first step. A rerun finds part of the old values gone."""
     format: int = 1
 
 
@@ -55,18 +57,33 @@ def settings_of(snapshot: Snapshot) -> Settings:
 
 
 def history_of(snapshot: Snapshot) -> tuple[Revision, ...]:
-    text = snapshot.data(layout.HISTORY).get(_ENTRY)
-    return read_record(text, History, layout.HISTORY).revisions if text else ()
+    return _stored(snapshot).revisions
+
+
+def unfinished(snapshot: Snapshot) -> Revision | None:
+    return _stored(snapshot).begun
+
+
+def resumed(snapshot: Snapshot, fresh: Revision) -> Revision | None:
+    """The unfinished change, if `fresh` is what is left of it."""
+    begun = unfinished(snapshot)
+    if not begun or _asked(begun) != _asked(fresh):
+        return None
+    if not fresh.selector:
+        return None if changes(begun.new, fresh.new) else begun
+    left = ((node, change) for node, each in fresh.on_nodes.items() for change in each)
+    return begun if all(change in begun.on_nodes.get(node, ()) for node, change in left) else None
+
+
+def begin(snapshot: Snapshot, revision: Revision) -> Update:
+    return _store(snapshot, History(history_of(snapshot), begun=revision))
 
 
 def record(snapshot: Snapshot, revision: Revision) -> Update:
     revisions = (*history_of(snapshot), revision)[-KEPT:]
-    while len(text := to_json(History(revisions))) > _MAX_BYTES and len(revisions) > 1:
+    while len(to_json(History(revisions))) > _MAX_BYTES and len(revisions) > 1:
         revisions = revisions[1:]
-    before = snapshot.objects.get(layout.HISTORY, {})
-    metadata = {"name": layout.HISTORY.partition("/")[2], "namespace": "kube-system"}
-    empty = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
-    return Update(layout.HISTORY, before, (before or empty) | {"data": {_ENTRY: text.decode()}})
+    return _store(snapshot, History(revisions))
 
 
 def since(history: Sequence[Revision], number: int | None) -> list[Revision]:
@@ -110,6 +127,24 @@ def undoing(revisions: Sequence[Revision]) -> Callable[[Settings], Settings]:
 def undoing_on_nodes(revisions: Sequence[Revision]) -> dict[str, list[Difference]]:
     """By node, the edits that take its kubelet config back."""
     edits: dict[str, list[Difference]] = {}
-    for node, changes in (each for revision in revisions for each in revision.on_nodes.items()):
-        edits.setdefault(node, []).extend(replace(c, old=c.new, new=c.old) for c in changes)
+    for node, made in (each for revision in revisions for each in revision.on_nodes.items()):
+        edits.setdefault(node, []).extend(replace(c, old=c.new, new=c.old) for c in made)
     return edits
+
+
+def _asked(revision: Revision) -> tuple[str, str, set[str]]:
+    sent = {path for digests in revision.replaced.values() for path in digests}
+    return revision.title, revision.selector, sent
+
+
+def _stored(snapshot: Snapshot) -> History:
+    text = snapshot.data(layout.HISTORY).get(_ENTRY)
+    return read_record(text, History, layout.HISTORY) if text else History()
+
+
+def _store(snapshot: Snapshot, history: History) -> Update:
+    before = snapshot.objects.get(layout.HISTORY, {})
+    metadata = {"name": layout.HISTORY.partition("/")[2], "namespace": "kube-system"}
+    empty = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+    data = {_ENTRY: to_json(history).decode()}
+    return Update(layout.HISTORY, before, (before or empty) | {"data": data})

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.apply.balancer import restore_balancer
 from kubehop.apply.context import Run
+from kubehop.apply.history import recorded
 from kubehop.apply.runner import run_steps
 from kubehop.checks.health import require_control_plane
 from kubehop.checks.waivers import settle
@@ -38,7 +39,7 @@ from kubehop.observe.renders import Renderer, with_renders
 from kubehop.observe.workloads import read_obstacles
 from kubehop.plan.draft import digest
 from kubehop.plan.edits import read_render
-from kubehop.plan.history import Revision, history_of, record, settings_of
+from kubehop.plan.history import Revision, history_of, resumed, settings_of
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.pending import without_extras
 from kubehop.plan.reconfigure import Proposal, draft_reconfigure, require_one_version
@@ -135,25 +136,25 @@ async def reconfigure(
         plan = replace(plan, hops=(_on_trial(plan.hops[0], trial[0]),))
     if not await approve(plan):
         raise RefusedError("The change was not approved.")
+    fresh = _revision(snapshot, goal, proposal)
+    earlier = resumed(snapshot, fresh)
     if not plan.hops:
         await restore_balancer(access, limits)
-        return plan
+        if not earlier:
+            return plan
 
-    [hop] = plan.hops
+    # What others have stored has no old value here to go back to.
+    revision = earlier or (fresh if fresh.replaced or changes(fresh.old, fresh.new) else None)
     run = Run(access, snapshot, limits, plan.request.waives, keeps=trial[1] if trial else None)
-    async with running(run, "reconfigure", interrupt):
-        try:
-            await run_steps(run, hop.steps)
-        except PausedError:
-            raise
-        except KubehopError as error:
-            await _take_back(run, undo(snapshot, hop, run.finished, proposal.digests), error)
-            raise
-        run.limits, run.stop_reason = changed(limits, until=None, windows=()), ""
-        revision = _revision(snapshot, goal, proposal)
-        # What others have stored has no old value here to go back to.
-        if revision.replaced or changes(revision.old, revision.new):
-            await run_steps(run, [record(snapshot, revision)])
+    async with running(run, "reconfigure", interrupt), recorded(run, revision):
+        for hop in plan.hops:
+            try:
+                await run_steps(run, hop.steps)
+            except PausedError:
+                raise
+            except KubehopError as error:
+                await _take_back(run, undo(snapshot, hop, run.finished, proposal.digests), error)
+                raise
     return plan
 
 
