@@ -13,8 +13,10 @@ from typing import BinaryIO
 
 from kubehop.apply.context import Run
 from kubehop.concurrently import concurrently
+from kubehop.diff.pods import flags, host_path
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import script
+from kubehop.model.layout import APISERVER
 from kubehop.model.records import BackupIndex, Whereabouts
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Backup
@@ -72,7 +74,8 @@ async def _save_etcd(run: Run, node: Node, folder: Path) -> None:
 
 
 async def _save_files(run: Run, node: Node, folder: Path) -> None:
-    result = await run.access.host(node).run(script("collect"), certificates_dir(run.snapshot))
+    paths = (certificates_dir(run.snapshot), *_encryption_config(node))
+    result = await run.access.host(node).run(script("collect"), *paths)
     with (
         _private(folder / f"{node.name}.tar.gz") as file,
         tarfile.open(fileobj=file, mode="w:gz") as archive,
@@ -89,6 +92,13 @@ async def _save_files(run: Run, node: Node, folder: Path) -> None:
             entry = tarfile.TarInfo(str(path.relative_to(path.root)))
             entry.size, entry.mode, entry.mtime = len(data), bits & 0o777, mtime
             archive.addfile(entry, io.BytesIO(data))
+
+
+def _encryption_config(node: Node) -> list[str]:
+    """Wherever it is kept: without its keys, the snapshot's Secrets cannot be read."""
+    manifest = node.document(APISERVER) or {}
+    inside = flags(manifest, APISERVER).get("--encryption-provider-config")
+    return [path] if inside and (path := host_path(manifest, APISERVER, inside)) else []
 
 
 @contextmanager

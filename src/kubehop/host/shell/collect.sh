@@ -1,7 +1,7 @@
 # Print a control-plane node's configuration and keys: "MODE MODIFIED NAME CONTENT" for each file,
 # the last two in base64. Nodes may have no tar.
 #
-#   collect.sh CERTIFICATES_DIR
+#   collect.sh PATH...   those beside the usual ones
 set -e
 collect() {
   for path; do
@@ -18,5 +18,5 @@ collect() {
     fi
   done
 }
-collect /etc/kubernetes "$1" /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /var/lib/kubelet/pki \
+collect /etc/kubernetes "$@" /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /var/lib/kubelet/pki \
   "$HOME_DIR/patches" "$HOME_DIR/marker.json"
