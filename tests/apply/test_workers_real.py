@@ -7,16 +7,18 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from kubehop.apply import taint, workers
+from kubehop.apply import swap, taint, workers
 from kubehop.apply.balancer import MARK, out_of_balancer
 from kubehop.apply.context import Run
 from kubehop.apply.runner import run_steps
 from kubehop.errors import PausedError, RefusedError
+from kubehop.host.job import Outcome
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.layout import APISERVER
 from kubehop.model.limits import Condition, Limits
 from kubehop.model.steps import Roll, Swap, Workers
 from kubehop.model.window import Window
+from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.upgrade import tidy
 from tests.checks.staged_workloads import CORE, disruption_controller, stage  # noqa: F401
 from tests.plan.example import NEW, cluster
@@ -81,6 +83,37 @@ async def test_a_blocked_node_is_deferred_and_no_taint_stays(run, stage, monkeyp
     assert run.states["w1"].endswith("uncordoned; deferred")
     assert (sum(seen[0]), sum(seen[-1])) == (3, 2)
     assert await specs(run) == [{"taints": [THEIRS]}] * 3
+
+
+async def test_an_interrupt_in_a_drain_uncordons_and_starts_no_other(run, stage):
+    await stage.app("db", ["w1"])
+    await stage.budget("db", healthy=1, minAvailable=1)
+    interrupt = Interrupt()
+    interrupt.run, run.access.working = run, lambda *_: interrupt()
+    with pytest.raises(PausedError, match="Interrupted"):
+        await roll(run)
+    assert run.states == {"w1": "untouched; uncordoned"}
+    assert await specs(run) == [{"taints": [THEIRS]}] * 3
+
+
+@pytest.mark.parametrize("end", ["old", "stuck"])
+async def test_a_failed_node_stays_cordoned_only_if_it_is_unhealthy(run, monkeypatch, end):
+    async def ending(*_):
+        return Outcome(end, "kubelet keeps exiting")
+
+    async def locked():
+        pass
+
+    def swapping(run, step):
+        return swap._carry_out(run, run.nodes[step.node], step, [], {})
+
+    monkeypatch.setattr(swap, "_follow", ending)
+    monkeypatch.setattr("kubehop.apply.roll.swap", swapping)
+    run.require_lock = locked
+    with pytest.raises(RefusedError, match="kubelet keeps exiting"):
+        await run_steps(run, [Roll("w1", None, True, Swap("w1", NEW, (), kubelet=NEW), True)])
+    assert (await specs(run))[0].get("unschedulable", False) == (end == "stuck")
+    assert ("left cordoned" in run.states["w1"]) == (end == "stuck")
 
 
 async def test_a_rerun_undoes_what_a_killed_run_left(run, tmp_path):

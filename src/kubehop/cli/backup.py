@@ -29,7 +29,7 @@ def create(*, options: Options = DEFAULTS) -> None:
     """
     run = Invocation(options)
     limits = run.limits
-    folder = run.on_cluster(lambda access: create_backup(access, limits))
+    folder = run.on_cluster(lambda access: create_backup(access, limits, run.interrupt))
     run.report({"folder": str(folder)}, [f"Saved in {folder}. It holds the cluster's keys."])
 
 
@@ -109,7 +109,9 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
     if lines and not run.approves(lines, ask=True):
         raise RefusedError("The removal was not approved.")
     if snapshot and leftovers:
-        run.on_cluster(lambda access: remove_leftovers(access, snapshot, limits, leftovers))
+        run.on_cluster(
+            lambda access: remove_leftovers(access, snapshot, limits, leftovers, run.interrupt)
+        )
     for folder in old:
         backup_folder.remove(folder)
     said = f"Backups removed: {len(old)}. Nodes pruned: {len(leftovers)}."

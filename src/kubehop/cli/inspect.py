@@ -54,7 +54,9 @@ def drift(*, adopt: Switch = False, options: Options = DEFAULTS) -> int:
 
     if adopt:
         limits = run.limits
-        adopted = run.on_cluster(lambda access: adopt_drift(access, run.patches, limits, approve))
+        adopted = run.on_cluster(
+            lambda access: adopt_drift(access, run.patches, limits, approve, run.interrupt)
+        )
         run.report({"adopted": adopted}, [])
         return 0
     found = run.on_cluster(lambda access: find_drift(access, run.patches))

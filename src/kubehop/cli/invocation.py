@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from kubehop.workflows.declaration import Declaration
 
 T = TypeVar("T")
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 OPTIONS_FILE = Path("kubehop.yaml")
 
 
@@ -111,7 +112,7 @@ class Invocation:
             show(["Finishing the step in hand. Interrupt again to leave at once."], error=True)
 
         async def main() -> T:
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in _SIGNALS:
                 asyncio.get_running_loop().add_signal_handler(number, interrupted)
             async with opened(Connection(**reach), self.progress) as access:
                 return await work(access)
@@ -135,9 +136,10 @@ class Invocation:
                 raise RefusedError("There is no terminal to ask on. Pass --yes to go ahead.")
             print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
             # The event loop cannot see a signal while this waits.
-            earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+            earlier = {each: signal.signal(each, signal.default_int_handler) for each in _SIGNALS}
             answer = sys.stdin.readline()
-            signal.signal(signal.SIGINT, earlier)
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
             return answer.strip().lower() in ("y", "yes")
 
     async def keeps(self, node: str) -> bool:

@@ -16,6 +16,7 @@ from kubehop.observe.cluster import observe
 from kubehop.observe.nodes import gateways
 from kubehop.plan.leftovers import oldest_running, outgrown
 from kubehop.workflows.execute import running
+from kubehop.workflows.interrupt import Interrupt
 
 Leftovers = dict[str, list[str]]
 """Paths, by node."""
@@ -24,7 +25,7 @@ _LIST = f"printf '%s\\n' {layout.HOME}/bin/* {layout.HOME}/packages/* /etc/kuber
 _REMOVE = 'rm -rf --one-file-system -- "$@"'
 
 
-async def create_backup(access: Access, limits: Limits) -> Path:
+async def create_backup(access: Access, limits: Limits, interrupt: Interrupt | None = None) -> Path:
     """Holds the lock, so that no other run changes the files between one node and the next."""
     snapshot = await observe(access, lambda _: False)
     require_control_plane(snapshot)
@@ -33,7 +34,7 @@ async def create_backup(access: Access, limits: Limits) -> Path:
     etcd = bool(gateways(access.host(first), first))
     if not etcd:
         access.warn("backup", "no etcd endpoint is known, so only the nodes' files are saved")
-    async with running(run, "backup create", None):
+    async with running(run, "backup create", interrupt):
         folder = await back_up(run, Backup(etcd=etcd, files=True))
     verify(folder)
     return folder
@@ -57,10 +58,14 @@ async def find_leftovers(access: Access, kubeadms: bool) -> tuple[Snapshot, Left
 
 
 async def remove_leftovers(
-    access: Access, snapshot: Snapshot, limits: Limits, leftovers: Leftovers
+    access: Access,
+    snapshot: Snapshot,
+    limits: Limits,
+    leftovers: Leftovers,
+    interrupt: Interrupt | None = None,
 ) -> None:
     run = Run(access, snapshot, limits, lambda _: False)
-    async with running(run, "backup prune", None):
+    async with running(run, "backup prune", interrupt):
         await concurrently(
             access.host(run.nodes[name]).run(_REMOVE, *paths) for name, paths in leftovers.items()
         )

@@ -23,6 +23,7 @@ from kubehop.plan.adoption import plan_adoption
 from kubehop.plan.drift import drift_of
 from kubehop.plan.ownership import addons_of
 from kubehop.workflows.execute import running
+from kubehop.workflows.interrupt import Interrupt
 
 
 async def as_it_stands(access: Access, patches: Mapping[str, str]) -> Snapshot:
@@ -51,6 +52,7 @@ async def adopt_drift(
     patches: Mapping[str, str],
     limits: Limits,
     approve: Callable[[list[Adopted], bool], Awaitable[bool]],
+    interrupt: Interrupt | None = None,
 ) -> list[Adopted]:
     """`approve` is told where each edit goes, and whether anything would be written."""
     snapshot = await as_it_stands(access, patches)
@@ -61,6 +63,6 @@ async def adopt_drift(
         raise RefusedError("The adoption was not approved.")
     if steps:
         run = Run(access, snapshot, limits, waives=lambda _: False)
-        async with running(run, "drift --adopt", None):
+        async with running(run, "drift --adopt", interrupt):
             await run_steps(run, steps)
     return adopted

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from kubehop.apply.lock import require_unlocked
 from kubehop.errors import InputError
 from kubehop.kube.client import Api
 from kubehop.model import layout
@@ -31,6 +32,7 @@ async def change_skips(api: Api, add: Sequence[str], remove: Sequence[str]) -> t
 
 async def store_skips(api: Api, snapshot: Snapshot, skips: tuple[str, ...]) -> None:
     wanted = with_skips(snapshot, skips).objects[layout.CHOICES]
+    await require_unlocked(api)  # A run plans again before each hop, and would read them.
     if layout.CHOICES in snapshot.objects:
         await api.replace(layout.api_path(layout.CHOICES), wanted)
     else:
