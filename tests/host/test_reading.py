@@ -179,8 +179,10 @@ async def test_a_held_worker_is_judged_without_a_login(host, api):  # noqa: F811
     around = await read_surroundings(access, snapshot, planned(snapshot, workers="hold"))
     assert list(around.hosts) == ["cp1"]
     assert around.hosts["cp1"].disks[-1].uses == ("etcd",)
-    [proxy] = around.images["w1"]
-    assert (proxy.name, proxy.state) == ("registry.k8s.io/kube-proxy:v1.32.3", "unknown")
+    assert {image.name: image.state for image in around.images["w1"]} == {
+        "registry.k8s.io/kube-proxy:v1.32.3": "unknown",
+        "registry.k8s.io/pause:3.10": "unknown",
+    }
 
 
 def test_an_image_has_one_full_name():
