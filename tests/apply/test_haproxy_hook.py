@@ -17,7 +17,7 @@ HOOK = Path(__file__).parents[2] / "examples/haproxy/hook.py"
 
 def test_a_server_goes_out_and_comes_back_but_never_the_last(node_root, tmp_path):
     [port], admin = free_ports(1), tmp_path / "s"
-    config = render("haproxy.cfg", endpoint=f"127.0.0.1:{port}", servers={}, admin=admin)
+    config = render("haproxy.cfg", endpoints=[f"127.0.0.1:{port}"], servers={}, admin=admin)
     config += "".join(f"\n    server {n} 127.0.0.1:{port} check inter 1h" for n in ("cp1", "cp2"))
     (tmp_path / "cfg").write_text(config.replace("option httpchk GET /readyz", "") + "\n")
     command = [*node_program(node_root, "../sbin/haproxy"), "-db", "-f", tmp_path / "cfg"]

@@ -13,6 +13,7 @@ from kubehop.cli.invocation import Invocation
 from kubehop.cli.shapes import NO_JSON, SHAPES
 from kubehop.lab import prerequisites
 from kubehop.lab.cluster import Lab
+from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
 from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus
 from kubehop.model.value import from_json, to_json
 from kubehop.plan.history import Revision, settings_of
@@ -66,6 +67,7 @@ def cases():
         "unlock": ("", "someone"),
         "lab up": ("1.31.4",),
         "lab down": ("",),
+        "rehearse": ("1.32.3 --snapshot s.json",),
     }
 
 
@@ -85,6 +87,11 @@ def surroundings(kubehop, monkeypatch, tmp_path):
     monkeypatch.setattr(prerequisites, "obstacles", list)
     monkeypatch.setattr(Lab, "up", lambda _: lab)
     monkeypatch.setattr(Lab, "down", lambda: None)
+    tried, gap = Attempt("upgrade apply", 0, "", 151.2, 1512, 1), Gap("coredns", "It is foreign.")
+    done = Rehearsal(
+        example.OLD, example.NEW, {"cp1": "a"}, (tried,), (), (), 2, ("x",), (gap,), ()
+    )
+    monkeypatch.setattr("kubehop.lab.twin.rehearsal.rehearse", lambda *_: done)
 
 
 def assert_fits(value, shape):

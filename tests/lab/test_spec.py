@@ -73,6 +73,7 @@ def test_pods_that_do_not_exist_yet_are_awaited():
 def test_what_the_cluster_will_never_run_is_not_awaited():
     spec = Spec("1.31.4", external_etcd=True, skip_init_phases=["addon/kube-proxy"])
     assert unready(spec, ["cp1"], []) == [
+        "kube-dns",
         "cp1",
         "kube-apiserver on cp1",
         "kube-controller-manager on cp1",

@@ -24,6 +24,7 @@ _COMMANDS = {
     "unlock": ("inspect:unlock", "Remove the lock of a run that is dead."),
     "completion": ("completion:completion", "Print a script that completes commands in a shell."),
     "lab": ("lab:app", "Boot, use and remove a throwaway real cluster."),
+    "rehearse": ("rehearse:rehearse", "Try an upgrade on a throwaway twin of the cluster."),
     "demo": ("demo:demo", "Upgrade a hand-edited lab cluster under load."),
 }
 _OWN_SWITCHES = (
@@ -36,6 +37,8 @@ _OWN_SWITCHES = (
     "--terraform",
     "--afresh",
     "--kubeadm-backups",
+    "--keep-twin",
+    "--restore",
 )
 
 

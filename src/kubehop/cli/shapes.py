@@ -11,6 +11,7 @@ from kubehop.model.difference import Difference
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Diff, Edit, Plan
 from kubehop.model.records import BackupIndex
+from kubehop.model.rehearsal import Rehearsal
 from kubehop.model.route import Route
 from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus, Status
 from kubehop.model.value import Value
@@ -60,6 +61,7 @@ SHAPES: dict[str, Shape] = {
     "unlock": {"holder": str | None},
     "lab up": {"kubeconfig": str, "sshConfig": str, "binaries": str},
     "lab down": {},
+    "rehearse": Rehearsal,
 }
 NO_JSON = {
     "config migrate": "a YAML file, with or without `-o`",

@@ -57,7 +57,7 @@ def plan(
     """
     run, pages = Invocation(options), Pages.at(html, markdown)
     limits = run.limits
-    seen, made = _plan(run, version, snapshot)
+    seen, made = planned(run, version, snapshot)
     run.report(made, plan_lines(made, limits))
     pages.plan, pages.kubelets = made, {node.name: node.kubelet for node in seen.nodes}
     pages.write()
@@ -88,7 +88,7 @@ def diff(
         Work offline, from what `kubehop snapshot` saved.
     """
     run = Invocation(options)
-    _, made = _plan(run, version, snapshot)
+    _, made = planned(run, version, snapshot)
     hops = [hop for hop in made.hops if hop.diffs]
     lines = plan_diff(made)[1:]
     if unified:
@@ -196,7 +196,7 @@ def _as_saved(run: Invocation, saved: Plan) -> Request:
     return replace(request, waivers=(*request.waivers, *words(run.options.waive)))
 
 
-def _plan(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snapshot, Plan]:
+def planned(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snapshot, Plan]:
     request = run.request(version)
     if not snapshot:
         return run.on_cluster(lambda access: survey(access, request, run.patches))

@@ -1,6 +1,7 @@
 """The ways into a lab: its network, kubectl, and SSH."""
 
 import os
+import shlex
 import subprocess
 import sysconfig
 from collections.abc import Mapping
@@ -44,7 +45,7 @@ class Access:
 
     def command(self, *argv: Word) -> list[str]:
         """The command line that runs `argv` on the lab's network."""
-        return network.in_hub(*argv)
+        return self.spec.site.in_hub(*argv)
 
     def run(
         self,
@@ -67,6 +68,14 @@ class Access:
         ssh = ("ssh", "-F", self._root_ssh_config, *_SSH_OPTIONS)
         done = self.run(*ssh, node, script, stdin=stdin)
         return output(done, f"On {node}, `{script}`") if check else done.stdout
+
+    def put(self, node: str, path: str, text: str) -> None:
+        """Write a file whole, from outside its folder. A path that ends in a slash is a folder."""
+        folder, _, name = path.rpartition("/")
+        script = f"mkdir -p {shlex.quote(f'{folder}/')}"
+        if name:
+            script += f" && cat >/.next && mv /.next {shlex.quote(path)}"
+        self.ssh(node, script, stdin=text)
 
     def address(self, node: str) -> str:
         self._require_machine(node)

@@ -10,7 +10,8 @@ from kubehop import yamlio
 from kubehop.lab import fleet, network
 from kubehop.lab.access import Access
 from kubehop.lab.files import render, write
-from kubehop.lab.images import NODE_PROGRAMS, release_path
+from kubehop.lab.images import release_path
+from kubehop.lab.programs import NODE_PROGRAMS
 from kubehop.lab.shell import wait_for
 from kubehop.lab.spec import ETCD_MACHINE, Spec, is_control_plane
 
@@ -78,8 +79,13 @@ def install_cluster_version(lab: Access, node: str) -> None:
     if lab.spec.packaged:
         fleet.install_packages(lab, node, version)
         return
-    urls = [f"{lab.binaries_url}/{release_path(version)}/{name}" for name in NODE_PROGRAMS]
-    lab.ssh(node, f"cd /usr/bin && curl -fsS --fail-early --remote-name-all {shlex.join(urls)}")
+    install(lab, node, version, *NODE_PROGRAMS)
+
+
+def install(lab: Access, node: str, version: str, *programs: str) -> None:
+    for name in programs:
+        url, path = f"{lab.binaries_url}/{release_path(version)}/{name}", f"/usr/bin/{name}"
+        lab.ssh(node, f"curl -fsSo {path}.new {url} && chmod +x {path}.new && mv {path}.new {path}")
 
 
 def wait_until_ready(lab: Access, nodes: Iterable[str]) -> None:
@@ -109,8 +115,7 @@ def unready(spec: Spec, nodes: Iterable[str], objects: list[dict[str, Any]]) -> 
     addons = [] if skipped & {"addon", "addon/kube-proxy"} else ["kube-proxy"]
     static = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
     static += [] if spec.external_etcd else ["etcd"]
-    # Without kube-proxy, CoreDNS cannot reach the API and never gets ready.
-    wanted = ["kube-dns"] if addons and "addon/coredns" not in skipped else []
+    wanted = [] if skipped & {"addon", "addon/coredns"} else ["kube-dns"]
     for node in nodes:
         roles = addons + static if is_control_plane(node) else addons
         wanted += [node, *(f"{role} on {node}" for role in roles)]

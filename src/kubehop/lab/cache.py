@@ -32,13 +32,17 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def entry_of(name: str, inputs: object) -> Path:
+    key = hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
+    return lab_home() / "cache" / f"{name}-{key}"
+
+
 def cached(name: str, inputs: object, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills from `inputs`, built at most once.
 
     It gets its final name only when it is whole, so an interrupted build is never used.
     """
-    key = hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
-    entry = lab_home() / "cache" / f"{name}-{key}"
+    entry = entry_of(name, inputs)
     if entry.is_dir():
         return entry
     with locked(entry.with_name(f"{entry.name}.lock")):

@@ -1,7 +1,4 @@
-"""Who has this machine's one lab, and how to remove every trace of it.
-
-The record lives under /run, so it goes when a reboot ends the lab's processes.
-"""
+"""Who has this machine's one lab, and how to remove every trace of it."""
 
 import os
 import shutil
@@ -13,13 +10,9 @@ from pathlib import Path
 import msgspec
 
 from kubehop.lab import network
-from kubehop.lab.cache import lab_home
 from kubehop.lab.shell import attempt, run, wait_for
+from kubehop.lab.site import NAMESPACES, Site
 from kubehop.lab.spec import Spec
-
-RUNTIME = Path("/run/kubehop-lab")
-LOCK = Path("/run/lock/kubehop-lab")
-RUNC = ("runc", "--root", str(RUNTIME / "runc"))
 
 
 class Process(msgspec.Struct, frozen=True):
@@ -45,44 +38,41 @@ class Claim(msgspec.Struct, frozen=True):
     owner: Process | None  # None where the lab is meant to outlive whoever booted it
 
     @classmethod
-    def read(cls) -> "Claim | None":
+    def read(cls, site: Site) -> "Claim | None":
         try:
-            return msgspec.json.decode((RUNTIME / "claim.json").read_bytes(), type=cls)
+            return msgspec.json.decode((site.runtime / "claim.json").read_bytes(), type=cls)
         except (FileNotFoundError, msgspec.DecodeError):
             return None
 
     def write(self) -> None:
-        RUNTIME.mkdir(exist_ok=True)
-        (RUNTIME / "claim.new").write_bytes(msgspec.json.encode(self))
-        (RUNTIME / "claim.new").replace(RUNTIME / "claim.json")
+        runtime = self.spec.site.runtime
+        runtime.mkdir(exist_ok=True)
+        (runtime / "claim.new").write_bytes(msgspec.json.encode(self))
+        (runtime / "claim.new").replace(runtime / "claim.json")
 
     @property
     def is_live(self) -> bool:
         """False for what a crash left behind."""
         if self.owner:
             return Process.find(self.owner.pid) == self.owner
-        return bool(network.processes(network.HUB))
+        return bool(network.processes(self.spec.site.hub))
 
 
-def cluster_folder() -> Path:
-    return lab_home() / f"{network.PREFIX}cluster"
-
-
-def release() -> None:
+def release(site: Site) -> None:
     """Remove the lab, however far it got. Everything is found by the lab's name prefix."""
-    claim = Claim.read()
-    for container in (RUNTIME / "runc").glob("*"):
-        attempt(*RUNC, "delete", "--force", container.name)
-    for namespace in network.NAMESPACES.glob(f"{network.PREFIX}*"):
+    claim = Claim.read(site)
+    for container in (site.runtime / "runc").glob("*"):
+        attempt(*site.runc, "delete", "--force", container.name)
+    for namespace in NAMESPACES.glob(f"{site.prefix}*"):
         _empty(namespace.name)
         run("ip", "netns", "delete", namespace.name)
-    wait_for(_remove_cgroups, seconds=30)
-    for folder in {cluster_folder(), *([Path(claim.folder)] if claim else [])}:
+    wait_for(lambda: _remove_cgroups(site), seconds=30)
+    for folder in {site.folder, *([Path(claim.folder)] if claim else [])}:
         for root in folder.glob("machines/*/root"):
             if root.is_mount():
                 run("umount", "--lazy", root)
         run("rm", "--recursive", "--force", "--one-file-system", folder)
-    shutil.rmtree(RUNTIME, ignore_errors=True)
+    shutil.rmtree(site.runtime, ignore_errors=True)
 
 
 def _empty(namespace: str) -> None:
@@ -94,15 +84,15 @@ def _empty(namespace: str) -> None:
         return f"the processes in {namespace} to end" if pids else None
 
     # `ip` lists itself when it is asked from inside the namespace.
-    if (network.NAMESPACES / namespace).samefile("/proc/self/ns/net"):
+    if (NAMESPACES / namespace).samefile("/proc/self/ns/net"):
         kill()
     else:
         wait_for(kill, seconds=30, pause=0.05)
 
 
-def _remove_cgroups() -> str | None:
+def _remove_cgroups(site: Site) -> str | None:
     """runc removes its own, unless it was killed while it made them."""
-    for cgroup in _cgroups():
+    for cgroup in _cgroups(site):
         try:
             cgroup.rmdir()
         except OSError as error:
@@ -110,7 +100,7 @@ def _remove_cgroups() -> str | None:
     return None
 
 
-def _cgroups() -> Iterator[Path]:
+def _cgroups(site: Site) -> Iterator[Path]:
     for folder, _, _ in os.walk("/sys/fs/cgroup", topdown=False):
-        if f"/{network.PREFIX}" in folder:
+        if f"/{site.prefix}" in folder:
             yield Path(folder)

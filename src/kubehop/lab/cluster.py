@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Self
 
 from kubehop.errors import InputError
-from kubehop.lab import bootstrap, claim, conda, fleet, hub, images, prerequisites
+from kubehop.lab import bootstrap, claim, fleet, hub, images, prerequisites
 from kubehop.lab.access import Access
 from kubehop.lab.cache import locked
 from kubehop.lab.claim import Claim, Process
 from kubehop.lab.files import write
 from kubehop.lab.machine import Machine, new_ssh_key
+from kubehop.lab.programs import programs_of
 from kubehop.lab.shell import LabError, wait_for
+from kubehop.lab.site import Site
 from kubehop.lab.spec import BASTION_MACHINE, Spec, is_control_plane
 
 __all__ = ["Lab", "Spec"]
@@ -25,16 +27,16 @@ class Lab(Access):
     def up(cls, spec: Spec) -> Self:
         """Boot a cluster and wait until it is ready. A boot that fails leaves nothing behind."""
         prerequisites.require()
-        lab = cls(spec, claim.cluster_folder())
-        with locked(claim.LOCK):
-            if (other := Claim.read()) and other.is_live:
-                raise LabError("A lab is running already. Use it, or run: kubehop lab down")
-            claim.release()
+        lab = cls(spec, spec.site.folder)
+        with locked(spec.site.lock):
+            if (other := Claim.read(spec.site)) and other.is_live:
+                raise LabError(f"A {spec.site} is running already. End it with: kubehop lab down")
+            claim.release(spec.site)
             lab._claim(booted=False, owned=True)
         try:
             lab._boot()
         except BaseException:
-            lab.down()
+            lab.down(spec.site)
             raise
         lab._claim(booted=True, owned=False)
         return lab
@@ -43,7 +45,7 @@ class Lab(Access):
     def current(cls) -> Self:
         """The lab that is running, whichever process booted it."""
         prerequisites.require()
-        found = Claim.read()
+        found = Claim.read(Site.LAB)
         if not found or not found.is_live:
             raise LabError("No lab is running. Boot one with: kubehop lab up VERSION")
         if not found.booted:
@@ -51,18 +53,19 @@ class Lab(Access):
         return cls(found.spec, Path(found.folder))
 
     @staticmethod
-    def down() -> None:
-        """Remove this machine's lab, or what is left of one. The cache stays."""
+    def down(*sites: Site) -> None:
+        """Remove this machine's lab and any twin, or what is left of them. The cache stays."""
         prerequisites.require()
-        with locked(claim.LOCK):
-            claim.release()
+        for site in sites or Site:
+            with locked(site.lock):
+                claim.release(site)
 
     def __enter__(self) -> Self:
         self._claim(booted=True, owned=True)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.down()
+        self.down(self.spec.site)
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -106,7 +109,7 @@ class Lab(Access):
         if self.spec.packaged:
             fleet.publish_packages(self.spec.versions, self.binaries_dir)
         (self.folder / "bin").mkdir()
-        (self.folder / "bin/kubectl").symlink_to(conda.binaries(self.spec.version) / "kubectl")
+        (self.folder / "bin/kubectl").symlink_to(programs_of(self.spec.version) / "kubectl")
         hub.start(self.spec, self.folder, self.binaries_dir)
         key = new_ssh_key(self.ssh_key)
         self._trust({name: self._machine(name).create(key) for name in self.spec.machines})
@@ -117,6 +120,8 @@ class Lab(Access):
                 fleet.admit_sudo_user(self, machine, key)
             if self.spec.packaged and machine != BASTION_MACHINE:
                 fleet.install_packages(self, machine, self.spec.version)
+            for path, text in self.spec.files.items() if is_control_plane(machine) else ():
+                self.put(machine, path, text)
 
         with ThreadPoolExecutor(len(self.spec.machines)) as pool:
             list(pool.map(start, self.spec.machines))

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from kubehop.lab import conda, debs
+from kubehop.lab import debs
 from kubehop.lab.access import SUDO_USER, Access
 from kubehop.lab.cache import cached
 from kubehop.lab.files import render, write
-from kubehop.lab.images import NODE_PROGRAMS
+from kubehop.lab.programs import NODE_PROGRAMS, programs_of
 from kubehop.lab.spec import BASTION_MACHINE
 
 REVISION = "1.1"
@@ -45,7 +45,7 @@ def _packages(version: str) -> Path:
         for name in NODE_PROGRAMS:
             tree = folder / name
             (tree / "usr/bin").mkdir(parents=True)
-            (tree / "usr/bin" / name).hardlink_to(conda.binaries(version) / name)
+            (tree / "usr/bin" / name).hardlink_to(programs_of(version) / name)
             write(tree / "DEBIAN/postinst", _POSTINST, 0o755)
             debs.build_deb(tree, folder, name, f"{version}-{REVISION}")
             shutil.rmtree(tree)

@@ -13,7 +13,6 @@ from kubehop.model.value import Document
 AUDIT_LOG = "/var/log/kubernetes/audit.log"
 ISSUER = "--oidc-issuer-url=https://login.example.invalid"
 GC_THRESHOLD = "--terminated-pod-gc-threshold=500"
-_REPLACE = 'cat >/etc/kubernetes/.edit && mv /etc/kubernetes/.edit "{}"'
 _SYSTEM = "--namespace=kube-system"
 
 
@@ -21,7 +20,7 @@ def edit_file(lab: Access, node: str, path: str, change: Callable[[Document], ob
     """As an administrator would, on the node alone."""
     document = yamlio.load(lab.ssh(node, f"cat {path}"), path)
     change(document)
-    lab.ssh(node, _REPLACE.format(path), stdin=yamlio.dump(document))
+    lab.put(node, path, yamlio.dump(document))
 
 
 def add_flags(*flags: str) -> Callable[[Document], object]:

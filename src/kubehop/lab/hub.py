@@ -8,11 +8,12 @@ from kubehop.lab import mirror, network
 from kubehop.lab.files import render, write
 from kubehop.lab.rootfs import LIBRARIES, node_root
 from kubehop.lab.shell import LabError, Word, run, wait_for
+from kubehop.lab.site import Site
 from kubehop.lab.spec import Spec, is_control_plane
 
 
-def start(spec: Spec, folder: Path, site: Path) -> None:
-    network.create_hub()
+def start(spec: Spec, folder: Path, served: Path) -> None:
+    network.create_hub(spec.site)
     # Spares are listed from the start. The health check lets one in when it has joined.
     servers = {
         machine: network.advertise_address(spec, machine)
@@ -21,26 +22,25 @@ def start(spec: Spec, folder: Path, site: Path) -> None:
     config = folder / "haproxy.cfg"
     socket = str(folder / "haproxy.sock")
     admin = socket if len(socket.encode()) < 90 else ""  # haproxy refuses a longer path.
-    write(
-        config, render("haproxy.cfg", endpoint=network.API_ENDPOINT, servers=servers, admin=admin)
-    )
+    endpoints = (network.API_ENDPOINT, f"{network.API_SERVICE}:443")
+    write(config, render("haproxy.cfg", endpoints=endpoints, servers=servers, admin=admin))
     libraries = node_root() / LIBRARIES
     loader = (libraries / "ld-linux-x86-64.so.2", "--library-path", libraries)
     haproxy = (*loader, node_root() / "usr/sbin/haproxy", "-f", config)
     address, port = network.MIRROR.split(":")
-    files = (sys.executable, "-m", mirror.__name__, site, address, port)
-    _serve(network.API_ENDPOINT, folder / "haproxy.log", *haproxy)
-    _serve(network.MIRROR, folder / "mirror.log", *files)
+    files = (sys.executable, "-m", mirror.__name__, served, address, port)
+    _serve(spec.site, network.API_ENDPOINT, folder / "haproxy.log", *haproxy)
+    _serve(spec.site, network.MIRROR, folder / "mirror.log", *files)
 
 
-def _serve(endpoint: str, log: Path, *argv: Word) -> None:
+def _serve(site: Site, endpoint: str, log: Path, *argv: Word) -> None:
     """Start a daemon that outlives this process, and wait until it listens."""
     with log.open("w") as file:
-        detached = network.in_hub("setsid", "--fork", *argv)
+        detached = site.in_hub("setsid", "--fork", *argv)
         subprocess.call(detached, stdin=subprocess.DEVNULL, stdout=file, stderr=file, cwd="/")
 
     def silent() -> str | None:
-        listening = run(*network.in_hub("ss", "--listening", "--tcp", "--numeric"))
+        listening = run(*site.in_hub("ss", "--listening", "--tcp", "--numeric"))
         return None if endpoint in listening else f"{log.stem} to listen"
 
     try:

@@ -11,13 +11,12 @@ from kubehop.lab import conda, oci
 from kubehop.lab.cache import cached
 from kubehop.lab.files import TEMPLATES, write
 from kubehop.lab.mirror import ANY_TAG
+from kubehop.lab.programs import COMPONENTS, NODE_PROGRAMS, programs_of
 from kubehop.lab.rootfs import LIBRARIES, node_root
 from kubehop.lab.shell import run
 
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
 BUSYBOX_IMAGE = "busybox:1.37"
-NODE_PROGRAMS = ("kubeadm", "kubelet", "kubectl")
-COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 
 _SCRIPTS = TEMPLATES / "images"
 _PROXY_TOOLS = ("/usr/sbin/xtables-nft-multi", "/usr/sbin/nft", "/usr/sbin/conntrack")
@@ -69,7 +68,7 @@ def _common_images() -> Path:
 
 
 def _release(version: str, common: Path) -> Path:
-    programs = conda.binaries(version)
+    programs = programs_of(version)
 
     def build(folder: Path) -> None:
         store = oci.ImageStore(folder)

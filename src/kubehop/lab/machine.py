@@ -8,12 +8,13 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubehop.lab import conda, network
-from kubehop.lab.claim import RUNC
+from kubehop.lab import network
 from kubehop.lab.files import render_tree, write
-from kubehop.lab.images import NODE_PROGRAMS, PAUSE_IMAGE
+from kubehop.lab.images import PAUSE_IMAGE
+from kubehop.lab.programs import NODE_PROGRAMS, programs_of
 from kubehop.lab.rootfs import node_root
 from kubehop.lab.shell import LabError, run
+from kubehop.lab.site import NAMESPACES
 from kubehop.lab.spec import Spec
 
 _MASKED_UNITS = (
@@ -48,7 +49,7 @@ class Machine:
 
     @property
     def is_on(self) -> bool:
-        return (network.NAMESPACES / (network.PREFIX + self.name)).exists()
+        return (NAMESPACES / (self.spec.site.prefix + self.name)).exists()
 
     def create(self, authorized_key: str) -> str:
         """Make the machine's disk. Returns its public host key."""
@@ -80,15 +81,22 @@ class Machine:
         console = self.folder / "console.log"
         # The container inherits runc's output, so a pipe would never close.
         with console.open("w") as log:
-            start = [*RUNC, "run", "--detach", "--bundle", str(self.folder), self.name]
+            start = [
+                *self.spec.site.runc,
+                "run",
+                "--detach",
+                "--bundle",
+                str(self.folder),
+                self.name,
+            ]
             code = subprocess.call(start, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         if code:
             raise LabError(f"runc could not start {self.name}:\n{console.read_text()}")
 
     def cut_power(self) -> None:
         """The cable goes first, so that no peer hears a connection close."""
-        network.unplug(self.name)
-        run(*RUNC, "delete", "--force", self.name)
+        network.unplug(self.spec.site, self.name)
+        run(*self.spec.site.runc, "delete", "--force", self.name)
 
     def _mount_disk(self) -> Path:
         root, changes, work, programs = (
@@ -98,7 +106,7 @@ class Machine:
             folder.mkdir(parents=True)
         # As a lower layer they cost no copy, and writing to them cannot reach the cache.
         for name in () if self.spec.packaged else NODE_PROGRAMS:
-            (programs / "usr/bin" / name).hardlink_to(conda.binaries(self.spec.version) / name)
+            (programs / "usr/bin" / name).hardlink_to(programs_of(self.spec.version) / name)
         layers = f"lowerdir={programs}:{node_root()},upperdir={changes},workdir={work}"
         run("mount", "--types", "overlay", "--options", layers, "overlay", root)
         # containerd keeps its own overlays under /var, and overlays do not nest.
@@ -108,7 +116,7 @@ class Machine:
 
     def _runtime_config(self) -> dict[str, object]:
         capabilities = _own_capabilities()
-        container = network.PREFIX + self.name
+        container = self.spec.site.prefix + self.name
         return {
             "ociVersion": "1.0.2",
             "hostname": self.name,
@@ -132,7 +140,7 @@ class Machine:
                 "cgroupsPath": container,
                 "namespaces": [
                     *({"type": kind} for kind in ("mount", "pid", "ipc", "uts", "cgroup")),
-                    {"type": "network", "path": str(network.NAMESPACES / container)},
+                    {"type": "network", "path": str(NAMESPACES / container)},
                 ],
                 "resources": {"devices": [{"allow": True, "access": "rwm"}]},
                 "sysctl": {"net.ipv4.ip_forward": "1"},

@@ -1,18 +1,15 @@
 """The lab's network: a bridge in a hub namespace that has no link to the machine's own network."""
 
-from pathlib import Path
-
-from kubehop.lab.shell import Word, attempt, run
+from kubehop.lab.shell import attempt, run
+from kubehop.lab.site import Site
 from kubehop.lab.spec import BASTION_MACHINE, ETCD_MACHINE, Spec, is_control_plane
-
-PREFIX = "kubehop-lab-"
-NAMESPACES = Path("/run/netns")
-HUB = f"{PREFIX}hub"
 
 _FIRST, _SECOND = "10.77.0", "10.78.0"
 HUB_ADDRESS = f"{_FIRST}.1"
 API_ENDPOINT = f"{HUB_ADDRESS}:6443"
 MIRROR = f"{HUB_ADDRESS}:5000"
+API_SERVICE = "10.96.0.1"
+"""The hub answers here too, so that pods reach the API on nodes with no kube-proxy."""
 POD_NETWORK = "10.244.0.0/16"
 
 
@@ -30,33 +27,30 @@ def pod_subnet(machine: str) -> str:
     return f"10.244.{_number(machine)}.0/24"
 
 
-def in_hub(*argv: Word) -> list[str]:
-    return ["nsenter", f"--net={NAMESPACES / HUB}", "--", *map(str, argv)]
-
-
 def processes(namespace: str) -> list[int]:
     return [int(pid) for pid in attempt("ip", "netns", "pids", namespace).stdout.split()]
 
 
-def create_hub() -> None:
-    run("ip", "netns", "add", HUB)
+def create_hub(site: Site) -> None:
+    run("ip", "netns", "add", site.hub)
     _configure(
-        HUB,
+        site.hub,
         "link set lo up",
         f"link add br0 address {_mac(1)} up type bridge",
         f"address add {HUB_ADDRESS}/24 dev br0",
         f"address add {_SECOND}.1/24 dev br0",
+        f"address add {API_SERVICE}/32 dev lo",
     )
     # The hub routes between the nodes' pod subnets.
-    run(*in_hub("tee", "/proc/sys/net/ipv4/ip_forward"), stdin="1")
+    run(*site.in_hub("tee", "/proc/sys/net/ipv4/ip_forward"), stdin="1")
 
 
 def plug(spec: Spec, machine: str) -> None:
     """Give a machine a new network namespace, wired to the hub."""
-    namespace, first = PREFIX + machine, address(machine)
+    namespace, first = spec.site.prefix + machine, address(machine)
     run("ip", "netns", "add", namespace)
     _configure(
-        HUB,
+        spec.site.hub,
         f"link add {machine} type veth peer name eth0 netns {namespace}",
         f"link set {machine} master br0 up",
         f"route replace {pod_subnet(machine)} via {first}",
@@ -74,9 +68,9 @@ def plug(spec: Spec, machine: str) -> None:
         _configure(namespace, f"route add {_SECOND}.0/24 dev eth0")
 
 
-def unplug(machine: str) -> None:
-    _configure(HUB, f"link delete {machine}")
-    run("ip", "netns", "delete", PREFIX + machine)
+def unplug(site: Site, machine: str) -> None:
+    _configure(site.hub, f"link delete {machine}")
+    run("ip", "netns", "delete", site.prefix + machine)
 
 
 def _number(machine: str) -> int:

@@ -3,8 +3,10 @@
 import importlib.util
 import os
 import platform
+import shlex
 import shutil
 import sys
+from pathlib import Path
 
 from kubehop.lab.shell import LabError, attempt
 
@@ -35,13 +37,19 @@ def obstacles() -> list[str]:
         packages = " ".join(sorted({DEBIAN_PACKAGE_OF[tool] for tool in tools}))
         found.append(f"It needs {', '.join(tools)}. Run: apt-get install {packages}")
     if importlib.util.find_spec("rattler") is None:
-        found.append("It needs the lab extra. In kubehop's checkout, run: pip install '.[lab]'")
+        found.append(f"It needs the [lab] extra. Run: {_extra_command()}")
     return found
 
 
 def require() -> None:
     if found := obstacles():
         raise LabError("\n  ".join(["This machine cannot host the lab.", *found]))
+
+
+def _extra_command() -> str:
+    if Path(sys.prefix, "pipx_metadata.json").exists():
+        return "pipx inject kubehop py-rattler"
+    return shlex.join([sys.executable, "-m", "pip", "install", "py-rattler"])
 
 
 def _namespace_refusal() -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from kubehop.errors import InputError
 from kubehop.lab.conda import exact_version
+from kubehop.lab.site import Site
 
 ETCD_MACHINE = "etcd"
 BASTION_MACHINE = "bastion"
@@ -34,6 +35,8 @@ class Spec:
     skip_init_phases: Sequence[str] = ()
     packaged: bool = False
     bastion: bool = False
+    files: Mapping[str, str] = field(default_factory=dict)
+    site: Site = Site.LAB
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "version", exact_version(self.version))

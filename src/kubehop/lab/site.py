@@ -1,0 +1,43 @@
+"""The names that a lab takes on this machine. A rehearsal's twin has its own, to run beside one."""
+
+from enum import StrEnum
+from pathlib import Path
+
+from kubehop.lab.cache import lab_home
+from kubehop.lab.shell import Word
+
+NAMESPACES = Path("/run/netns")
+
+
+class Site(StrEnum):
+    LAB = "lab"
+    TWIN = "twin"
+
+    @property
+    def prefix(self) -> str:
+        """Of its namespaces and cgroups."""
+        return f"kubehop-{self}-"
+
+    @property
+    def hub(self) -> str:
+        return f"{self.prefix}hub"
+
+    @property
+    def folder(self) -> Path:
+        return lab_home() / f"{self.prefix}cluster"
+
+    @property
+    def runtime(self) -> Path:
+        """Under /run, so it goes when a reboot ends the lab's processes."""
+        return Path(f"/run/kubehop-{self}")
+
+    @property
+    def lock(self) -> Path:
+        return Path(f"/run/lock/kubehop-{self}")
+
+    @property
+    def runc(self) -> tuple[str, ...]:
+        return "runc", "--root", str(self.runtime / "runc")
+
+    def in_hub(self, *argv: Word) -> list[str]:
+        return ["nsenter", f"--net={NAMESPACES / self.hub}", "--", *map(str, argv)]

@@ -1,0 +1,140 @@
+"""What can be carried to a twin. Each function gives the reason why not, or nothing.
+
+A twin's nodes are privileged containers on the operator's machine, and the cluster may be
+compromised. So settings are carried, and nothing that chooses what code runs.
+"""
+
+import posixpath
+import re
+from pathlib import PurePosixPath
+
+from kubehop.diff.compare import pod_spec
+from kubehop.diff.container import flag_values
+from kubehop.diff.objects import PROBES
+from kubehop.diff.pods import container, host_path, spec_of
+from kubehop.diff.units import amount
+from kubehop.lab.twin.stand_ins import STAND_INS
+from kubehop.model.difference import Difference
+from kubehop.model.layout import KUBELET, STATIC_PODS
+from kubehop.model.value import Document
+
+OWN = "The twin has its own addresses and keys."
+MACHINE = "It depends on the machine."
+_OUTSIDE = "It needs a file or a service that the twin lacks."
+_CODE = "Only settings are carried, and no images, programs or privileges."
+
+_ADDRESS_FLAG = re.compile(
+    r"--(advertise-.*|initial-.*|listen-(client|peer)-urls|etcd-(servers|ca|cert|key).*|name"
+    r"|secure-port|.*cluster-(ip-range|cidr)|node-cidr-mask-size.*|allocate-node-cidrs|data-dir)"
+)
+_ANY_ADDRESS = re.compile(r"((https?://)?(0\.0\.0\.0|127\.0\.0\.1|localhost)(:\d+)?,?)+")
+_NEEDS_MORE = re.compile(
+    r"--cloud-provider=|--authorization-mode=(.*(Webhook|ABAC)|$)|--anonymous-auth=false"
+    r"|--enable-admission-plugins=.*(PodSecurityPolicy|ImagePolicyWebhook|EventRateLimit)"
+)
+_NAMES_A_FILE = re.compile(r"--.*-(file|dir|path|config|certificate|authority|key)|--.*config")
+_KUBEADMS = ("ca.crt", "ca.key", "front-proxy-ca.crt", "sa.key", "sa.pub")
+_SYSTEM = re.compile(
+    r"/((proc|sys|dev|run|boot|root|s?bin|lib\w*|usr|var/(run|lib/(kube|containerd)\w*)"
+    r"|etc/(systemd|cni|containerd|ssh|default|ld\.so.*|kubernetes/manifests))(/.*)?"
+    r"|etc|var(/lib)?|)"
+)
+_MACHINE_SETTING = re.compile(
+    r".*([cC]group|[rR]eserved|[sS]wap|ManagerPolicy|ManagerScope).*|(eviction|imageGC).*"
+    r"|enforceNodeAllocatable|protectKernelDefaults|oomScoreAdj|providerID|registerWithTaints"
+    r"|.*(Dir|File|Path|URL|Endpoint)|serverTLSBootstrap|userNamespaces|tracing"
+)
+_ADDRESS_SETTINGS = ("address", "port", "clusterDNS", "resolvConf", "authentication")
+_HARMLESS = (
+    *("tolerations", "priorityClassName", "hostAliases", "terminationGracePeriodSeconds"),
+    *("strategy", "updateStrategy", "minReadySeconds", "revisionHistoryLimit"),
+)
+_MOST = {"cpu": 0.5, "memory": 2**31}
+
+
+def against_edit(target: str, edit: Difference, live: Document) -> str:
+    """`live` is the document that has the edit."""
+    if target == KUBELET:
+        return against_kubelet_setting(edit.path[0])
+    if not (prefix := pod_spec(live)[0]):
+        return "The twin keeps kubeadm's, for the lab's one build of CoreDNS."
+    inside = edit.path[: len(prefix)] == prefix
+    name, static = target.rpartition("/")[2], target in STATIC_PODS
+    match edit.path[len(prefix) :] if inside else edit.path:
+        case ("containers", own, *rest) if own == name and rest:
+            return _against_container_edit(name, rest, edit.new, live, static)
+        case ("volumes", volume, *_) if static:
+            return against_volume(_volume(live, volume))
+        case ("spec", key, *_) | (key, *_) if key in _HARMLESS:
+            return ""
+        case (*_, "labels" | "annotations", key):
+            return OWN if "kubernetes.io/" in key or key in ("component", "tier", "k8s-app") else ""
+    return _CODE
+
+
+def _against_container_edit(
+    name: str, path: list[str], value: object, live: Document, static: bool
+) -> str:
+    match path:
+        case ["flags", flag] if static:
+            values = flag_values(value if isinstance(value, str | list) else None)
+            return against_flag(name, flag, values, live)
+        case ["env", *_]:
+            return _OUTSIDE if "valueFrom" in path or "valueFrom" in str(value) else ""
+        case ["resources", kind, resource]:
+            unlimited = (kind, resource) == ("limits", "cpu")
+            return "" if unlimited or (amount(value) or 0) <= _MOST.get(resource, 0) else MACHINE
+        case ["volumeMounts", place, *_] if static:
+            mounts = container(live, name).get("volumeMounts") or ()
+            mount: Document = next((each for each in mounts if each["mountPath"] == place), {})
+            if mount.keys() - {"name", "mountPath", "readOnly"} or _is_system(place):
+                return MACHINE
+            return against_volume(_volume(live, mount.get("name")))
+        case [probe, setting] if probe in PROBES and setting.endswith(("Seconds", "Threshold")):
+            return ""
+        case [probe, "httpGet", *_] if probe in PROBES:
+            return OWN
+    return _CODE
+
+
+def against_flag(part: str, flag: str, values: list[str], manifest: Document) -> str:
+    """No values stand for a flag that was removed."""
+    binds = flag.endswith(("-address", "-urls")) and not all(map(_ANY_ADDRESS.fullmatch, values))
+    if binds or _ADDRESS_FLAG.fullmatch(flag):
+        return OWN
+    if any(_NEEDS_MORE.match(f"{flag}={value}") for value in values or [""]):
+        return _OUTSIDE
+    for value in values:
+        on_node = host_path(manifest, part, value) if value.startswith("/") else None
+        if flag == "--audit-log-path":
+            fine = not _is_system(on_node or value) if value.startswith("/") else value == "-"
+        elif flag in STAND_INS:
+            fine = bool(on_node) and not _is_system(on_node or "")
+        else:
+            is_path = value.startswith("/") or _NAMES_A_FILE.fullmatch(flag)
+            fine = not is_path or value in (f"/etc/kubernetes/pki/{name}" for name in _KUBEADMS)
+        if not fine:
+            return _OUTSIDE
+    return ""
+
+
+def against_volume(volume: Document) -> str:
+    """An empty one was removed, and the twin keeps it."""
+    host = volume.get("hostPath") or {}
+    plain = re.fullmatch("(File|Directory)(OrCreate)?|", host.get("type") or "")
+    return "" if "emptyDir" in volume or (plain and not _is_system(host.get("path"))) else MACHINE
+
+
+def against_kubelet_setting(name: str) -> str:
+    return OWN if name in _ADDRESS_SETTINGS else MACHINE if _MACHINE_SETTING.fullmatch(name) else ""
+
+
+def _volume(pod: Document, name: object) -> Document:
+    return next((each for each in spec_of(pod).get("volumes") or () if each["name"] == name), {})
+
+
+def _is_system(path: object) -> bool:
+    """Whether writing there could reach the machine's kernel, or run on the node."""
+    if not isinstance(path, str) or not re.fullmatch(r"(/[\w@+.-]+)+/?", path, re.ASCII):
+        return True
+    return ".." in PurePosixPath(path).parts or bool(_SYSTEM.fullmatch(posixpath.normpath(path)))

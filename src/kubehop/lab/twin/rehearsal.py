@@ -1,0 +1,144 @@
+"""Boot a twin, run the operator's request on it, and compare."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from kubehop.lab import programs
+from kubehop.lab.cluster import Lab
+from kubehop.lab.files import write
+from kubehop.lab.probe import Probe
+from kubehop.lab.site import Site
+from kubehop.lab.twin.blueprint import blueprint
+from kubehop.lab.twin.likeness import HELD, Copied, resemble, survives
+from kubehop.model.plan import Plan
+from kubehop.model.rehearsal import Attempt, Rehearsal
+from kubehop.model.request import Request
+from kubehop.model.snapshot import Snapshot
+from kubehop.model.value import from_json
+from kubehop.model.version import Version
+from kubehop.plan.edits import edit_id
+from kubehop.workflows.files import load_plan, redacted_json
+
+# These would judge this machine's kernel.
+_WAIVED = ("SystemVerification", "CgroupV1")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    mirror: str
+    """For releases that conda-forge lacks."""
+    keep: bool = False
+    restore: bool = False
+
+
+def rehearse(
+    snapshot: Snapshot, plan: Plan, wishes: Wishes, say: Callable[[str], None]
+) -> Rehearsal:
+    """Only what a saved snapshot would hold reaches the twin, and so no secret."""
+    snapshot = from_json(redacted_json(snapshot), Snapshot)
+    design = blueprint(snapshot, plan, Site.LAB if wishes.keep else Site.TWIN)
+    spec = design.spec
+    say(f"Booting a twin at {spec.version}: {', '.join(spec.nodes)}.")
+    for version in spec.versions:
+        programs.provide(version, wishes.mirror)
+    with ExitStack() as stack:
+        twin = Lab.up(spec) if wishes.keep else stack.enter_context(Lab.up(spec))
+        say("Giving it the cluster's hand edits, kubelets and addons.")
+        copied = resemble(twin, design, snapshot, plan)
+        options = [*_options(plan.request), *_patches(twin, snapshot.patches)]
+        target = str(plan.request.target)
+        twin.run(
+            *_command(twin, "upgrade", "plan", target, "--out=plan", *options), cwd=twin.folder
+        )
+        own = load_plan(twin.folder / "plan") if (twin.folder / "plan").exists() else None
+        attempts = [_attempt(twin, say, "upgrade apply", target, *options)]
+        fates = {} if attempts[0].exit_code else _fates(twin, copied, plan.request)
+        if wishes.restore and (backups := sorted(twin.folder.glob("kubehop-backups/*/etcd.db"))):
+            attempts.append(_attempt(twin, say, "backup restore", str(backups[0].parent)))
+    wanted, tried = _changes(plan), _changes(own) if own else []
+    return Rehearsal(
+        Version.parse(spec.version),
+        plan.request.target,
+        {name: model.name for name, model in design.models.items()},
+        tuple(attempts),
+        kept=tuple(name for name, kept in fates.items() if kept),
+        lost=tuple(name for name, kept in fates.items() if not kept),
+        changes=len(wanted),
+        unrehearsed=tuple(change for change in wanted if change not in tried),
+        gaps=design.gaps,
+        blockers=tuple(plan.blockers),
+    )
+
+
+def _options(request: Request) -> Iterator[str]:
+    """No hook or gate is among them, since those act on the real cluster."""
+    yield from (f"--workers={request.workers}", f"--selector=!{HELD}")
+    yield from (f"--via={version}" for version in request.via)
+    yield from (f"--skip-phases={skip.phase}" for skip in request.skips)
+    yield from (f"--only-phases={phase}" for phase in request.only)
+    yield from (f"--drop-edit={ident}" for ident in request.drop_edits)
+    yield from (f"--waive={check}" for check in (*request.waivers, *_WAIVED))
+    yield from (f"--addon={name}={state}" for name, state in request.addons.items())
+    yield from ["--drain-patches"] * request.drain_patches
+
+
+def _patches(twin: Lab, patches: Mapping[str, str]) -> list[str]:
+    for name, text in patches.items():
+        write(twin.folder / "patches" / name.replace("/", "_"), text)
+    return ["--patches=patches"] if patches else []
+
+
+def _command(twin: Lab, *words: str) -> list[str]:
+    """For the twin's folder and network, where the real cluster is neither named nor reached."""
+    reach = (f"--ssh-config={twin.ssh_config}", f"--binaries={twin.binaries_url}")
+    return [sys.executable, "-m", "kubehop", *words, *reach]
+
+
+def _attempt(twin: Lab, say: Callable[[str], None], command: str, *words: str) -> Attempt:
+    say(f"On the twin: kubehop {command}")
+    argv = twin.command(*_command(twin, *command.split(), *words, "--yes"))
+    error: list[str] = []
+    with Probe(twin) as probe:
+        began = time.monotonic()
+        with subprocess.Popen(
+            argv,
+            env=twin.env,
+            cwd=twin.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as process:
+            for line in process.stderr or ():
+                if error or line.startswith("kubehop: "):
+                    error.append(line)
+                else:
+                    say(line.rstrip("\n"))
+        seconds = round(time.monotonic() - began, 1)
+    reads = probe.result
+    said = "".join(error).strip()
+    return Attempt(command, process.returncode, said, seconds, reads.total, reads.failed)
+
+
+def _fates(twin: Lab, copied: list[Copied], request: Request) -> dict[str, bool]:
+    return {
+        f"{each.target} {each.edit.label}{f' on {each.node}' * bool(each.node)}": survives(
+            twin, each
+        )
+        for each in copied
+        if edit_id(each.target, each.edit) not in request.drop_edits
+    }
+
+
+def _changes(plan: Plan) -> list[str]:
+    changes = (
+        f"{diff.target} {change.label} at {hop.version}"
+        for hop in plan.hops
+        for diff in hop.diffs
+        for change in diff.changes
+    )
+    return list(dict.fromkeys(changes))
