@@ -1,7 +1,7 @@
 import pytest
 
 from kubehop.config.effects import effects
-from kubehop.config.settings import assign, overlay, unset
+from kubehop.config.settings import assign, changes, overlay, unset
 
 FLAG = "apiServer.extraArgs."
 
@@ -11,9 +11,10 @@ def after(settings, *expressions):
 
 
 def test_a_plain_change_takes_nothing_more(stored):
-    found = after(stored, FLAG + "v=2", "kubelet.maxPods=200", "kubelet.cpuManagerPolicy=none")
-    assert len(found.changes) == 3
-    assert (found.refusals, found.notes, found.certificates, found.drain) == ((), (), (), False)
+    new = assign(stored, [FLAG + "v=2", "kubelet.maxPods=200", "kubelet.cpuManagerPolicy=none"])
+    assert len(changes(stored, new)) == 3
+    found = effects(stored, new)
+    assert (found.refusals, found.notes, found.drain) == ((), (), False)
 
 
 @pytest.mark.parametrize(
@@ -49,12 +50,6 @@ def test_dropping_encryption_is_refused(stored):
     assert not effects(stored, old).refusals
     (refusal,) = effects(old, unset(old, [FLAG + "encryption-provider-config"])).refusals
     assert (refusal.check, refusal.waivable) == ("EncryptionRemoved", True)
-
-
-def test_new_names_reissue_certificates_and_a_new_order_does_not(stored):
-    names = ["apiServer.certSANs=[a,b]", "etcd.local.peerCertSANs=[a]"]
-    assert after(stored, *names).certificates == ("apiserver", "etcd-peer")
-    assert after(assign(stored, names), "apiServer.certSANs=[b,a]").certificates == ()
 
 
 def test_a_policy_change_drains_and_sets_state_aside(stored):

@@ -155,5 +155,6 @@ def test_whatever_can_be_set_can_be_read_back(stored, pairs):
         with contextlib.suppress(InputError):
             new = assign(new, [f"{key}={value}"])
     assert overlay(new, to_text(new), "") == new
-    assert bool(effects(stored, new).changes) == (new != stored)
+    assert bool(changes(stored, new)) == (new != stored)
+    effects(stored, new)  # It must not raise.
     assert with_mounts(new.cluster) == new.cluster

@@ -6,7 +6,7 @@ import yaml
 
 from kubehop import yamlio
 from kubehop.errors import InputError
-from kubehop.kube.node_list import read_node_list
+from kubehop.kube.node_list import read_nodes
 from kubehop.model.version import Version
 
 RECORDED = Path(__file__).parents[1] / "recorded/cluster-1.31.4/api/nodes.json"
@@ -28,14 +28,14 @@ def listed():
 def read(tmp_path):
     def read(text, encoding="utf-8"):
         (tmp_path / "nodes").write_bytes(text.encode(encoding))
-        return read_node_list(tmp_path / "nodes")
+        return read_nodes(tmp_path / "nodes").versions
 
     return read
 
 
 def test_api_servers_are_taken_to_match_their_kubelets():
     version = Version(1, 31, 4)
-    assert [(n.name, n.kubelet, n.apiserver) for n in read_node_list(RECORDED).nodes] == [
+    assert [(n.name, n.kubelet, n.apiserver) for n in read_nodes(RECORDED).versions.nodes] == [
         *((name, version, version) for name in ("cp1", "cp2", "cp3")),
         *((name, version, None) for name in ("w1", "w2")),
     ]
@@ -47,12 +47,12 @@ def test_only_labels_give_a_role_and_only_node_info_a_version(listed, read, writ
     old_master["labels"]["node-role.kubernetes.io/master"] = old_master["labels"].pop(ROLE)
     worker["annotations"] |= {ROLE: "", "note": f"labels:\n  {ROLE}: ''\nname: other\n" * 9}
     worker["labels"]["kubeletVersion"] = "v1.20.0"
-    assert read(write(listed)) == read_node_list(RECORDED)
+    assert read(write(listed)) == read_nodes(RECORDED).versions
 
 
 @pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)
 def test_a_file_saved_by_powershell(listed, read, write):
-    assert read(write(listed).replace("\n", "\r\n"), "utf-16") == read_node_list(RECORDED)
+    assert read(write(listed).replace("\n", "\r\n"), "utf-16") == read_nodes(RECORDED).versions
 
 
 @pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)

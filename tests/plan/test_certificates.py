@@ -18,6 +18,7 @@ def listing(*names):
         (["10.77.0.1"], [], False, SERVED - {"10.77.0.1"}),
         (["a.example"], ["a.example"], True, SERVED | {"a.example"}),
         (["a.example"], ["a.example"], False, None),
+        (["a.example", "b.example"], ["b.example", "a.example"], False, None),
         ([], ["CP1"], False, None),
         (["cp1"], [], False, None),
     ],

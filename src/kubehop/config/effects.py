@@ -7,11 +7,6 @@ from kubehop.model.difference import Difference
 from kubehop.model.finding import Finding
 from kubehop.model.value import Value
 
-_CERTIFICATES = {
-    "apiServer.certSANs": "apiserver",
-    "etcd.local.serverCertSANs": "etcd-server",
-    "etcd.local.peerCertSANs": "etcd-peer",
-}
 # A kubelet whose state file was written under other settings refuses to start. For each file: the
 # policy field, its default, and what else the file records under any other policy.
 _STATE_FILES = {
@@ -37,12 +32,8 @@ _DRAIN_FIRST = (
 
 
 class Effects(Value, frozen=True):
-    changes: tuple[Difference, ...]
-    """Each is labelled with its key in `config set`."""
     refusals: tuple[Finding, ...]
     notes: tuple[Finding, ...]
-    certificates: tuple[str, ...]
-    """Those to reissue, by kubeadm's names."""
     drain: bool
     """Whether a node must be drained before its kubelet restarts."""
     state_files: tuple[str, ...]
@@ -53,14 +44,8 @@ def effects(old: Settings, new: Settings) -> Effects:
     changed = changes(old, new)
     state_files = tuple(name for name in _STATE_FILES if _is_stale(name, old, new, changed))
     return Effects(
-        changes=changed,
         refusals=tuple(refusals(old, new, changed)),
         notes=tuple(notes(old, new, changed)),
-        certificates=tuple(
-            _CERTIFICATES[change.label]
-            for change in changed
-            if change.label in _CERTIFICATES and set(change.old or ()) != set(change.new or ())
-        ),
         drain=bool(state_files) or any(within(change, *_DRAIN_FIRST) for change in changed),
         state_files=state_files,
     )

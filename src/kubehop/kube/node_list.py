@@ -72,10 +72,6 @@ class ListedNodes(NamedTuple):
         return {node.name for node in self.versions.nodes} - self.architectures.keys()
 
 
-def read_node_list(path: Path) -> Versions:
-    return read_nodes(path).versions
-
-
 def read_nodes(path: Path) -> ListedNodes:
     """A node list shows only kubelets: each API server is taken to match its node's kubelet."""
     text = yamlio.read_text(path, MAX_BYTES)
