@@ -17,7 +17,7 @@ from kubehop.model.steps import Confirm, Swap, Update
 from kubehop.model.version import Version
 from kubehop.observe.proofs import prove
 from kubehop.plan.draft import Draft, HopDraft
-from kubehop.plan.guards import guard_flags, guard_gates
+from kubehop.plan.rejections import guard_flags, guard_gates
 from kubehop.plan.upgrade import draft_upgrade
 from tests.checks.this_machine import ThisMachine
 from tests.plan.example import (

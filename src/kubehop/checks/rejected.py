@@ -1,6 +1,6 @@
 """Retired settings in the places that no binary is asked about.
 
-The command lines of the static pods and the kubelet are for `plan.guards`.
+The command lines of the static pods and the kubelet are for `plan.rejections`.
 """
 
 from collections.abc import Iterator, Sequence

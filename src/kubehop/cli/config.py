@@ -15,7 +15,8 @@ from cyclopts import App, Parameter
 
 from kubehop import yamlio
 from kubehop.apply.swap import confirm_trials
-from kubehop.cli.invocation import Invocation, duration, words
+from kubehop.cli.invocation import Invocation, words
+from kubehop.cli.limits import duration
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.config import settings
 from kubehop.config.migrate import migrate as migrated

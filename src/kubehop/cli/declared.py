@@ -10,7 +10,8 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
-from kubehop.cli.invocation import Invocation, duration
+from kubehop.cli.invocation import Invocation
+from kubehop.cli.limits import duration
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.errors import InputError, PausedError, UnreachableError
 from kubehop.model.status import PoolStatus

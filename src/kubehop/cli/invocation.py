@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kubehop import yamlio
-from kubehop.cli.limits import duration as duration
 from kubehop.cli.limits import limits_of
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.password import sudo_password

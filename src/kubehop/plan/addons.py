@@ -14,9 +14,9 @@ from kubehop.model.steps import SwitchAddons, Update
 from kubehop.model.value import Document, to_json
 from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import ADDON_OBJECTS, CLUSTER
-from kubehop.plan.guards import guard_gates
 from kubehop.plan.ownership import SECTIONS, WORKLOADS
 from kubehop.plan.phases import STORE
+from kubehop.plan.rejections import guard_gates
 from kubehop.plan.versions import choices_of, stored_version
 from kubehop.releases.catalog import release
 

@@ -1,4 +1,4 @@
-"""What must hold of any manifest or kubelet that is about to be put on a node."""
+"""What must hold of any manifest that is about to be put on a node."""
 
 from collections.abc import Collection
 
@@ -12,10 +12,8 @@ from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.plan.draft import HopDraft, shown
 from kubehop.plan.edits import edit_id, read_render
-from kubehop.plan.rejections import guard_flags, guard_gates, safe
+from kubehop.plan.rejections import guard_flags, safe
 from kubehop.releases.etcd import etcd_objection
-
-__all__ = ["guard_flags", "guard_gates", "guard_manifest"]
 
 
 def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Document) -> None:

@@ -18,10 +18,10 @@ from kubehop.plan.confirm import on_worker
 from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import SOCKET, read_render
 from kubehop.plan.endpoints import cri_socket, kubelet_flags
-from kubehop.plan.guards import guard_flags, guard_gates
 from kubehop.plan.packages import Delivery, deliver_kubelet
 from kubehop.plan.phases import STORE
 from kubehop.plan.pools import pool_of
+from kubehop.plan.rejections import guard_flags, guard_gates
 from kubehop.plan.static_pods import in_swap_order, with_dependents
 from kubehop.releases.catalog import release
 
