@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from kubehop.checks.hops import first_drains, kubeadm_hops
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Snapshot
-from kubehop.model.steps import Confirm, Roll
 from kubehop.model.version import Version
 from kubehop.model.workloads import Obstacle
 
@@ -81,7 +81,7 @@ _JOB_COUNTS_FROM = Version.parse("1.30")
 
 
 def check_drains(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    drains, confirmed = first_drains(hops), confirmations(hops)
+    drains, confirmed = first_drains(hops), kubeadm_hops(hops)
     strict = [version for version in confirmed if version.series >= _JOB_COUNTS_FROM]
     resumed = any(node.cordoned_by_us for node in snapshot.nodes)
     for each in snapshot.obstacles:
@@ -95,21 +95,6 @@ def check_drains(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
             bites = [drains[each.node]] if each.node in drains else []
         if bites:
             yield finding_of(each, min(bites))
-
-
-def first_drains(hops: Sequence[Hop]) -> dict[str, Version]:
-    """By node, in the order of the drains."""
-    drains: dict[str, Version] = {}
-    for hop in hops:
-        for step in hop.all_steps:
-            if isinstance(step, Roll) and step.drain:
-                drains.setdefault(step.node, hop.version)
-    return drains
-
-
-def confirmations(hops: Sequence[Hop]) -> list[Version]:
-    """The hops at which `kubeadm upgrade apply` runs."""
-    return [hop.version for hop in hops if any(isinstance(step, Confirm) for step in hop.steps)]
 
 
 def losses(node: str, pod: str, controller: str, empty_dir: bool) -> Iterator[Obstacle]:

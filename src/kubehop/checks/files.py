@@ -7,6 +7,7 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from kubehop import yamlio
+from kubehop.checks.hops import first_hops
 from kubehop.diff.flags import parse_flags, read_flags_file
 from kubehop.diff.pods import argv
 from kubehop.errors import InputError
@@ -24,12 +25,7 @@ _OWN_NAME = re.compile(rf"""\bname"?:\s*["']?({"|".join(STATIC_PODS)})(?![\w.-])
 
 
 def check_files(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    first_swap = {
-        step.node: hop.version
-        for hop in reversed(hops)
-        for step in hop.all_steps
-        if isinstance(step, Swap)
-    }
+    first_swap = first_hops(hops, Swap)
     for node in snapshot.nodes:
         if node.name in first_swap and node.machine:
             for finding in _of_node(snapshot, node, node.machine):

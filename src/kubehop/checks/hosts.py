@@ -5,6 +5,7 @@ from itertools import groupby
 
 from kubehop.checks.certificates import check_certificates
 from kubehop.checks.disks import check_disks
+from kubehop.checks.hops import first_hops
 from kubehop.checks.platform import check_platforms
 from kubehop.checks.sockets import check_sockets
 from kubehop.diff.pods import flags
@@ -64,12 +65,7 @@ def _clocks(snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]) -> It
     if not planes:
         return
     (earliest, latest), reference = planes[(len(planes) - 1) // 2]
-    renewals = {
-        step.node: hop.version
-        for hop in reversed(hops)
-        for step in hop.all_steps
-        if isinstance(step, Swap) and step.renew
-    }
+    renewals = first_hops(hops, Swap, lambda swap: swap.renew)
     for name, (least, most) in clocks.items():
         ahead, behind = least - latest, earliest - most
         if max(ahead, behind) < _NOTABLE_SKEW:
@@ -94,12 +90,7 @@ def _single_endpoints(
 ) -> Iterator[Finding]:
     """With one control-plane node, the plan's notes tell of the outage."""
     planes = snapshot.control_planes
-    restarts = {
-        step.node: hop.version
-        for hop in reversed(hops)
-        for step in hop.all_steps
-        if isinstance(step, Swap) and APISERVER in step.restart
-    }
+    restarts = first_hops(hops, Swap, lambda swap: APISERVER in swap.restart)
     if len(planes) < 2 or not restarts:
         return
     if around.unread_clients:

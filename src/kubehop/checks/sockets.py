@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from kubehop.checks.hops import first_hops
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
@@ -17,12 +18,7 @@ _ANNOTATION = "kubeadm.alpha.kubernetes.io/cri-socket"
 def check_sockets(
     snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]
 ) -> Iterator[Finding]:
-    first_run = {
-        step.node: hop.version
-        for hop in reversed(hops)
-        for step in hop.all_steps
-        if isinstance(step, Kubeadm)
-    }
+    first_run = first_hops(hops, Kubeadm)
     for node in snapshot.nodes:
         facts = around.hosts.get(node.name)
         if facts and facts.socket and node.name in first_run:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from kubehop.checks.hops import kubeadm_hops
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
 from kubehop.model.selector import matches
 from kubehop.model.snapshot import Snapshot
-from kubehop.model.steps import Confirm, Swap
+from kubehop.model.steps import Swap
 from kubehop.model.usage import Placement, Usage
 from kubehop.model.version import Version
 from kubehop.releases.catalog import release
@@ -50,11 +51,6 @@ def api_hops(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Version]:
             if isinstance(step, Swap) and any(write.path == path for write in step.writes)
         )
     ]
-
-
-def kubeadm_hops(hops: Sequence[Hop]) -> list[Version]:
-    """The hops in which kubeadm runs its migrations."""
-    return [hop.version for hop in hops if any(isinstance(s, Confirm) for s in hop.steps)]
 
 
 def _requested(usage: Usage, version: Version) -> Iterator[Finding]:

@@ -10,7 +10,8 @@ from typing import TypeVar
 
 import msgspec
 
-from kubehop.checks.usage import api_hops, kubeadm_hops
+from kubehop.checks.hops import kubeadm_hops
+from kubehop.checks.usage import api_hops
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import script

@@ -5,7 +5,8 @@ from collections.abc import Awaitable
 from datetime import datetime
 from typing import TypeVar
 
-from kubehop.checks.drains import UNREAD, confirmations, first_drains
+from kubehop.checks.drains import UNREAD
+from kubehop.checks.hops import first_drains, kubeadm_hops
 from kubehop.checks.obstacles import drain_obstacles, job_obstacles
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 async def read_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> tuple[Obstacle, ...]:
     """Pods are many, so they are listed only for a plan that drains."""
-    drained, confirms = first_drains(plan.hops), confirmations(plan.hops)
+    drained, confirms = first_drains(plan.hops), kubeadm_hops(plan.hops)
     if not drained and not confirms:
         return ()
     seen, found = await read_workloads(access.api, snapshot.taken, with_pods=bool(drained))
