@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kubehop.apply.backup_folder import SNAPSHOT
 from kubehop.apply.context import Run
+from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.pods import image_version
 from kubehop.errors import InputError, RefusedError
 from kubehop.host.inspect import file_digests, inspect
@@ -20,7 +21,7 @@ from kubehop.model.snapshot import Node
 from kubehop.model.steps import Install
 from kubehop.observe.nodes import probe
 from kubehop.observe.restore import ask, ask_etcd
-from kubehop.plan.endpoints import DEFAULT_SOCKET, cri_socket, health_probe, kubelet_flags
+from kubehop.plan.endpoints import DEFAULT_SOCKET, cri_socket, health_probe
 from kubehop.plan.restore import files_of, images_of, kubelet_for, tool_arguments
 from kubehop.plan.versions import running
 

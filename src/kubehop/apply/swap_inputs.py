@@ -1,5 +1,6 @@
 """A swap, as the files that host/shell/swap.sh reads."""
 
+from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.pods import flags
 from kubehop.diff.units import seconds
 from kubehop.host.job import Inputs, file_inputs
@@ -8,7 +9,7 @@ from kubehop.model.layout import APISERVER
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Swap, Write
 from kubehop.plan.edits import read_render
-from kubehop.plan.endpoints import health_probe, kubelet_flags, kubelet_probes, manifests_of
+from kubehop.plan.endpoints import health_probe, kubelet_probes, manifests_of
 from kubehop.plan.versions import running
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kubehop.diff.flags import parse_flags
+from kubehop.diff.flags import kubelet_flags
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
@@ -90,8 +90,7 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
 
 
 def _flag(node: Node, name: str) -> str:
-    process = node.machine.processes.get("kubelet") if node.machine else None
-    return parse_flags(process.argv[1:] if process else ()).get(name, [""])[-1]
+    return kubelet_flags(node).get(name, [""])[-1]
 
 
 def _leading_version(text: str) -> Version | None:

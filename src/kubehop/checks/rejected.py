@@ -11,7 +11,7 @@ from kubehop import yamlio
 from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import retired_entries, retired_flag, retired_values
 from kubehop.config.convert import extra_args
-from kubehop.diff.flags import parse_flags
+from kubehop.diff.flags import kubelet_flags, parse_flags
 from kubehop.diff.pods import argv, flags, image_version
 from kubehop.diff.shared_edits import SECTION
 from kubehop.errors import InputError
@@ -140,8 +140,7 @@ def _kubelet_config(node: Node, swap: Swap) -> _Found:
 
 
 def _kubelet_drop_ins(node: Node, version: Version) -> _Found:
-    process = node.machine.processes.get("kubelet") if node.machine else None
-    folder = parse_flags(process.argv[1:] if process else ()).get("--config-dir", [""])[-1]
+    folder = kubelet_flags(node).get("--config-dir", [""])[-1]
     if folder and node.kubelet.series < version.series:
         message = f"The settings in {folder} were not read, and a later kubelet may reject one."
         fix = "Check their feature gates against the release notes."
@@ -150,8 +149,7 @@ def _kubelet_drop_ins(node: Node, version: Version) -> _Found:
 
 def _idle_kubelet_flags(node: Node, version: Version) -> _Found:
     """Written since the kubelet started, or in a file that its unit does not read."""
-    process = node.machine.processes.get("kubelet") if node.machine else None
-    running = parse_flags(process.argv[1:]) if process else {}
+    running = kubelet_flags(node)
     files = kubelet_files(node)
     files.pop(layout.KUBELET_FLAGS, None)  # The kubelet is asked about all of these.
     for series, removed in removals(version) if files else ():

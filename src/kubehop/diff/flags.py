@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from kubehop.diff.argv import read_words
 from kubehop.errors import InputError
+from kubehop.model.snapshot import Node
 from kubehop.model.value import Document
 
 VARIABLE = "KUBELET_KUBEADM_ARGS"
@@ -30,6 +31,12 @@ def parse_flags(argv: Sequence[str]) -> dict[str, list[str]]:
         if word.name:
             flags.setdefault(word.name, []).append(word.value)
     return flags
+
+
+def kubelet_flags(node: Node) -> dict[str, list[str]]:
+    """Those that its kubelet runs with. Empty if none was seen running."""
+    process = node.machine.processes.get("kubelet") if node.machine else None
+    return parse_flags(process.argv[1:]) if process else {}
 
 
 def is_flags_file(text: str) -> bool:

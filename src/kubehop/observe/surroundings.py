@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from kubehop.concurrently import concurrently
+from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.pods import flags, host_path
 from kubehop.errors import RefusedError
 from kubehop.host.batch import Batch
@@ -26,7 +27,7 @@ from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.api_clients import list_clients, names_on, own_client, resolved
 from kubehop.observe.runtimes import containerd_of
-from kubehop.plan.endpoints import cri_socket, kubelet_flags
+from kubehop.plan.endpoints import cri_socket
 from kubehop.plan.images import needed_images
 
 _IMAGE_STORES = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from kubehop.diff.flags import parse_flags
+from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.pods import flags, host_path
 from kubehop.errors import RefusedError
 from kubehop.model import layout
@@ -36,11 +36,6 @@ def advertised(node: Node) -> tuple[str, int]:
         f"{node.name}: {layout.path_of(APISERVER)} names no advertise address. "
         f"Add the annotation {_ENDPOINT}."
     )
-
-
-def kubelet_flags(node: Node) -> dict[str, list[str]]:
-    process = node.machine.processes.get("kubelet") if node.machine else None
-    return parse_flags(process.argv[1:]) if process else {}
 
 
 def cri_socket(node: Node) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.config.effects import effects
 from kubehop.config.settings import Settings
-from kubehop.diff.flags import parse_flags, read_flags_file, without_flags
+from kubehop.diff.flags import kubelet_flags, parse_flags, read_flags_file, without_flags
 from kubehop.model import layout
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.request import Pool
@@ -17,7 +17,7 @@ from kubehop.model.version import Version
 from kubehop.plan.confirm import on_worker
 from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import SOCKET, read_render
-from kubehop.plan.endpoints import cri_socket, kubelet_flags
+from kubehop.plan.endpoints import cri_socket
 from kubehop.plan.packages import Delivery, deliver_kubelet
 from kubehop.plan.phases import STORE
 from kubehop.plan.pools import pool_of
