@@ -12,8 +12,6 @@ from kubehop.model.surroundings import HostFacts, Surroundings, socket_path
 from kubehop.model.version import Version
 from kubehop.releases.catalog import release
 
-_ANNOTATION = "kubeadm.alpha.kubernetes.io/cri-socket"
-
 
 def check_sockets(
     snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]
@@ -35,7 +33,8 @@ def _of_node(node: Node, facts: HostFacts, version: Version) -> Iterator[Finding
         fix = f"Set containerRuntimeEndpoint there to {right}."
     else:
         recorded, place = node.cri_socket, "Its Node"
-        fix = f"Run `kubectl annotate --overwrite node {node.name} {_ANNOTATION}={right}`."
+        annotation = f"{layout.SOCKET_ANNOTATION}={right}"
+        fix = f"Run `kubectl annotate --overwrite node {node.name} {annotation}`."
 
     if not recorded:
         if retired or place != "Its Node":

@@ -1,13 +1,12 @@
 """`kubehop backup`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from kubehop.apply import backup_folder
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli.options import DEFAULTS, Options, Switch
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.snapshot import Snapshot
 from kubehop.observe.restore import trusted_by
@@ -15,8 +14,6 @@ from kubehop.report.restore import consequences, left_to_do, old_data
 from kubehop.report.terminal import show
 from kubehop.workflows.backup import Leftovers, create_backup, find_leftovers, remove_leftovers
 from kubehop.workflows.restore import restore_backup
-
-Switch = Annotated[bool, Parameter(negative=())]
 
 app = App(name="backup", help="Take, check, restore and prune backups.")
 

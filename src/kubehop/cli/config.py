@@ -17,7 +17,7 @@ from kubehop import yamlio
 from kubehop.apply.swap import confirm_trials
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.limits import duration
-from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli.options import DEFAULTS, Offline, Options
 from kubehop.config import settings
 from kubehop.config.migrate import migrate as migrated
 from kubehop.config.settings import Settings
@@ -61,7 +61,6 @@ Try = Annotated[
 Source = Annotated[
     Path | None, Parameter(name=["--filename", "-f"], help="kubeadm documents, or a Corefile.")
 ]
-Offline = Annotated[Options, Parameter(show=False)]
 
 
 @app.command

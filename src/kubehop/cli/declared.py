@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.limits import duration
-from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli.options import DEFAULTS, Options, Switch
 from kubehop.errors import InputError, PausedError, UnreachableError
 from kubehop.model.status import PoolStatus
 from kubehop.model.value import to_json
@@ -30,7 +30,6 @@ from kubehop.workflows.pools import as_external_result, as_variables, ask_pools
 from kubehop.workflows.reconcile import Preview, preview
 from kubehop.workflows.reconcile import reconcile as converge
 
-Switch = Annotated[bool, Parameter(negative=())]
 _QUERY_PATHS = ("cluster", "config", "kubeconfig", "ssh_config", "inventory")
 _QUERY_TEXTS = ("context", "ssh_user", "new_cluster")
 

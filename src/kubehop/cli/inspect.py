@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from kubehop.apply import lock
 from kubehop.apply.taint import remove_taints
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli.options import DEFAULTS, Offline, Options, Switch
 from kubehop.diff.files import compare_files
 from kubehop.diff.redact import redact_difference, redact_document
 from kubehop.diff.unified import unified as as_unified
@@ -21,8 +21,6 @@ from kubehop.report.diff import change_lines, unified_lines
 from kubehop.report.status import adoption_lines, drift_lines, status_lines
 from kubehop.report.terminal import Line, styled
 from kubehop.workflows.drift import adopt_drift, find_drift
-
-Switch = Annotated[bool, Parameter(negative=())]
 
 
 def status(*, options: Options = DEFAULTS) -> int:
@@ -72,7 +70,7 @@ def diff(
     /,
     *,
     unified: Annotated[Switch, Parameter(alias="-u")] = False,
-    options: Annotated[Options, Parameter(show=False)] = DEFAULTS,
+    options: Offline = DEFAULTS,
 ) -> int:
     """Compare two files by meaning, offline. Exits 1 if they differ.
 

@@ -110,6 +110,9 @@ class Options:
 
 
 DEFAULTS = Options()
+Offline = Annotated[Options, Parameter(show=False)]
+"""For a command that needs no cluster: it takes the options, and its help leaves them out."""
+Switch = Annotated[bool, Parameter(negative=())]
 SWITCHES = (
     "--yes",
     "-y",

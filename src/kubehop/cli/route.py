@@ -1,12 +1,9 @@
 """`kubehop upgrade route` and `phases`, which can do without a cluster and start quickly."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli.options import DEFAULTS, Offline, Options
 from kubehop.errors import InputError
 from kubehop.kube.node_list import read_nodes
 from kubehop.plan.legs import sparing
@@ -44,7 +41,7 @@ def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFA
     run.report(found, route_lines(found) or ["Nothing to do."])
 
 
-def phases(*, options: Annotated[Options, Parameter(show=False)] = DEFAULTS) -> None:
+def phases(*, options: Offline = DEFAULTS) -> None:
     """List the phases that --skip-phases and --only-phases take.
 
     Example: `kubehop upgrade phases -o json`

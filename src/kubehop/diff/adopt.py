@@ -5,17 +5,11 @@ from collections.abc import Mapping, Sequence, Set
 from enum import StrEnum
 
 from kubehop.config.convert import api_of
-from kubehop.diff.lasting_patches import (
-    KUBELET,
-    is_ours,
-    obstacle,
-    own_part,
-    patches_that_set,
-    with_patches,
-)
+from kubehop.diff.lasting_patches import is_ours, obstacle, own_part, patches_that_set, with_patches
 from kubehop.diff.merge import apply_edits, holds
 from kubehop.diff.shared_edits import SIDE_EFFECTS, Setting, kubelet_settings, pod_settings
 from kubehop.model.difference import Difference
+from kubehop.model.layout import KUBELET
 from kubehop.model.value import Document, Value
 
 _SOCKET = ("containerRuntimeEndpoint",)

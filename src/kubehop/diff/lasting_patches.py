@@ -9,9 +9,8 @@ from kubehop import yamlio
 from kubehop.diff.container import flag_values
 from kubehop.diff.shape import Path
 from kubehop.model.difference import Difference
+from kubehop.model.layout import KUBELET
 from kubehop.model.value import Document
-
-KUBELET = "kubeletconfiguration"
 
 _MERGE_KEYS = {
     **dict.fromkeys(("containers", "initContainers", "volumes", "env", "imagePullSecrets"), "name"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from kubehop.diff.compare import compare
 from kubehop.diff.kinds import shape_of
-from kubehop.diff.shape import Path, Record, Shape
+from kubehop.diff.shape import Path, Record, Shape, overlap
 from kubehop.diff.validity import clashes
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document
@@ -36,9 +36,9 @@ def conflicts(
     for edit in pending:
         contested = [edit.path]
         for one, other in invalid:
-            contested += [other] if _overlap(edit.path, one) else []
-            contested += [one] if _overlap(edit.path, other) else []
-        rivals = (change for path in contested for change in changes if _overlap(change.path, path))
+            contested += [other] if overlap(edit.path, one) else []
+            contested += [one] if overlap(edit.path, other) else []
+        rivals = (change for path in contested for change in changes if overlap(change.path, path))
         if rival := next(rivals, None):
             found.append((edit, rival))
     return found
@@ -66,7 +66,3 @@ def holds(document: Document, edit: Difference) -> bool:
         value = (shape.parts(value, edit.path[:depth]) or {}).get(key)
         shape = shape.child(key)
     return bool(shape.meaning(value, edit.path) == shape.meaning(edit.new, edit.path))
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return one[: len(other)] == other[: len(one)]

@@ -123,6 +123,11 @@ class Keyed(Shape):
         return [item for item in (placed if any(found) else [*items, part]) if item is not None]
 
 
+def overlap(one: Path, other: Path) -> bool:
+    """Whether the two are the same place, or one lies inside the other."""
+    return one[: len(other)] == other[: len(one)]
+
+
 def expect(value: Any, kind: type, wanted: str) -> Any:
     if not isinstance(value, kind):
         names = {dict: "a mapping", list: "a list", str: "text", type(None): "nothing"}

@@ -2,12 +2,10 @@
 
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
-from kubehop.model.layout import ROLES
+from kubehop.model.layout import ROLES, SOCKET_ANNOTATION
 from kubehop.model.snapshot import CORDON_MARK, Node
 from kubehop.model.value import Value
 from kubehop.model.version import Version
-
-_SOCKET = "kubeadm.alpha.kubernetes.io/cri-socket"
 
 
 class _Metadata(Value, frozen=True):
@@ -94,7 +92,7 @@ def _node(listed: _Node) -> Node:
         ready=_Typed("Ready", status="True") in status.conditions,
         cordoned=listed.spec.unschedulable,
         cordoned_by_us=CORDON_MARK in annotations,
-        cri_socket=annotations.get(_SOCKET, ""),
+        cri_socket=annotations.get(SOCKET_ANNOTATION, ""),
         runtime=status.node_info.container_runtime_version,
         kernel=status.node_info.kernel_version,
     )

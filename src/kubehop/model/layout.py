@@ -11,6 +11,7 @@ KUBELET = "kubeletconfiguration"
 
 ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 """The labels of a control-plane node."""
+SOCKET_ANNOTATION = "kubeadm.alpha.kubernetes.io/cri-socket"
 
 MANIFESTS = "/etc/kubernetes/manifests"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"

@@ -7,6 +7,7 @@ from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits, conflicts
 from kubehop.diff.pods import release_of, tag, tag_path
 from kubehop.diff.redact import redact_difference
+from kubehop.diff.shape import overlap
 from kubehop.model.difference import Difference
 from kubehop.model.plan import Change, Reason
 from kubehop.model.snapshot import Rendered
@@ -26,7 +27,7 @@ class Carried(NamedTuple):
     def changes(self, old: Document, otherwise: Reason) -> tuple[Change, ...]:
         changes = []
         for each in map(redact_difference, compare(old, self.wanted)):
-            known = (reason for place, reason in self.reasons if _overlap(place, each))
+            known = (reason for place, reason in self.reasons if overlap(place.path, each.path))
             changes.append(
                 Change(each.path, each.label, each.old, each.new, next(known, otherwise))
             )
@@ -52,7 +53,7 @@ def carry(tracked: Tracked, made: Rendered, drop: Collection[str] = ()) -> Carri
             *_for_reason(dropped, "dropped"),
             *_for_reason([*tracked.unapplied, *patched], "patch"),
         ],
-        [edit for edit in kept if any(_overlap(edit, each) for each in patched)],
+        [edit for edit in kept if any(overlap(edit.path, each.path) for each in patched)],
     )
 
 
@@ -67,7 +68,3 @@ def _newer_tag(tracked: Tracked, stock: Document) -> list[Difference]:
 
 def _for_reason(places: Iterable[Difference], reason: Reason) -> list[tuple[Difference, Reason]]:
     return [(place, reason) for place in places]
-
-
-def _overlap(one: Difference, other: Difference) -> bool:
-    return one.path[: len(other.path)] == other.path[: len(one.path)]

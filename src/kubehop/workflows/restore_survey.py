@@ -21,7 +21,7 @@ from kubehop.observe.access import Access
 from kubehop.observe.cluster import read_api
 from kubehop.observe.nodes import DEFAULT_PKI
 from kubehop.observe.restore import ask_etcd, certificates, find_node
-from kubehop.plan.pools import is_external, is_windows
+from kubehop.plan.pools import is_external
 from kubehop.plan.restore import images_of, member_of, next_revision, unfinished
 
 _FOREIGN = "kubehop never logs in to it."
@@ -107,7 +107,7 @@ async def find_nodes(
     access: Access, index: BackupIndex, ca: bytes, nodes: Iterable[Node]
 ) -> dict[str, Found]:
     async def find(node: Node) -> Found:
-        if node.unreadable or is_windows(node) or is_external(node, access.pools):
+        if node.unreadable or is_external(node, access.pools):
             return Found(replace(node, unreadable=_FOREIGN))
         pki = index.certificates_dir if node.control_plane else DEFAULT_PKI
         return await find_node(access, node, pki, ca.decode(errors="replace"))
