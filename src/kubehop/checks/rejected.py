@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import retired_entries, retired_flag, retired_values
-from kubehop.config.convert import extra_args
+from kubehop.config.convert import SECTION_OF, extra_args
 from kubehop.diff.flags import kubelet_flags, parse_flags
 from kubehop.diff.pods import argv, flags, image_version
-from kubehop.diff.shared_edits import SECTION
 from kubehop.errors import InputError
 from kubehop.model import layout
 from kubehop.model.finding import Finding
@@ -69,7 +68,7 @@ def _kubeadm_gates(snapshot: Snapshot, version: Version) -> _Found:
 
 def _idle_arguments(snapshot: Snapshot, version: Version) -> _Found:
     """Stored extraArgs that no node runs with. An upgrade leaves them out, but a join does not."""
-    for part, section in SECTION.items():
+    for part, section in SECTION_OF.items():
         stored = extra_args(snapshot.cluster_configuration, section)
         live = {
             name for n in snapshot.control_planes for name in flags(n.document(part) or {}, part)

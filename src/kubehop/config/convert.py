@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 
 from kubehop.errors import InputError
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.value import Document
 
 GROUP = "kubeadm.k8s.io"
@@ -16,6 +17,13 @@ SECTIONS = {
     "etcd": "etcd.local",
 }
 """Where each static pod's settings stand in a ClusterConfiguration."""
+SECTION_OF = {
+    ETCD: "etcd",
+    APISERVER: "apiServer",
+    CONTROLLER_MANAGER: "controllerManager",
+    SCHEDULER: "scheduler",
+}
+"""By static pod, its name in `SECTIONS`."""
 
 _ARGUMENTS = {
     "ClusterConfiguration": [f"{path}.extraArgs" for path in SECTIONS.values()],

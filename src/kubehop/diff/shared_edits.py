@@ -7,19 +7,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from kubehop.config.convert import SECTIONS
+from kubehop.config.convert import SECTION_OF, SECTIONS
 from kubehop.diff.compare import pod_spec
 from kubehop.diff.container import flag_values
 from kubehop.diff.shape import Path
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document
 
-SECTION = {
-    "etcd": "etcd",
-    "kube-apiserver": "apiServer",
-    "kube-controller-manager": "controllerManager",
-    "kube-scheduler": "scheduler",
-}
 SIDE_EFFECTS = {
     ("etcd", "--advertise-client-urls"): "would also change the API server's --etcd-servers",
     ("etcd", "--data-dir"): "would move etcd's data without its volume",
@@ -70,7 +64,7 @@ def pod_settings(
         edit.path[4] for edit in _under(unshared, target, "volumeMounts") if edit.path[5:] == ()
     ]
     settings += _flags(target, shared, folders, api)
-    section = SECTIONS[SECTION[target]].split(".")
+    section = SECTIONS[SECTION_OF[target]].split(".")
     return [setting._replace(path=(*section, *setting.path)) for setting in settings]
 
 

@@ -9,12 +9,11 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from kubehop.config.convert import extra_args
+from kubehop.config.convert import SECTION_OF, extra_args
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import holds
 from kubehop.diff.pods import release_of, tag_path
 from kubehop.diff.redact import redact_difference
-from kubehop.diff.shared_edits import SECTION
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
 from kubehop.model.difference import Difference
@@ -189,6 +188,6 @@ def _distance(tracked: Tracked) -> int:
 
 
 def _is_stored(snapshot: Snapshot, target: str, edit: Difference) -> bool:
-    if target not in SECTION or edit.path[-2:-1] != ("flags",):
+    if target not in SECTION_OF or edit.path[-2:-1] != ("flags",):
         return False
-    return edit.path[-1][2:] in extra_args(snapshot.cluster_configuration, SECTION[target])
+    return edit.path[-1][2:] in extra_args(snapshot.cluster_configuration, SECTION_OF[target])

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection
 
-from kubehop.config.convert import extra_args
+from kubehop.config.convert import SECTION_OF, extra_args
 from kubehop.diff.flags import parse_flags
 from kubehop.diff.pods import argv, container, flags, host_path, image_version
-from kubehop.diff.shared_edits import SECTION
 from kubehop.model.layout import APISERVER, ETCD
 from kubehop.model.snapshot import Node
 from kubehop.model.value import Document
@@ -44,7 +43,7 @@ def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Doc
     stock = parse_flags(argv(plain, part))
     # In an upgrade the flags that change are kubeadm's own.
     settled = parse_flags(argv(old if hop.why == "config" else new, part))
-    extra = extra_args(hop.draft.snapshot.cluster_configuration, SECTION[part])
+    extra = extra_args(hop.draft.snapshot.cluster_configuration, SECTION_OF[part])
     tracked = hop.draft.tracked[node.name, part]
     own = {
         name: values

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from kubehop.config.convert import SECTIONS, extra_args
+from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
 from kubehop.diff.compare import compare
 from kubehop.diff.container import flag_values
 from kubehop.diff.merge import apply_edits
-from kubehop.diff.shared_edits import SECTION
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
 from kubehop.model.snapshot import Render, Snapshot
@@ -67,7 +66,7 @@ def rebased(tracked: Tracked, stock: Document, dropped: list[Difference]) -> Tra
 def _was_stored(snapshot: Snapshot, target: str, edit: Difference) -> bool:
     """A flag that kubehop last stored, and that somebody has since taken out of the ConfigMap."""
     history = [revision for revision in history_of(snapshot) if not revision.selector]
-    if not history or target not in SECTION or edit.path[-2:-1] != ("flags",):
+    if not history or target not in SECTION_OF or edit.path[-2:-1] != ("flags",):
         return False
-    last = extra_args(history[-1].new.cluster, SECTION[target])
+    last = extra_args(history[-1].new.cluster, SECTION_OF[target])
     return last.get(edit.path[-1][2:]) == flag_values(edit.new)

@@ -7,13 +7,13 @@ from kubehop.checks.drains import check_drains
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health
 from kubehop.checks.waivers import settle
+from kubehop.config.convert import SECTION_OF
 from kubehop.config.effects import effects
 from kubehop.config.files import needed_paths
 from kubehop.config.settings import Settings
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import conflicts
 from kubehop.diff.pods import flags, host_path
-from kubehop.diff.shared_edits import SECTION
 from kubehop.errors import RefusedError
 from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
@@ -188,7 +188,7 @@ def _require_files(
     digests = {**proposal.digests.get(node.name, {}), **sent}
     changed = {change.path[-1] for change in changes}
     for need in needed_paths(proposal.new.cluster):
-        mine = need.section == SECTION[part] and f"--{need.flag}" in changed and not need.written
+        mine = need.section == SECTION_OF[part] and f"--{need.flag}" in changed and not need.written
         if mine and digests.get(need.host_path) == "absent":
             hop.object(
                 "MissingFile",

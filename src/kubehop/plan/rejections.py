@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import GATES_FLAG, entries, retired_entries, retired_flag, retired_gate
-from kubehop.config.convert import extra_args
+from kubehop.config.convert import SECTION_OF, extra_args
 from kubehop.diff.redact import redact_document
-from kubehop.diff.shared_edits import SECTION
 from kubehop.model.layout import KUBELET, KUBELET_CONFIG, SCHEDULER
 from kubehop.model.snapshot import Node
 from kubehop.plan.draft import GATES, HopDraft
@@ -110,8 +109,8 @@ def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, whole: bool) ->
     }
     if files := naming(patches, name):
         return f"Correct the patch {' and '.join(files)}, and pass it with --patches."
-    if name[2:] in extra_args(hop.draft.snapshot.cluster_configuration, SECTION[binary]):
-        key = f"{SECTION[binary]}.extraArgs.{name[2:]}"
+    if name[2:] in extra_args(hop.draft.snapshot.cluster_configuration, SECTION_OF[binary]):
+        key = f"{SECTION_OF[binary]}.extraArgs.{name[2:]}"
         if hop.why == "release":
             command = f"unset {key}" if whole else f"set {key}=THE_REST"
             return f"Take it out of kubeadm-config first: `kubehop config {command}`."
