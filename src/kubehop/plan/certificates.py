@@ -3,17 +3,22 @@
 import ipaddress
 from collections.abc import Iterable
 
+from kubehop.checks.files import check_files
+from kubehop.checks.health import check_health, require_control_plane
+from kubehop.checks.waivers import settle
 from kubehop.config.convert import locate
 from kubehop.model.finding import Finding
 from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
 from kubehop.model.machine import signer_of
-from kubehop.model.plan import Hop
+from kubehop.model.plan import Hop, Plan
+from kubehop.model.request import Request
+from kubehop.model.route import Route
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.status import CertificateStatus
 from kubehop.model.steps import Swap
 from kubehop.model.value import Document
 from kubehop.plan.static_pods import in_swap_order
-from kubehop.plan.versions import stored_version
+from kubehop.plan.versions import require_one_version, stored_version
 
 NAMES = {
     "apiserver": ("apiServer", "certSANs"),
@@ -59,7 +64,9 @@ def certificates_of(node: Node) -> list[CertificateStatus]:
     return statuses
 
 
-def plan_renewal(snapshot: Snapshot) -> tuple[Hop, list[Finding]]:
+def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
+    require_control_plane(snapshot)
+    require_one_version(snapshot)
     version, steps, findings = stored_version(snapshot), [], []
     for node in in_swap_order(snapshot.control_planes):
         statuses = certificates_of(node)
@@ -76,7 +83,19 @@ def plan_renewal(snapshot: Snapshot) -> tuple[Hop, list[Finding]]:
             )
         own = tuple(part for part in STATIC_PODS if node.document(part))
         steps += [Swap(node.name, version, (), restart=own, renew=True)] if renewable else []
-    return Hop(version, tuple(steps), ()), findings
+    hops, request = (Hop(version, tuple(steps), ()),), Request(version, waivers=waivers)
+    findings += [*check_health(snapshot, blocking=True), *check_files(snapshot, hops)]
+    return Plan(
+        snapshot.uid,
+        request,
+        Route((), 0, 0, ()),
+        stages=(),
+        hops=hops,
+        edits=(),
+        addons=(),
+        skipped=(),
+        findings=tuple(settle(findings, request)),
+    )
 
 
 def _listed(cluster: Document, path: Iterable[str]) -> list[str]:

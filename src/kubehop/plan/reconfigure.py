@@ -14,9 +14,8 @@ from kubehop.config.settings import Settings
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import conflicts
 from kubehop.diff.pods import flags, host_path
-from kubehop.errors import RefusedError
 from kubehop.model.difference import Difference
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
 from kubehop.model.machine import signer_of
 from kubehop.model.plan import Plan
 from kubehop.model.request import Request
@@ -36,7 +35,6 @@ from kubehop.plan.static_pods import (
     write_manifests,
 )
 from kubehop.plan.upgrade import note_outage
-from kubehop.plan.versions import manifest_version, stored_version
 
 
 @dataclass(frozen=True)
@@ -55,17 +53,6 @@ class Proposal:
     sends: Mapping[str, tuple[Send, ...]] = field(default_factory=dict)
     digests: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By node and path, those of the files that are sent or needed."""
-
-
-def require_one_version(snapshot: Snapshot) -> None:
-    stored = stored_version(snapshot)
-    for node in snapshot.control_planes:
-        for part in (APISERVER, CONTROLLER_MANAGER, SCHEDULER):
-            if (version := manifest_version(node, part)) != stored:
-                raise RefusedError(
-                    f"{part} on {node.name} is at {version} and kubeadm-config at {stored}. "
-                    f"Finish that first: kubehop upgrade apply {max(stored, version or stored)}"
-                )
 
 
 def draft_reconfigure(

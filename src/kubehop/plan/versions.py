@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from kubehop.diff.pods import image_version
+from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER
 from kubehop.model.records import CHOICES_ENTRY, Choices, Marker, read_record
@@ -42,6 +43,17 @@ def stored_version(snapshot: Snapshot) -> Version:
     return snapshot.stored_version or min(
         manifest_version(node, APISERVER) or node.kubelet for node in nodes
     )
+
+
+def require_one_version(snapshot: Snapshot) -> None:
+    stored = stored_version(snapshot)
+    for node in snapshot.control_planes:
+        for part in (APISERVER, CONTROLLER_MANAGER, SCHEDULER):
+            if (version := manifest_version(node, part)) != stored:
+                raise RefusedError(
+                    f"{part} on {node.name} is at {version} and kubeadm-config at {stored}. "
+                    f"Finish that first: kubehop upgrade apply {max(stored, version or stored)}"
+                )
 
 
 def marker_of(node: Node) -> Marker:

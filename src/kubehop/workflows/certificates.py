@@ -6,24 +6,18 @@ from cryptography import x509
 
 from kubehop.apply.context import Run
 from kubehop.apply.runner import run_steps
-from kubehop.checks.files import check_files
-from kubehop.checks.health import check_health, require_control_plane
-from kubehop.checks.waivers import settle
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.host.inspect import read_certificate
 from kubehop.model.layout import APISERVER
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
-from kubehop.model.request import Request
-from kubehop.model.route import Route
 from kubehop.model.snapshot import Node
 from kubehop.model.status import CertificateStatus
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
 from kubehop.plan.certificates import certificates_of, plan_renewal
 from kubehop.plan.endpoints import listening_on
-from kubehop.plan.reconfigure import require_one_version
 from kubehop.workflows.execute import Approve, await_turn, join_jobs, require_unblocked, running
 from kubehop.workflows.interrupt import Interrupt
 
@@ -69,17 +63,11 @@ async def renew_certificates(
     snapshot = await observe(access, lambda _: False)
     if await join_jobs(access, list(snapshot.nodes)):
         snapshot = await observe(access, lambda _: False)
-    require_control_plane(snapshot)
-    require_one_version(snapshot)
-    hop, findings = plan_renewal(snapshot)
-    findings += [*check_health(snapshot, blocking=True), *check_files(snapshot, [hop])]
-    request = Request(hop.version, waivers=waivers)
-    settled = tuple(settle(findings, request))
-    plan = Plan(snapshot.uid, request, Route((), 0, 0, ()), (), (hop,), (), (), (), settled)
+    plan = plan_renewal(snapshot, waivers)
     require_unblocked(plan.findings)
     if not await approve(plan):
         raise RefusedError("The renewal was not approved.")
-    run = Run(access, snapshot, limits, request.waives)
+    run = Run(access, snapshot, limits, plan.request.waives)
     async with running(run, "certs renew", interrupt):
-        await run_steps(run, hop.steps)
+        await run_steps(run, plan.hops[0].steps)
     return plan

@@ -42,9 +42,9 @@ from kubehop.plan.edits import read_render
 from kubehop.plan.history import Revision, history_of, resumed, settings_of
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.pending import without_extras
-from kubehop.plan.reconfigure import Proposal, draft_reconfigure, require_one_version
+from kubehop.plan.reconfigure import Proposal, draft_reconfigure
 from kubehop.plan.undo import undo
-from kubehop.plan.versions import stored_version
+from kubehop.plan.versions import require_one_version, stored_version
 from kubehop.workflows.execute import (
     Approve,
     await_turn,
