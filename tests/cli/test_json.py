@@ -80,6 +80,7 @@ def surroundings(kubehop, monkeypatch, tmp_path):
     lab = SimpleNamespace(kubeconfig=Path("k"), ssh_config=Path("s"), binaries_url="b")
     monkeypatch.setenv("VISUAL", "true")
     monkeypatch.setattr("kubehop.cli.config.history_of", lambda _: [revision])
+    monkeypatch.setattr("kubehop.plan.goal.history_of", lambda _: [revision])
     monkeypatch.setattr("kubehop.cli.backup.trusted_by", lambda *_: None)
     monkeypatch.setattr("kubehop.cli.backup.left_to_do", lambda _: ["Join w3 again."])
     monkeypatch.setattr(prerequisites, "obstacles", list)

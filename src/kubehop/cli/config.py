@@ -23,25 +23,23 @@ from kubehop.config.migrate import migrate as migrated
 from kubehop.config.settings import Settings
 from kubehop.config.validate import read_config
 from kubehop.diff.redact import redact_difference
-from kubehop.errors import InputError, KubehopError, RefusedError
+from kubehop.errors import InputError, KubehopError
 from kubehop.model.events import Event
 from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import to_json
 from kubehop.observe.cluster import read_api
+from kubehop.plan.goal import Goal, rollback_goal
 from kubehop.plan.history import (
     history_of,
     settings_of,
-    since,
-    undoing,
-    undoing_on_nodes,
-    unfinished,
 )
 from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
 from kubehop.report.settings import change_plan_lines, history_lines
 from kubehop.report.terminal import printable, show
-from kubehop.workflows.reconfigure import Goal, reconfigure, survey_settings
+from kubehop.workflows.reconfigure import reconfigure
+from kubehop.workflows.reconfigure_survey import survey_settings
 
 app = App(name="config", help="Read and change a running cluster's settings.")
 
@@ -225,23 +223,9 @@ def rollback(
         The revision to go back to, from `config history`.
     """
     run = Invocation(options)
-    snapshot = _read(run)
-    begun = unfinished(snapshot)
-    if begun and number is None and not begun.title.startswith("rollback"):
-        raise RefusedError(
-            f"The last change, begun at {begun.at!r}, was cut off and is not in the history yet. "
-            "Run it again to finish it, or name the revision to go back to."
-        )
-    later = since(history_of(snapshot), number)
-    restore: dict[str, dict[str, str]] = {}
-    for node, digests in (each for revision in later for each in revision.replaced.items()):
-        restore[node] = restore.get(node, {}) | digests
-    title = f"rollback to {later[-1].number - 1 if later else number}"
-    goal = _goal(run, title, undoing([each for each in later if not each.selector]))
-    where = later[0].selector if later else ""
-    _change(
-        run, replace(goal, restore=restore, selector=where, on_nodes=undoing_on_nodes(later)), trial
-    )
+    goal = rollback_goal(_read(run), number)
+    drop_edits, waivers = words(run.options.drop_edit), words(run.options.waive)
+    _change(run, replace(goal, drop_edits=drop_edits, waivers=waivers), trial)
 
 
 @app.command

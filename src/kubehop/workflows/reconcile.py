@@ -12,13 +12,15 @@ from kubehop.model.snapshot import Snapshot
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import read_api
 from kubehop.plan.approval import unapproved
+from kubehop.plan.goal import Goal
 from kubehop.plan.history import settings_of
 from kubehop.plan.phases import canonical
 from kubehop.plan.versions import choices_of
 from kubehop.workflows.declaration import Declaration
 from kubehop.workflows.execute import await_turn, require_unblocked
 from kubehop.workflows.interrupt import Interrupt
-from kubehop.workflows.reconfigure import Goal, reconfigure, survey_settings
+from kubehop.workflows.reconfigure import reconfigure
+from kubehop.workflows.reconfigure_survey import survey_settings
 from kubehop.workflows.skips import store_skips, with_skips
 from kubehop.workflows.survey import look, survey
 from kubehop.workflows.upgrade import tidy, upgrade
