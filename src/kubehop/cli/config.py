@@ -1,35 +1,27 @@
 """`kubehop config`."""
 
-import os
-import re
-import shlex
-import subprocess
 import sys
-import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
 from kubehop import yamlio
 from kubehop.apply.swap import confirm_trials
-from kubehop.cli.invocation import Invocation, words
+from kubehop.cli import goals
+from kubehop.cli.invocation import Invocation
 from kubehop.cli.limits import duration
 from kubehop.cli.options import DEFAULTS, Offline, Options
 from kubehop.config import settings
 from kubehop.config.migrate import migrate as migrated
-from kubehop.config.settings import Settings
 from kubehop.config.validate import read_config
 from kubehop.diff.redact import redact_difference
-from kubehop.errors import InputError, KubehopError
-from kubehop.model.events import Event
+from kubehop.errors import InputError
 from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import to_json
 from kubehop.observe.cluster import read_api
-from kubehop.plan.goal import Goal, rollback_goal
+from kubehop.plan.goal import Goal
 from kubehop.plan.history import (
     history_of,
     settings_of,
@@ -43,7 +35,6 @@ from kubehop.workflows.reconfigure_survey import survey_settings
 
 app = App(name="config", help="Read and change a running cluster's settings.")
 
-SENT_TO = "/etc/kubernetes/files"
 Files = Annotated[
     tuple[str, ...],
     Parameter(
@@ -101,14 +92,8 @@ def set_(
     """
     if not assignments and not files:
         raise InputError("Nothing to set. Write KEY=VALUE, such as kubelet.maxPods=200.")
-    plain, sent = [], list(files)
-    for text in assignments:
-        if match := re.fullmatch(r"(.*\.extraArgs\.([\w-]+))=@(.+)", text):
-            path = f"{SENT_TO}/{match[2]}/{Path(match[3]).name}"
-            text, sent = f"{match[1]}={path}", [*sent, f"{path}={match[3]}"]
-        plain.append(text)
     run = Invocation(options)
-    _change(run, _goal(run, "set", lambda now: settings.assign(now, plain), sent), trial)
+    _change(run, goals.to_set(run, assignments, files), trial)
 
 
 @app.command
@@ -125,7 +110,7 @@ def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
     if not keys:
         raise InputError("Nothing to unset. Name a key, such as kubelet.maxPods.")
     run = Invocation(options)
-    _change(run, _goal(run, "unset", lambda now: settings.unset(now, keys)), trial)
+    _change(run, goals.to_unset(run, keys), trial)
 
 
 @app.command
@@ -135,25 +120,8 @@ def edit(*, files: Files = (), trial: Try = None, options: Options = DEFAULTS) -
     Example: `kubehop config edit --try 2m`
     """
     run = Invocation(options)
-    start = settings_of(_read(run))
-    handle, name = tempfile.mkstemp(prefix="kubehop-", suffix=".yaml")
-    with os.fdopen(handle, "w") as file:
-        file.write(settings.to_text(start))
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-
-    def edited(now: Settings) -> Settings:
-        if not run.options.selector and settings.changes(start, now):
-            raise InputError("The stored settings have changed since the editor opened.")
-        return settings.overlay(now, yamlio.read_text(Path(name)), name)
-
-    try:
-        if subprocess.run(f"{editor} {shlex.quote(name)}", shell=True, check=False).returncode:
-            raise InputError(f"The editor {editor!r} failed. Check $EDITOR.")
-        _change(run, _goal(run, "edit", edited, files), trial)
-    except KubehopError as error:
-        error.args = (f"{error}\nYour text is kept: kubehop config apply -f {name}",)
-        raise
-    Path(name).unlink()
+    with goals.from_editor(run, settings_of(_read(run)), files) as goal:
+        _change(run, goal, trial)
 
 
 @app.command
@@ -163,7 +131,7 @@ def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULT
     Example: `kubehop config diff -f cluster.yaml`
     """
     run = Invocation(options)
-    goal = _applying(run, source, files)
+    goal = goals.to_apply(run, source, files)
     plan = run.on_cluster(lambda access: survey_settings(access, goal, run.patches))[2]
     run.report(_summary(plan), [line for hop in plan.hops for line in diff_lines(hop.diffs)])
     show(finding_lines(plan.findings), error=True)
@@ -179,7 +147,7 @@ def apply(
     Example: `kubehop config apply -f cluster.yaml`
     """
     run = Invocation(options)
-    _change(run, _applying(run, source, files), trial)
+    _change(run, goals.to_apply(run, source, files), trial)
 
 
 @app.command
@@ -223,9 +191,7 @@ def rollback(
         The revision to go back to, from `config history`.
     """
     run = Invocation(options)
-    goal = rollback_goal(_read(run), number)
-    drop_edits, waivers = words(run.options.drop_edit), words(run.options.waive)
-    _change(run, replace(goal, drop_edits=drop_edits, waivers=waivers), trial)
+    _change(run, goals.to_roll_back(run, _read(run), number), trial)
 
 
 @app.command
@@ -259,45 +225,6 @@ def migrate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
 
 def _read(run: Invocation) -> Snapshot:
     return run.on_cluster(lambda access: read_api(access.api))
-
-
-def _goal(
-    run: Invocation, title: str, change: Callable[[Settings], Settings], files: Sequence[str] = ()
-) -> Goal:
-    options = run.options
-    return Goal(
-        title,
-        change,
-        selector=options.selector or "",
-        files=dict(map(_file, files)),
-        drop_edits=words(options.drop_edit),
-        waivers=words(options.waive),
-    )
-
-
-def _applying(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal:
-    text = yamlio.read_text(source) if source else None
-    passed_over: set[str] = set()
-
-    def overlaid(now: Settings) -> Settings:
-        if text is None:
-            return now
-        for kind in set(settings.ignored_kinds(now, text, str(source))) - passed_over:
-            passed_over.add(kind)
-            run.progress(Event(str(source), f"its {kind} is not for a running cluster", "warning"))
-        return settings.overlay(now, text, str(source))
-
-    return replace(_goal(run, "apply", overlaid, files), roll_out=True)
-
-
-def _file(text: str) -> tuple[str, str]:
-    path, _, local = text.partition("=")
-    parts = PurePosixPath(path).parts
-    if not local or not re.fullmatch(r"(/[\w.+@-]+){2,}", path) or ".." in parts:
-        raise InputError(f"--file {text!r} is not understood. Write /path/on/nodes=LOCAL_FILE.")
-    if path.startswith("/etc/kubernetes/manifests/"):
-        raise InputError(f"--file {path} would be run as a pod. Choose another folder.")
-    return path, yamlio.read_text(Path(local), 2**20)
 
 
 def _change(run: Invocation, goal: Goal, trial: str | None) -> None:

@@ -1,0 +1,103 @@
+"""What the arguments of each `kubehop config` command ask for, as a `Goal`."""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from kubehop import yamlio
+from kubehop.cli.invocation import Invocation, words
+from kubehop.config import settings
+from kubehop.config.settings import Settings
+from kubehop.errors import InputError, KubehopError
+from kubehop.model.events import Event
+from kubehop.model.snapshot import Snapshot
+from kubehop.plan.goal import Goal, rollback_goal
+
+_SENT_TO = "/etc/kubernetes/files"
+
+
+def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) -> Goal:
+    plain, sent = [], list(files)
+    for text in assignments:
+        if match := re.fullmatch(r"(.*\.extraArgs\.([\w-]+))=@(.+)", text):
+            path = f"{_SENT_TO}/{match[2]}/{Path(match[3]).name}"
+            text, sent = f"{match[1]}={path}", [*sent, f"{path}={match[3]}"]
+        plain.append(text)
+    return _goal(run, "set", lambda now: settings.assign(now, plain), sent)
+
+
+def to_unset(run: Invocation, keys: Sequence[str]) -> Goal:
+    return _goal(run, "unset", lambda now: settings.unset(now, keys))
+
+
+def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal:
+    text = yamlio.read_text(source) if source else None
+    passed_over: set[str] = set()
+
+    def overlaid(now: Settings) -> Settings:
+        if text is None:
+            return now
+        for kind in set(settings.ignored_kinds(now, text, str(source))) - passed_over:
+            passed_over.add(kind)
+            run.progress(Event(str(source), f"its {kind} is not for a running cluster", "warning"))
+        return settings.overlay(now, text, str(source))
+
+    return replace(_goal(run, "apply", overlaid, files), roll_out=True)
+
+
+def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> Goal:
+    drop_edits, waivers = words(run.options.drop_edit), words(run.options.waive)
+    return replace(rollback_goal(snapshot, number), drop_edits=drop_edits, waivers=waivers)
+
+
+@contextmanager
+def from_editor(run: Invocation, start: Settings, files: Sequence[str]) -> Iterator[Goal]:
+    """The edited file is removed only if the block succeeds."""
+    handle, name = tempfile.mkstemp(prefix="kubehop-", suffix=".yaml")
+    with os.fdopen(handle, "w") as file:
+        file.write(settings.to_text(start))
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+
+    def edited(now: Settings) -> Settings:
+        if not run.options.selector and settings.changes(start, now):
+            raise InputError("The stored settings have changed since the editor opened.")
+        return settings.overlay(now, yamlio.read_text(Path(name)), name)
+
+    try:
+        if subprocess.run(f"{editor} {shlex.quote(name)}", shell=True, check=False).returncode:
+            raise InputError(f"The editor {editor!r} failed. Check $EDITOR.")
+        yield _goal(run, "edit", edited, files)
+    except KubehopError as error:
+        error.args = (f"{error}\nYour text is kept: kubehop config apply -f {name}",)
+        raise
+    Path(name).unlink()
+
+
+def _goal(
+    run: Invocation, title: str, change: Callable[[Settings], Settings], files: Sequence[str] = ()
+) -> Goal:
+    options = run.options
+    return Goal(
+        title,
+        change,
+        selector=options.selector or "",
+        files=dict(map(_file, files)),
+        drop_edits=words(options.drop_edit),
+        waivers=words(options.waive),
+    )
+
+
+def _file(text: str) -> tuple[str, str]:
+    path, _, local = text.partition("=")
+    parts = PurePosixPath(path).parts
+    if not local or not re.fullmatch(r"(/[\w.+@-]+){2,}", path) or ".." in parts:
+        raise InputError(f"--file {text!r} is not understood. Write /path/on/nodes=LOCAL_FILE.")
+    if path.startswith("/etc/kubernetes/manifests/"):
+        raise InputError(f"--file {path} would be run as a pod. Choose another folder.")
+    return path, yamlio.read_text(Path(local), 2**20)
