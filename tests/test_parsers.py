@@ -13,8 +13,8 @@ from kubehop.config.settings import assign, lookup, unset
 from kubehop.diff.flags import parse_flags, read_flags_file, without_flags
 from kubehop.errors import InputError, KubehopError
 from kubehop.host.inventory import read_inventory
-from kubehop.host.route import route_to_node
 from kubehop.host.ssh_config import SshConfig
+from kubehop.host.ssh_route import route_to_node
 from kubehop.kube.kubeconfig import read_kubeconfig
 from kubehop.kube.node_list import read_nodes
 from kubehop.model import selector

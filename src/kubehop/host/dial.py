@@ -13,7 +13,7 @@ import asyncssh
 
 from kubehop.errors import KubehopError, RefusedError, UnreachableError
 from kubehop.host.host_keys import HostKeyCheck, KnownHosts
-from kubehop.host.route import Route
+from kubehop.host.ssh_route import SshRoute
 from kubehop.host.transport import last_lines
 
 Connection = asyncssh.SSHClientConnection
@@ -59,14 +59,14 @@ class Dialer:
     def __init__(self, accept_new_host_keys: bool) -> None:
         self._accept_new = accept_new_host_keys
         self._known_hosts = KnownHosts()
-        self._bastions: dict[Route, Line] = {}
+        self._bastions: dict[SshRoute, Line] = {}
         self._connections: list[Connection] = []
         self._handshakes = asyncio.Semaphore(_HANDSHAKES)
         self._startups: dict[object, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_STARTUPS)
         )
 
-    async def dial(self, route: Route) -> Connection:
+    async def dial(self, route: SshRoute) -> Connection:
         tunnel = await self._bastion(route.jump) if route.jump else None
         # Proxy commands most likely all log in to one bastion.
         server = "proxy" if route.proxy_command else (route.host, route.port)
@@ -87,14 +87,14 @@ class Dialer:
             connection.close()
         await asyncio.gather(*(connection.wait_closed() for connection in self._connections))
 
-    async def _bastion(self, route: Route) -> Connection:
+    async def _bastion(self, route: SshRoute) -> Connection:
         try:
             return await self._bastions.setdefault(route, Line(lambda: self.dial(route))).get()
         except KubehopError as error:
             raise type(error)(f"at the bastion, {error}") from None
 
 
-async def _connect(route: Route, tunnel: Connection | None, check: HostKeyCheck) -> Connection:
+async def _connect(route: SshRoute, tunnel: Connection | None, check: HostKeyCheck) -> Connection:
     # asyncssh reads a proxy's stderr as part of the protocol, and hangs up when it is closed.
     # So the command is kept off it, and the shell stays to hold it open.
     proxy = route.proxy_command and ["sh", "-c", f"({route.proxy_command}\n) 2>/dev/null; exit"]
@@ -125,7 +125,7 @@ def _host_key_algorithms(check: HostKeyCheck) -> str:
     return ",".join([*certified, *known, _PLAIN_HOST_KEYS])
 
 
-def _identities(route: Route) -> dict[str, Any]:
+def _identities(route: SshRoute) -> dict[str, Any]:
     """A key that is locked, or of which there is only the public half, is left to the agent."""
     private: list[asyncssh.SSHKeyPair] = []
     public: list[asyncssh.SSHKey] = []
@@ -143,7 +143,7 @@ def _identities(route: Route) -> dict[str, Any]:
     }
 
 
-def _explain(error: asyncssh.Error | OSError, route: Route, check: HostKeyCheck) -> RefusedError:
+def _explain(error: asyncssh.Error | OSError, route: SshRoute, check: HostKeyCheck) -> RefusedError:
     reason = describe(error)
     if isinstance(error, asyncssh.HostKeyNotVerifiable) or "server host key" in reason:
         return RefusedError(check.objection(reason))

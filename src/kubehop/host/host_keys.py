@@ -6,7 +6,7 @@ from pathlib import Path
 import asyncssh
 
 from kubehop.errors import RefusedError
-from kubehop.host.route import Route
+from kubehop.host.ssh_route import SshRoute
 from kubehop.yamlio import read_text
 
 
@@ -16,7 +16,7 @@ class KnownHosts:
     def __init__(self) -> None:
         self._loaded: dict[tuple[Path, ...], asyncssh.SSHKnownHosts] = {}
 
-    def of(self, route: Route) -> asyncssh.SSHKnownHosts:
+    def of(self, route: SshRoute) -> asyncssh.SSHKnownHosts:
         files = route.own_known_hosts + route.system_known_hosts
         if files not in self._loaded:
             entries = asyncssh.SSHKnownHosts()
@@ -31,7 +31,7 @@ class KnownHosts:
 class HostKeyCheck(asyncssh.SSHClient):
     """The check for one connection. asyncssh calls back for a key that is not among `trusted`."""
 
-    def __init__(self, route: Route, entries: asyncssh.SSHKnownHosts, accept_new: bool) -> None:
+    def __init__(self, route: SshRoute, entries: asyncssh.SSHKnownHosts, accept_new: bool) -> None:
         self._route, self._entries, self._accept_new = route, entries, accept_new
         self._offered: asyncssh.SSHKey | None = None
         found = {(name, port): self._find(name, port) for name, port in route.known_as}

@@ -12,8 +12,8 @@ from pathlib import Path
 from kubehop import yamlio
 from kubehop.errors import InputError
 from kubehop.host import ansible
-from kubehop.host.route import BASTION_KEY
 from kubehop.host.ssh_config import home_path, is_port
+from kubehop.host.ssh_route import BASTION_KEY
 from kubehop.model.value import Document
 
 _TEMPLATE = re.compile(r"\{\{\s*(\w+)\s*\}\}")

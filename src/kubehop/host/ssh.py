@@ -11,9 +11,15 @@ from kubehop.errors import InputError, KubehopError
 from kubehop.host.dial import Connection, Dialer, Line
 from kubehop.host.inventory import read_inventory
 from kubehop.host.local_host import LocalHost
-from kubehop.host.route import Options, Route, route_to_address, route_to_node, split_destination
 from kubehop.host.ssh_config import SshConfig
 from kubehop.host.ssh_host import SshHost
+from kubehop.host.ssh_route import (
+    Options,
+    SshRoute,
+    route_to_address,
+    route_to_node,
+    split_destination,
+)
 from kubehop.host.sudo import SudoPassword
 from kubehop.host.transport import Host, last_lines
 from kubehop.host.tunnel import forwarded
@@ -78,7 +84,7 @@ class Fleet:
         except KubehopError as error:
             raise type(error)(f"{last_lines(name, 1)}: {error}") from None
 
-    def _route(self, name: str, address: str | None, first: Options) -> Route:
+    def _route(self, name: str, address: str | None, first: Options) -> SshRoute:
         listed = self._inventory.find(name, address) if self._inventory else None
         given = dict(listed.options) if listed else {}
         if self._user:

@@ -56,13 +56,13 @@ class User(msgspec.Struct, rename="kebab"):
     as_groups: list[str] | None = None
 
 
-class _Context(msgspec.Struct):
+class _ContextEntry(msgspec.Struct):
     cluster: str
     user: str | None = None
 
 
 @dataclass(frozen=True)
-class Access:
+class Context:
     """One context's cluster and user. Their paths are absolute."""
 
     source: str
@@ -70,7 +70,7 @@ class Access:
     user: User = field(repr=False)
 
 
-def read_kubeconfig(path: Path | None, context: str | None) -> Access:
+def read_kubeconfig(path: Path | None, context: str | None) -> Context:
     """From `path`, else the files in $KUBECONFIG, else ~/.kube/config."""
     merged = _Merged([path] if path else _default_files())
     name = context or merged.current_context
@@ -79,7 +79,7 @@ def read_kubeconfig(path: Path | None, context: str | None) -> Access:
             f"{merged.source} sets no current context. "
             f"Choose one with --context; it has {merged.names('context')}."
         )
-    chosen = merged.entry("context", name, _Context)
+    chosen = merged.entry("context", name, _ContextEntry)
     cluster = merged.entry("cluster", chosen.cluster, Cluster)
     user = merged.entry("user", chosen.user, User) if chosen.user else User()
     if "://" not in cluster.server:
@@ -89,7 +89,7 @@ def read_kubeconfig(path: Path | None, context: str | None) -> Access:
             f"{merged.source}: the server of cluster {chosen.cluster!r} is not a usable URL. "
             "Write it as https://HOST:PORT."
         )
-    return Access(f"{merged.source} (context {name!r})", cluster, user)
+    return Context(f"{merged.source} (context {name!r})", cluster, user)
 
 
 def _default_files() -> list[Path]:

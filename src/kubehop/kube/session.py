@@ -12,7 +12,7 @@ import httpx
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.kube.credentials import Credentials, obtain
-from kubehop.kube.kubeconfig import Access
+from kubehop.kube.kubeconfig import Context
 
 # A dying API server holds a request for a minute. Waiting for a free connection is no failure.
 _TIMEOUT = httpx.Timeout(10, connect=5, pool=None)
@@ -23,13 +23,13 @@ Tunnel = Callable[[str, int], AbstractAsyncContextManager[str]]
 
 
 class Session:
-    def __init__(self, access: Access, closing: AsyncExitStack) -> None:
+    def __init__(self, context: Context, closing: AsyncExitStack) -> None:
         try:
-            self._url = httpx.URL(access.cluster.server)
+            self._url = httpx.URL(context.cluster.server)
         except httpx.InvalidURL:
-            raise InputError(f"{access.source}: the server is not a URL. Correct it.") from None
+            raise InputError(f"{context.source}: the server is not a URL. Correct it.") from None
         self.server = str(self._url.copy_with(userinfo=b"")).rstrip("/")
-        self._access, self._closing = access, closing
+        self._context, self._closing = context, closing
         self._credentials: Credentials | None = None
         self._renewing = asyncio.Lock()
         self.socket: str | None = None
@@ -54,21 +54,21 @@ class Session:
                 return response
             rejected = credentials
         raise RefusedError(
-            f"The API server at {self.server} rejected the credentials in {self._access.source}. "
+            f"The API server at {self.server} rejected the credentials in {self._context.source}. "
             "They may have expired or belong to another cluster. Get a current kubeconfig."
         )
 
     async def log_in(self, rejected: Credentials | None = None) -> Credentials:
         async with self._renewing:
             if not self._credentials or self._credentials.expired or self._credentials is rejected:
-                credentials = await obtain(self._access)
+                credentials = await obtain(self._context)
                 self._pooled = self._client(credentials, kept=_CONNECTIONS)
                 self._unpooled = self._client(credentials, kept=0)
                 self._credentials = credentials
             return self._credentials
 
     def _client(self, credentials: Credentials, kept: int) -> httpx.AsyncClient:
-        proxy = self._access.cluster.proxy_url or environment_proxy(self._url)
+        proxy = self._context.cluster.proxy_url or environment_proxy(self._url)
         try:
             transport = httpx.AsyncHTTPTransport(
                 verify=credentials.tls,
@@ -97,7 +97,7 @@ class Session:
             error = error.__cause__ or error.__context__
         if isinstance(error, ssl.SSLCertVerificationError):
             raise RefusedError(
-                f"The certificate of {self.server} is not trusted by {self._access.source}: "
+                f"The certificate of {self.server} is not trusted by {self._context.source}: "
                 f"{error.verify_message.rstrip('.')}. Check that the kubeconfig is this cluster's."
             ) from None
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.host.envelope import Marked
-from kubehop.host.route import route_to_node
 from kubehop.host.ssh_config import SshConfig
+from kubehop.host.ssh_route import route_to_node
 
 
 @pytest.fixture

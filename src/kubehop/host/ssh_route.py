@@ -25,7 +25,7 @@ Options = Mapping[str, list[str]]
 
 
 @dataclass(frozen=True)
-class Route:
+class SshRoute:
     host: str
     port: int
     user: str
@@ -39,14 +39,14 @@ class Route:
     system_known_hosts: tuple[Path, ...]
     connect_timeout: int
     proxy_command: str | None
-    jump: Route | None
+    jump: SshRoute | None
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{self.user}@{host}:{self.port}"
 
 
-def route_to_node(config: SshConfig, name: str, address: str | None, given: Options) -> Route:
+def route_to_node(config: SshConfig, name: str, address: str | None, given: Options) -> SshRoute:
     """The ssh_config entry with the node's name if it says where to go, else the address."""
     _require_plain(name, "its name")
     settings = config.settings([name], given)
@@ -56,7 +56,7 @@ def route_to_node(config: SshConfig, name: str, address: str | None, given: Opti
     return _route(config, settings)
 
 
-def route_to_address(config: SshConfig, name: str, address: str, given: Options) -> Route:
+def route_to_address(config: SshConfig, name: str, address: str, given: Options) -> SshRoute:
     _require_plain(name, "its name")
     _require_plain(address, f"its address {address!r}")
     settings = config.settings([address, name], given)
@@ -84,7 +84,7 @@ def _is_ip(text: str) -> bool:
     return "%" not in text  # An IPv6 zone may hold any text.
 
 
-def _route(config: SshConfig, settings: Settings, depth: int = 0) -> Route:
+def _route(config: SshConfig, settings: Settings, depth: int = 0) -> SshRoute:
     # Of ProxyJump and ProxyCommand, the first one set wins.
     proxy = next((key for key in settings.options if key in ("proxyjump", "proxycommand")), "")
     through = settings.expand(settings.get(proxy) or "")
@@ -94,7 +94,7 @@ def _route(config: SshConfig, settings: Settings, depth: int = 0) -> Route:
     jump = _jump(config, through, depth + 1) if through and proxy == "proxyjump" else None
     if jump:
         jump = replace(jump, key_files=(*jump.key_files, *settings.paths(BASTION_KEY)))
-    return Route(
+    return SshRoute(
         host=settings.hostname,
         port=settings.port,
         user=settings.user,
@@ -129,7 +129,7 @@ def split_destination(text: str) -> tuple[str, dict[str, list[str]]] | None:
     return hop["host"].strip("[]"), {key: [hop[key]] for key in ("user", "port") if hop[key]}
 
 
-def _jump(config: SshConfig, hops: str, depth: int) -> Route:
+def _jump(config: SshConfig, hops: str, depth: int) -> SshRoute:
     earlier, _, last = hops.rpartition(",")
     if not (hop := split_destination(last)):
         raise InputError(f"ProxyJump {hops!r} is malformed. Write each hop as [USER@]HOST[:PORT].")
