@@ -47,6 +47,11 @@ async def observe(
     return replace(snapshot, nodes=tuple(nodes), warnings=tuple(warnings))
 
 
+def no_workers(_: Node) -> bool:
+    """For `observe`, to log in to the control plane alone."""
+    return False
+
+
 async def read_api(api: Api) -> Snapshot:
     namespace = await api.get("/api/v1/namespaces/kube-system")
     found = await concurrently(api.find(layout.api_path(key)) for key in _KEYS)

@@ -12,7 +12,7 @@ from kubehop.model.limits import Limits
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.steps import Backup
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
+from kubehop.observe.cluster import no_workers, observe
 from kubehop.observe.nodes import gateways
 from kubehop.plan.leftovers import oldest_running, outgrown
 from kubehop.workflows.execute import running
@@ -27,9 +27,9 @@ _REMOVE = 'rm -rf --one-file-system -- "$@"'
 
 async def create_backup(access: Access, limits: Limits, interrupt: Interrupt | None = None) -> Path:
     """Holds the lock, so that no other run changes the files between one node and the next."""
-    snapshot = await observe(access, lambda _: False)
+    snapshot = await observe(access, no_workers)
     require_control_plane(snapshot)
-    run = Run(access, snapshot, limits, lambda _: False)
+    run = Run(access, snapshot, limits, waives=lambda _: False)
     first = run.control_planes[0]
     etcd = bool(gateways(access.host(first), first))
     if not etcd:
@@ -64,7 +64,7 @@ async def remove_leftovers(
     leftovers: Leftovers,
     interrupt: Interrupt | None = None,
 ) -> None:
-    run = Run(access, snapshot, limits, lambda _: False)
+    run = Run(access, snapshot, limits, waives=lambda _: False)
     async with running(run, "backup prune", interrupt):
         await concurrently(
             access.host(run.nodes[name]).run(_REMOVE, *paths) for name, paths in leftovers.items()

@@ -15,7 +15,7 @@ from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Node
 from kubehop.model.status import CertificateStatus
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
+from kubehop.observe.cluster import no_workers, observe
 from kubehop.plan.certificates import certificates_of, plan_renewal
 from kubehop.plan.endpoints import listening_on
 from kubehop.workflows.execute import Approve, await_turn, join_jobs, require_unblocked, running
@@ -60,9 +60,9 @@ async def renew_certificates(
     interrupt: Interrupt | None = None,
 ) -> Plan:
     await await_turn(access)
-    snapshot = await observe(access, lambda _: False)
+    snapshot = await observe(access, no_workers)
     if await join_jobs(access, list(snapshot.nodes)):
-        snapshot = await observe(access, lambda _: False)
+        snapshot = await observe(access, no_workers)
     plan = plan_renewal(snapshot, waivers)
     require_unblocked(plan.findings)
     if not await approve(plan):

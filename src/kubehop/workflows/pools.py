@@ -6,7 +6,7 @@ from kubehop.model.request import Pool
 from kubehop.model.status import PoolStatus
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
+from kubehop.observe.cluster import no_workers, observe
 from kubehop.plan.pools import pool_statuses
 
 
@@ -14,7 +14,7 @@ async def ask_pools(
     access: Access, pools: Sequence[Pool], goal: Version | None
 ) -> list[PoolStatus]:
     """Each API server is asked on its own node, past the load balancer."""
-    return pool_statuses(await observe(access, lambda _: False), pools, goal)
+    return pool_statuses(await observe(access, no_workers), pools, goal)
 
 
 def as_variables(statuses: Sequence[PoolStatus]) -> dict[str, object]:

@@ -51,7 +51,7 @@ async def restore_backup(
         raise RefusedError("The restore was not approved.")
     nodes = tuple(each.node for each in restore.found.values())
     snapshot = Snapshot(index.cluster, index.taken, access.api.server, "", nodes, {})
-    run = Run(access, snapshot, limits, lambda _: False, changed=restore.resumed)
+    run = Run(access, snapshot, limits, waives=lambda _: False, changed=restore.resumed)
     if interrupt:
         interrupt.run = run
     with _reported(run):
