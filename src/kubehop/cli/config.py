@@ -22,10 +22,7 @@ from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import to_json
 from kubehop.observe.cluster import read_api
 from kubehop.plan.goal import Goal
-from kubehop.plan.history import (
-    history_of,
-    settings_of,
-)
+from kubehop.plan.history import history_of, settings_of
 from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
 from kubehop.report.settings import change_plan_lines, history_lines
