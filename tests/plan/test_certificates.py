@@ -1,6 +1,6 @@
 import pytest
 
-from kubehop.plan.certificates import served_names, to_reissue
+from kubehop.plan.certificates import plan_renewal, served_names, to_reissue
 from tests.plan.example import cluster, node_of
 
 NODE = node_of(cluster(), "cp1")
@@ -31,3 +31,11 @@ def test_to_reissue(old, new, pending, wanted):
 def test_an_etcd_name_reissues_only_that_certificate():
     new = listing() | {"etcd": {"local": {"peerCertSANs": ["peer.example"]}}}
     assert list(to_reissue(NODE, listing(), new, False)) == ["etcd-peer"]
+
+
+def test_a_renewal_restarts_each_control_plane_node_and_writes_no_file():
+    plan = plan_renewal(cluster(), waivers=())
+    [hop] = plan.hops
+    assert sorted(swap.node for swap in hop.steps) == ["cp1", "cp2", "cp3"]
+    assert all(swap.renew and swap.restart and not swap.writes for swap in hop.steps)
+    assert not plan.blockers
