@@ -1,6 +1,6 @@
 import pytest
 
-from kubehop.plan.certificates import served_names, to_reissue
+from kubehop.plan.certificates import plan_renewal, served_names, to_reissue
 from tests.plan.example import cluster, node_of
 
 NODE = node_of(cluster(), "cp1")
@@ -18,6 +18,7 @@ def listing(*names):
         (["10.77.0.1"], [], False, SERVED - {"10.77.0.1"}),
         (["a.example"], ["a.example"], True, SERVED | {"a.example"}),
         (["a.example"], ["a.example"], False, None),
+        (["a.example", "b.example"], ["b.example", "a.example"], False, None),
         ([], ["CP1"], False, None),
         (["cp1"], [], False, None),
     ],
@@ -30,3 +31,11 @@ def test_to_reissue(old, new, pending, wanted):
 def test_an_etcd_name_reissues_only_that_certificate():
     new = listing() | {"etcd": {"local": {"peerCertSANs": ["peer.example"]}}}
     assert list(to_reissue(NODE, listing(), new, False)) == ["etcd-peer"]
+
+
+def test_a_renewal_restarts_each_control_plane_node_and_writes_no_file():
+    plan = plan_renewal(cluster(), waivers=())
+    [hop] = plan.hops
+    assert sorted(swap.node for swap in hop.steps) == ["cp1", "cp2", "cp3"]
+    assert all(swap.renew and swap.restart and not swap.writes for swap in hop.steps)
+    assert not plan.blockers

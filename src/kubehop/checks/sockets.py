@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from kubehop.checks.hops import first_hops
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
@@ -11,18 +12,11 @@ from kubehop.model.surroundings import HostFacts, Surroundings, socket_path
 from kubehop.model.version import Version
 from kubehop.releases.catalog import release
 
-_ANNOTATION = "kubeadm.alpha.kubernetes.io/cri-socket"
-
 
 def check_sockets(
     snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]
 ) -> Iterator[Finding]:
-    first_run = {
-        step.node: hop.version
-        for hop in reversed(hops)
-        for step in hop.all_steps
-        if isinstance(step, Kubeadm)
-    }
+    first_run = first_hops(hops, Kubeadm)
     for node in snapshot.nodes:
         facts = around.hosts.get(node.name)
         if facts and facts.socket and node.name in first_run:
@@ -39,7 +33,8 @@ def _of_node(node: Node, facts: HostFacts, version: Version) -> Iterator[Finding
         fix = f"Set containerRuntimeEndpoint there to {right}."
     else:
         recorded, place = node.cri_socket, "Its Node"
-        fix = f"Run `kubectl annotate --overwrite node {node.name} {_ANNOTATION}={right}`."
+        annotation = f"{layout.SOCKET_ANNOTATION}={right}"
+        fix = f"Run `kubectl annotate --overwrite node {node.name} {annotation}`."
 
     if not recorded:
         if retired or place != "Its Node":

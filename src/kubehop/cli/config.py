@@ -1,50 +1,37 @@
 """`kubehop config`."""
 
-import os
-import re
-import shlex
-import subprocess
 import sys
-import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
 from kubehop import yamlio
 from kubehop.apply.swap import confirm_trials
-from kubehop.cli.invocation import Invocation, duration, words
-from kubehop.cli.options import DEFAULTS, Options
+from kubehop.cli import goals
+from kubehop.cli.invocation import Invocation
+from kubehop.cli.limits import duration
+from kubehop.cli.options import DEFAULTS, Offline, Options
 from kubehop.config import settings
 from kubehop.config.migrate import migrate as migrated
-from kubehop.config.settings import Settings
 from kubehop.config.validate import read_config
 from kubehop.diff.redact import redact_difference
-from kubehop.errors import InputError, KubehopError, RefusedError
-from kubehop.model.events import Event
+from kubehop.errors import InputError
 from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import to_json
 from kubehop.observe.cluster import read_api
-from kubehop.plan.history import (
-    history_of,
-    settings_of,
-    since,
-    undoing,
-    undoing_on_nodes,
-    unfinished,
-)
+from kubehop.plan.goal import Goal
+from kubehop.plan.history import history_of, settings_of
 from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
 from kubehop.report.settings import change_plan_lines, history_lines
 from kubehop.report.terminal import printable, show
-from kubehop.workflows.reconfigure import Goal, reconfigure, survey_settings
+from kubehop.workflows.reconfigure import reconfigure
+from kubehop.workflows.reconfigure_survey import survey_settings
 
 app = App(name="config", help="Read and change a running cluster's settings.")
 
-SENT_TO = "/etc/kubernetes/files"
 Files = Annotated[
     tuple[str, ...],
     Parameter(
@@ -60,7 +47,6 @@ Try = Annotated[
 Source = Annotated[
     Path | None, Parameter(name=["--filename", "-f"], help="kubeadm documents, or a Corefile.")
 ]
-Offline = Annotated[Options, Parameter(show=False)]
 
 
 @app.command
@@ -103,14 +89,8 @@ def set_(
     """
     if not assignments and not files:
         raise InputError("Nothing to set. Write KEY=VALUE, such as kubelet.maxPods=200.")
-    plain, sent = [], list(files)
-    for text in assignments:
-        if match := re.fullmatch(r"(.*\.extraArgs\.([\w-]+))=@(.+)", text):
-            path = f"{SENT_TO}/{match[2]}/{Path(match[3]).name}"
-            text, sent = f"{match[1]}={path}", [*sent, f"{path}={match[3]}"]
-        plain.append(text)
     run = Invocation(options)
-    _change(run, _goal(run, "set", lambda now: settings.assign(now, plain), sent), trial)
+    _change(run, goals.to_set(run, assignments, files), trial)
 
 
 @app.command
@@ -127,7 +107,7 @@ def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
     if not keys:
         raise InputError("Nothing to unset. Name a key, such as kubelet.maxPods.")
     run = Invocation(options)
-    _change(run, _goal(run, "unset", lambda now: settings.unset(now, keys)), trial)
+    _change(run, goals.to_unset(run, keys), trial)
 
 
 @app.command
@@ -137,25 +117,8 @@ def edit(*, files: Files = (), trial: Try = None, options: Options = DEFAULTS) -
     Example: `kubehop config edit --try 2m`
     """
     run = Invocation(options)
-    start = settings_of(_read(run))
-    handle, name = tempfile.mkstemp(prefix="kubehop-", suffix=".yaml")
-    with os.fdopen(handle, "w") as file:
-        file.write(settings.to_text(start))
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-
-    def edited(now: Settings) -> Settings:
-        if not run.options.selector and settings.changes(start, now):
-            raise InputError("The stored settings have changed since the editor opened.")
-        return settings.overlay(now, yamlio.read_text(Path(name)), name)
-
-    try:
-        if subprocess.run(f"{editor} {shlex.quote(name)}", shell=True, check=False).returncode:
-            raise InputError(f"The editor {editor!r} failed. Check $EDITOR.")
-        _change(run, _goal(run, "edit", edited, files), trial)
-    except KubehopError as error:
-        error.args = (f"{error}\nYour text is kept: kubehop config apply -f {name}",)
-        raise
-    Path(name).unlink()
+    with goals.from_editor(run, settings_of(_read(run)), files) as goal:
+        _change(run, goal, trial)
 
 
 @app.command
@@ -165,7 +128,7 @@ def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULT
     Example: `kubehop config diff -f cluster.yaml`
     """
     run = Invocation(options)
-    goal = _applying(run, source, files)
+    goal = goals.to_apply(run, source, files)
     plan = run.on_cluster(lambda access: survey_settings(access, goal, run.patches))[2]
     run.report(_summary(plan), [line for hop in plan.hops for line in diff_lines(hop.diffs)])
     show(finding_lines(plan.findings), error=True)
@@ -181,7 +144,7 @@ def apply(
     Example: `kubehop config apply -f cluster.yaml`
     """
     run = Invocation(options)
-    _change(run, _applying(run, source, files), trial)
+    _change(run, goals.to_apply(run, source, files), trial)
 
 
 @app.command
@@ -225,23 +188,7 @@ def rollback(
         The revision to go back to, from `config history`.
     """
     run = Invocation(options)
-    snapshot = _read(run)
-    begun = unfinished(snapshot)
-    if begun and number is None and not begun.title.startswith("rollback"):
-        raise RefusedError(
-            f"The last change, begun at {begun.at!r}, was cut off and is not in the history yet. "
-            "Run it again to finish it, or name the revision to go back to."
-        )
-    later = since(history_of(snapshot), number)
-    restore: dict[str, dict[str, str]] = {}
-    for node, digests in (each for revision in later for each in revision.replaced.items()):
-        restore[node] = restore.get(node, {}) | digests
-    title = f"rollback to {later[-1].number - 1 if later else number}"
-    goal = _goal(run, title, undoing([each for each in later if not each.selector]))
-    where = later[0].selector if later else ""
-    _change(
-        run, replace(goal, restore=restore, selector=where, on_nodes=undoing_on_nodes(later)), trial
-    )
+    _change(run, goals.to_roll_back(run, _read(run), number), trial)
 
 
 @app.command
@@ -275,45 +222,6 @@ def migrate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
 
 def _read(run: Invocation) -> Snapshot:
     return run.on_cluster(lambda access: read_api(access.api))
-
-
-def _goal(
-    run: Invocation, title: str, change: Callable[[Settings], Settings], files: Sequence[str] = ()
-) -> Goal:
-    options = run.options
-    return Goal(
-        title,
-        change,
-        selector=options.selector or "",
-        files=dict(map(_file, files)),
-        drop_edits=words(options.drop_edit),
-        waivers=words(options.waive),
-    )
-
-
-def _applying(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal:
-    text = yamlio.read_text(source) if source else None
-    passed_over: set[str] = set()
-
-    def overlaid(now: Settings) -> Settings:
-        if text is None:
-            return now
-        for kind in set(settings.ignored_kinds(now, text, str(source))) - passed_over:
-            passed_over.add(kind)
-            run.progress(Event(str(source), f"its {kind} is not for a running cluster", "warning"))
-        return settings.overlay(now, text, str(source))
-
-    return replace(_goal(run, "apply", overlaid, files), roll_out=True)
-
-
-def _file(text: str) -> tuple[str, str]:
-    path, _, local = text.partition("=")
-    parts = PurePosixPath(path).parts
-    if not local or not re.fullmatch(r"(/[\w.+@-]+){2,}", path) or ".." in parts:
-        raise InputError(f"--file {text!r} is not understood. Write /path/on/nodes=LOCAL_FILE.")
-    if path.startswith("/etc/kubernetes/manifests/"):
-        raise InputError(f"--file {path} would be run as a pod. Choose another folder.")
-    return path, yamlio.read_text(Path(local), 2**20)
 
 
 def _change(run: Invocation, goal: Goal, trial: str | None) -> None:

@@ -7,16 +7,15 @@ from kubehop.checks.drains import check_drains
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health
 from kubehop.checks.waivers import settle
+from kubehop.config.convert import SECTION_OF
 from kubehop.config.effects import effects
 from kubehop.config.files import needed_paths
 from kubehop.config.settings import Settings
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import conflicts
 from kubehop.diff.pods import flags, host_path
-from kubehop.diff.shared_edits import SECTION
-from kubehop.errors import RefusedError
 from kubehop.model.difference import Difference
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
 from kubehop.model.machine import signer_of
 from kubehop.model.plan import Plan
 from kubehop.model.request import Request
@@ -36,7 +35,6 @@ from kubehop.plan.static_pods import (
     write_manifests,
 )
 from kubehop.plan.upgrade import note_outage
-from kubehop.plan.versions import manifest_version, stored_version
 
 
 @dataclass(frozen=True)
@@ -55,17 +53,6 @@ class Proposal:
     sends: Mapping[str, tuple[Send, ...]] = field(default_factory=dict)
     digests: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By node and path, those of the files that are sent or needed."""
-
-
-def require_one_version(snapshot: Snapshot) -> None:
-    stored = stored_version(snapshot)
-    for node in snapshot.control_planes:
-        for part in (APISERVER, CONTROLLER_MANAGER, SCHEDULER):
-            if (version := manifest_version(node, part)) != stored:
-                raise RefusedError(
-                    f"{part} on {node.name} is at {version} and kubeadm-config at {stored}. "
-                    f"Finish that first: kubehop upgrade apply {max(stored, version or stored)}"
-                )
 
 
 def draft_reconfigure(
@@ -188,7 +175,7 @@ def _require_files(
     digests = {**proposal.digests.get(node.name, {}), **sent}
     changed = {change.path[-1] for change in changes}
     for need in needed_paths(proposal.new.cluster):
-        mine = need.section == SECTION[part] and f"--{need.flag}" in changed and not need.written
+        mine = need.section == SECTION_OF[part] and f"--{need.flag}" in changed and not need.written
         if mine and digests.get(need.host_path) == "absent":
             hop.object(
                 "MissingFile",
