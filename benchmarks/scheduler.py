@@ -12,6 +12,7 @@ from benchmarks.limits import Limits
 from kubehop.plan.scheduler import Outlook, Policy, Scheduler, Worker
 
 POLL = 2
+GRACE_PERIODS = (30, 60, 120, 300, 600)
 
 
 class Fleet:
@@ -32,12 +33,18 @@ class Fleet:
             self.start_up[app] = pick.uniform(5, 30)
             for name in pick.choices(self.names, k=replicas):
                 self.held[name][app] += 1
+        self.grace = {name: self._grace(self.drain[name]) for name in self.names}
         self.now, self.broken, self.contests = 0.0, 0, 0
         self.done: list[str] = []
         self.away: set[str] = set()
         self._queues: dict[str, list[str]] = defaultdict(list)
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
+
+    def _grace(self, drain: float) -> float:
+        """A grace period only bounds a drain, and one node in three has far more than it uses."""
+        enough = [period for period in GRACE_PERIODS if period >= drain]
+        return self.random.choice(enough) if self.random.random() < 1 / 3 else enough[0]
 
     def lower_bound(self, width: int) -> float:
         """The quickest node as canary, then all other work spread evenly, with no waiting."""
@@ -93,11 +100,13 @@ class Fleet:
         self.after(self.drain[name] + self.swap[name], partial(self.done.append, name))
 
 
-def sliding(fleet: Fleet, width: int) -> Fleet:
+def sliding(fleet: Fleet, width: int, blind: bool = False) -> Fleet:
+    """`blind` withholds the grace periods, as where every pod has the same."""
+    outlook = Outlook({}, fleet.held, fleet.allowed, grace={} if blind else fleet.grace)
     scheduler = Scheduler(map(Worker, fleet.names), Policy(width))
     while scheduler.waiting or scheduler.running:
         if scheduler.has_a_slot:
-            for name in scheduler.start(Outlook({}, fleet.held, fleet.allowed)):
+            for name in scheduler.start(outlook):
                 fleet.begin(name)
         for name in fleet.advance(POLL if scheduler.has_a_slot else None):
             scheduler.finish(name, "done")
@@ -123,6 +132,7 @@ def main(size: int = 1000, seed: int = 1) -> bool:
         ("kubehop, 5%", sliding, size // 20),
         ("kubehop, 10%", sliding, size // 10),
         ("kubehop, 20%", sliding, size // 5),
+        ("blind, 10%", partial(sliding, blind=True), size // 10),
     ):
         fleet = way(Fleet(size, seed), width)
         bound = fleet.lower_bound(width)

@@ -19,7 +19,7 @@ from kubehop.model.limits import Condition, Limits
 from kubehop.model.steps import Roll, Swap, Workers
 from kubehop.model.window import Window
 from kubehop.workflows.interrupt import Interrupt
-from kubehop.workflows.upgrade import tidy
+from kubehop.workflows.upgrade import undo_leftovers
 from tests.checks.staged_workloads import CORE, disruption_controller, stage  # noqa: F401
 from tests.plan.example import NEW, cluster
 from tests.real_api import api, real_api  # noqa: F401
@@ -123,7 +123,7 @@ async def test_a_rerun_undoes_what_a_killed_run_left(run, tmp_path):
     with pytest.raises(SystemExit):
         async with out_of_balancer(run, Swap("cp2", NEW, (), restart=(APISERVER,))):
             raise SystemExit
-    await tidy(run.access, run.limits)
+    await undo_leftovers(run.access, run.limits)
     assert await specs(run) == [{"taints": [THEIRS]}] * 3
     assert (tmp_path / "log").read_text() == "remove cp2\nrestore cp2\n"
     assert MARK not in str((await run.access.api.get("/api/v1/nodes/cp2"))["metadata"])

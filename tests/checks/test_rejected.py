@@ -115,6 +115,15 @@ async def test_a_locked_gate_is_not_hidden_by_another_nodes_value(binaries):
     assert found.message.endswith("CPUManager to false, feature is locked to true.")
 
 
+def test_the_advice_on_an_etcd_flag_names_its_key():
+    snapshot = with_stored(SMALL, etcd={"local": {"extraArgs": [{"name": "x", "value": "1"}]}})
+    proofs = {NEW: Proof(rejected={"etcd": {"--x": "It is unknown."}})}
+    hop = HopDraft(Draft(replace(snapshot, proofs=proofs), Request(NEW)), NEW)
+    guard_flags(hop, snapshot.nodes[0], "etcd", {"--x": ["1"]}, {})
+    [found] = ours(hop.draft.findings)
+    assert "`kubehop config unset etcd.local.extraArgs.x`" in found.fix
+
+
 def test_the_cloud_provider_argument_is_reported_once_at_its_hop():
     arguments = [{"name": "cloud-provider", "value": "external"}]
     snapshot = with_stored(SMALL, apiServer={"extraArgs": arguments})

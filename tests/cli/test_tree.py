@@ -110,3 +110,20 @@ def test_real_kubectl_runs_it_as_a_plugin(kubectl, kubehop):
     )
     assert (done.returncode, done.stdout, done.stderr) == kubehop(line)
     assert done.returncode == 1
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        (["up"], ["upgrade", ":4"]),
+        (["upgrade", "p"], ["plan", "phases", ":4"]),
+        (["upgrade", "plan", "1.32", "--wo"], ["--workers", ":4"]),
+        (["upgrade", "plan", "--workers", "h"], ["hold", ":4"]),
+        (["diff", ""], [":0"]),
+    ],
+)
+def test_real_kubectl_completes_it(kubectl, typed, offered):
+    asking = [kubectl, "__complete", "hop", *typed]
+    said = subprocess.check_output(asking, env=os.environ | {"PATH": str(SCRIPTS)}, text=True)
+    assert said.split() == offered

@@ -99,3 +99,11 @@ def test_a_missing_file(tmp_path):
 def test_output_is_found_between_the_marks_however_it_is_cut(body, size):
     marked, data = Marked(b"\x01mark"), b"hello\x01\x01mark(" + body + b"\x01mark)bye"
     assert b"".join(marked.feed(data[at : at + size]) for at in range(0, len(data), size)) == body
+
+
+def test_a_user_with_no_name_can_connect(route, monkeypatch):
+    def nameless():
+        raise KeyError("getpwuid(): uid not found")
+
+    monkeypatch.setattr("getpass.getuser", nameless)
+    assert route("Host cp1\nHostName %h.example").host == "cp1.example"

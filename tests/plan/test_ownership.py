@@ -5,8 +5,8 @@ from kubehop.model import layout
 from kubehop.model.layout import COREDNS, COREFILE, PROXY, PROXY_CONFIG
 from kubehop.model.records import Choices
 from kubehop.model.steps import SwitchAddons, Update
-from kubehop.plan.addons import choices_object
 from kubehop.plan.ownership import addons_of
+from kubehop.plan.versions import choices_object
 from tests.plan.example import (
     cluster,
     planned,

@@ -40,6 +40,13 @@ def test_failures_stop_the_run_and_a_failed_canary_its_pool():
     assert each.finish("b2", "failed") == ["b3"]
 
 
+def test_the_canary_is_a_quick_node_and_then_the_slow_ones_go_first():
+    each, seen = scheduler(2, canary=True), Outlook(grace={"w1": 30, "w2": 5, "w3": 60, "w4": 600})
+    assert each.start(seen) == ["w2"]
+    each.finish("w2", "done")
+    assert each.start(seen) == ["w4", "w3"]
+
+
 def outlook(cpu, pods, budgets=()):
     rooms = tuple(Room(name, {}, (), {"cpu": cpu}) for name in NAMES)
     pods = tuple(

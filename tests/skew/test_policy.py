@@ -1,6 +1,6 @@
 import pytest
 
-from kubehop.skew.policy import Headroom, headroom, kubeadm_objects, violations
+from kubehop.skew.policy import Headroom, headroom, too_old_for_kubeadm, violations
 from tests.skew.clusters import cluster, v, with_node, with_static_pods
 
 
@@ -59,6 +59,8 @@ def test_headroom_names_the_limiting_workers():
 
 
 def test_old_kubeadm_objects_to_kubelets_that_kubernetes_allows():
-    assert kubeadm_objects(cluster("1.24.3", "1.22.1", "1.23.6", "1.24.3"), v("1.25.3")) == ("w2",)
-    assert kubeadm_objects(cluster("1.27.1", "1.26.1"), v("1.28")) == ("w1",)
-    assert kubeadm_objects(cluster("1.28.1", "1.26.1"), v("1.29")) == ()
+    assert too_old_for_kubeadm(cluster("1.24.3", "1.22.1", "1.23.6", "1.24.3"), v("1.25.3")) == (
+        "w2",
+    )
+    assert too_old_for_kubeadm(cluster("1.27.1", "1.26.1"), v("1.28")) == ("w1",)
+    assert too_old_for_kubeadm(cluster("1.28.1", "1.26.1"), v("1.29")) == ()

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from kubehop.apply.backup_folder import INDEX, SNAPSHOT
 from kubehop.apply.context import Run
 from kubehop.concurrently import concurrently
 from kubehop.diff.pods import flags, host_path
@@ -22,7 +23,7 @@ from kubehop.model.snapshot import Node
 from kubehop.model.steps import Backup
 from kubehop.model.value import to_json
 from kubehop.observe.nodes import certificates_dir, gateways
-from kubehop.plan.pools import is_external, is_windows
+from kubehop.plan.pools import is_external
 from kubehop.plan.versions import running
 
 
@@ -47,7 +48,7 @@ async def back_up(run: Run, step: Backup) -> Path:
             revision,
             certificates_dir(run.snapshot),
         )
-        with _private(folder / "backup.json") as file:
+        with _private(folder / INDEX) as file:
             file.write(to_json(index))
     except OSError as error:
         raise RefusedError(
@@ -64,12 +65,12 @@ async def _revision(run: Run) -> int:
 
 
 def _whereabouts(run: Run, node: Node) -> Whereabouts:
-    foreign = is_windows(node) or is_external(node, run.access.pools)
+    foreign = is_external(node, run.access.pools)
     return Whereabouts(node.name, node.address, running(node).kubelet, not foreign)
 
 
 async def _save_etcd(run: Run, node: Node, folder: Path) -> None:
-    with _private(folder / "etcd.db") as file:
+    with _private(folder / SNAPSHOT) as file:
         await gateways(run.access.host(node), node)[0].save_snapshot(file)
 
 

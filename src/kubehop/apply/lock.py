@@ -1,7 +1,6 @@
 """One run at a time: a Lease in kube-system, renewed while the run lasts."""
 
 import asyncio
-import getpass
 import os
 import secrets
 import socket
@@ -13,6 +12,7 @@ from http import HTTPStatus
 
 from kubehop.errors import PausedError, RefusedError
 from kubehop.host.transport import last_lines
+from kubehop.host.whoami import operator
 from kubehop.kube.client import Api, ApiError
 from kubehop.model import layout
 from kubehop.model.value import Document
@@ -29,7 +29,7 @@ class Lock:
         self.step = "starting"
         """What a second run is told that this one is doing."""
         self._api = api
-        who = f"{_user()}@{socket.gethostname()}"
+        who = operator()
         self._holder = f"{who} ({purpose}, run {secrets.token_hex(3)})"
         self._lost = False
         # By the wall clock, since the monotonic one stands still while a laptop sleeps.
@@ -160,13 +160,6 @@ def _this_process() -> str:
     with suppress(OSError):
         namespace = os.stat("/proc/self/ns/pid").st_ino  # noqa: PTH116
     return f"{socket.gethostname()} {namespace} {os.getpid()}"
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run as a user with no name.
-        return str(os.getuid())
 
 
 def _holder(lease: Document) -> str:

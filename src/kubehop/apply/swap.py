@@ -25,14 +25,14 @@ from kubehop.model.layout import APISERVER, ETCD
 from kubehop.model.route import Versions
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Swap
-from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
 from kubehop.observe.nodes import certificates_dir, gateways, probe, read_node
 from kubehop.plan.endpoints import listening_on
 from kubehop.plan.versions import running
 
 _HEALTH_SECONDS = 90
-_CONFIRM = f"""cd {layout.HOME}/job && [ "$(tail -n 1 journal)" = 'on trial' ] && touch confirmed"""
+CONFIRM_TRIAL = (
+    f"""cd {layout.HOME}/job && [ "$(tail -n 1 journal)" = 'on trial' ] && touch confirmed"""
+)
 _TOLD = ("stopping", "awaiting", "making", "installing", "rolling", "reconnecting")
 _FRESH_SECONDS = 1.5
 """The answers that end one swap may start the next."""
@@ -80,15 +80,6 @@ async def _carry_out(run: Run, node: Node, step: Swap, scripts: list[str], input
     run.reached(node.name, f"restarted {', '.join(moved)}" if moved else "files are written")
 
 
-async def confirm_trials(access: Access) -> list[str]:
-    """Keep whatever is on trial. Returns the nodes."""
-    busy = [node for node in (await observe(access)).nodes if node.machine and node.machine.job]
-    results = await concurrently(access.host(node).run(_CONFIRM, check=False) for node in busy)
-    if confirmed := [node.name for node, r in zip(busy, results, strict=True) if not r.status]:
-        return confirmed
-    raise RefusedError("No change is on trial. Its time may be over, or not have begun.")
-
-
 async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: Inputs) -> Outcome:
     host, on_trial = run.access.host(node), asyncio.Event()
 
@@ -103,7 +94,7 @@ async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: 
     async def ask() -> None:
         await on_trial.wait()
         if run.keeps and await run.keeps(node.name):
-            await host.run(_CONFIRM, check=False)
+            await host.run(CONFIRM_TRIAL, check=False)
 
     asking = asyncio.create_task(ask())
     try:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import retired_entries, retired_flag, retired_values
-from kubehop.config.convert import SECTION_OF, extra_args
+from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
 from kubehop.diff.flags import kubelet_flags, parse_flags
 from kubehop.diff.pods import argv, flags, image_version
 from kubehop.errors import InputError
@@ -80,7 +80,7 @@ def _idle_arguments(snapshot: Snapshot, version: Version) -> _Found:
         }
         for name, reason in reasons.items():
             if reason:
-                key = f"{section}.extraArgs.{name[2:]}"
+                key = f"{SECTIONS[section]}.extraArgs.{name[2:]}"
                 message = f"{key} would stop {part} {version} on a node that joins: {reason}"
                 fix = f"Correct it, or run `kubehop config unset {key}`."
                 yield key, Finding("StaleSetting", layout.KUBEADM_CONFIG, message, fix, "warning")

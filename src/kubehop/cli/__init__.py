@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 
 from cyclopts import CycloptsError
@@ -15,8 +14,6 @@ _LABELS = {2: "error", 3: "refused", 4: "paused", 5: "failed"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit code."""
-    # They are about ciphers that asyncssh offers, and nothing that the operator can act on.
-    warnings.filterwarnings("ignore", module="asyncssh")
     failure: KubehopError
     try:
         tokens = command_first(sys.argv[1:] if arguments is None else arguments)

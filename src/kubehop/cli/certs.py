@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from kubehop.cli.invocation import Invocation, words
+from kubehop.cli.invocation import Invocation
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.errors import RefusedError
 from kubehop.model.plan import Plan
@@ -32,7 +32,7 @@ def renew(*, options: Options = DEFAULTS) -> None:
     Example: `kubehop certs renew --yes`
     """
     run = Invocation(options)
-    waivers, limits = words(run.options.waive), run.limits
+    waivers, limits = run.waivers, run.limits
 
     async def approve(plan: Plan) -> bool:
         return run.approves(change_plan_lines(plan), ask=True)

@@ -7,7 +7,6 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from kubehop import yamlio
-from kubehop.apply.swap import confirm_trials
 from kubehop.cli import goals
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.limits import duration
@@ -29,6 +28,7 @@ from kubehop.report.settings import change_plan_lines, history_lines
 from kubehop.report.terminal import printable, show
 from kubehop.workflows.reconfigure import reconfigure
 from kubehop.workflows.reconfigure_survey import survey_settings
+from kubehop.workflows.trials import confirm_trials
 
 app = App(name="config", help="Read and change a running cluster's settings.")
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from kubehop import yamlio
-from kubehop.cli.invocation import Invocation, words
+from kubehop.cli.invocation import Invocation
 from kubehop.config import settings
 from kubehop.config.settings import Settings
 from kubehop.errors import InputError, KubehopError
@@ -52,8 +52,7 @@ def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal
 
 
 def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> Goal:
-    drop_edits, waivers = words(run.options.drop_edit), words(run.options.waive)
-    return replace(rollback_goal(snapshot, number), drop_edits=drop_edits, waivers=waivers)
+    return replace(rollback_goal(snapshot, number), drop_edits=run.drop_edits, waivers=run.waivers)
 
 
 @contextmanager
@@ -82,14 +81,13 @@ def from_editor(run: Invocation, start: Settings, files: Sequence[str]) -> Itera
 def _goal(
     run: Invocation, title: str, change: Callable[[Settings], Settings], files: Sequence[str] = ()
 ) -> Goal:
-    options = run.options
     return Goal(
         title,
         change,
-        selector=options.selector or "",
+        selector=run.options.selector or "",
         files=dict(map(_file, files)),
-        drop_edits=words(options.drop_edit),
-        waivers=words(options.waive),
+        drop_edits=run.drop_edits,
+        waivers=run.waivers,
     )
 
 

@@ -71,10 +71,6 @@ class Invocation:
         ]
         if path := options.upgrade_config:
             asked.append((str(path), skipped_phases(yamlio.read_text(path), str(path))))
-        if wrong := [name for name in words(options.waive) if not re.fullmatch(r"[\w./-]+", name)]:
-            raise InputError(f"{wrong[0]!r} is not the name of a check. Copy it from the plan.")
-        if "all" in map(str.lower, words(options.waive)):
-            raise InputError("There is no waiver for everything. Name each check.")
         return Request(
             Version.parse(target),
             via=tuple(map(Version.parse, words(options.via))),
@@ -82,12 +78,25 @@ class Invocation:
             selector=options.selector or "",
             skips=tuple(Skip(canonical(name), by) for by, names in asked for name in words(names)),
             only=tuple(map(canonical, words(options.only_phases))),
-            drop_edits=tuple(map(str.lower, words(options.drop_edit))),
-            waivers=words(options.waive),
+            drop_edits=self.drop_edits,
+            waivers=self.waivers,
             addons=dict(map(_overrule, words(options.addon))),
             pools=self.pools,
             drain_patches=options.drain_patches,
         )
+
+    @property
+    def drop_edits(self) -> tuple[str, ...]:
+        return tuple(map(str.lower, words(self.options.drop_edit)))
+
+    @property
+    def waivers(self) -> tuple[str, ...]:
+        names = words(self.options.waive)
+        if wrong := [name for name in names if not re.fullmatch(r"[\w./-]+", name)]:
+            raise InputError(f"{wrong[0]!r} is not the name of a check. Copy it from the plan.")
+        if "all" in map(str.lower, names):
+            raise InputError("There is no waiver for everything. Name each check.")
+        return names
 
     @property
     def limits(self) -> Limits:

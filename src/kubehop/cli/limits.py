@@ -31,7 +31,9 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         canary=not options.no_canary,
         max_failures=int(failures),
         soft_taint=not options.no_taint,
-        detach_timeout=duration("--detach-timeout", options.detach_timeout) or 0,
+        detach_timeout=0
+        if options.detach_timeout == "0"
+        else (duration("--detach-timeout", options.detach_timeout) or usual.detach_timeout),
         windows=tuple(map(Window.parse, options.window)),
         gates=(*map(_condition, options.gate_condition), *options.gate),
         gate_timeout=duration("--gate-timeout", options.gate_timeout) or usual.gate_timeout,

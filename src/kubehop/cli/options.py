@@ -91,7 +91,7 @@ class Options:
     no_taint: Annotated[bool, _in(_WORKERS)] = False
     """Do not steer evicted pods away from workers that are yet to be drained."""
     detach_timeout: Annotated[str | None, _in(_WORKERS)] = None
-    """After a drain, wait up to this long for volumes to detach. Default: no wait."""
+    """The limit for a drained node's volumes to detach. Default: 5m. 0 does not look."""
 
     gate: Annotated[tuple[str, ...], _in(_HOOKS)] = ()
     """A local command that must succeed before each node."""

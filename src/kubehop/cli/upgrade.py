@@ -193,7 +193,7 @@ def _as_saved(run: Invocation, saved: Plan) -> Request:
         value = getattr(given, field)
         if value not in (getattr(Request(given.target), field), getattr(request, field)):
             raise InputError("With --plan, the saved options hold. Make the plan again with these.")
-    return replace(request, waivers=(*request.waivers, *words(run.options.waive)))
+    return replace(request, waivers=(*request.waivers, *run.waivers))
 
 
 def planned(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snapshot, Plan]:

@@ -5,7 +5,6 @@ asyncssh's own reader takes one name, and rejects trailing comments and byte-ord
 
 from __future__ import annotations
 
-import getpass
 import os
 import re
 import shlex
@@ -18,6 +17,7 @@ from glob import glob
 from pathlib import Path
 
 from kubehop.errors import InputError
+from kubehop.host.whoami import local_user
 from kubehop.yamlio import read_text
 
 _SYSTEM = Path("/etc/ssh/ssh_config")
@@ -58,7 +58,7 @@ class Settings:
 
     @property
     def user(self) -> str:
-        return self.get("user") or getpass.getuser()
+        return self.get("user") or local_user()
 
     def expand(self, text: str) -> str:
         tokens = {
@@ -71,7 +71,7 @@ class Settings:
             "n": self.names[0],
             "p": str(self.port),
             "r": self.user,
-            "u": getpass.getuser(),
+            "u": local_user(),
         }
         return re.sub("%(.)", lambda token: tokens.get(token[1], token[0]), text)
 
@@ -180,7 +180,7 @@ def _holds(match: _Line, settings: Settings) -> bool:
         "host": [settings.hostname, *settings.names[1:]],
         "originalhost": settings.names,
         "user": [settings.user],
-        "localuser": [getpass.getuser()],
+        "localuser": [local_user()],
         "tagged": [settings.get("tag") or ""],
     }
     words = iter(match.words)

@@ -108,6 +108,7 @@ class Spec(Value, frozen=True):
     node_selector: dict[str, str] | None = None
     affinity: _Affinity = _Affinity()
     tolerations: tuple[Toleration, ...] = ()
+    termination_grace_period_seconds: int = 30
 
     def __post_init__(self) -> None:
         force_setattr(self, "tolerations", shared(self.tolerations))

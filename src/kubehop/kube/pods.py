@@ -83,6 +83,7 @@ class Pod(Value, frozen=True):
                 for term in spec.affinity.pod_anti_affinity.required
                 if term.label_selector is not None and namespace in (term.namespaces or [namespace])
             ),
+            grace=spec.termination_grace_period_seconds,
         )
 
     def _health(self, now: datetime) -> Literal["ready", "starting", "failing", "ending"]:

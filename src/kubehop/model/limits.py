@@ -41,7 +41,7 @@ class Limits:
     canary: bool = True
     max_failures: int = 1
     soft_taint: bool = True
-    detach_timeout: float = 0
+    detach_timeout: float = 300
     """Seconds to wait for a drained node's volumes to detach. 0 does not look."""
     windows: tuple[Window, ...] = ()
     """Nodes are started on only within these."""

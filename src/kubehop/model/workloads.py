@@ -100,6 +100,8 @@ class Pod(Value, frozen=True):
     rules: Rules = Rules()
     requests: tuple[tuple[str, int], ...] = ()
     apart: tuple[Apart, ...] = ()
+    grace: int = 30
+    """The seconds that it may take to end."""
 
     @property
     def title(self) -> str:

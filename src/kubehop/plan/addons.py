@@ -9,15 +9,13 @@ from kubehop.config.convert import api_of
 from kubehop.diff.pods import image_version
 from kubehop.model import layout
 from kubehop.model.plan import Change
-from kubehop.model.records import CHOICES_ENTRY, Choices
 from kubehop.model.steps import SwitchAddons, Update
-from kubehop.model.value import Document, to_json
 from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import ADDON_OBJECTS, CLUSTER
 from kubehop.plan.ownership import SECTIONS, WORKLOADS
 from kubehop.plan.phases import STORE
 from kubehop.plan.rejections import guard_gates
-from kubehop.plan.versions import choices_of, stored_version
+from kubehop.plan.versions import choices_object, choices_of, stored_version
 from kubehop.releases.catalog import release
 
 
@@ -29,7 +27,7 @@ def plan_addons(hop: HopDraft) -> None:
         if not update_addon(hop, name):
             continue
         if any(node.apiserver != hop.version for node in draft.versions.control_planes):
-            hop.object(
+            hop.block(
                 "PhaseSelection",
                 f"addon/{name}",
                 f"An addon moves only after the last API server runs {hop.version}.",
@@ -56,7 +54,7 @@ def update_addon(hop: HopDraft, name: str) -> bool:
     for key in ADDON_OBJECTS[name]:
         if before := draft.documents.get((CLUSTER, key)):
             carried = hop.carry(CLUSTER, key)
-            if hop.adopt(CLUSTER, key, carried):
+            if hop.take(CLUSTER, key, carried):
                 hop.steps.append(Update(key, before, carried.wanted))
     return len(hop.steps) > count
 
@@ -95,12 +93,3 @@ def record_overrules(hop: HopDraft) -> None:
         before = snapshot.objects.get(layout.CHOICES, {})
         hop.steps.append(Update(layout.CHOICES, before, before | choices_object(wanted)))
         hop.notes.append("The --addon choices are stored in the cluster.")
-
-
-def choices_object(choices: Choices) -> Document:
-    return {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": layout.CHOICES.partition("/")[2], "namespace": "kube-system"},
-        "data": {CHOICES_ENTRY: to_json(choices).decode()},
-    }

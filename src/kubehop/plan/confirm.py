@@ -21,7 +21,7 @@ from kubehop.plan.packages import deliver_kubeadm
 from kubehop.plan.phases import KUBEADM_PHASES, STORE
 from kubehop.plan.static_pods import PHASES
 from kubehop.releases.catalog import release
-from kubehop.skew.policy import kubeadm_objects
+from kubehop.skew.policy import too_old_for_kubeadm
 
 _STORED = {STORE: layout.KUBEADM_CONFIG, "upload-config/kubelet": layout.SHARED_KUBELET_CONFIG}
 
@@ -41,7 +41,7 @@ def plan_confirm(hop: HopDraft) -> None:
 
     first = (owing or nodes)[0]
     arguments = ["upgrade", "apply", f"v{hop.version}", "--yes"]
-    if lagging := kubeadm_objects(draft.versions, hop.version):
+    if lagging := too_old_for_kubeadm(draft.versions, hop.version):
         arguments.append("--force")
         hop.notes.append(
             f"kubeadm {hop.version} gets --force: it objects to {len(lagging)} kubelet(s) that "
@@ -94,7 +94,7 @@ def on_worker(hop: HopDraft, node: Node) -> Kubeadm:
 
 def _may_run(hop: HopDraft, selected: Sequence[str]) -> bool:
     def refuse(phase: str, message: str, fix: str) -> bool:
-        hop.object("PhaseSelection", phase, message, fix)
+        hop.block("PhaseSelection", phase, message, fix)
         return False
 
     servers = [node.apiserver for node in hop.draft.versions.control_planes]

@@ -125,7 +125,7 @@ class HopDraft:
         self._carried: dict[tuple[int, Rendered], Carried] = {}
         self._changes: dict[str, tuple[Change, ...]] = {}
 
-    def object(
+    def block(
         self, check: str, subject: str, message: str, fix: str, waivable: bool = False
     ) -> None:
         finding = Finding(check, subject, message, fix, waivable=waivable, hop=self.version)
@@ -151,7 +151,7 @@ class HopDraft:
             self._carried[key] = carry(tracked, made, self.draft.request.drop_edits)
         for edit, rival in self._carried[key].conflicts:
             mine, theirs = redact_difference(edit), redact_difference(rival)
-            self.object(
+            self.block(
                 "EditConflict",
                 f"{target} on {node}" if node else target,
                 f"A hand edit sets {edit.label} to {shown(mine.new)}, and kubeadm {self.version} "
@@ -167,7 +167,7 @@ class HopDraft:
             )
         return self._carried[key]
 
-    def adopt(self, node: str, target: str, carried: Carried) -> bool:
+    def take(self, node: str, target: str, carried: Carried) -> bool:
         """Make that the document's future, and show it in the diff. False if nothing changes."""
         old = self.draft.documents[node, target]
         # Equal workers ask the same question, and comparing costs far more than spelling it out.

@@ -33,7 +33,7 @@ def last_stop_swap(hop: HopDraft, node: Node) -> Swap | None:
         return None
 
     new = apply_edits(old, [Difference(tag_path(old, ETCD), "", None, f"{stop}-0")])
-    hop.adopt(node.name, ETCD, Carried(new, [], []))
+    hop.take(node.name, ETCD, Carried(new, [], []))
     hop.notes.append(
         f"etcd {wanted.series} is safe only from {stop}, so every member goes there first."
     )

@@ -21,7 +21,7 @@ def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Doc
     plain, patched = (read_render(part, text) for text in (made.plain, made.patched))
     executable = argv(patched, part)[:1]
     if not executable or executable[0].startswith("-") or not container(patched, part).get("image"):
-        hop.object(
+        hop.block(
             "BrokenPatch",
             subject,
             "A patch takes away its executable or its image. Merge and strategic patches replace "
@@ -32,7 +32,7 @@ def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Doc
     for what, place in _data_location(part, old).items():
         if place and after[what] != place:
             was, will = (shown(safe(what, each)) for each in (place, after[what]))
-            hop.object(
+            hop.block(
                 "UnreadableData",
                 subject,
                 f"{what} would change from {was} to {will}, which can leave the "
@@ -64,7 +64,7 @@ def _guard_next_etcd(
 ) -> None:
     if objection := etcd_objection(running, wanted):
         fix = "Pin etcd.local.imageTag in kubeadm-config, then --only-phases control-plane/etcd."
-        hop.object("EtcdVersion", subject, objection, fix, waivable=True)
+        hop.block("EtcdVersion", subject, objection, fix, waivable=True)
     if own and running.series != wanted.series:
         hop.warn(
             "FlagsUnchecked",

@@ -54,7 +54,7 @@ def plan_workers(hop: HopDraft, names: Iterable[str]) -> None:
     hop.steps += [Replace(pool, tuple(nodes), hop.version) for pool, nodes in outdated.items()]
     if outdated and draft.stored != hop.version:
         message = f"No node can join at {hop.version} until that version is stored."
-        hop.object("PhaseSelection", STORE, message, "Do not skip it, or hold the workers.")
+        hop.block("PhaseSelection", STORE, message, "Do not skip it, or hold the workers.")
 
 
 def write_config(hop: HopDraft, node: Node) -> list[Write]:
@@ -63,7 +63,7 @@ def write_config(hop: HopDraft, node: Node) -> list[Write]:
     wanted = dict(carried.wanted)
     if release(hop.version).instance_config and hop.why == "release":
         wanted[SOCKET] = cri_socket(node)
-    if not hop.adopt(node.name, KUBELET, carried._replace(wanted=wanted)):
+    if not hop.take(node.name, KUBELET, carried._replace(wanted=wanted)):
         return []
     text = stock if wanted == read_render(KUBELET, stock) else yamlio.dump(wanted)
     return [hop.draft.write(node, layout.KUBELET_CONFIG, text, 0o644)]
@@ -88,7 +88,7 @@ def _roll(hop: HopDraft, node: Node) -> Roll | None:
     if moves and (node.name, KUBELET) not in draft.tracked:
         reason = node.unreadable or f"{node.name} has no {layout.KUBELET_CONFIG}."
         fix = "Mend that, or leave the node out with --selector."
-        hop.object("NodeUnreadable", node.name, reason, fix)
+        hop.block("NodeUnreadable", node.name, reason, fix)
         return None
     arrives = (moves or present == hop.version) and (node.name, KUBELET) in draft.tracked
     writes = write_config(hop, node) if arrives and runs("kubelet-config") else []

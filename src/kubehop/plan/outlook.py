@@ -23,7 +23,11 @@ def outlook_of(seen: Workloads, pools: Mapping[str, str], draining: Iterable[str
             held[pod.node][cover.budget.title] += 1
     space = _Space(rooms, census, draining)
     unavailable = {r.name: pools[r.name] for r in rooms if r.name in pools and not r.usable}
-    return Outlook(unavailable, held, allowed, space.make_room)
+    grace = {
+        room.name: max((pod.grace for pod in census.on(room.name) if not pod.stays), default=0)
+        for room in rooms
+    }
+    return Outlook(unavailable, held, allowed, space.make_room, grace)
 
 
 class _Space(Placement):

@@ -72,7 +72,7 @@ def deliver_kubelet(hop: HopDraft, node: Node) -> Delivery:
     """Inside the swap: the kubelet, kubectl, and a packaged kubeadm that is still behind."""
     draft, kubelet = hop.draft, _binaries(node).get("kubelet")
     if not kubelet:
-        hop.object("NodeUnreadable", node.name, "No kubelet was found.", "Start the kubelet.")
+        hop.block("NodeUnreadable", node.name, "No kubelet was found.", "Start the kubelet.")
         return Delivery()
     kubectl = tuple(draft.install(node, "kubectl", hop.version))
     if not (offer := _offer(hop, node)):
@@ -106,11 +106,11 @@ def _offer(hop: HopDraft, node: Node) -> Offer | None:
     offer = hop.draft.snapshot.offers.get(hop.version, {}).get(node.name)
     if not offer:
         message = f"The snapshot does not say what {manager} can install of {hop.version}."
-        hop.object("PackagesUnreadable", node.name, message, f"Take it again. {_OR_IN_PLACE}")
+        hop.block("PackagesUnreadable", node.name, message, f"Take it again. {_OR_IN_PLACE}")
     elif offer.problem:
         check, fix = _PROBLEMS[offer.problem.kind]
         message = f"{manager} cannot install {hop.version}: {offer.problem.message}"
-        hop.object(check, node.name, message, f"{fix} {_OR_IN_PLACE}")
+        hop.block(check, node.name, message, f"{fix} {_OR_IN_PLACE}")
     return offer if offer and not offer.problem else None
 
 
@@ -127,10 +127,10 @@ def _packages(
     others = [each for each in installs if each.name not in own]
     if removes:
         message = f"Installing {hop.version} would remove {', '.join(removes)}."
-        hop.object("PackageConflict", node.name, message, f"Remove that first. {_OR_IN_PLACE}")
+        hop.block("PackageConflict", node.name, message, f"Remove that first. {_OR_IN_PLACE}")
     if held := [each.name for each in others if each.name in offer.held]:
         message = f"{hop.version} needs another version of {', '.join(held)}, which is held."
-        hop.object("PackageHeld", node.name, message, "Upgrade that first, or lift its hold.")
+        hop.block("PackageHeld", node.name, message, "Upgrade that first, or lift its hold.")
     elif others:
         listed = ", ".join(f"{each.name} {each.version}" for each in others)
         message = f"{hop.version} also brings {listed}. No service is restarted for that."
@@ -158,7 +158,7 @@ def _warn_of_early_start(hop: HopDraft, node: Node, offer: Offer, kubelet: Binar
 
 
 def _object_to_owner(hop: HopDraft, node: Node, kubelet: Binary) -> None:
-    hop.object(
+    hop.block(
         IN_PLACE,
         node.name,
         f"The package {kubelet.package} owns {kubelet.path}. kubehop would replace that file, "

@@ -31,10 +31,10 @@ from kubehop.plan.settings_steps import plan_addon_settings, plan_kubelets, plan
 from kubehop.plan.static_pods import (
     changes_etcd_minor,
     in_swap_order,
+    note_outage,
     with_dependents,
     write_manifests,
 )
-from kubehop.plan.upgrade import note_outage
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
     for name in reissue:
         if node.machine and signer_of(name) not in node.machine.signers:
             message = f"The key that signs {name} is not on the node."
-            hop.object("ExternalCA", node.name, message, "Put one with the new names there first.")
+            hop.block("ExternalCA", node.name, message, "Put one with the new names there first.")
 
     present = proposal.digests.get(node.name, {})
     sends = tuple(s for s in proposal.sends.get(node.name, ()) if present.get(s.path) != s.digest)
@@ -131,7 +131,7 @@ def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
         hop.show(node.name, send.path, {"content": old}, {"content": new})
     keys = flags(before[APISERVER], APISERVER).get("--encryption-provider-config")
     if keys and host_path(before[APISERVER], APISERVER, keys) in [send.path for send in sends]:
-        hop.object(
+        hop.block(
             "UnreadableData",
             f"{APISERVER} on {node.name}",
             "The encryption config would be replaced. What a missing key has encrypted is lost.",
@@ -177,7 +177,7 @@ def _require_files(
     for need in needed_paths(proposal.new.cluster):
         mine = need.section == SECTION_OF[part] and f"--{need.flag}" in changed and not need.written
         if mine and digests.get(need.host_path) == "absent":
-            hop.object(
+            hop.block(
                 "MissingFile",
                 f"{part} on {node.name}",
                 f"--{need.flag} names {need.host_path}, which is not on the node.",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import GATES_FLAG, entries, retired_entries, retired_flag, retired_gate
-from kubehop.config.convert import SECTION_OF, extra_args
+from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
 from kubehop.diff.redact import redact_document
 from kubehop.model.layout import KUBELET, KUBELET_CONFIG, SCHEDULER
 from kubehop.model.snapshot import Node
@@ -98,7 +98,7 @@ def _reject(
         each.subject == subject and claim in each.message and (waivable or not each.waivable)
         for each in hop.draft.findings
     ):
-        hop.object(check, subject, f"{judge} {hop.version}{claim}{reason}", fix, waivable)
+        hop.block(check, subject, f"{judge} {hop.version}{claim}{reason}", fix, waivable)
 
 
 def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, whole: bool) -> str:
@@ -110,7 +110,7 @@ def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, whole: bool) ->
     if files := naming(patches, name):
         return f"Correct the patch {' and '.join(files)}, and pass it with --patches."
     if name[2:] in extra_args(hop.draft.snapshot.cluster_configuration, SECTION_OF[binary]):
-        key = f"{SECTION_OF[binary]}.extraArgs.{name[2:]}"
+        key = f"{SECTIONS[SECTION_OF[binary]]}.extraArgs.{name[2:]}"
         if hop.why == "release":
             command = f"unset {key}" if whole else f"set {key}=THE_REST"
             return f"Take it out of kubeadm-config first: `kubehop config {command}`."

@@ -40,6 +40,8 @@ class Outlook:
     """By budget, the evictions that it allows now."""
     make_room: Callable[[str], bool] = lambda _: True
     """Sets room aside for a node's pods, if there is enough."""
+    grace: Mapping[str, float] = field(default_factory=dict)
+    """By node, the longest that one of its pods may take to end."""
 
 
 def width_of(limit: str, workers: int) -> int:
@@ -97,11 +99,12 @@ class Scheduler:
             away[worker.name] = worker.pool
             started.append(worker.name)
 
-        def weight(worker: Worker) -> float:
-            held = _held(worker, outlook)
-            return sum(pods / max(1, outlook.allowed.get(name, 0)) for name, pods in held.items())
+        def weight(worker: Worker) -> tuple[float, float]:
+            held = _held(worker, outlook).items()
+            share = sum(pods / max(1, outlook.allowed.get(name, 0)) for name, pods in held)
+            return outlook.grace.get(worker.name, 0) * worker.drains, share
 
-        # The nodes that take most of their budgets would be the long tail, so they go early.
+        # Nodes with slow pods or tight budgets would be the long tail, so they go early.
         candidates.sort(key=weight, reverse=bool(self._proven) or not self.policy.canary)
         for worker in candidates:
             if not self.has_a_slot:

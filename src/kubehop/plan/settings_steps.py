@@ -82,7 +82,7 @@ def plan_stored(hop: HopDraft, new: Settings) -> None:
 def _roll(hop: HopDraft, node: Node, old: Settings, own: Mapping[str, Document]) -> Roll | None:
     draft, name = hop.draft, node.name
     if node.unreadable:
-        hop.object("NodeUnreadable", name, node.unreadable, "Mend that, or remove the node.")
+        hop.block("NodeUnreadable", name, node.unreadable, "Mend that, or remove the node.")
     if (name, KUBELET) not in draft.tracked:
         return None
     writes = write_config(hop, node)
@@ -106,7 +106,7 @@ def _as_patch(hop: HopDraft, node: Node, base: Document, wanted: Document) -> li
     """
     if not release(hop.version).kubelet_patch_target:
         message = "kubeadm before 1.25 cannot keep a kubelet setting for one node."
-        hop.object("SettingTooNew", node.name, message, "Set it for all nodes, or upgrade first.")
+        hop.block("SettingTooNew", node.name, message, "Set it for all nodes, or upgrade first.")
     name = f"{KUBELET}-kubehop+merge.yaml"
     before = recorded_patches(node).get(name)
     fields = {change.path[0] for change in compare(base, wanted)}

@@ -10,7 +10,7 @@ from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
 from kubehop.model.records import Marker
 from kubehop.model.snapshot import Node
-from kubehop.model.steps import Swap, Update, Write
+from kubehop.model.steps import Swap, Update, Write, unfold
 from kubehop.model.value import Document
 from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import CLUSTER
@@ -62,7 +62,7 @@ def write_manifests(hop: HopDraft, node: Node, parts: Sequence[str]) -> dict[str
         carried = hop.carry(node.name, part)
         if part == ETCD and _pinned_tag(hop):
             carried.reasons.append((Difference(tag_path(old, ETCD), "", None, None), "config"))
-        if hop.adopt(node.name, part, carried):
+        if hop.take(node.name, part, carried):
             guard_manifest(hop, node, part, old, carried.wanted)
             text = hop.manifest_text(node.name, part, carried.wanted)
             writes[part] = hop.draft.write(node, layout.path_of(part), text)
@@ -85,6 +85,20 @@ def changes_etcd_minor(before: Document, after: Document) -> bool:
     return bool(old and new and old.series != new.series)
 
 
+def note_outage(hop: HopDraft) -> None:
+    count = len(hop.draft.snapshot.control_planes)
+    restarts = [step.restart for step in unfold(hop.steps) if isinstance(step, Swap)]
+    stops = sum(
+        layout.APISERVER in parts and (count == 1 or (count == 2 and layout.ETCD in parts))
+        for parts in restarts
+    )
+    if stops:
+        cause = "one control-plane node" if count == 1 else "two etcd members"
+        hop.notes.append(
+            f"With {cause}, the API is away during each of {stops} swap(s). Workloads keep running."
+        )
+
+
 def _swap(hop: HopDraft, node: Node, parts: Sequence[str]) -> Swap | None:
     draft, name = hop.draft, node.name
     marker, before = draft.markers[name], draft.documents.get((name, ETCD), {})
@@ -99,7 +113,7 @@ def _swap(hop: HopDraft, node: Node, parts: Sequence[str]) -> Swap | None:
     due = APISERVER in parts and (marker.version < hop.version or CERTS in marker.owed)
     renew = due and hop.phases.runs(CERTS) and _can_sign(hop, node)
     if renew and marker.version < hop.version and not hop.phases.runs(PHASES[APISERVER]):
-        hop.object(  # No marker could say that it was done, so every run would renew again.
+        hop.block(  # No marker could say that it was done, so every run would renew again.
             "PhaseSelection",
             CERTS,
             f"An upgrade renews a node's certificates as its API server moves to {hop.version}.",

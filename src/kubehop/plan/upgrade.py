@@ -29,7 +29,7 @@ from kubehop.plan.kubelets import plan_control_plane_kubelets, plan_workers
 from kubehop.plan.legs import Leg, legs_of, route_of
 from kubehop.plan.phases import CERTS, STORE
 from kubehop.plan.staging import stages_for
-from kubehop.plan.static_pods import plan_static_pods
+from kubehop.plan.static_pods import note_outage, plan_static_pods
 
 
 def plan_upgrade(snapshot: Snapshot, request: Request) -> Plan:
@@ -91,7 +91,7 @@ def _hop(draft: Draft, leg: Leg, first: bool) -> Hop:
         plan_addons(hop)
         plan_control_plane_kubelets(hop)
         if hop.steps and stored.minor < leg.version.minor - 1:
-            hop.object(
+            hop.block(
                 "PhaseSelection",
                 STORE,
                 f"kubeadm {leg.version} cannot follow a stored version of {stored}.",
@@ -120,25 +120,11 @@ def _require_room_for_pods(hop: HopDraft) -> None:
     ] or draft.snapshot.nodes
     closed = all(node.cordoned or node.name in draft.cordoned for node in hosts)
     if drains and closed and not hop.phases.runs("node/uncordon"):
-        hop.object(
+        hop.block(
             "PhaseSelection",
             "node/uncordon",
             "Every node that runs pods would end up cordoned, with nowhere for them to go.",
             "Do not skip it, or roll only some workers with --selector.",
-        )
-
-
-def note_outage(hop: HopDraft) -> None:
-    count = len(hop.draft.snapshot.control_planes)
-    restarts = [step.restart for step in unfold(hop.steps) if isinstance(step, Swap)]
-    stops = sum(
-        layout.APISERVER in parts and (count == 1 or (count == 2 and layout.ETCD in parts))
-        for parts in restarts
-    )
-    if stops:
-        cause = "one control-plane node" if count == 1 else "two etcd members"
-        hop.notes.append(
-            f"With {cause}, the API is away during each of {stops} swap(s). Workloads keep running."
         )
 
 

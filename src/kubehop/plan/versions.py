@@ -9,6 +9,7 @@ from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, S
 from kubehop.model.records import CHOICES_ENTRY, Choices, Marker, read_record
 from kubehop.model.route import NodeVersions
 from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.value import Document, to_json
 from kubehop.model.version import Version
 
 
@@ -68,6 +69,15 @@ def marker_of(node: Node) -> Marker:
 def choices_of(snapshot: Snapshot) -> Choices:
     text = snapshot.data(layout.CHOICES).get(CHOICES_ENTRY)
     return read_record(text, Choices, layout.CHOICES) if text else Choices()
+
+
+def choices_object(choices: Choices) -> Document:
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": layout.CHOICES.partition("/")[2], "namespace": "kube-system"},
+        "data": {CHOICES_ENTRY: to_json(choices).decode()},
+    }
 
 
 def without_workers(snapshot: Snapshot) -> Snapshot:

@@ -64,7 +64,7 @@ def headroom(versions: Versions) -> Headroom:
     return Headroom(furthest, tuple(name for name, limit in limits.items() if limit == furthest))
 
 
-def kubeadm_objects(versions: Versions, hop: Version) -> tuple[str, ...]:
+def too_old_for_kubeadm(versions: Versions, hop: Version) -> tuple[str, ...]:
     """The nodes whose kubelet Kubernetes allows under `hop`, but its kubeadm only by `--force`."""
     allowed = release(hop).kubeadm_kubelet_skew
     return tuple(

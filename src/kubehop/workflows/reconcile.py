@@ -22,8 +22,8 @@ from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.reconfigure import reconfigure
 from kubehop.workflows.reconfigure_survey import survey_settings
 from kubehop.workflows.skips import store_skips, with_skips
-from kubehop.workflows.survey import look, survey
-from kubehop.workflows.upgrade import tidy, upgrade
+from kubehop.workflows.survey import observe_for, survey
+from kubehop.workflows.upgrade import undo_leftovers, upgrade
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ async def preview(
     wanted = stored if declared.skips is None else tuple(map(canonical, declared.skips))
     climb = None
     if declared.version:
-        seen = with_skips(await look(access, request), wanted)
+        seen = with_skips(await observe_for(access, request), wanted)
         climb = (await survey(access, request, patches, seen))[1]
         climb = None if climb.is_empty else climb
 
@@ -89,7 +89,7 @@ async def reconcile(
     if not await approve(seen):
         raise RefusedError("The changes were not approved.")
     if not seen.upgrade:
-        await tidy(access, limits)
+        await undo_leftovers(access, limits)
 
     def within(approved: Plan | None) -> Callable[[Plan], Awaitable[bool]]:
         async def check(fresh: Plan) -> bool:

@@ -1,7 +1,5 @@
 """Change settings: one node first, then the rest, and the stored config last."""
 
-import getpass
-import socket
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace as changed
 
@@ -14,6 +12,7 @@ from kubehop.apply.runner import run_steps
 from kubehop.config.settings import changes
 from kubehop.diff.compare import compare
 from kubehop.errors import InputError, KubehopError, PausedError, RefusedError
+from kubehop.host.whoami import operator
 from kubehop.model.layout import KUBELET
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Hop, Plan
@@ -107,7 +106,7 @@ def _revision(snapshot: Snapshot, goal: Goal, proposal: Proposal) -> Revision:
     return Revision(
         number=history[-1].number + 1 if history else 1,
         at=f"{snapshot.taken:%Y-%m-%dT%H:%M:%SZ}",
-        by=f"{getpass.getuser()}@{socket.gethostname()}",
+        by=operator(),
         title=goal.title,
         selector=goal.selector,
         old=old,

@@ -10,9 +10,8 @@ from kubehop.kube.client import Api
 from kubehop.model import layout
 from kubehop.model.snapshot import Snapshot
 from kubehop.observe.cluster import read_api
-from kubehop.plan.addons import choices_object
 from kubehop.plan.phases import canonical
-from kubehop.plan.versions import choices_of
+from kubehop.plan.versions import choices_object, choices_of
 
 
 async def change_skips(api: Api, add: Sequence[str], remove: Sequence[str]) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ from kubehop.plan.pools import is_external
 from kubehop.plan.upgrade import draft_upgrade, plan_upgrade
 
 
-async def look(access: Access, request: Request) -> Snapshot:
+async def observe_for(access: Access, request: Request) -> Snapshot:
     """A worker that the request holds back is not even logged in to."""
     return await observe(
         access, lambda n: may_roll(n, request) and not is_external(n, request.pools), for_plan=True
@@ -37,7 +37,7 @@ async def survey(
     access: Access, request: Request, patches: Mapping[str, str], seen: Snapshot | None = None
 ) -> tuple[Snapshot, Plan]:
     """The plan's request has every version exact."""
-    snapshot = replace(seen or await look(access, request), patches=dict(patches))
+    snapshot = replace(seen or await observe_for(access, request), patches=dict(patches))
     require_control_plane(snapshot)
     request = await with_exact_versions(snapshot, request, access.mirror.newest)
     hops = [leg.version for leg in legs_of(snapshot, request, route_of(snapshot, request))]

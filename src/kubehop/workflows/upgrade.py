@@ -16,7 +16,7 @@ from kubehop.observe.access import Access
 from kubehop.plan.approval import unapproved
 from kubehop.workflows.execute import Approve, await_turn, join_jobs, require_unblocked, running
 from kubehop.workflows.interrupt import Interrupt
-from kubehop.workflows.survey import look, survey
+from kubehop.workflows.survey import observe_for, survey
 
 
 async def upgrade(
@@ -29,7 +29,7 @@ async def upgrade(
 ) -> Plan:
     """Returns the plan that was approved, which is empty if there was nothing to do."""
     await await_turn(access)
-    seen = await look(access, request)
+    seen = await observe_for(access, request)
     joined = await join_jobs(access, list(seen.nodes))
     snapshot, approved = await survey(access, request, patches, None if joined else seen)
     require_unblocked(approved.findings)
@@ -37,7 +37,7 @@ async def upgrade(
     if not await approve(approved):
         raise RefusedError("The plan was not approved.")
     if approved.is_empty:
-        await tidy(access, limits)
+        await undo_leftovers(access, limits)
         return approved
 
     plan, request = approved, approved.request
@@ -62,7 +62,7 @@ async def upgrade(
     return approved
 
 
-async def tidy(access: Access, limits: Limits) -> None:
+async def undo_leftovers(access: Access, limits: Limits) -> None:
     """Undo what a killed run left, which no plan shows."""
     await remove_taints(access)
     await restore_balancer(access, limits)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from kubehop import yamlio
+from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.pods import flags, host_path, spec_of
 from kubehop.errors import RefusedError
 from kubehop.lab.bootstrap import kubeadm_config
@@ -20,7 +21,6 @@ from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.plan.edits import Key, Tracked, edit_id, recorded_patches, track
-from kubehop.plan.endpoints import kubelet_flags
 from kubehop.plan.legs import may_roll
 from kubehop.plan.pools import is_external, is_windows
 from kubehop.plan.versions import running

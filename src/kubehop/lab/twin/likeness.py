@@ -18,11 +18,10 @@ from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import Document
-from kubehop.plan.addons import choices_object
 from kubehop.plan.edits import CLUSTER
 from kubehop.plan.legs import may_roll
 from kubehop.plan.ownership import WORKLOADS
-from kubehop.plan.versions import choices_of, running
+from kubehop.plan.versions import choices_object, choices_of, running
 
 HELD = "kubehop.io/held"
 """The label of workers that the request leaves alone."""

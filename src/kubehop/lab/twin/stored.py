@@ -1,7 +1,6 @@
 """The cluster's stored configuration, as a twin can boot from it."""
 
-from kubehop.config.convert import SECTIONS, api_of, convert, extra_args, locate
-from kubehop.diff.shared_edits import SECTION
+from kubehop.config.convert import SECTION_OF, SECTIONS, api_of, convert, extra_args, locate
 from kubehop.lab.twin.portable import against_flag, against_kubelet_setting, against_volume
 from kubehop.model.layout import KUBELET
 from kubehop.model.rehearsal import Gap
@@ -23,12 +22,12 @@ def cluster_config(stored: Document, manifests: dict[str, Document]) -> tuple[Do
         holder, key = locate(config, path)
         holder.pop(key, None)
     for part, manifest in manifests.items():
-        flags = extra_args(config, SECTION[part])
+        flags = extra_args(config, SECTION_OF[part])
         why = {
             name: against_flag(part, f"--{name}", all_, manifest) for name, all_ in flags.items()
         }
         gaps += [Gap(f"{part} --{name}", reason) for name, reason in why.items() if reason]
-        section, _ = locate(config, f"{SECTIONS[SECTION[part]]}.extraArgs")
+        section, _ = locate(config, f"{SECTIONS[SECTION_OF[part]]}.extraArgs")
         if flags:
             section["extraArgs"] = [each for each in section["extraArgs"] if not why[each["name"]]]
         for volume in list(section.get("extraVolumes") or ()):
