@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 from benchmarks.limits import Limits
 from kubehop.lab import workload
-from kubehop.lab.bootstrap import wait_until_ready
+from kubehop.lab.bootstrap import install, wait_until_ready
 from kubehop.lab.cluster import Lab, Spec
-from kubehop.lab.images import release_path
 from kubehop.lab.probe import Probe
 from kubehop.lab.prober import ProbeResult
 from kubehop.lab.shell import wait_for
@@ -49,19 +48,17 @@ def by_hand(lab: Lab) -> None:
 
 def upgrade_node(lab: Lab, node: str) -> None:
     verb = f"apply v{TARGET} --yes" if node == lab.nodes[0] else "node"
-    install(lab, node, "kubeadm")
+    install(lab, node, TARGET, "kubeadm")
     lab.ssh(node, f"kubeadm upgrade {verb} --ignore-preflight-errors=SystemVerification")
-    lab.kubectl("drain", node, "--ignore-daemonsets", "--timeout=300s")
-    install(lab, node, "kubelet")
-    install(lab, node, "kubectl")
+    insist(lab, "drain", node, "--ignore-daemonsets", "--timeout=300s")
+    install(lab, node, TARGET, "kubelet", "kubectl")
     lab.ssh(node, "systemctl daemon-reload && systemctl restart kubelet")
-    # The new kubelet restarts this node's API server, which may drop the request.
-    wait_for(lambda: lab.run("kubectl", "uncordon", node).stderr or None, seconds=120)
+    insist(lab, "uncordon", node)
 
 
-def install(lab: Lab, node: str, program: str) -> None:
-    url, path = f"{lab.binaries_url}/{release_path(TARGET)}/{program}", f"/usr/bin/{program}"
-    lab.ssh(node, f"curl -fsS -o {path}.new {url} && chmod +x {path}.new && mv {path}.new {path}")
+def insist(lab: Lab, *words: str) -> None:
+    """A new kubelet restarts its node's API server, which may drop a request."""
+    wait_for(lambda: words[0] if lab.run("kubectl", *words).returncode else None, seconds=300)
 
 
 def by_kubehop(options: Sequence[str], lab: Lab) -> None:

@@ -38,7 +38,7 @@ class Seen:
         if name == "kube-apiserver":
             self.serving.add(node)
         now = {key: minors[-1] for key, minors in list(self.history.items()) if minors}
-        servers = [minor for (_, name), minor in now.items() if name == "kube-apiserver"]
+        servers = [now[where, "kube-apiserver"] for where in self.serving]
         for (where, what), runs in now.items() if servers else ():
             # Kubelets and kube-proxy may reach any API server, and controllers only their own.
             reached, lag = servers, 3

@@ -1,5 +1,6 @@
 """The worker loop against a real API server. No kubelet runs, so the rolls have no swap."""
 
+import asyncio
 from dataclasses import replace as changed
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from kubehop.apply import swap, taint, workers
 from kubehop.apply.balancer import MARK, out_of_balancer
 from kubehop.apply.context import Run
+from kubehop.apply.drain import drain
 from kubehop.apply.runner import run_steps
 from kubehop.errors import PausedError, RefusedError
 from kubehop.host.job import Outcome
@@ -169,6 +171,18 @@ async def test_a_volume_that_stays_attached_defers_its_node(run, stage):
     with pytest.raises(PausedError, match="w1 still has the volume w1 attached"):
         await roll(run, detach_timeout=0.1)
     assert [name for name in NAMES if "deferred" in run.states[name]] == ["w1"]
+
+
+async def test_drains_that_overlap_leave_one_dns_pod_serving(run, stage):
+    pods = "/api/v1/namespaces/kube-system/pods"
+    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    for node in ("w1", "w2"):
+        spec = {"nodeName": node, "containers": [{"name": "dns", "image": "none"}]}
+        await stage.make(pods, f"dns-{node}", {"labels": {"k8s-app": "kube-dns"}}, ready, spec=spec)
+    run.waives, run.stop_reason = lambda _: True, "One round is enough."
+    await asyncio.gather(drain(run, "w1"), drain(run, "w2"), return_exceptions=True)
+    found = [(await stage.api.get(f"{pods}/dns-{node}"))["metadata"] for node in ("w1", "w2")]
+    assert ["deletionTimestamp" in each for each in found] == [True, False]
 
 
 async def test_no_node_starts_that_should_not_finish_in_time(run):

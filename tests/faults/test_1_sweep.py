@@ -132,7 +132,8 @@ def test_a_node_loses_power_on_trial(lab):
 
 def test_a_node_loses_power_as_its_controller_manager_starts(lab):
     with started(lab, "config", "set", "controllerManager.extraArgs.v=1", "--yes") as run:
-        cut_power_at(lab, run, "awaiting kube-controller-manager", real.control_planes(lab))
+        for state in ("awaiting kube-controller-manager", "begun")[: lab.spec.control_planes]:
+            cut_power_at(lab, run, state, real.control_planes(lab))
         assert run.end() == 0
     for node in real.control_planes(lab):
         assert "--v=1" in real.argv(lab, node, layout.CONTROLLER_MANAGER)
@@ -141,9 +142,10 @@ def test_a_node_loses_power_as_its_controller_manager_starts(lab):
 
 def test_an_upgrade_outlasts_power_cuts_dropped_ssh_and_a_stopped_member(lab):
     servers = real.control_planes(lab)
-    # Each node swaps twice: its static pods, and later its kubelet.
-    states = ["making certificates", "stopping", "awaiting etcd"][-len(servers) :]
-    states += ["awaiting kube-scheduler", "awaiting kube-apiserver", "begun"][: len(servers)]
+    # One state for each swap. Of three nodes, the last has its pods and its kubelet in one.
+    states = ["awaiting etcd", "awaiting kube-scheduler"]
+    if len(servers) > 1:
+        states = ["making certificates", "stopping", *states, "awaiting kube-apiserver"]
     mishaps.write(lab, "before")  # For the restore to bring back.
     with upgrading(lab, SECOND):
         with started(lab, *NEXT_UPGRADE) as run:

@@ -46,6 +46,22 @@ def test_the_running_version_needs_nothing():
     assert planned(cluster(), OLD).is_empty
 
 
+@pytest.mark.parametrize(
+    ("nodes", "skip", "swaps"),
+    [
+        (("cp1", "cp2"), (), ["pods", "pods kubelet", "kubelet"]),
+        (("cp1", "cp2"), ("kubelet-config",), ["pods", "pods", "kubelet", "kubelet"]),
+        (("cp2",), (), ["pods", "kubelet"]),
+    ],
+)
+def test_the_last_api_server_takes_its_kubelet_along(nodes, skip, swaps):
+    plan = planned(cluster(*nodes), skip=skip)
+    found = [
+        " ".join(["pods"] * s.renew + ["kubelet"] * bool(s.kubelet)) for s in steps(plan, Swap)
+    ]
+    assert (found, plan.blockers) == (swaps, [])
+
+
 def test_the_manifests_are_the_bytes_that_kubeadm_wrote_with_the_edits():
     plan = planned(cluster("cp1"))
     assert written(plan, APISERVER) == cluster().proofs[NEW].manifests["cp1"][APISERVER]

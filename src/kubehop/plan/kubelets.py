@@ -19,18 +19,43 @@ from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import SOCKET, read_render
 from kubehop.plan.endpoints import cri_socket
 from kubehop.plan.packages import Delivery, deliver_kubelet
-from kubehop.plan.phases import STORE
+from kubehop.plan.phases import KUBEADM_PHASES, STORE
 from kubehop.plan.pools import pool_of
 from kubehop.plan.rejections import guard_flags, guard_gates
 from kubehop.plan.static_pods import in_swap_order, with_dependents
 from kubehop.releases.catalog import release
 
+_WHOLE_HOP = (*KUBEADM_PHASES, "kubelet-config", "node/drain", "node/kubelet", "node/uncordon")
 _SOCKET_FLAG = "--container-runtime-endpoint"
 # Every release takes these, so a node that has no others needs no download to find that out.
 _LASTING_FLAGS = {
     *("--bootstrap-kubeconfig", "--config", "--hostname-override", "--kubeconfig"),
     *("--node-ip", "--node-labels", "--register-with-taints", _SOCKET_FLAG),
 }
+
+
+def merge_last_swap(hop: HopDraft) -> None:
+    """With the last API server all are new, so that node's kubelet can move in the same restart."""
+    draft = hop.draft
+    if not hop.steps or not isinstance(pods := hop.steps[-1], Swap):
+        return
+    node, versions = draft.nodes[pods.node], draft.versions.control_planes
+    if (
+        # Another node has shown that the new pods work, and keeps CoreDNS's writer in its marker.
+        len(versions) < 2
+        or any(each.apiserver != hop.version for each in versions)
+        or any(each.kubelet.minor != hop.version.minor - 1 for each in versions)
+        or not all(map(hop.phases.runs, _WHOLE_HOP))
+        # kubeadm must first move the CRI socket out of the old kubelet's flags.
+        or (release(hop.version).instance_config and not draft.text(node, layout.INSTANCE_CONFIG))
+    ):
+        return
+    if (roll := _roll(hop, node)) and roll.swap:
+        writes = {write.path: write for write in (*pods.writes, *roll.swap.writes)}
+        both = replace(
+            roll.swap, writes=tuple(writes.values()), renew=pods.renew, keep_etcd=pods.keep_etcd
+        )
+        hop.steps[-1] = replace(roll, swap=both)
 
 
 def plan_control_plane_kubelets(hop: HopDraft) -> None:
@@ -130,7 +155,7 @@ def _kubeadm_lags(hop: HopDraft, node: Node) -> bool:
 
 
 def _forget_coredns_writer(hop: HopDraft, node: Node) -> list[Write]:
-    """CoreDNS has moved by now, so no later run needs the old kubeadm for it."""
+    """CoreDNS moves before the last kubelet, so no later run needs the old kubeadm for it."""
     marker = hop.draft.markers.get(node.name)
     if not marker or layout.COREDNS not in marker.writers or not hop.phases.runs("addon/coredns"):
         return []

@@ -25,7 +25,7 @@ from kubehop.plan.addons import plan_addons, record_addons, record_overrules
 from kubehop.plan.confirm import plan_confirm
 from kubehop.plan.draft import Draft, HopDraft, Questions
 from kubehop.plan.edits import list_edits
-from kubehop.plan.kubelets import plan_control_plane_kubelets, plan_workers
+from kubehop.plan.kubelets import merge_last_swap, plan_control_plane_kubelets, plan_workers
 from kubehop.plan.legs import Leg, legs_of, route_of
 from kubehop.plan.phases import CERTS, STORE
 from kubehop.plan.staging import stages_for
@@ -86,6 +86,7 @@ def _hop(draft: Draft, leg: Leg, first: bool) -> Hop:
     if leg.control_plane:
         stored = draft.stored
         plan_static_pods(hop)
+        merge_last_swap(hop)
         plan_confirm(hop)
         record_addons(hop)
         plan_addons(hop)

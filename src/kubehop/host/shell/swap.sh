@@ -50,22 +50,25 @@ is_closed() {
 }
 
 # The API server goes before its etcd, so that no request stalls.
+retire_apiserver() {
+  restarts kube-apiserver || return 0
+  # A request that is in its TLS handshake when the port closes fails. Handshakes are shortest
+  # on an idle node, so the signal comes from here and not from a kubelet busy with stopping pods.
+  servers=$(pod_pids kube-apiserver)
+  sleep 0.2
+  [ -z "$servers" ] || kill -TERM $servers
+  # A load balancer on this node may listen on the same port.
+  within $(($(cat linger) + 3)) is_silent || within 30 is_closed || return 1
+  take_out kube-controller-manager kube-scheduler
+  # Ordinary requests end in this time. Watches would hold the process for another 30 s.
+  for _ in 1 2 3 4 5 6 7 8 9 10; do [ ! -e "/proc/${servers%%[!0-9]*}/exe" ] || sleep 0.2; done
+  take_out kube-apiserver
+  signal KILL kube-apiserver
+}
+
 stop_gently() {
   note "stopping $parts"
-  if restarts kube-apiserver; then
-    # A request that is in its TLS handshake when the port closes fails. Handshakes are shortest
-    # on an idle node, so the signal comes from here and not from a kubelet busy with stopping pods.
-    servers=$(pod_pids kube-apiserver)
-    sleep 0.2
-    [ -z "$servers" ] || kill -TERM $servers
-    # A load balancer on this node may listen on the same port.
-    within $(($(cat linger) + 3)) is_silent || within 30 is_closed || return 1
-    take_out kube-controller-manager kube-scheduler
-    # Ordinary requests end in this time. Watches would hold the process for another 30 s.
-    for _ in 1 2 3 4 5 6 7 8 9 10; do [ ! -e "/proc/${servers%%[!0-9]*}/exe" ] || sleep 0.2; done
-    take_out kube-apiserver
-    signal KILL kube-apiserver
-  fi
+  retire_apiserver || return 1
   take_out $STATIC_PODS
   for part in $parts; do within 35 is_gone "$part" || return 1; done
   # A manifest laid over a terminating pod of its name costs a 10 s back-off. The kubelet may
@@ -156,7 +159,13 @@ await_kubelet() {
 
 converge() {
   stopped=
-  if [ -n "$parts" ]; then
+  if [ -n "$parts" ] && [ -e kubelet ] && [ "$manner" = gently ]; then
+    # A kubelet that restarts anyway need not be waited for until it has forgotten the pods.
+    note "stopping $parts"
+    systemctl stop kubelet
+    retire_apiserver
+    stop_firmly
+  elif [ -n "$parts" ]; then
     [ "$manner" = gently ] && stop_gently || { stop_firmly; stopped=yes; }
   fi
   if [ -e kubelet ]; then systemctl stop kubelet; stopped=yes; fi
