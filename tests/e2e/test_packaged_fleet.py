@@ -18,12 +18,12 @@ pytestmark = pytest.mark.e2e
 OLD, NEW = "1.31.4", "1.32.3"
 NAMES = ("kubeadm", "kubectl", "kubelet")
 SOURCE = "/etc/apt/sources.list.d/kubernetes.list"
-HOLDS = {"cp1": list(NAMES), "w1": ["kubeadm", "kubelet"]}
+HOLDS = {"w1": ["kubeadm", "kubelet"]}
 
 
 @pytest.fixture(scope="module")
 def lab():
-    with real.booted(Spec(OLD, 1, 1, upgrade_to=[NEW], packaged=True, bastion=True)) as running:
+    with real.booted(Spec(OLD, 3, 1, upgrade_to=[NEW], packaged=True, bastion=True)) as running:
         running.ssh("w1", "apt-mark unhold kubectl")
         yield running
 
@@ -89,7 +89,7 @@ def test_the_packages_holds_and_repository_are_right(lab):
     assert set(real.running_versions(lab).values()) == {NEW}
     for node in lab.nodes:
         assert versions(lab, node) == [f"{NEW}-1.1"] * 3
-        assert lab.ssh(node, "apt-mark showhold").split() == HOLDS[node]
+        assert lab.ssh(node, "apt-mark showhold").split() == HOLDS.get(node, list(NAMES))
         assert lab.ssh(node, f"dpkg --audit; dpkg --verify {' '.join(NAMES)}") == ""
         assert lab.ssh(node, f"cat {SOURCE}") == (
             "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] "
