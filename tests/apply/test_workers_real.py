@@ -182,7 +182,7 @@ async def test_drains_that_overlap_leave_one_dns_pod_serving(run, stage):
     run.waives, run.stop_reason = lambda _: True, "One round is enough."
     await asyncio.gather(drain(run, "w1"), drain(run, "w2"), return_exceptions=True)
     found = [(await stage.api.get(f"{pods}/dns-{node}"))["metadata"] for node in ("w1", "w2")]
-    assert ["deletionTimestamp" in each for each in found] == [True, False]
+    assert sum("deletionTimestamp" in each for each in found) == 1
 
 
 async def test_no_node_starts_that_should_not_finish_in_time(run):

@@ -75,6 +75,8 @@ def test_a_named_file_gets_a_stand_in_with_a_fresh_key(small):
     [
         "--bind-address=192.0.2.7",
         "--cloud-provider=external",
+        "--anonymous-auth=False",
+        "--etcd-prefix=ours",
         "--egress-selector-config-file=/etc/kubernetes/pki/egress.yaml",
         "--audit-log-path=/proc/sys/kernel/hostname",
         "--audit-policy-file=/etc/kubernetes/pki/../manifests/x.yaml",
@@ -94,6 +96,8 @@ def test_a_flag_that_cannot_work_there_is_listed(small, flag):
         ("  hostNetwork: true\n", "  hostNetwork: true\n  hostPID: true\n", "hostPID"),
         ("  volumes:\n", "  volumes:\n  - {name: x, hostPath: {path: /}}\n", "volume x"),
         ("  volumes:\n", "  volumes:\n  - {name: x, hostPath: {path: //proc}}\n", "volume x"),
+        ("    image:", "    env: [{name: https_proxy, value: x}]\n    image:", "env https_proxy"),
+        ("  path: /etc/kubernetes/pki", "  path: /srv/ssl", "volume k8s-certs hostPath.path"),
         ("        cpu: 250m\n", "        cpu: 8\n", "resources.requests.cpu"),
     ],
 )

@@ -5,12 +5,13 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
+from kubehop.checks.usage import api_hops
 from kubehop.config.settings import assign, lookup
 from kubehop.model import layout
 from kubehop.model.layout import KUBELET, SCHEDULER, STATIC_PODS
 from kubehop.model.request import Request
 from kubehop.model.snapshot import Rendered
-from kubehop.model.steps import Kubeadm, Roll
+from kubehop.model.steps import Kubeadm, Roll, Swap
 from kubehop.plan.approval import unapproved
 from kubehop.plan.history import settings_of
 from kubehop.plan.reconfigure import Proposal, draft_reconfigure
@@ -71,6 +72,14 @@ def in_one_go(names):
     return finish(untouched(names))
 
 
+def work_of(swaps):
+    """Whether a node's pods and its kubelet move in one swap or in two."""
+    pods = [(name, "pods") for name, _, _, renews in swaps if renews]
+    kubelets = [(name, "kubelet") for name, _, kubelet, _ in swaps if kubelet]
+    assert len(swaps) <= len(pods + kubelets)
+    return sorted(pods + kubelets)
+
+
 def drained(plan):
     return {roll.node for roll in steps(plan, Roll) if roll.drain}
 
@@ -83,7 +92,11 @@ def test_an_upgrade_resumes_from_every_state(names):
     for moment, snapshot, swaps in whole.moments:
         plan, rest = finish(snapshot)
         assert outcome(rest.now) == outcome(whole.now), moment
-        assert sorted([*swaps, *rest.swaps], key=str) == sorted(whole.swaps, key=str), moment
+        assert work_of([*swaps, *rest.swaps]) == work_of(whole.swaps), moment
+        behind = [node for node in snapshot.control_planes if node.apiserver.version == OLD]
+        assert api_hops(snapshot, plan.hops) == [NEW] * bool(behind), moment
+        if len(behind) == 1:  # No drain can keep the API servers on two versions.
+            assert isinstance(plan.hops[0].steps[1], Swap), moment
         assert drained(plan) == {n.name for n in snapshot.nodes if n.kubelet == OLD}, moment
         assert unapproved(first, plan) == [], moment
     assert plan.is_empty

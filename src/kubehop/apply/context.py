@@ -36,7 +36,8 @@ class Run:
     """What has taken effect, in order."""
     unsound: set[str] = field(default_factory=set)
     """Nodes that a swap has left unhealthy, or in an unknown state."""
-    draining: set[str] = field(default_factory=set)
+    dns_leaving: set[str] = field(default_factory=set)
+    """The UIDs of the DNS pods that a drain has chosen to evict."""
     keeps: Callable[[str], Awaitable[bool]] | None = None
     """Asks whether the change that is on trial on that node is to stay."""
     require_lock: Callable[[], Awaitable[None]] = _unlocked

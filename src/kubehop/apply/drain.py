@@ -41,14 +41,6 @@ async def uncordon(run: Run, name: str) -> bool:
 
 async def drain(run: Run, name: str) -> None:
     """Raises BlockedError when pods remain at the time limit."""
-    run.draining.add(name)
-    try:
-        await _drain(run, name)
-    finally:
-        run.draining.remove(name)
-
-
-async def _drain(run: Run, name: str) -> None:
     clock = asyncio.get_running_loop().time
     deadline, said = clock() + run.limits.drain_timeout, ""
     spare_until = clock() + min(_DNS_SECONDS, run.limits.drain_timeout / 2)
@@ -58,7 +50,7 @@ async def _drain(run: Run, name: str) -> None:
     while pods:
         _refuse_losses(run, name, pods)
         remaining = [pod for pod in pods if pod.metadata.uid not in evicted]
-        spared = await _last_dns_pod(run, remaining) if clock() < spare_until else None
+        spared = await _last_dns_pod(run, name, remaining) if clock() < spare_until else None
         refusals = await concurrently(_evict(run, pod, pod is spared) for pod in remaining)
         evicted |= {p.metadata.uid for p, why in zip(remaining, refusals, strict=True) if not why}
         run.changed |= bool(evicted)
@@ -97,21 +89,19 @@ def _refuse_losses(run: Run, name: str, pods: Sequence[Pod]) -> None:
                 )
 
 
-async def _last_dns_pod(run: Run, leaving: Sequence[Pod]) -> Pod | None:
+async def _last_dns_pod(run: Run, name: str, leaving: Sequence[Pod]) -> Pod | None:
     """kubeadm gives CoreDNS no budget, and its replicas often share the first node."""
     if not (serving := [pod for pod in leaving if pod.is_dns and pod.serves]):
         return None
     everywhere = await run.access.api.list(
         layout.api_path("pod"), Pod, labelSelector="k8s-app=kube-dns"
     )
-    if len(everywhere) == 1 or len(run.nodes) == 1:
-        return None
-    # Drains that overlap must agree on one pod, or each would count on the other's.
-    alive = [pod for pod in everywhere if pod.serves]
-    if not alive or any(pod.spec.node_name not in run.draining for pod in alive):
-        return None
-    last = max(pod.metadata.name for pod in alive)
-    return next((pod for pod in serving if pod.metadata.name == last), None)
+    # Drains that overlap must not each count on the other's pod.
+    staying = (pod for pod in everywhere if pod.metadata.uid not in run.dns_leaving)
+    covered = any(pod.serves and pod.spec.node_name != name for pod in staying)
+    spared = None if covered or len(everywhere) == 1 or len(run.nodes) == 1 else serving[-1]
+    run.dns_leaving |= {pod.metadata.uid for pod in serving if pod is not spared}
+    return spared
 
 
 async def _evict(run: Run, pod: Pod, spared: bool) -> str:

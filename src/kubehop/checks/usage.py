@@ -47,7 +47,7 @@ def api_hops(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Version]:
         for hop in hops
         if any(
             (running.get(step.node) or Version(0, 0)).series < hop.version.series
-            for step in hop.steps
+            for step in hop.all_steps
             if isinstance(step, Swap) and any(write.path == path for write in step.writes)
         )
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.upgrade import planned
+from kubehop.errors import InputError
 from kubehop.host.mirror import DEFAULT
 from kubehop.lab import prerequisites
 from kubehop.lab.twin import rehearsal
@@ -39,6 +40,8 @@ def rehearse(
     run = Invocation(options)
     prerequisites.require()
     seen, plan = planned(run, version, snapshot)
+    if seen.patches and not run.patches:  # They are applied whole, so they must be the operator's.
+        raise InputError(f"{snapshot} was taken with patches. Pass the same --patches here.")
     wishes = rehearsal.Wishes(run.options.binaries or DEFAULT, keep_twin, restore)
     done = rehearsal.rehearse(seen, plan, wishes, lambda line: show([line], error=True))
     run.report(done, rehearsal_lines(done))

@@ -37,8 +37,10 @@ _LASTING_FLAGS = {
 def merge_last_swap(hop: HopDraft) -> None:
     """With the last API server all are new, so that node's kubelet can move in the same restart."""
     draft = hop.draft
-    if not hop.steps or not isinstance(pods := hop.steps[-1], Swap):
+    # With one swap left, its drain may be what stopped the last run. The API server must not wait.
+    if len(swaps := [step for step in hop.steps if isinstance(step, Swap)]) < 2:
         return
+    pods = swaps[-1]
     node, versions = draft.nodes[pods.node], draft.versions.control_planes
     if (
         # Another node has shown that the new pods work, and keeps CoreDNS's writer in its marker.
@@ -55,7 +57,7 @@ def merge_last_swap(hop: HopDraft) -> None:
         both = replace(
             roll.swap, writes=tuple(writes.values()), renew=pods.renew, keep_etcd=pods.keep_etcd
         )
-        hop.steps[-1] = replace(roll, swap=both)
+        hop.steps[hop.steps.index(pods)] = replace(roll, swap=both)
 
 
 def plan_control_plane_kubelets(hop: HopDraft) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kubehop import yamlio
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits, holds
+from kubehop.diff.pods import tag
 from kubehop.lab import bootstrap
 from kubehop.lab.access import Access
 from kubehop.lab.shell import LabError, wait_for
@@ -112,6 +113,8 @@ def _copy_file(twin: Access, design: Blueprint, node: str, target: str) -> list[
         return []
     stock = _read(twin, node, target)
     edits = [e for e in compare(stock, tracked.live) if not against_edit(target, e, tracked.live)]
+    if tag(stock, target) != tag(tracked.live, target):  # A pinned etcd takes other flags.
+        edits = [edit for edit in edits if not holds(tracked.base, edit)]
     if edits:
         twin.put(node, layout.path_of(target), yamlio.dump(apply_edits(stock, edits)))
     return [Copied(node, target, edit) for edit in edits]

@@ -24,16 +24,18 @@ _OUTSIDE = "It needs a file or a service that the twin lacks."
 _CODE = "Only settings are carried, and no images, programs or privileges."
 
 _ADDRESS_FLAG = re.compile(
-    r"--(advertise-.*|initial-.*|listen-(client|peer)-urls|etcd-(servers|ca|cert|key).*|name"
+    r"--(advertise-.*|initial-.*|listen-(client|peer)-urls|etcd-(servers|ca|cert|key|prefix).*|name"
     r"|secure-port|.*cluster-(ip-range|cidr)|node-cidr-mask-size.*|allocate-node-cidrs|data-dir)"
 )
 _ANY_ADDRESS = re.compile(r"((https?://)?(0\.0\.0\.0|127\.0\.0\.1|localhost)(:\d+)?,?)+")
 _NEEDS_MORE = re.compile(
-    r"--cloud-provider=|--authorization-mode=(.*(Webhook|ABAC)|$)|--anonymous-auth=false"
+    r"--cloud-provider=|--authorization-mode=(.*(Webhook|ABAC)|$)|--anonymous-auth=[fF0]"
     r"|--enable-admission-plugins=.*(PodSecurityPolicy|ImagePolicyWebhook|EventRateLimit)"
 )
 _NAMES_A_FILE = re.compile(r"--.*-(file|dir|path|config|certificate|authority|key)|--.*config")
+_PKI = "/etc/kubernetes/pki"
 _KUBEADMS = ("ca.crt", "ca.key", "front-proxy-ca.crt", "sa.key", "sa.pub")
+_KUBEADMS_VOLUMES = ("k8s-certs", "etcd-certs", "etcd-data", "kubeconfig")
 _SYSTEM = re.compile(
     r"/((proc|sys|dev|run|boot|root|s?bin|lib\w*|usr|var/(run|lib/(kube|containerd)\w*)"
     r"|etc/(systemd|cni|containerd|ssh|default|ld\.so.*|kubernetes/manifests))(/.*)?"
@@ -79,8 +81,8 @@ def _against_container_edit(
         case ["flags", flag] if static:
             values = flag_values(value if isinstance(value, str | list) else None)
             return against_flag(name, flag, values, live)
-        case ["env", *_]:
-            return _OUTSIDE if "valueFrom" in path or "valueFrom" in str(value) else ""
+        case ["env", _, *_]:
+            return against_variable(path[1], "valueFrom" in path or "valueFrom" in str(value))
         case ["resources", kind, resource]:
             unlimited = (kind, resource) == ("limits", "cpu")
             return "" if unlimited or (amount(value) or 0) <= _MOST.get(resource, 0) else MACHINE
@@ -109,17 +111,23 @@ def against_flag(part: str, flag: str, values: list[str], manifest: Document) ->
         if flag == "--audit-log-path":
             fine = not _is_system(on_node or value) if value.startswith("/") else value == "-"
         elif flag in STAND_INS:
-            fine = bool(on_node) and not _is_system(on_node or "")
+            fine = not _is_system(on_node) and not _is_moved(manifest, on_node)
         else:
             is_path = value.startswith("/") or _NAMES_A_FILE.fullmatch(flag)
-            fine = not is_path or value in (f"/etc/kubernetes/pki/{name}" for name in _KUBEADMS)
+            fine = not is_path or value in (f"{_PKI}/{name}" for name in _KUBEADMS)
         if not fine:
             return _OUTSIDE
     return ""
 
 
+def against_variable(name: object, indirect: bool) -> str:
+    return _OUTSIDE if indirect or str(name).lower().endswith("_proxy") else ""
+
+
 def against_volume(volume: Document) -> str:
     """An empty one was removed, and the twin keeps it."""
+    if volume.get("name") in _KUBEADMS_VOLUMES:
+        return OWN
     host = volume.get("hostPath") or {}
     plain = re.fullmatch("(File|Directory)(OrCreate)?|", host.get("type") or "")
     return "" if "emptyDir" in volume or (plain and not _is_system(host.get("path"))) else MACHINE
@@ -131,6 +139,12 @@ def against_kubelet_setting(name: str) -> str:
 
 def _volume(pod: Document, name: object) -> Document:
     return next((each for each in spec_of(pod).get("volumes") or () if each["name"] == name), {})
+
+
+def _is_moved(manifest: Document, path: str | None) -> bool:
+    """Whether it lies in a certificates folder other than the twin's."""
+    folder = (_volume(manifest, "k8s-certs").get("hostPath") or {}).get("path", _PKI).rstrip("/")
+    return folder != _PKI and str(path).startswith(f"{folder}/")
 
 
 def _is_system(path: object) -> bool:

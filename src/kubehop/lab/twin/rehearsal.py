@@ -15,7 +15,7 @@ from kubehop.lab.site import Site
 from kubehop.lab.twin.blueprint import blueprint
 from kubehop.lab.twin.likeness import HELD, Copied, resemble, survives
 from kubehop.model.plan import Plan
-from kubehop.model.rehearsal import Attempt, Rehearsal
+from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
 from kubehop.model.request import Request
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import from_json
@@ -41,7 +41,7 @@ def rehearse(
     """Only what a saved snapshot would hold reaches the twin, and so no secret."""
     snapshot = from_json(redacted_json(snapshot), Snapshot)
     design = blueprint(snapshot, plan, Site.LAB if wishes.keep else Site.TWIN)
-    spec = design.spec
+    spec, gaps = design.spec, design.gaps
     say(f"Booting a twin at {spec.version}: {', '.join(spec.nodes)}.")
     for version in spec.versions:
         programs.provide(version, wishes.mirror)
@@ -59,6 +59,8 @@ def rehearse(
         fates = {} if attempts[0].exit_code else _fates(twin, copied, plan.request)
         if wishes.restore and (backups := sorted(twin.folder.glob("kubehop-backups/*/etcd.db"))):
             attempts.append(_attempt(twin, say, "backup restore", str(backups[0].parent)))
+        elif wishes.restore:
+            gaps += (Gap("the restore", "The twin's upgrade took no etcd snapshot."),)
     wanted, tried = _changes(plan), _changes(own) if own else []
     return Rehearsal(
         Version.parse(spec.version),
@@ -69,7 +71,7 @@ def rehearse(
         lost=tuple(name for name, kept in fates.items() if not kept),
         changes=len(wanted),
         unrehearsed=tuple(change for change in wanted if change not in tried),
-        gaps=design.gaps,
+        gaps=gaps,
         blockers=tuple(plan.blockers),
     )
 

@@ -21,7 +21,10 @@ def _config(api: str, kind: str, **fields: object) -> str:
 
 def _encryption() -> str:
     key = {"name": "twin", "secret": base64.b64encode(secrets.token_bytes(32)).decode()}
-    secret = {"resources": ["secrets"], "providers": [{"aescbc": {"keys": [key]}}]}
+    secret = {
+        "resources": ["secrets"],
+        "providers": [{"aescbc": {"keys": [key]}}, {"identity": {}}],
+    }
     return _config(f"{_SERVER}/v1", "EncryptionConfiguration", resources=[secret])
 
 

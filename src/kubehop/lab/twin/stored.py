@@ -1,7 +1,12 @@
 """The cluster's stored configuration, as a twin can boot from it."""
 
 from kubehop.config.convert import SECTION_OF, SECTIONS, api_of, convert, extra_args, locate
-from kubehop.lab.twin.portable import against_flag, against_kubelet_setting, against_volume
+from kubehop.lab.twin.portable import (
+    against_flag,
+    against_kubelet_setting,
+    against_variable,
+    against_volume,
+)
 from kubehop.model.layout import KUBELET
 from kubehop.model.rehearsal import Gap
 from kubehop.model.value import Document
@@ -30,6 +35,10 @@ def cluster_config(stored: Document, manifests: dict[str, Document]) -> tuple[Do
         section, _ = locate(config, f"{SECTIONS[SECTION_OF[part]]}.extraArgs")
         if flags:
             section["extraArgs"] = [each for each in section["extraArgs"] if not why[each["name"]]]
+        for each in list(section.get("extraEnvs") or ()):
+            if reason := against_variable(each.get("name"), "valueFrom" in each):
+                section["extraEnvs"].remove(each)
+                gaps.append(Gap(f"{part} env {each.get('name')}", reason))
         for volume in list(section.get("extraVolumes") or ()):
             paths = ({"path": volume.get(key)} for key in ("hostPath", "mountPath"))
             kind = {"type": volume.get("pathType")}
