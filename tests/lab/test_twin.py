@@ -120,6 +120,10 @@ def test_stored_settings_are_carried_without_the_clusters_addresses(small):
     assert gaps(seen) == {f"{APISERVER} --advertise-address"}
 
 
+def test_staging_alone_can_be_rehearsed(small):
+    assert design(small, only=("stage",)).spec.versions == ("1.31.4", "1.32.3")
+
+
 def test_a_half_upgraded_control_plane_is_refused():
     seen = example.cluster("cp1", "cp2")
     plan = example.planned(seen)

@@ -66,6 +66,7 @@ def blueprint(snapshot: Snapshot, plan: Plan, site: Site) -> Blueprint:
         for document in (each.base, each.live)
     ]
     files, stood_in = _files(manifests)
+    versions |= {stage.version for stage in plan.stages}
     spec = Spec(
         str(version),
         len(planes),
@@ -83,7 +84,7 @@ def blueprint(snapshot: Snapshot, plan: Plan, site: Site) -> Blueprint:
 
 
 def _version(snapshot: Snapshot, plan: Plan) -> Version:
-    if not plan.hops:
+    if plan.is_empty:
         raise RefusedError(
             f"There is nothing to do for {plan.request.target}. Name a later release."
         )

@@ -61,7 +61,7 @@ def rehearse(
             attempts.append(_attempt(twin, say, "backup restore", str(backups[0].parent)))
         elif wishes.restore:
             gaps += (Gap("the restore", "The twin's upgrade took no etcd snapshot."),)
-    wanted, tried = _changes(plan), _changes(own) if own else []
+    wanted, tried = _changes(plan), _changes(own) if own else {}
     return Rehearsal(
         Version.parse(spec.version),
         plan.request.target,
@@ -70,7 +70,7 @@ def rehearse(
         kept=tuple(name for name, kept in fates.items() if kept),
         lost=tuple(name for name, kept in fates.items() if not kept),
         changes=len(wanted),
-        unrehearsed=tuple(change for change in wanted if change not in tried),
+        unrehearsed=tuple(name for place, name in wanted.items() if place not in tried),
         gaps=gaps,
         blockers=tuple(plan.blockers),
     )
@@ -136,11 +136,11 @@ def _fates(twin: Lab, copied: list[Copied], request: Request) -> dict[str, bool]
     }
 
 
-def _changes(plan: Plan) -> list[str]:
-    changes = (
-        f"{diff.target} {change.label} at {hop.version}"
+def _changes(plan: Plan) -> dict[object, str]:
+    """By path, since a label differs where the pod has a sidecar."""
+    return {
+        (hop.version, diff.target, change.path): f"{diff.target} {change.label} at {hop.version}"
         for hop in plan.hops
         for diff in hop.diffs
         for change in diff.changes
-    )
-    return list(dict.fromkeys(changes))
+    }
