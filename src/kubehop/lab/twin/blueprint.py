@@ -1,7 +1,7 @@
 """What a twin of a cluster is to be, worked out from a snapshot alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kubehop import yamlio
@@ -25,7 +25,8 @@ from kubehop.plan.legs import may_roll
 from kubehop.plan.pools import is_external, is_windows
 from kubehop.plan.versions import running
 
-_MOST_CONTROL_PLANES, _MOST_WORKERS = 3, 4
+# The least and the most that a twin has, where the cluster has as many.
+_CONTROL_PLANES, _WORKERS = (3, 3), (2, 4)
 # From this release on, kubeadm gives a newer etcd flags that the lab's one build rejects.
 _NEEDS_ETCD_PIN, _ETCD_PIN = Version(1, 34, 0), "3.5.21-0"
 _USUAL_KUBELET_FLAGS = {
@@ -46,19 +47,25 @@ class Blueprint:
 def blueprint(snapshot: Snapshot, plan: Plan, site: Site) -> Blueprint:
     version = _version(snapshot, plan)
     tracked = track(snapshot, {addon.name: addon for addon in plan.addons})
-    planes, workers, left_out = _models(snapshot, plan, tracked)
+    planes, odd_planes = _models(snapshot.control_planes, _CONTROL_PLANES, plan, tracked)
+    linux = [node for node in snapshot.nodes if not node.control_plane and not is_windows(node)]
+    workers, odd_workers = _models(linux, _WORKERS, plan, tracked)
     stock = {
         part: each.base for part in STATIC_PODS if (each := tracked.get((planes[0].name, part)))
     }
     cluster, cluster_gaps = stored.cluster_config(snapshot.cluster_configuration, stock)
     labs_own = yamlio.load_all(kubeadm_config(Spec(str(version))), "the lab's config")[2]
     kubelet, kubelet_gaps = stored.kubelet_config(snapshot.kubelet_configuration, labs_own)
+    left_out = [
+        Gap(n, "The twin has no room for a node like it.") for n in odd_planes + odd_workers
+    ]
     gaps = [*cluster_gaps, *kubelet_gaps, *left_out, *_gaps(snapshot, plan, tracked)]
     if ETCD in stock and plan.request.target >= _NEEDS_ETCD_PIN:
         cluster.setdefault("etcd", {}).setdefault("local", {})["imageTag"] = _ETCD_PIN
         gaps.append(Gap("etcd's image tag", f"The lab's etcd needs it pinned at {_ETCD_PIN}."))
     models = [*planes, *workers]
-    versions = {*(hop.version for hop in plan.hops), *(running(node).kubelet for node in models)}
+    versions = {running(node).kubelet for node in models}
+    versions |= {hop.version for hop in plan.hops} | {stage.version for stage in plan.stages}
     manifests = [
         (part, document)
         for (_, part), each in tracked.items()
@@ -66,7 +73,6 @@ def blueprint(snapshot: Snapshot, plan: Plan, site: Site) -> Blueprint:
         for document in (each.base, each.live)
     ]
     files, stood_in = _files(manifests)
-    versions |= {stage.version for stage in plan.stages}
     spec = Spec(
         str(version),
         len(planes),
@@ -98,31 +104,22 @@ def _version(snapshot: Snapshot, plan: Plan) -> Version:
 
 
 def _models(
-    snapshot: Snapshot, plan: Plan, tracked: Mapping[Key, Tracked]
-) -> tuple[list[Node], list[Node], list[Gap]]:
-    """One node of each kind comes first, so that few nodes show much."""
+    nodes: Sequence[Node], counts: tuple[int, int], plan: Plan, tracked: Mapping[Key, Tracked]
+) -> tuple[list[Node], list[str]]:
+    """One node of each kind comes first, so that few show much. Also names the kinds left out."""
     edits: dict[str, set[str]] = defaultdict(set)
     for (name, target), each in tracked.items():
         edits[name] |= {edit_id(target, edit) for edit in each.edits}
-    chosen, gaps = [], []
-    for control_plane, least, most in (
-        (True, _MOST_CONTROL_PLANES, _MOST_CONTROL_PLANES),
-        (False, 2, _MOST_WORKERS),
-    ):
-        nodes = [
-            n for n in snapshot.nodes if n.control_plane == control_plane and not is_windows(n)
-        ]
-        kinds: dict[object, Node] = {}
-        for node in nodes:
-            patches = tuple(recorded_patches(node).items())
-            kind = node.kubelet, may_roll(node, plan.request), frozenset(edits[node.name]), patches
-            kinds.setdefault(kind, node)
-        names = [node.name for node in kinds.values()]
-        gaps += [Gap(name, "The twin has no room for a node like it.") for name in names[most:]]
-        wanted = list(dict.fromkeys([*names, *(node.name for node in nodes)]))
-        count = min(most, max(least, len(kinds)))
-        chosen.append([node for node in nodes if node.name in wanted[:count]])
-    return chosen[0], chosen[1], gaps
+    kinds: dict[object, str] = {}
+    for node in nodes:
+        patches = tuple(recorded_patches(node).items())
+        kind = node.kubelet, may_roll(node, plan.request), frozenset(edits[node.name]), patches
+        kinds.setdefault(kind, node.name)
+    least, most = counts
+    names = list(kinds.values())
+    ranked = list(dict.fromkeys([*names, *(node.name for node in nodes)]))
+    chosen = ranked[: min(most, max(least, len(names)))]
+    return [node for node in nodes if node.name in chosen], names[most:]
 
 
 def _gaps(snapshot: Snapshot, plan: Plan, tracked: Mapping[Key, Tracked]) -> Iterator[Gap]:

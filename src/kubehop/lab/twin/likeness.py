@@ -1,7 +1,8 @@
 """Give a booted twin the cluster's hand edits, kubelets and choices, and see later what is left."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from kubehop import yamlio
@@ -46,8 +47,13 @@ def resemble(twin: Access, design: Blueprint, snapshot: Snapshot, plan: Plan) ->
     return copied
 
 
-def survives(twin: Access, copied: Copied) -> bool:
-    return holds(_read(twin, copied.node, copied.target), copied.edit)
+def survival(twin: Access, copied: Iterable[Copied]) -> dict[str, bool]:
+    """By a name for each edit, whether the twin still has it."""
+    read = cache(partial(_read, twin))
+    return {
+        f"{target} {edit.label}{f' on {node}' if node else ''}": holds(read(node, target), edit)
+        for node, target, edit in copied
+    }
 
 
 def _kubelets(twin: Access, design: Blueprint) -> Iterator[Copied]:

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from kubehop.apply.backup_folder import SNAPSHOT
 from kubehop.lab import programs
 from kubehop.lab.cluster import Lab
 from kubehop.lab.files import write
 from kubehop.lab.probe import Probe
 from kubehop.lab.site import Site
 from kubehop.lab.twin.blueprint import blueprint
-from kubehop.lab.twin.likeness import HELD, Copied, resemble, survives
+from kubehop.lab.twin.likeness import HELD, resemble, survival
 from kubehop.model.plan import Plan
 from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
 from kubehop.model.request import Request
@@ -56,8 +57,10 @@ def rehearse(
         )
         own = load_plan(twin.folder / "plan") if (twin.folder / "plan").exists() else None
         attempts = [_attempt(twin, say, "upgrade apply", target, *options)]
-        fates = {} if attempts[0].exit_code else _fates(twin, copied, plan.request)
-        if wishes.restore and (backups := sorted(twin.folder.glob("kubehop-backups/*/etcd.db"))):
+        carried = [c for c in copied if edit_id(c.target, c.edit) not in plan.request.drop_edits]
+        fates = {} if attempts[0].exit_code else survival(twin, carried)
+        backups = sorted(twin.folder.glob(f"kubehop-backups/*/{SNAPSHOT}"))
+        if wishes.restore and backups:
             attempts.append(_attempt(twin, say, "backup restore", str(backups[0].parent)))
         elif wishes.restore:
             gaps += (Gap("the restore", "The twin's upgrade took no etcd snapshot."),)
@@ -124,16 +127,6 @@ def _attempt(twin: Lab, say: Callable[[str], None], command: str, *words: str) -
     reads = probe.result
     said = "".join(error).strip()
     return Attempt(command, process.returncode, said, seconds, reads.total, reads.failed)
-
-
-def _fates(twin: Lab, copied: list[Copied], request: Request) -> dict[str, bool]:
-    return {
-        f"{each.target} {each.edit.label}{f' on {each.node}' * bool(each.node)}": survives(
-            twin, each
-        )
-        for each in copied
-        if edit_id(each.target, each.edit) not in request.drop_edits
-    }
 
 
 def _changes(plan: Plan) -> dict[object, str]:
