@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -72,15 +73,17 @@ def cost_of(name: str, *command: object) -> Cost:
     return cost
 
 
+def usual_cost(name: str, server: RealApi) -> Cost:
+    """The median time of three runs, and the most memory."""
+    command = (sys.executable, "-m", "benchmarks.api_side", name, server.kubeconfig)
+    seconds, megabytes = zip(*(cost_of(name, *command) for _ in range(3)), strict=True)
+    return Cost(median(seconds), max(megabytes))
+
+
 def measure(nodes: int, limits: Limits) -> dict[str, Cost]:
     print(f"{nodes:,} workers and {nodes * PODS_A_NODE:,} pods", flush=True)
     with filled(nodes) as server:
-        ours = {
-            name: cost_of(
-                name, sys.executable, "-m", "benchmarks.api_side", name, server.kubeconfig
-            )
-            for name in ("status", "plan")
-        }
+        ours = {name: usual_cost(name, server) for name in ("status", "plan")}
         theirs = cost_of(
             "kubectl",
             *(conda.binaries(RELEASE) / "kubectl", f"--kubeconfig={server.kubeconfig}"),

@@ -14,6 +14,8 @@ from kubehop.model.workloads import CORDON, Apart, Choice, Requirement, Rules, T
 
 # Longer than a swap, and the back-off of the pods that it upsets.
 _TIME_TO_START = timedelta(minutes=15)
+# For each page, etcd counts all the keys that are left. Short pages make that quadratic.
+_LONG_PAGE = 2000
 
 
 class Pod(Value, frozen=True):
@@ -125,5 +127,6 @@ def _requests(spec: Spec) -> tuple[tuple[str, int], ...]:
 
 async def pods_on(api: Api, node: str | None) -> list[Pod]:
     """None stands for every pod, scheduled or not."""
-    where = f"spec.nodeName={node}" if node else None
-    return await api.list("/api/v1/pods", Pod, fieldSelector=where)
+    if node:
+        return await api.list("/api/v1/pods", Pod, fieldSelector=f"spec.nodeName={node}")
+    return await api.list("/api/v1/pods", Pod, limit=_LONG_PAGE)

@@ -12,8 +12,11 @@ Document = dict[str, Any]
 """A Kubernetes object or config as a plain mapping, so that unknown fields survive."""
 
 
-class Value(msgspec.Struct, frozen=True, rename="camel"):
-    """A frozen record whose fields are camelCase in JSON."""
+class Value(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    """A frozen record whose fields are camelCase in JSON.
+
+    None is part of a cycle, so the garbage collector need not walk a big cluster's.
+    """
 
 
 def to_json(value: object) -> bytes:
