@@ -5,11 +5,13 @@ Run as root: make bench
 
 import argparse
 import re
+import shlex
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.limits import Limits
@@ -19,8 +21,10 @@ from kubehop.lab.cluster import Lab, Spec
 from kubehop.lab.probe import Probe
 from kubehop.lab.prober import ProbeResult
 from kubehop.lab.shell import wait_for
+from kubehop.lab.site import Site
 
 START, TARGET = "1.31.4", "1.32.3"
+HOOK = Path(__file__).parents[1] / "examples/haproxy/hook.py"
 # Each phase starts at the first line of progress that matches, once the one before has started.
 PHASES = (
     ("planning", ""),
@@ -118,14 +122,19 @@ def lagging_kubelet(lab: Lab) -> str | None:
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to kubehop.")
     parser.add_argument("--only", choices=("kubehop", "kubeadm"), help="run one side")
+    parser.add_argument("--hook", action="store_true", help="give kubehop the haproxy hook")
     asked, options = parser.parse_known_args()
+    if asked.hook:
+        hook = (sys.executable, HOOK, Site.LAB.folder / "haproxy.sock", "kubernetes-api")
+        options.append(f"--lb-hook={shlex.join(map(str, hook))}")
     sides = {"kubehop": partial(by_kubehop, options), "kubeadm": by_hand}
     found = {name: measure(name, way) for name, way in sides.items() if asked.only in (None, name)}
     limits = Limits()
     if ours := found.get("kubehop"):
         if theirs := found.get("kubeadm"):
             limits.at_most("time, as a share of kubeadm's", ours.seconds / theirs.seconds, 0.45)
-        limits.at_most("failed reads in 1,000", 1000 * ours.reads.failed / ours.reads.total, 1)
+        failed = 1000 * ours.reads.failed / ours.reads.total
+        limits.at_most("failed reads in 1,000", failed, 0 if asked.hook else 1)
         limits.at_most("slowest read, s", ours.reads.slowest, 2)
         short = max(0, workload.MIN_AVAILABLE - ours.fewest_replicas)
         limits.at_most("replicas short of the budget", short, 0)

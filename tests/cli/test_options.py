@@ -59,7 +59,7 @@ def test_the_plan_says_who_asked_for_each_skip(kubehop):
     [
         ("upgarde", 2, "upgrade"),
         ("upgrade plan", 2, "--help"),
-        ("upgrade apply", 2, "either a version"),
+        ("upgrade apply", 2, "Give a version"),
         ("upgrade plan latest --snapshot s.json", 2, "latest"),
         ("upgrade plan 1.32.3 --snapshot none.json", 2, "Cannot read none.json"),
         ("upgrade plan 1.31.4 --snapshot s.json --out no/plan.json", 2, "Cannot write"),

@@ -111,4 +111,4 @@ def test_what_the_manager_said_becomes_a_finding(changes, check, severity):
 
 def test_a_package_that_the_approved_plan_lacked_is_news():
     news = unapproved(planned(packaged()), planned(packaged(together=WITH_CONNTRACK)))
-    assert news == ["  1.32.3: w2 gets the package conntrack"]
+    assert news == ["  1.32.3: the package conntrack on w2"]

@@ -6,7 +6,7 @@ from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.snapshot import Proof
 from kubehop.model.steps import Kubeadm, Roll, Swap, Update
-from kubehop.plan.approval import require_current, unapproved
+from kubehop.plan.approval import beyond_saved, comings_and_goings, unapproved
 from tests.plan.example import (
     NEW,
     OLD,
@@ -160,25 +160,32 @@ def test_an_unread_worker_blocks_only_if_it_is_to_roll():
 
 
 def test_progress_stays_within_a_saved_plan(saved):
-    require_current(saved, planned(cluster("cp2", "w2"), workers="hold"))
+    assert beyond_saved(saved, planned(cluster("cp2", "w2"), workers="hold")) == []
 
 
 def test_a_drain_that_was_not_shown_is_not_approved(saved):
-    assert "  1.32.3: w2 is drained" in unapproved(planned(ONE), saved)
+    assert "  1.32.3: a drain on w2" in unapproved(planned(ONE), saved)
 
 
-def test_a_saved_plan_is_refused_once_the_cluster_has_outrun_it(saved):
+def test_a_saved_plan_covers_no_other_cluster_and_no_later_edit(saved):
     with pytest.raises(RefusedError, match="another cluster"):
-        require_current(saved, replace(saved, cluster="other"))
-    with pytest.raises(RefusedError, match="kube-scheduler on cp2 has the hand edit --v = 4"):
-        require_current(saved, planned(with_flags(ONE, "cp2", SCHEDULER, "--v=4")))
+        beyond_saved(saved, replace(saved, cluster="other"))
+    news = beyond_saved(saved, planned(with_flags(ONE, "cp2", SCHEDULER, "--v=4")))
+    assert "  the hand edit --v = 4 in kube-scheduler on cp2" in news
+
+
+def test_a_replaced_node_is_named_but_is_no_news_in_itself(saved):
+    fresh = replace(saved, nodes=("cp2", "w9"))
+    assert comings_and_goings(saved, fresh) == ["  joined: w9", "  left: w2"]
+    assert beyond_saved(saved, fresh) == []
+    assert comings_and_goings(replace(saved, nodes=()), fresh) == []
 
 
 def test_a_saved_plan_vouches_for_bytes(saved):
     text = f"# Another spelling\n{written(saved, CONTROLLER_MANAGER)}"
     proof = Proof(manifests={"cp2": {CONTROLLER_MANAGER: text}})
-    with pytest.raises(RefusedError, match="on cp2 would get other bytes"):
-        require_current(saved, planned(replace(ONE, proofs={NEW: proof})))
+    news = beyond_saved(saved, planned(replace(ONE, proofs={NEW: proof})))
+    assert news == [f"  {layout.path_of(CONTROLLER_MANAGER)} gets other bytes on cp2"]
 
 
 def test_a_backup_among_the_manifests_blocks_but_another_pod_does_not():

@@ -15,7 +15,7 @@ def require_time(run: Run, step: Step, measured: float = 0) -> None:
     until, windows, now = run.limits.until, run.limits.windows, datetime.now().astimezone()
     needed, late = 0.0, ""
     if isinstance(step, Roll | Swap):
-        needed = measured or seconds_for(step)
+        needed = measured or seconds_for(step, run.limits)
         late = f"{step.node} needs about {needed:.0f} s, and would not finish"
     end = now + timedelta(seconds=needed)
     if until and needed and end > until:

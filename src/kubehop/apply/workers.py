@@ -122,7 +122,8 @@ class _Window:
         if outlook is None or (run.limits.gates and before != set(scheduler.running)):
             return []  # The gates spoke before that node came back.
         if waiting := [self._rolls[name] for name in scheduler.waiting]:
-            require_time(run, max(waiting, key=seconds_for), self._longest)
+            slowest = max(waiting, key=lambda each: seconds_for(each, run.limits))
+            require_time(run, slowest, self._longest)
         return scheduler.start(outlook)
 
     async def _look(self) -> Outlook | None:

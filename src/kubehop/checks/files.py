@@ -42,7 +42,7 @@ def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Findi
             "NotLoaded",
             f"{node.name}:{path}",
             f"It is not what runs: {reason}. A restart loads it, and so does a rollback.",
-            "Make the file say what should run, and see that it does.",
+            "If it has just changed, wait a minute. Else make it say what should run.",
             severity="blocker" if manifest else "warning",
             waivable=True,
         )
@@ -105,7 +105,7 @@ def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
         message = f"It defines the pod {name} too, and may run in place of {name}.yaml."
         if _runs(machine, name, pod) and not _runs(machine, name, node.document(name) or {}):
             message = f"It defines the pod {name} too, and is what runs in place of {name}.yaml."
-        fix = f"Move it out of {layout.MANIFESTS}."
+        fix = f"Move it out of {layout.MANIFESTS}. The kubelet then restarts {name}: wait for that."
         yield Finding("StrayManifest", f"{node.name}:{path}", message, fix)
 
 

@@ -130,7 +130,8 @@ def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULT
     run = Invocation(options)
     goal = goals.to_apply(run, source, files)
     plan = run.on_cluster(lambda access: survey_settings(access, goal, run.patches))[2]
-    run.report(_summary(plan), [line for hop in plan.hops for line in diff_lines(hop.diffs)])
+    lines = [line for hop in plan.hops for line in diff_lines(hop.diffs)]
+    run.report(_summary(plan), lines if plan.hops else ["No difference."])
     show(finding_lines(plan.findings), error=True)
     return 1 if plan.hops else 0
 

@@ -33,7 +33,17 @@ def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) ->
 
 
 def to_unset(run: Invocation, keys: Sequence[str]) -> Goal:
-    return _goal(run, "unset", lambda now: settings.unset(now, keys))
+    unwarned = set(keys)
+
+    def unset(now: Settings) -> Settings:
+        after = settings.unset(now, keys)
+        for key in [key for key in keys if key in unwarned and settings.lookup(now, key) is None]:
+            said = "it is not stored. If a node has it, `kubehop drift` shows where from"
+            run.progress(Event(key, said, "warning"))
+        unwarned.clear()
+        return after
+
+    return _goal(run, "unset", unset)
 
 
 def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal:

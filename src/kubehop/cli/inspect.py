@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
+from msgspec.structs import replace
 
 from kubehop.apply import lock
 from kubehop.apply.taint import remove_taints
-from kubehop.cli.invocation import Invocation
+from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options import DEFAULTS, Offline, Options, Switch
 from kubehop.diff.files import compare_files
 from kubehop.diff.redact import redact_difference, redact_document
@@ -24,7 +25,7 @@ from kubehop.workflows.drift import adopt_drift, find_drift
 
 
 def status(*, options: Options = DEFAULTS) -> int:
-    """Show what runs on each node, etcd's health, and the skew headroom.
+    """Show what runs on each node, etcd's health, and the skew headroom. Exits 3 if one is unread.
 
     Example: `kubehop status --ssh-user admin`
     """
@@ -35,7 +36,12 @@ def status(*, options: Options = DEFAULTS) -> int:
     return 3 if any(node.unreadable for node in snapshot.nodes) else 0
 
 
-def drift(*, adopt: Switch = False, options: Options = DEFAULTS) -> int:
+def drift(
+    *,
+    adopt: Switch = False,
+    expect: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    options: Options = DEFAULTS,
+) -> int:
     """List hand edits. Exits 1 if there are any.
 
     Example: `kubehop drift --adopt`
@@ -43,7 +49,9 @@ def drift(*, adopt: Switch = False, options: Options = DEFAULTS) -> int:
     Parameters
     ----------
     adopt
-        Store them where kubeadm keeps them. Nothing restarts.
+        Store them where kubeadm keeps them. Nothing restarts. --drop-edit leaves one out.
+    expect
+        IDs of edits that are meant, and so do not make it exit 1.
     """
     run = Invocation(options)
 
@@ -53,15 +61,19 @@ def drift(*, adopt: Switch = False, options: Options = DEFAULTS) -> int:
     if adopt:
         limits = run.limits
         adopted = run.on_cluster(
-            lambda access: adopt_drift(access, run.patches, limits, approve, run.interrupt)
+            lambda access: adopt_drift(
+                access, run.patches, limits, approve, run.interrupt, run.drop_edits
+            )
         )
         run.report({"adopted": adopted}, [])
         return 0
     found = run.on_cluster(lambda access: find_drift(access, run.patches))
     run.report(found, drift_lines(found))
     if found.unread:
-        raise RefusedError("\n".join(found.unread.values()))
-    return 0 if found.is_clean else 1
+        return RefusedError.exit_code
+    expected = {ident.lower() for ident in words(expect)}
+    others = tuple(edit for edit in found.edits if edit.id not in expected)
+    return 0 if replace(found, edits=others).is_clean else 1
 
 
 def diff(

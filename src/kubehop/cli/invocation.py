@@ -134,13 +134,17 @@ class Invocation:
         else:
             show(lines)
 
+    @property
+    def can_ask(self) -> bool:
+        return not self.options.yes and bool(sys.stdin) and sys.stdin.isatty()
+
     def approves(self, lines: Iterable[Line], ask: bool) -> bool:
         """Show what is about to be done. With `-o json` that goes to standard error."""
         with self.progress.paused():
             show([*lines, ""], error=self.options.output == "json")
             if self.options.yes or not ask:
                 return True
-            if not sys.stdin or not sys.stdin.isatty():
+            if not self.can_ask:
                 raise RefusedError("There is no terminal to ask on. Pass --yes to go ahead.")
             print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
             # The event loop cannot see a signal while this waits.
@@ -152,7 +156,7 @@ class Invocation:
 
     async def keeps(self, node: str) -> bool:
         """Ask whether a change on trial is to stay. The node's own clock may end the question."""
-        if self.options.yes or not sys.stdin or not sys.stdin.isatty():
+        if not self.can_ask:
             return False
         loop, typed = asyncio.get_running_loop(), asyncio.Event()
         with self.progress.paused():

@@ -41,6 +41,7 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         after_node=options.after_node or "",
         lb_hook=options.lb_hook or "",
         hook_timeout=duration("--hook-timeout", options.hook_timeout) or usual.hook_timeout,
+        drain_estimate=duration("--drain-estimate", options.drain_estimate) or usual.drain_estimate,
     )
 
 

@@ -71,6 +71,8 @@ class Options:
     """Workers to roll at once: a count or a percentage, also by pool: 10%,gpu=1. Default: 1."""
     drain_timeout: Annotated[str | None, _in(_RUN)] = None
     """The limit for one node's drain. Default: 10m."""
+    drain_estimate: Annotated[str | None, _in(_RUN)] = None
+    """What a drain usually takes here, for the plan's duration and for windows. Default: 1m."""
     until: Annotated[str | None, _in(_RUN)] = None
     """Start no node that should not finish by this time: 04:00, or 2026-01-31T04:00+01:00."""
     window: Annotated[tuple[str, ...], _in(_RUN)] = ()

@@ -56,7 +56,7 @@ def read_options(path: Path) -> Options:
 def _loosened(name: str, value: object, folder: Path) -> object:
     if isinstance(getattr(DEFAULTS, name), tuple) and not isinstance(value, list):
         return [value]
-    if (name.startswith("max_") or name.endswith("_timeout")) and type(value) is int:
+    if (name.startswith("max_") or name.endswith(("_timeout", "_estimate"))) and type(value) is int:
         return str(value)
     if name in ("workers", "output") and isinstance(value, str):
         return value.lower()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from kubehop.errors import InputError, KubehopError, PartialError, PausedError
+from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
 from kubehop.model.value import from_json
 from kubehop.model.version import Version
@@ -26,11 +27,12 @@ _ENDS: dict[int, Literal["refused", "paused", "failed"]] = {
 
 @dataclass
 class Pages:
-    """Its plan and kubelets are filled in as the command learns them."""
+    """Its plan, kubelets and limits are filled in as the command learns them."""
 
     paths: Mapping[Form, Path]
     plan: Plan | None = None
     kubelets: Mapping[str, Version] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
 
     @classmethod
     def at(cls, html: Path | None, markdown: Path | None) -> "Pages":
@@ -48,7 +50,7 @@ class Pages:
         if self.plan and self.paths:
             plan, outcome = _redacted(self.plan), _redacted(outcome) if outcome else None
             for form, path in self.paths.items():
-                write_whole(path, page(form, plan, self.kubelets, outcome).encode())
+                write_whole(path, page(form, plan, self.kubelets, outcome, self.limits).encode())
 
     @contextmanager
     def recording(self, progress: Progress) -> Iterator[None]:

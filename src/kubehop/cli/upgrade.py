@@ -5,20 +5,18 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.pages import Pages
+from kubehop.cli.saved_plan import news_lines, request_within
 from kubehop.errors import InputError
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.plan import Plan
-from kubehop.model.request import Request
 from kubehop.model.snapshot import Snapshot
 from kubehop.observe.access import Access
-from kubehop.plan.approval import require_current
 from kubehop.report.diff import plan_diff, unified_lines
-from kubehop.report.plan import finding_lines, plan_lines
+from kubehop.report.plan import finding_lines, outcome_lines, plan_lines, verdict_lines
 from kubehop.report.terminal import show
 from kubehop.workflows import files
 from kubehop.workflows.skips import change_skips
@@ -56,9 +54,9 @@ def plan(
         Work offline, from what `kubehop snapshot` saved.
     """
     run, pages = Invocation(options), Pages.at(html, markdown)
-    limits = run.limits
+    pages.limits = limits = run.limits
     seen, made = planned(run, version, snapshot)
-    run.report(made, plan_lines(made, limits))
+    run.report(made, [*plan_lines(made, limits), *verdict_lines(made)])
     pages.plan, pages.kubelets = made, {node.name: node.kubelet for node in seen.nodes}
     pages.write()
     if out:
@@ -117,23 +115,23 @@ def apply(
     version
         The target, such as 1.32.3. 1.32 means its newest patch.
     plan
-        Do what this saved plan says, unless the cluster has changed since.
+        Stay within this saved plan. A version, --workers or --selector chooses a part of it.
     html
         Write the plan and the timeline, however the run ends, as one self-contained page.
     markdown
         Write the same for a pull request or a ticket.
     """
-    if bool(version) == bool(plan):
-        raise InputError("Give either a version, such as 1.32.3, or --plan FILE.")
+    if not version and not plan:
+        raise InputError("Give a version, such as 1.32.3, or --plan FILE.")
     run, pages = Invocation(options), Pages.at(html, markdown)
     saved = files.load_plan(plan) if plan else None
-    request, limits = _as_saved(run, saved) if saved else run.request(str(version)), run.limits
+    request = request_within(run, saved.request, version) if saved else run.request(str(version))
+    pages.limits = limits = run.limits
 
     async def approve(fresh: Plan) -> bool:
         pages.plan = fresh
-        if saved:
-            require_current(saved, fresh)
-        return run.approves(plan_lines(fresh, limits), ask=not fresh.is_empty)
+        news = news_lines(saved, fresh, asks=run.can_ask) if saved else []
+        return run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
 
     async def work(access: Access) -> Plan:
         if pages.paths:
@@ -142,11 +140,7 @@ def apply(
 
     with pages.recording(run.progress):
         done = run.on_cluster(work)
-    left = done.skipped or done.route.held
-    outcome = (
-        "All that was selected is done." if left else f"The cluster runs {done.request.target}."
-    )
-    run.report(done, [] if done.is_empty else [outcome])
+    run.report(done, outcome_lines(done))
 
 
 def skips(*, add: Names = (), remove: Names = (), options: Options = DEFAULTS) -> None:
@@ -183,17 +177,6 @@ def snapshot(version: str, /, *, out: Path, options: Options = DEFAULTS) -> None
     seen, _ = run.on_cluster(lambda access: survey(access, request, run.patches))
     files.save(out, seen)
     run.report({"snapshot": str(out)}, [f"Saved {out}."])
-
-
-def _as_saved(run: Invocation, saved: Plan) -> Request:
-    """Only waivers may be added. Other planning options must say what the plan says."""
-    given, request = run.request(str(saved.request.target)), saved.request
-    fields = ("via", "workers", "selector", "skips", "only", "drop_edits", "addons")
-    for field in (*fields, "drain_patches"):
-        value = getattr(given, field)
-        if value not in (getattr(Request(given.target), field), getattr(request, field)):
-            raise InputError("With --plan, the saved options hold. Make the plan again with these.")
-    return replace(request, waivers=(*request.waivers, *run.waivers))
 
 
 def planned(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snapshot, Plan]:

@@ -46,6 +46,13 @@ class Inventory:
                 index["alias", alias].add(number)
         return index
 
+    @cached_property
+    def shared(self) -> dict[str, list[str]]:
+        """The options that all hosts have alike."""
+        first, *others = self.hosts
+        alike = (k for k, v in first.options.items() if all(o.options.get(k) == v for o in others))
+        return {keyword: first.options[keyword] for keyword in alike}
+
     def find(self, name: str, address: str | None) -> ListedHost | None:
         """By name, else by address, else by the name without its domain if only one host has it."""
         index = self._index

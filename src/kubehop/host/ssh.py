@@ -24,6 +24,8 @@ from kubehop.host.sudo import SudoPassword
 from kubehop.host.transport import Host, last_lines
 from kubehop.host.tunnel import forwarded
 
+_DIRECTIONS = {"hostname", "proxyjump", "proxycommand"}
+
 
 @dataclass(frozen=True)
 class SshOptions:
@@ -86,10 +88,19 @@ class Fleet:
 
     def _route(self, name: str, address: str | None, first: Options) -> SshRoute:
         listed = self._inventory.find(name, address) if self._inventory else None
-        given = dict(listed.options) if listed else {}
+        given = dict(listed.options) if listed else self._for_unlisted(name, address)
         if self._user:
             given["user"] = [self._user]
         given |= first
         if listed and listed.address:
             return route_to_address(self._config, name, listed.address, given)
         return route_to_node(self._config, name, address, given)
+
+    def _for_unlisted(self, name: str, address: str | None) -> dict[str, list[str]]:
+        """A new node is reached as all listed ones are, in whatever ssh_config leaves open."""
+        if not self._inventory or not address:
+            return {}
+        decided = set(self._config.settings([name, address], {}).options)
+        if decided & _DIRECTIONS:
+            decided |= _DIRECTIONS
+        return {key: words for key, words in self._inventory.shared.items() if key not in decided}

@@ -53,3 +53,5 @@ class Limits:
     lb_hook: str = ""
     """Takes an API server out of the load balancer, and puts it back."""
     hook_timeout: float = 600
+    drain_estimate: float = 60
+    """Seconds that a drain is expected to take."""

@@ -95,6 +95,8 @@ class Plan(Value, frozen=True):
     skipped: tuple[Skipped, ...]
     findings: tuple[Finding, ...]
     format: int = FORMAT
+    nodes: tuple[str, ...] = ()
+    """All that the cluster had, in an upgrade's plan."""
 
     @property
     def blockers(self) -> list[Finding]:

@@ -19,6 +19,17 @@ class NodeStatus(Value, frozen=True):
     controller_manager: Version | None
     scheduler: Version | None
     etcd: tuple[EtcdMember, ...]
+    unread: bool = False
+    """If so, only what the API says of it is known."""
+
+
+class CertificateStatus(Value, frozen=True):
+    node: str
+    name: str
+    expires: datetime
+    names: tuple[str, ...]
+    renewal: str
+    """Who renews it: `kubehop`, `the kubelet`, `external CA` or `never`."""
 
 
 class Status(Value, frozen=True):
@@ -32,6 +43,7 @@ class Status(Value, frozen=True):
     limited_by: tuple[str, ...]
     skips: tuple[str, ...]
     findings: tuple[Finding, ...]
+    first_to_expire: CertificateStatus | None = None
 
 
 class Disagreement(Value, frozen=True):
@@ -56,19 +68,12 @@ class Drift(Value, frozen=True):
     """Files that are not what runs."""
     unread: dict[str, str]
     """By node, why it could not be read."""
+    patched: tuple[Edit, ...] = ()
+    """What patches set, adopted edits included. That is no drift."""
 
     @property
     def is_clean(self) -> bool:
         return not (self.edits or self.unloaded)
-
-
-class CertificateStatus(Value, frozen=True):
-    node: str
-    name: str
-    expires: datetime
-    names: tuple[str, ...]
-    renewal: str
-    """Who renews it: `kubehop`, `the kubelet`, `external CA` or `never`."""
 
 
 class PoolStatus(Value, frozen=True):
@@ -86,5 +91,5 @@ class PoolStatus(Value, frozen=True):
 class Adopted(Value, frozen=True):
     edit: Edit
     place: str
-    """`kubeadm-config`, `kubelet-config`, `patch` or `unstorable`."""
+    """`kubeadm-config`, `kubelet-config`, `patch`, `unstorable` or `left out`."""
     reason: str = ""

@@ -26,7 +26,7 @@ async def fleet_warnings(access: Access, nodes: Sequence[Node]) -> list[Finding]
         (
             "NodeNotInInventory",
             [name for name in unlisted if name not in without_ssh],
-            "The inventory has no such host, so SSH goes by ssh_config and the InternalIP.",
+            "The inventory has no such host, so SSH goes by ssh_config and what its hosts share.",
             "Add it, or check that the inventory is this cluster's.",
         ),
         (

@@ -1,18 +1,23 @@
 """The plan for `drift --adopt`: stored configs and patch files change, and nothing restarts."""
 
+from collections.abc import Collection, Mapping, Sequence
+
 from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.diff.adopt import Place, adopt
 from kubehop.diff.compare import compare
+from kubehop.diff.lasting_patches import is_ours, with_patches
+from kubehop.errors import InputError
 from kubehop.model import layout
+from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.status import Adopted
 from kubehop.model.steps import Step, Swap, Update, Write
 from kubehop.model.value import Document
 from kubehop.plan.draft import digest
-from kubehop.plan.edits import edit_id, list_edits, recorded_patches, track
+from kubehop.plan.edits import Tracked, edit_id, list_edits, list_patched, recorded_patches, track
 from kubehop.plan.endpoints import advertised
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.versions import stored_version
@@ -21,27 +26,44 @@ from kubehop.releases.catalog import release
 _ADDON = "kubeadm does not store changes to its addons. kubehop goes on carrying them."
 
 
-def plan_adoption(snapshot: Snapshot) -> tuple[list[Adopted], list[Step]]:
+def plan_adoption(
+    snapshot: Snapshot, leave_out: Collection[str] = ()
+) -> tuple[list[Adopted], list[Step]]:
+    """The edits in `leave_out` are not stored, and are taken out of the patches that hold them."""
     tracked = track(snapshot, addons_of(snapshot))
+    edits = {e.id: e for e in (*list_patched(snapshot, tracked), *list_edits(snapshot, tracked))}
+    if unknown := [ident for ident in leave_out if ident not in edits]:
+        raise InputError(f"No hand edit has the ID {unknown[0]!r}. `kubehop drift` lists the IDs.")
     version = stored_version(snapshot)
     nodes = [node for node in snapshot.nodes if node.machine]
     own = {n.name: {t: each for (at, t), each in tracked.items() if at == n.name} for n in nodes}
     adoption = adopt(
         snapshot.cluster_configuration,
         snapshot.kubelet_configuration,
-        edits={name: {t: each.edits for t, each in files.items()} for name, files in own.items()},
+        edits={
+            name: {t: _but(leave_out, t, each.edits) for t, each in files.items()}
+            for name, files in own.items()
+        },
         live={name: {t: each.live for t, each in files.items()} for name, files in own.items()},
         identities={node.name: _identity(node) for node in nodes},
-        patches={node.name: recorded_patches(node) | snapshot.patches for node in nodes},
+        patches={
+            node.name: _without(
+                leave_out, recorded_patches(node) | snapshot.patches, own[node.name]
+            )
+            for node in nodes
+        },
         kubelet_patches=release(version).kubelet_patch_target,
     )
 
     steps: list[Step] = []
     for node in nodes:
+        old, new = recorded_patches(node), adoption.patches[node.name]
         writes = tuple(
-            Write(f"{layout.PATCHES}/{name}", text, digest(text), None)
-            for name, text in adoption.patches[node.name].items()
-            if recorded_patches(node).get(name) != text
+            Write(
+                f"{layout.PATCHES}/{name}", text, "absent" if text is None else digest(text), None
+            )
+            for name in old | new
+            if (text := new.get(name)) != old.get(name)
         )
         steps += [Swap(node.name, version, writes)] if writes else []
     shared = (
@@ -50,7 +72,6 @@ def plan_adoption(snapshot: Snapshot) -> tuple[list[Adopted], list[Step]]:
     )
     steps += [step for each in shared if (step := store(snapshot, *each))]
 
-    edits = {edit.id: edit for edit in list_edits(snapshot, tracked)}
     places: dict[tuple[str, str, str], list[str]] = {}
     for each in adoption.placements:
         config_map = "kubelet-config" if each.target == KUBELET else "kubeadm-config"
@@ -62,8 +83,31 @@ def plan_adoption(snapshot: Snapshot) -> tuple[list[Adopted], list[Step]]:
         Adopted(replace(edits[ident], nodes=tuple(names)), place, reason)
         for (ident, place, reason), names in places.items()
     ]
-    adopted += [Adopted(edit, "unstorable", _ADDON) for edit in edits.values() if not edit.nodes]
-    return adopted, steps
+    addons = (e for e in list_edits(snapshot, tracked) if not e.nodes and e.id not in leave_out)
+    adopted += [Adopted(edit, "unstorable", _ADDON) for edit in addons]
+    return [*adopted, *(Adopted(edits[ident], "left out") for ident in sorted({*leave_out}))], steps
+
+
+def _but(ids: Collection[str], target: str, edits: Sequence[Difference]) -> list[Difference]:
+    return [edit for edit in edits if edit_id(target, edit) not in ids]
+
+
+def _without(
+    ids: Collection[str], files: dict[str, str], tracked: Mapping[str, Tracked]
+) -> dict[str, str]:
+    """A node's patch files, written anew where they hold one of those edits."""
+    for target, each in tracked.items():
+        if len(kept := _but(ids, target, each.patched)) == len(each.patched):
+            continue
+        names = [name for name in files if name.startswith(target)]
+        if theirs := [name for name in names if not is_ours(name)]:
+            raise InputError(
+                f"{theirs[0]} patches {target} too, and kubehop rewrites only its own patches. "
+                f"Edit them in --patches, or in {layout.PATCHES} on the node."
+            )
+        others = {name: text for name, text in files.items() if name not in names}
+        files = with_patches(others, target, kept, each.base)
+    return files
 
 
 def store(snapshot: Snapshot, key: str, entry: str, document: Document) -> Update | None:

@@ -1,14 +1,18 @@
 """Whether a fresh plan stays within one that the operator has seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.plan import Plan
-from kubehop.model.steps import Kubeadm, Replace, Roll, Swap
+from kubehop.model.steps import Kubeadm, Replace, Roll, Swap, Write
 from kubehop.plan.draft import shown
 
-_SHOWN = 10
+Intent = tuple[str, str]
+"""What is done or carried, and on which node. Empty for the cluster."""
+_Writes = dict[tuple[str, str], Write]
+
+_NAMED = 8
 _OWN_DOING = ("image tag", "Corefile")
 """An earlier hop or stage can make these look like edits. Their changes are still compared."""
 
@@ -16,11 +20,10 @@ _OWN_DOING = ("image tag", "Corefile")
 def unapproved(approved: Plan, fresh: Plan) -> list[str]:
     """What the fresh plan does beyond the approved one. Doing less is fine: that is progress."""
     known = set(_intents(approved))
-    news = [f"  {line}" for line in dict.fromkeys(_intents(fresh)) if line not in known]
-    return news[:_SHOWN] + ([f"  and {len(news) - _SHOWN} more"] if len(news) > _SHOWN else [])
+    return _lines(each for each in _intents(fresh) if each not in known)
 
 
-def require_current(saved: Plan, fresh: Plan) -> None:
+def beyond_saved(saved: Plan, fresh: Plan) -> list[str]:
     """A saved plan also vouches for the bytes of its first hop."""
     if saved.cluster != fresh.cluster:
         raise RefusedError(
@@ -28,44 +31,61 @@ def require_current(saved: Plan, fresh: Plan) -> None:
         )
     news = unapproved(saved, fresh)
     if saved.hops and fresh.hops and saved.hops[0].version == fresh.hops[0].version:
-        digests = _digests(saved)
-        news += [
-            f"  {path} on {node} would get other bytes"
-            for (node, path), digest in _digests(fresh).items()
-            if digests.get((node, path), digest) != digest
-        ]
-    if news:
-        lines = ["The cluster has changed since the plan was made:", *news, "Make the plan again."]
-        raise RefusedError("\n".join(lines))
+        news += _lines(_other_bytes(_writes(saved), _writes(fresh)))
+    return news
 
 
-def _intents(plan: Plan) -> Iterator[str]:
+def comings_and_goings(saved: Plan, fresh: Plan) -> list[str]:
+    """These need no approval in themselves, since pools grow and shrink."""
+    before, now = set(saved.nodes), set(fresh.nodes)
+    found = {"joined": now - before, "left": before - now} if before else {}
+    return [f"  {verb}: {_named(sorted(nodes))}" for verb, nodes in found.items() if nodes]
+
+
+def _lines(intents: Iterable[Intent]) -> list[str]:
+    nodes: dict[str, list[str]] = {}
+    for what, node in dict.fromkeys(intents):
+        nodes.setdefault(what, []).extend(filter(None, [node]))
+    return [f"  {what} on {_named(on)}" if on else f"  {what}" for what, on in nodes.items()]
+
+
+def _named(nodes: list[str]) -> str:
+    more = len(nodes) - _NAMED
+    return ", ".join(nodes[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _intents(plan: Plan) -> Iterator[Intent]:
     for edit in plan.edits if plan.hops else ():
-        if edit.label in _OWN_DOING:
-            continue
-        for node in edit.nodes or ("the cluster",):
-            yield f"{edit.target} on {node} has the hand edit {edit.label} = {shown(edit.live)}"
+        if edit.label not in _OWN_DOING:
+            said = f"the hand edit {edit.label} = {shown(edit.live)} in {edit.target}"
+            yield from ((said, node) for node in edit.nodes or ("",))
     for hop in plan.hops:
         for diff in hop.diffs:
-            for node in diff.nodes or ("the cluster",):
-                for change in diff.changes:
-                    place = f"{hop.version}: {diff.target} on {node}"
-                    yield f"{place} gets {change.label} = {shown(change.new)}"
+            for change in diff.changes:
+                said = f"{hop.version}: {change.label} = {shown(change.new)} in {diff.target}"
+                yield from ((said, node) for node in diff.nodes or ("",))
         for step in hop.all_steps:
             if isinstance(step, Swap | Kubeadm) and step.packages:
                 for package in step.packages.installs:
-                    yield f"{hop.version}: {step.node} gets the package {package.name}"
+                    yield f"{hop.version}: the package {package.name}", step.node
             if isinstance(step, Roll) and step.drain:
-                yield f"{hop.version}: {step.node} is drained"
+                yield f"{hop.version}: a drain", step.node
             elif isinstance(step, Replace):
-                yield f"{hop.version}: the pool {step.pool.name} is replaced"
+                yield f"{hop.version}: the pool {step.pool.name} is replaced", ""
             elif isinstance(step, Swap):
-                yield f"{hop.version}: {step.node} has a swap"
+                yield f"{hop.version}: a swap", step.node
 
 
-def _digests(plan: Plan) -> dict[tuple[str, str], str]:
+def _other_bytes(saved: _Writes, fresh: _Writes) -> Iterator[Intent]:
+    for (node, path), write in fresh.items():
+        if (before := saved.get((node, path), write)).digest != write.digest:
+            edited = before.expected != write.expected
+            yield f"{path} {'has been changed' if edited else 'gets other bytes'}", node
+
+
+def _writes(plan: Plan) -> _Writes:
     return {
-        (step.node, write.path): write.digest
+        (step.node, write.path): write
         for step in plan.hops[0].all_steps
         if isinstance(step, Swap)
         for write in step.writes

@@ -10,7 +10,7 @@ from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.status import Disagreement, Drift, Unloaded
 from kubehop.model.value import Document
-from kubehop.plan.edits import Key, Tracked, list_edits, track
+from kubehop.plan.edits import Key, Tracked, list_edits, list_patched, track
 from kubehop.plan.ownership import addons_of
 
 
@@ -22,6 +22,7 @@ def drift_of(snapshot: Snapshot, loaded: Mapping[str, Document]) -> Drift:
         tuple(_disagreements(snapshot, tracked)),
         tuple(_unloaded(snapshot, tracked, loaded)),
         {node.name: node.unreadable for node in snapshot.nodes if node.unreadable},
+        tuple(list_patched(snapshot, tracked)),
     )
 
 
@@ -29,7 +30,7 @@ def _disagreements(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> Iterat
     """By their edits, since each node's own name and address differ by right."""
     for target in (*STATIC_PODS, KUBELET):
         edits = {
-            node.name: {edit.path: redact_difference(edit) for edit in each.edits}
+            node.name: {edit.path: redact_difference(edit) for edit in (*each.patched, *each.edits)}
             for node in snapshot.control_planes
             if (each := tracked.get((node.name, target)))
         }

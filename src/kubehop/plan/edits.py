@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from dataclasses import replace as replace_field
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -17,8 +18,10 @@ from kubehop.diff.redact import redact_difference
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
 from kubehop.model.difference import Difference
+from kubehop.model.finding import Finding
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.plan import Addon, Edit
+from kubehop.model.request import Request
 from kubehop.model.snapshot import Node, Render, Rendered, Snapshot, parsed
 from kubehop.model.value import Document
 from kubehop.model.version import Version
@@ -64,6 +67,8 @@ class Tracked:
     """Carried like edits, but nobody's."""
     unapplied: tuple[Difference, ...]
     """Where `--patches` asks for something that is not live yet."""
+    patched: tuple[Difference, ...] = ()
+    """What patches did to the base."""
 
 
 def track(snapshot: Snapshot, addons: Mapping[str, Addon]) -> dict[Key, Tracked]:
@@ -133,6 +138,24 @@ def list_edits(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> list[Edit]
     return [replace(edit, nodes=tuple(nodes[ident])) for ident, edit in found.items()]
 
 
+def list_patched(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> list[Edit]:
+    """What patches set, under the IDs that it would have as hand edits."""
+    return list_edits(
+        snapshot, {key: replace_field(t, edits=t.patched) for key, t in tracked.items()}
+    )
+
+
+def unknown_edits(request: Request, edits: Iterable[Edit]) -> list[Finding]:
+    """Only a warning, so that the same command can run again once the edit is gone."""
+    known = {edit.id for edit in edits}
+    fix = "`kubehop drift` lists the IDs. `drift --adopt --drop-edit` takes one out of a patch."
+    return [
+        Finding("UnknownEdit", ident, "No hand edit has this ID.", fix, severity="warning")
+        for ident in request.drop_edits
+        if ident not in known
+    ]
+
+
 def recorded_patches(node: Node) -> dict[str, str]:
     """The patch files that `drift --adopt` left on the node."""
     files = node.machine.files if node.machine else {}
@@ -162,7 +185,8 @@ def _against(target: str, live: Document, writer: Version, made: Rendered) -> Tr
             unapplied.append(difference)
         elif not (is_tag(live, target, difference) and _lags(difference)):
             edits.append(difference)
-    return Tracked(target, live, writer, base, tuple(edits), tuple(traces), tuple(unapplied))
+    patched = compare(plain, base) if made.plain != made.patched else ()
+    return Tracked(target, live, writer, base, *map(tuple, (edits, traces, unapplied, patched)))
 
 
 def stamp_of(config_map: Document) -> str:

@@ -1,29 +1,61 @@
-"""How long steps take, by fixed allowances. Nothing here is measured on the cluster at hand."""
+"""How long steps take, by allowances. Nothing here is measured on the cluster at hand."""
 
-import math
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 
+from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
 from kubehop.model.steps import Backup, Confirm, Roll, Step, Swap, Update, Workers
+from kubehop.model.version import Version
+from kubehop.model.window import closing, next_opening
 
-STATIC_PODS, KUBELET, DRAIN, OTHER = 30, 20, 60, 30
+STATIC_PODS, KUBELET, OTHER = 30, 20, 30
 """Seconds."""
+_DAYS_SEARCHED = 8
 
 
-def seconds_for(step: Step, width: int = 1, canary: bool = True) -> float:
+def seconds_for(step: Step, limits: Limits) -> float:
     match step:
         case Swap():
             return STATIC_PODS * bool(step.restart) + KUBELET * bool(step.kubelet)
         case Roll():
-            return DRAIN * step.drain + (seconds_for(step.swap) if step.swap else 0)
-        case Workers():
-            times = [seconds_for(each) for each in step.rolls]
-            alone, rest = (times[:1], times[1:]) if canary else ([], times)
-            return sum(alone) + math.ceil(len(rest) / width) * sum(rest) / max(1, len(rest))
+            swap = seconds_for(step.swap, limits) if step.swap else 0
+            return limits.drain_estimate * step.drain + swap
         case Backup() | Confirm() | Update():
             return OTHER
         case _:
             return 0
 
 
-def plan_seconds(plan: Plan, width: int, canary: bool) -> float:
-    return sum(seconds_for(step, width, canary) for hop in plan.hops for step in hop.steps)
+def turns(plan: Plan, limits: Limits, width: int) -> Iterator[tuple[Version, float]]:
+    """The hop and the seconds of each thing that is not interrupted, in order."""
+    for hop in plan.hops:
+        for step in hop.steps:
+            if not isinstance(step, Workers):
+                yield hop.version, seconds_for(step, limits)
+                continue
+            times = [seconds_for(each, limits) for each in step.rolls]
+            alone = int(limits.canary)
+            waves = [
+                times[:alone],
+                *(times[n : n + width] for n in range(alone, len(times), width)),
+            ]
+            yield from ((hop.version, max(wave)) for wave in waves if wave)
+
+
+def by_window(
+    plan: Plan, limits: Limits, width: int, now: datetime
+) -> dict[datetime, list[Version]] | None:
+    """The hops that each window works on, by when the work starts. None if a turn fits in none."""
+    found: dict[datetime, list[Version]] = {}
+    start = now = now.astimezone(limits.windows[0].zone)
+    for version, seconds in turns(plan, limits, width):
+        needed, last = timedelta(seconds=seconds), now + timedelta(days=_DAYS_SEARCHED)
+        while now + needed >= closing(limits.windows, now):
+            start = now = next_opening(limits.windows, now)
+            if now > last:
+                return None
+        if version not in found.setdefault(start, []):
+            found[start].append(version)
+        now += needed
+    return found

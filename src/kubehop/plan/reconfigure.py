@@ -25,7 +25,7 @@ from kubehop.model.steps import Send, Swap
 from kubehop.model.value import Document
 from kubehop.plan.certificates import USERS, to_reissue
 from kubehop.plan.draft import Draft, HopDraft, Questions
-from kubehop.plan.edits import list_edits, read_render, rendered
+from kubehop.plan.edits import list_edits, read_render, rendered, unknown_edits
 from kubehop.plan.pending import pending, rebased
 from kubehop.plan.settings_steps import plan_addon_settings, plan_kubelets, plan_stored
 from kubehop.plan.static_pods import (
@@ -75,6 +75,7 @@ def draft_reconfigure(
 
     hops = (hop.finish(),) if hop.steps else ()
     known = effects(proposal.old, proposal.new)
+    edits = tuple(list_edits(snapshot, draft.tracked))
     findings = [
         *known.refusals,
         *known.notes,
@@ -82,8 +83,8 @@ def draft_reconfigure(
         *check_files(snapshot, hops),
         *check_drains(snapshot, hops),
         *draft.findings,
+        *unknown_edits(request, edits),
     ]
-    edits = tuple(list_edits(snapshot, draft.tracked))
     plan = Plan(
         snapshot.uid,
         request,

@@ -1,6 +1,7 @@
 """Flags and gates that a hop's release rejects: by its binaries' word, or else by `releases`."""
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 
 from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
@@ -22,8 +23,10 @@ def guard_flags(
     """Ask the release's binary about those flags. `edits` has the IDs of the hand-made ones."""
     subject, unasked = f"{binary} on {node.name}", hop.proof.unasked.get(binary)
 
-    def reject(name: str, what: str, reason: object, waivable: bool) -> None:
-        check, fix = "RejectedFlag", _flag_fix(hop, node, binary, name, whole=what == name)
+    def reject(name: str, what: str, reason: object, waivable: bool, entry: str = "") -> None:
+        items = (item for value in own[name] for item in value.split(",")) if entry else ()
+        rest = ",".join(item for item in items if item.partition("=")[0].strip() != entry)
+        check, fix = "RejectedFlag", _flag_fix(hop, node, binary, name, rest)
         if name in edits:
             check = "EditConflict"
             fix = f"Change the edit, or let it go with --drop-edit {edits[name]}."
@@ -36,13 +39,13 @@ def guard_flags(
             # The kubelet's are for `guard_gates`.
             for gate, on in entries(values).items() if binary != "kubelet" else ():
                 if reason := _against_gate(hop, binary, gate, on):
-                    reject(name, f"the gate {gate}", reason, waivable=bool(unasked))
+                    reject(name, f"the gate {gate}", reason, waivable=bool(unasked), entry=gate)
         elif complaint := said.get(name):
             reject(name, name, safe(name, complaint), waivable=False)
         elif unasked and (reason := retired_flag(binary, name, values, hop.version)):
             reject(name, name, reason, waivable=True)
     for name, entry, reason in retired_entries(binary, own, hop.version):
-        reject(name, f"{entry} in {name}", reason, waivable=True)
+        reject(name, f"{entry} in {name}", reason, waivable=True, entry=entry)
     if own and unasked:
         _warn_unasked(hop, subject, binary, unasked)
 
@@ -101,7 +104,8 @@ def _reject(
         hop.block(check, subject, f"{judge} {hop.version}{claim}{reason}", fix, waivable)
 
 
-def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, whole: bool) -> str:
+def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, rest: str) -> str:
+    """`rest` is what may stay of the flag's value."""
     if binary == "kubelet":
         return kubelet_fix(node, name)
     patches = {
@@ -112,7 +116,7 @@ def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, whole: bool) ->
     if name[2:] in extra_args(hop.draft.snapshot.cluster_configuration, SECTION_OF[binary]):
         key = f"{SECTIONS[SECTION_OF[binary]]}.extraArgs.{name[2:]}"
         if hop.why == "release":
-            command = f"unset {key}" if whole else f"set {key}=THE_REST"
+            command = f"set {key}={shlex.quote(rest)}" if rest else f"unset {key}"
             return f"Take it out of kubeadm-config first: `kubehop config {command}`."
     return "Remove or correct it where it is set, and run this again."
 

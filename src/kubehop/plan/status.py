@@ -1,9 +1,13 @@
 """The state of a cluster, from a snapshot."""
 
+from msgspec.structs import replace
+
+from kubehop.checks.files import stray_manifests
 from kubehop.checks.health import check_health
 from kubehop.model.finding import Finding
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.status import NodeStatus, Status
+from kubehop.plan.certificates import certificates_of
 from kubehop.plan.legs import versions_of
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.versions import choices_of
@@ -23,6 +27,7 @@ def status_of(snapshot: Snapshot) -> Status:
             runs.controller_manager,
             runs.scheduler,
             node.etcd,
+            bool(node.unreadable),
         )
         for node, runs in zip(snapshot.nodes, versions.nodes, strict=True)
     )
@@ -33,9 +38,16 @@ def status_of(snapshot: Snapshot) -> Status:
             if node.unreadable
         ),
         *check_health(snapshot, blocking=False),
+        *(
+            replace(stray, severity="warning")
+            for node in snapshot.nodes
+            if node.machine
+            for stray in stray_manifests(node, node.machine)
+        ),
         *snapshot.warnings,
         *(Finding("Skew", "versions", each, "", "warning") for each in violations(versions)),
     ]
+    certificates = (each for node in snapshot.nodes for each in certificates_of(node))
     room = headroom(versions)
     return Status(
         snapshot.server,
@@ -46,4 +58,5 @@ def status_of(snapshot: Snapshot) -> Status:
         room.limited_by,
         choices_of(snapshot).skips,
         tuple(findings),
+        min(certificates, key=lambda each: each.expires, default=None),
     )

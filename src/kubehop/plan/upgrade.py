@@ -24,7 +24,7 @@ from kubehop.model.version import Version
 from kubehop.plan.addons import plan_addons, record_addons, record_overrules
 from kubehop.plan.confirm import plan_confirm
 from kubehop.plan.draft import Draft, HopDraft, Questions
-from kubehop.plan.edits import list_edits
+from kubehop.plan.edits import list_edits, unknown_edits
 from kubehop.plan.kubelets import merge_last_swap, plan_control_plane_kubelets, plan_workers
 from kubehop.plan.legs import Leg, legs_of, route_of
 from kubehop.plan.phases import CERTS, STORE
@@ -60,7 +60,7 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         *check_etcd(snapshot, hops),
         *snapshot.warnings,
         *draft.findings,
-        *_unknown_edits(request, {edit.id for edit in edits}),
+        *unknown_edits(request, edits),
     ]
     if not draft.phases.runs("preflight"):
         message = "The checks are what keeps an upgrade safe, so they cannot be skipped."
@@ -75,6 +75,7 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         addons=tuple(draft.addons.values()),
         skipped=tuple(_with_expiry(snapshot, each) for each in draft.phases.skipped),
         findings=tuple(settle(findings, request)),
+        nodes=tuple(node.name for node in snapshot.nodes),
     )
     return plan, {hop.version: draft.questions[hop.version] for hop in hops}
 
@@ -148,16 +149,6 @@ def _stages(draft: Draft, legs: Sequence[Leg], hops: Sequence[Hop]) -> list[Stag
             stage = replace(stage, images=())
         stages += [stage] if stage.binaries or stage.packages or stage.images else []
     return stages
-
-
-def _unknown_edits(request: Request, known: set[str]) -> list[Finding]:
-    """Only a warning, so that the same command can run again once the edit is gone."""
-    fix = "`kubehop drift` lists the IDs."
-    return [
-        Finding("UnknownEdit", ident, "No hand edit has this ID.", fix, severity="warning")
-        for ident in request.drop_edits
-        if ident not in known
-    ]
 
 
 def _with_expiry(snapshot: Snapshot, skipped: Skipped) -> Skipped:

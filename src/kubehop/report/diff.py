@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
@@ -31,9 +32,9 @@ def plan_diff(plan: Plan) -> list[Line]:
 
 def diff_lines(diffs: Iterable[Diff]) -> list[Line]:
     lines: list[Line] = []
-    for diff in diffs:
-        lines.append(styled(f"  {place(diff.target, diff.nodes)}", "cyan"))
-        for change in diff.changes:
+    for (target, nodes), group in groupby(diffs, lambda diff: (diff.target, diff.nodes)):
+        lines.append(styled(f"  {place(target, nodes)}", "cyan"))
+        for change in (change for diff in group for change in diff.changes):
             lines += change_lines(change, _REASONS[change.reason])
     return lines
 

@@ -8,10 +8,12 @@ from typing import Literal
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from msgspec.structs import replace
 
+from kubehop.model.limits import Limits
 from kubehop.model.plan import Hop, Plan
 from kubehop.model.version import Version
 from kubehop.report.cohorts import cohorts
 from kubehop.report.diff import diff_lines, edit_lines
+from kubehop.report.duration import duration_lines
 from kubehop.report.excerpts import by_check, by_target, few, notable
 from kubehop.report.plan import step_lines
 from kubehop.report.terminal import Line, count, printable
@@ -23,7 +25,11 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 
 
 def page(
-    form: Form, plan: Plan, kubelets: Mapping[str, Version], outcome: Outcome | None = None
+    form: Form,
+    plan: Plan,
+    kubelets: Mapping[str, Version],
+    outcome: Outcome | None = None,
+    limits: Limits | None = None,
 ) -> str:
     """`kubelets` are the nodes' versions at the start. Redact `plan` and `outcome` first."""
     templates = Environment(
@@ -46,6 +52,7 @@ def page(
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         nodes=len(kubelets),
         scope=_scope(plan),
+        duration=list(map(str, duration_lines(plan, limits)[2:])) if limits and not outcome else [],
         cohorts=rows,
         findings=by_check(plan.findings),
         carried=[edit for edit in plan.edits if not edit.dropped],

@@ -23,8 +23,10 @@ from kubehop.model.steps import (
 from kubehop.report.diff import plan_diff
 from kubehop.report.duration import duration_lines
 from kubehop.report.terminal import Line, count, heading, names, paragraph, styled, table
+from kubehop.skew.policy import reach
 
 _SEVERITIES = {"blocker": "bold red", "warning": "yellow", "waived": "dim"}
+_TWICE = "A kubelet of a new minor may restart static pods, so they are stopped in order again."
 
 
 def plan_lines(plan: Plan, limits: Limits | None = None) -> list[Line]:
@@ -47,6 +49,32 @@ def plan_lines(plan: Plan, limits: Limits | None = None) -> list[Line]:
     return [*lines, *_skipped(plan), *finding_lines(plan.findings)]
 
 
+def verdict_lines(plan: Plan) -> list[Line]:
+    """The last word, since a plan is longer than a screen."""
+    if checks := dict.fromkeys(each.check for each in plan.blockers):
+        return ["", *paragraph(f"Blocked by {', '.join(checks)}.", 0, "bold red")]
+    said = (
+        "Nothing blocks. The checks covered health, removed APIs, flags and gates, and drains, "
+        "but for what a warning names."
+    )
+    return ["", *paragraph(said, 0)] if plan.hops else []
+
+
+def outcome_lines(done: Plan) -> list[Line]:
+    target = done.request.target
+    if done.is_empty:
+        return []
+    if not done.hops:
+        return ["Everything is staged, and its checksums match. Nothing was restarted."]
+    if done.skipped:
+        return ["All that was selected is done."]
+    if done.route.held:
+        return paragraph(
+            f"The control plane runs {target}. Held back: {names(done.route.held)}.", 0
+        )
+    return [f"The cluster runs {target}."]
+
+
 def route_lines(route: Route) -> list[Line]:
     rows = [(f"{n}.", s.kind, s.to, names(s.nodes)) for n, s in enumerate(route.steps, 1)]
     lines = table(rows, indent=2)
@@ -55,7 +83,21 @@ def route_lines(route: Route) -> list[Line]:
         lines.append(f"  {count(route.drains, 'worker drain')}: {saved}.")
     if route.held:
         lines.append(f"  Held back: {names(route.held)}.")
-    return lines
+    return [*lines, *_other_routes(route)]
+
+
+def _other_routes(route: Route) -> list[Line]:
+    rolls = [step for step in route.steps if step.kind == "workers"]
+    if len(rolls) < 2 or rolls[-1] is not route.steps[-1]:
+        return []
+    *_, before, last = rolls
+    fewer = route.drains - len(last.nodes)
+    said = f"With --workers minimal there are {fewer:,}, and workers stay behind."
+    hops = (step.to for step in route.steps if step.kind == "control-plane")
+    early = next((hop for hop in hops if reach(hop) >= last.to.series), None)
+    if len(rolls) == 2 and early and early < before.to:
+        said += f" To roll them at {early} and not at {before.to}, upgrade to {early} first."
+    return paragraph(said)
 
 
 def step_lines(hop: Hop) -> list[Line]:
@@ -66,6 +108,9 @@ def step_lines(hop: Hop) -> list[Line]:
         nodes = [step.node for step in group if isinstance(step, Swap | Roll)]
         first, *rest = paragraph(f"{names(nodes)}: {doing}" if nodes else doing, 6)
         lines += [styled(f"    - {str(first).lstrip()}"), *rest]
+    swapped = {step.node for step in steps if isinstance(step, Swap)}
+    if any(isinstance(s, Roll) and s.node in swapped and s.swap and s.swap.restart for s in steps):
+        lines += paragraph(_TWICE, 4, "dim")
     return [*lines, *(line for note in hop.notes for line in paragraph(note, 4, "yellow"))]
 
 
@@ -86,10 +131,10 @@ def finding_lines(findings: Sequence[Finding]) -> list[Line]:
     """Findings that say the same of several subjects are shown once."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
     for each in findings:
-        groups.setdefault((each.severity, each.check, each.message, each.hop), []).append(each)
+        groups.setdefault((each.severity, each.check, each.message, each.fix), []).append(each)
     lines = heading("Findings") if findings else []
     for first, *rest in groups.values():
-        subjects = names([each.subject for each in (first, *rest)])
+        subjects = names(sorted({each.subject for each in (first, *rest)}))
         mark = styled(f"  {first.severity} {first.check}", _SEVERITIES[first.severity])
         lines += [mark + styled(f": {subjects}"), *paragraph(first.message, 4)]
         if first.severity != "waived":
@@ -101,6 +146,8 @@ def finding_lines(findings: Sequence[Finding]) -> list[Line]:
 
 
 def _skipped(plan: Plan) -> list[Line]:
+    if plan.stages and not plan.hops:
+        return ["", "All but staging is left for a later run."]
     lines = heading("Skipped") if plan.skipped else []
     for each in plan.skipped:
         lines += [f"  {each.phase}, by {each.asked_by}", *paragraph(each.leaves, 4, "dim")]
@@ -134,8 +181,10 @@ def _doing(step: Step) -> str:
                 parts + [f"go back unless confirmed in {step.trial} s"] * bool(step.trial)
             )
         case Confirm():
-            nodes = [each.node for each in (step.first, *step.others)]
-            parts = [f"let kubeadm confirm the manifests and finish on {names(nodes)}"]
+            others = names([each.node for each in step.others])
+            commands = f"`upgrade apply` on {step.first.node}"
+            commands += f" and `upgrade node` on {others}" if others else ""
+            parts = [f"let kubeadm confirm the manifests and finish, by {commands}"]
             parts += _installing(*(each.packages for each in (step.first, *step.others)))
             return ", ".join(parts)
         case Roll():

@@ -10,7 +10,7 @@ from kubehop.model.status import CertificateStatus
 from kubehop.plan.history import Revision
 from kubehop.report.diff import change_lines, diff_lines
 from kubehop.report.plan import finding_lines, step_lines
-from kubehop.report.terminal import Line, heading, styled, table
+from kubehop.report.terminal import Line, heading, paragraph, styled, table
 
 
 def change_plan_lines(plan: Plan) -> list[Line]:
@@ -48,4 +48,12 @@ def certificate_lines(certificates: Sequence[CertificateStatus]) -> list[Line]:
         )
         for c in certificates
     ]
-    return table([("NODE", "CERTIFICATE", "EXPIRES", "DAYS", "RENEWED BY"), *rows], header=True)
+    lines = table([("NODE", "CERTIFICATE", "EXPIRES", "DAYS", "RENEWED BY"), *rows], header=True)
+    return [*lines, "", *expiry_lines(min(certificates, key=lambda c: c.expires, default=None))]
+
+
+def expiry_lines(first: CertificateStatus | None) -> list[Line]:
+    if not first:
+        return []
+    said = f"The earliest expiry is {first.expires:%Y-%m-%d}, of {first.name} on {first.node}."
+    return paragraph(said, indent=0)

@@ -1,11 +1,12 @@
 """`status` and `drift` for people."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kubehop.model.layout import PATCHES
 from kubehop.model.status import Adopted, Drift, NodeStatus, PoolStatus, Status
 from kubehop.report.diff import edit_lines, place
 from kubehop.report.plan import addon_lines, finding_lines
+from kubehop.report.settings import expiry_lines
 from kubehop.report.terminal import Line, heading, names, paragraph, styled, table, value
 
 _PLACES = {
@@ -13,7 +14,12 @@ _PLACES = {
     "kubelet-config": "Into kubelet-config",
     "patch": f"Into patch files in {PATCHES}",
     "unstorable": "kubeadm cannot store these, so they remain drift",
+    "left out": "Left as hand edits, until `kubehop config apply --drop-edit ID` removes them",
 }
+_FURTHER = (
+    "`kubehop drift` lists hand edits, and `kubehop upgrade plan VERSION` what would block an "
+    "upgrade or a drain."
+)
 
 
 def status_lines(status: Status) -> list[Line]:
@@ -27,7 +33,10 @@ def status_lines(status: Status) -> list[Line]:
         lines += [*heading("External etcd"), *table(rows, indent=2)]
     lines += [*heading("Addons"), *addon_lines(status.addons), ""]
     lines.append(f"kubeadm-config names {status.stored or 'no exact version'}.")
-    if status.furthest:
+    if status.furthest and status.stored and status.furthest <= status.stored.series:
+        said = f"Skew is at its limit: the next minor must wait for {names(status.limited_by)}."
+        lines += paragraph(said, 0, "yellow")
+    elif status.furthest:
         lines += paragraph(
             f"Skew headroom: the control plane can reach {status.furthest} with no worker touched "
             f"(limited by {names(status.limited_by)}).",
@@ -35,12 +44,20 @@ def status_lines(status: Status) -> list[Line]:
         )
     if status.skips:
         lines.append(f"Stored skips: {', '.join(status.skips)}.")
-    return [*lines, *finding_lines(status.findings)]
+    lines += expiry_lines(status.first_to_expire)
+    lines += [*finding_lines(status.findings), "", *paragraph(_FURTHER, 0, "dim")]
+    return [*lines, *unread_lines([node.name for node in status.nodes if node.unread])]
+
+
+def unread_lines(nodes: Collection[str]) -> list[Line]:
+    said = f"Incomplete, so the exit code is 3: {names(nodes)} could not be read."
+    return ["", *paragraph(said, 0, "yellow")] if nodes else []
 
 
 def drift_lines(drift: Drift) -> list[Line]:
     lines: list[Line] = [styled("Hand edits", "bold")] if drift.edits else ["No hand edits."]
     lines += edit_lines(drift.edits)
+    lines += [*heading("Set by patches"), *edit_lines(drift.patched)] if drift.patched else []
     lines += heading("Control-plane nodes disagree") if drift.disagreements else []
     for each in drift.disagreements:
         lines.append(styled(f"  {place(each.target, ())} {each.label}", "cyan"))
@@ -48,7 +65,9 @@ def drift_lines(drift: Drift) -> list[Line]:
     lines += heading("Not what runs") if drift.unloaded else []
     for file in drift.unloaded:
         lines += [styled(f"  {file.node}:{file.path}", "cyan"), *paragraph(file.reason, 4)]
-    return lines
+    lines += heading("Unknown") if drift.unread else []
+    lines += [line for reason in drift.unread.values() for line in paragraph(reason)]
+    return [*lines, *unread_lines(drift.unread)]
 
 
 def adoption_lines(adopted: Sequence[Adopted]) -> list[Line]:
@@ -74,6 +93,7 @@ def pool_lines(pools: Sequence[PoolStatus]) -> list[Line]:
 
 def _row(node: NodeStatus) -> tuple[object, ...]:
     state = ("Ready" if node.ready else "NotReady") + (",cordoned" if node.cordoned else "")
+    state += ",unread" if node.unread else ""
     unknown = "?" if node.control_plane else "-"
     parts = (node.apiserver, node.controller_manager, node.scheduler)
     etcd = "external" if node.etcd else unknown

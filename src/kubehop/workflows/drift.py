@@ -1,6 +1,6 @@
 """Find hand edits, and store them where kubeadm keeps them."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -53,12 +53,13 @@ async def adopt_drift(
     limits: Limits,
     approve: Callable[[list[Adopted], bool], Awaitable[bool]],
     interrupt: Interrupt | None = None,
+    leave_out: Collection[str] = (),
 ) -> list[Adopted]:
     """`approve` is told where each edit goes, and whether anything would be written."""
     snapshot = await as_it_stands(access, patches)
     if unread := [node.unreadable for node in snapshot.nodes if node.unreadable]:
         raise RefusedError("\n".join(["What all nodes share cannot be told without all.", *unread]))
-    adopted, steps = plan_adoption(snapshot)
+    adopted, steps = plan_adoption(snapshot, leave_out)
     if not await approve(adopted, bool(steps)):
         raise RefusedError("The adoption was not approved.")
     if steps:

@@ -1,0 +1,60 @@
+"""`upgrade apply --plan`: all or part of a reviewed plan, and approval of what is new since."""
+
+from msgspec.structs import replace
+
+from kubehop.cli.invocation import Invocation
+from kubehop.errors import InputError, RefusedError
+from kubehop.model.plan import Plan
+from kubehop.model.request import Request
+from kubehop.model.version import Version
+from kubehop.plan.approval import beyond_saved, comings_and_goings
+from kubehop.report.terminal import Line, heading
+
+_FIXED = {
+    "via": "--via",
+    "skips": "--skip-phases",
+    "drop_edits": "--drop-edit",
+    "addons": "--addon",
+    "drain_patches": "--drain-patches",
+}
+
+
+def request_within(run: Invocation, saved: Request, version: str | None) -> Request:
+    """The saved request, as far as `version`, and for the workers and phases that are given."""
+    given, unset = run.request(str(saved.target)), Request(saved.target)
+    for field, option in _FIXED.items():
+        if getattr(given, field) not in (getattr(unset, field), getattr(saved, field)):
+            raise InputError(f"The plan was saved with another {option}. Make it again with this.")
+    target = _stop(saved, Version.parse(version)) if version else saved.target
+    return replace(
+        saved,
+        target=target,
+        via=tuple(each for each in saved.via if each < target),
+        workers=run.options.workers or saved.workers,
+        selector=given.selector or saved.selector,
+        only=given.only or saved.only,
+        waivers=(*saved.waivers, *given.waivers),
+    )
+
+
+def news_lines(saved: Plan, fresh: Plan, *, asks: bool) -> list[Line]:
+    """Nobody has seen the news, so `--yes` does not cover it."""
+    moved, news = comings_and_goings(saved, fresh), beyond_saved(saved, fresh)
+    if news and not asks:
+        advice = (
+            "To approve just that, run this on a terminal without --yes. Or make the plan again."
+        )
+        raise RefusedError("\n".join(["This goes beyond the saved plan:", *moved, *news, advice]))
+    lines = [*heading("Nodes since the saved plan"), *moved] if moved else []
+    if news:
+        return [*lines, *heading("Beyond the saved plan, and so to be approved"), *news]
+    return lines if fresh.is_empty else [*lines, "", "All of this is within the saved plan."]
+
+
+def _stop(saved: Request, version: Version) -> Version:
+    stops = (*saved.via, saved.target)
+    if found := [each for each in stops if version in (each, each.series)]:
+        return max(found)
+    raise InputError(
+        f"The plan has no hop to {version}. Choose one of: {', '.join(map(str, stops))}."
+    )
