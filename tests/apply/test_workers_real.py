@@ -18,6 +18,7 @@ from kubehop.host.job import Outcome
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.layout import APISERVER
 from kubehop.model.limits import Condition, Limits
+from kubehop.model.request import Pool
 from kubehop.model.steps import Roll, Swap, Workers
 from kubehop.model.window import Window
 from kubehop.workflows.interrupt import Interrupt
@@ -94,7 +95,7 @@ async def test_an_interrupt_in_a_drain_uncordons_and_starts_no_other(run, stage)
     interrupt.run, run.access.working = run, lambda *_: interrupt()
     with pytest.raises(PausedError, match="Interrupted"):
         await roll(run)
-    assert run.states == {"w1": "untouched; uncordoned"}
+    assert run.states == {"w1": "kubelet unchanged; uncordoned"}
     assert await specs(run) == [{"taints": [THEIRS]}] * 3
 
 
@@ -187,9 +188,23 @@ async def test_drains_that_overlap_leave_one_dns_pod_serving(run, stage):
 
 async def test_no_node_starts_that_should_not_finish_in_time(run):
     now = datetime.now(UTC)
-    with pytest.raises(PausedError, match="w1 needs about 60 s"):
+    with pytest.raises(PausedError, match="w1 needs about 1 min"):
         await roll(run, until=now + timedelta(seconds=30))
     later = f"{now + timedelta(hours=2):%H:%M}-{now + timedelta(hours=3):%H:%M} UTC"
     with pytest.raises(PausedError, match="No maintenance window is open"):
         await roll(run, until=None, windows=(Window.parse(later),))
     assert not run.changed
+
+
+async def test_only_canaries_takes_one_of_each_pool_and_no_more_when_repeated(run, monkeypatch):
+    async def rolled(run, step):
+        run.nodes[step.node] = replace(run.nodes[step.node], kubelet=NEW)
+
+    monkeypatch.setattr(workers, "roll", rolled)
+    run.nodes["w3"] = replace(run.nodes["w3"], labels={"gpu": ""})
+    run.access.pools, run.limits = (Pool("gpu", "gpu"),), Limits(only_canaries=True)
+    step = Workers(tuple(replace(r, swap=Swap(r.node, NEW, (), kubelet=NEW)) for r in STEP.rolls))
+    for _ in range(2):
+        with pytest.raises(PausedError, match="1 more worker"):
+            await run_steps(run, [step])
+        assert [name for name in NAMES if run.nodes[name].kubelet == NEW] == ["w1", "w3"]

@@ -82,7 +82,7 @@ def test_a_plan_that_the_cluster_has_outrun_is_refused(lab, edited):
         done = kubehop(lab, "upgrade", "apply", *saved, "--yes", exits=3)
     finally:
         lab.ssh("w2", f"cp -p /tmp/config {path}")
-    assert "w2 has the hand edit maxPods = 99" in done.stderr
+    assert "the hand edit maxPods = 99 in kubeletconfiguration on w2" in done.stderr
     assert unloaded == [
         {"node": "w2", "path": path, "reason": "the kubelet runs with another maxPods"}
     ]

@@ -238,6 +238,15 @@ async def test_an_inventorys_key_opens_its_bastion_too(fleet, sshd, tmp_path, te
     assert await whoami(nodes, "127.0.0.1") == "ops"
 
 
+async def test_an_unlisted_node_gets_what_all_hosts_share_unless_ssh_config_says(fleet, tmp_path):
+    hosts = tmp_path / "hosts"
+    hosts.write_text("w1\nw2 ansible_port=1\n[all:vars]\nansible_user=ops")
+    assert await whoami(fleet(inventory=hosts)) == "root"
+    config = tmp_path / "config"
+    config.write_text(config.read_text().replace(" User root\n", ""))
+    assert await whoami(Fleet(SshOptions(config=config, inventory=hosts))) == "ops"
+
+
 @pytest.mark.parametrize("entries", ["", "IdentitiesOnly yes"])
 async def test_a_locked_key_is_used_through_the_agent(fleet, sshd, tmp_path, monkeypatch, entries):
     sshd.key.write_private_key(tmp_path / "locked", "pkcs8-pem", passphrase="phrase")

@@ -1,5 +1,6 @@
 """Start nothing that should not finish by `--until`, or within the open window."""
 
+import math
 from datetime import datetime, timedelta
 
 from kubehop.apply.context import Run
@@ -16,7 +17,7 @@ def require_time(run: Run, step: Step, measured: float = 0) -> None:
     needed, late = 0.0, ""
     if isinstance(step, Roll | Swap):
         needed = measured or seconds_for(step, run.limits)
-        late = f"{step.node} needs about {needed:.0f} s, and would not finish"
+        late = f"{step.node} needs about {math.ceil(needed / 60)} min, and would not finish"
     end = now + timedelta(seconds=needed)
     if until and needed and end > until:
         raise PausedError(f"{late} by the time given with --until.")

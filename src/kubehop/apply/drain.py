@@ -61,7 +61,7 @@ async def drain(run: Run, name: str) -> None:
         if clock() > deadline:
             raise BlockedError(
                 f"{name} was not drained in {run.limits.drain_timeout:g} s, waiting for {awaited}. "
-                "Make room for the pod, or raise --drain-timeout."
+                "Make room for the pod, loosen its budget, or raise --drain-timeout."
             )
         if run.stop_reason:
             raise PausedError(run.stop_reason)

@@ -122,14 +122,26 @@ async def unlock(api: Api) -> str | None:
     return None
 
 
+async def live_run(api: Api) -> str:
+    """Empty if no run holds the lock."""
+    return _described(await api.find(_PATH))
+
+
+def _described(lease: Document | None) -> str:
+    if not lease or _is_abandoned(lease):
+        return ""
+    step = (lease["metadata"].get("annotations") or {}).get(_STEP, "unknown")
+    return (
+        f"{last_lines(_holder(lease), 1)}, since {str(lease['spec'].get('acquireTime'))[:19]} UTC, "
+        f"at the step {last_lines(step, 1)!r}"
+    )
+
+
 def _require_abandoned(lease: Document | None) -> None:
-    if lease and not _is_abandoned(lease):
-        step = (lease["metadata"].get("annotations") or {}).get(_STEP, "unknown")
+    if other := _described(lease):
         raise RefusedError(
-            f"Another run holds the cluster: {last_lines(_holder(lease), 1)}, since "
-            f"{str(lease['spec'].get('acquireTime'))[:19]} UTC, at the step "
-            f"{last_lines(step, 1)!r}. Wait for it. If it is dead, its lock lapses within "
-            f"{SECONDS} s, or run `kubehop unlock`."
+            f"Another run holds the cluster: {other}. Wait for it. If it is dead, its lock lapses "
+            f"within {SECONDS} s, or run `kubehop unlock`."
         )
 
 

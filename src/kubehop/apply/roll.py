@@ -55,7 +55,7 @@ async def _leave(run: Run, step: Roll) -> None:
     """A node that is healthy gets its pods back. One that is not stays cordoned, and says so."""
     if not step.drain or not step.uncordon:
         return
-    state = run.states.get(step.node, "untouched")
+    state = run.states.get(step.node, "kubelet unchanged")
     with suppress(RefusedError):
         if step.node not in run.unsound and await _is_ready(run, step.node):
             await uncordon(run, step.node)

@@ -39,6 +39,8 @@ def require_zones(nodes: Sequence[Node], limits: Limits) -> None:
 async def roll_workers(run: Run, step: Workers) -> None:
     """However it ends, the nodes in hand are finished first."""
     require_zones(list(run.nodes.values()), run.limits)
+    canaries = _canaries(run, step) if run.limits.only_canaries else step
+    waiting, step = len(step.rolls) - len(canaries.rolls), canaries
     old = {each.node for each in step.rolls if each.drain and _upgrades(run, each)}
     tainted = old if run.limits.soft_taint and len(old) >= _WORTH_TAINTING else set()
     try:
@@ -47,6 +49,28 @@ async def roll_workers(run: Run, step: Workers) -> None:
     finally:
         if tainted:
             await remove_taints(run.access)
+    if waiting:
+        raise PausedError(f"Each pool has its canary, and {waiting} more worker(s) wait.")
+
+
+def _canaries(run: Run, step: Workers) -> Workers:
+    """Without the upgrades of a pool beyond its first, which may be an earlier run's."""
+    upgrades = [each for each in step.rolls if _upgrades(run, each)]
+    if not (wanted := upgrades[0].swap.kubelet if upgrades and upgrades[0].swap else None):
+        return step
+    pools = _pools_of(run)
+    tried = {pool for name, pool in pools.items() if run.nodes[name].kubelet >= wanted}
+    firsts = {pools[each.node]: each.node for each in reversed(upgrades)}
+    spared = {each.node for each in upgrades} - {firsts[pool] for pool in firsts.keys() - tried}
+    return Workers(tuple(each for each in step.rolls if each.node not in spared))
+
+
+def _pools_of(run: Run) -> dict[str, str]:
+    return {
+        node.name: pool.name if (pool := pool_of(node, run.access.pools)) else ""
+        for node in run.nodes.values()
+        if not node.control_plane
+    }
 
 
 def _upgrades(run: Run, step: Roll) -> bool:
@@ -58,11 +82,7 @@ class _Window:
     def __init__(self, run: Run, step: Workers, tainted: set[str]) -> None:
         self._run, self._tainted, limits = run, tainted, run.limits
         self._rolls = {each.node: each for each in step.rolls}
-        self._pools = {
-            node.name: pool.name if (pool := pool_of(node, run.access.pools)) else ""
-            for node in run.nodes.values()
-            if not node.control_plane
-        }
+        self._pools = _pools_of(run)
         sizes = Counter(self._pools.values())
         policy = Policy(
             width_of(limits.max_unavailable, len(self._pools)),
@@ -157,7 +177,7 @@ class _Window:
             self._errors.append(error)
             result = "deferred" if isinstance(error, PausedError) else "failed"
             if isinstance(error, BlockedError):
-                run.states[name] = f"{run.states.get(name, 'untouched')}; deferred"
+                run.states[name] = f"{run.states.get(name, 'kubelet unchanged')}; deferred"
                 run.access.warn(name, f"deferred: {error}")
             elif isinstance(error, PausedError):
                 self._scheduler.stop()

@@ -28,7 +28,7 @@ _SAYS = {
     ),
     NEVER_MET: (
         "This budget allows no eviction, so the drain of {node} cannot finish: {detail}.",
-        "Add a replica, or loosen the budget.",
+        "Add a replica, loosen the budget, or leave the node out with --selector.",
     ),
     UNHEALTHY: (
         "The drain of {node} would wait for this budget: {detail}.",

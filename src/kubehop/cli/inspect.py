@@ -16,12 +16,11 @@ from kubehop.diff.unified import unified as as_unified
 from kubehop.errors import RefusedError
 from kubehop.model.status import Adopted
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
-from kubehop.plan.status import status_of
 from kubehop.report.diff import change_lines, unified_lines
 from kubehop.report.status import adoption_lines, drift_lines, status_lines
 from kubehop.report.terminal import Line, styled
 from kubehop.workflows.drift import adopt_drift, find_drift
+from kubehop.workflows.status import find_status
 
 
 def status(*, options: Options = DEFAULTS) -> int:
@@ -30,10 +29,9 @@ def status(*, options: Options = DEFAULTS) -> int:
     Example: `kubehop status --ssh-user admin`
     """
     run = Invocation(options)
-    snapshot = run.on_cluster(observe)
-    found = status_of(snapshot)
+    found = run.on_cluster(find_status)
     run.report(found, status_lines(found))
-    return 3 if any(node.unreadable for node in snapshot.nodes) else 0
+    return 3 if any(node.unread for node in found.nodes) else 0
 
 
 def drift(

@@ -29,6 +29,7 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         pool_limits=by_pool,
         zone_label=options.zone_label or "",
         canary=not options.no_canary,
+        only_canaries=options.only_canaries,
         max_failures=int(failures),
         soft_taint=not options.no_taint,
         detach_timeout=0

@@ -51,7 +51,7 @@ class Options:
     workers: Annotated[WorkerPolicy | None, _in(_PLAN)] = None
     """Roll workers to the target (the default), only as skew demands, or never."""
     selector: Annotated[str | None, _in(_PLAN, alias="-l")] = None
-    """Touch only the nodes with these labels."""
+    """Roll only the workers with these labels. In `config`, change only those nodes' kubelets."""
     skip_phases: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Phases to leave out; see `kubehop upgrade phases`."""
     only_phases: Annotated[tuple[str, ...], _in(_PLAN)] = ()
@@ -90,6 +90,8 @@ class Options:
     """Start no more workers once this many have failed. Default: 1."""
     no_canary: Annotated[bool, _in(_WORKERS)] = False
     """Do not wait for one node of each pool to succeed first."""
+    only_canaries: Annotated[bool, _in(_WORKERS)] = False
+    """Pause once one worker of each pool runs the new kubelet."""
     no_taint: Annotated[bool, _in(_WORKERS)] = False
     """Do not steer evicted pods away from workers that are yet to be drained."""
     detach_timeout: Annotated[str | None, _in(_WORKERS)] = None
@@ -123,6 +125,7 @@ SWITCHES = (
     "-K",
     "--drain-patches",
     "--no-canary",
+    "--only-canaries",
     "--no-taint",
     "--help",
     "-h",

@@ -19,18 +19,21 @@ _FIXED = {
 }
 
 
-def request_within(run: Invocation, saved: Request, version: str | None) -> Request:
+def request_within(run: Invocation, plan: Plan, version: str | None) -> Request:
     """The saved request, as far as `version`, and for the workers and phases that are given."""
+    saved = plan.request
     given, unset = run.request(str(saved.target)), Request(saved.target)
     for field, option in _FIXED.items():
         if getattr(given, field) not in (getattr(unset, field), getattr(saved, field)):
             raise InputError(f"The plan was saved with another {option}. Make it again with this.")
     target = _stop(saved, Version.parse(version)) if version else saved.target
+    rolls = {step.to for step in plan.route.steps if step.kind == "workers"}
+    passes_by = saved.workers == "all" and target not in (*rolls, saved.target)
     return replace(
         saved,
         target=target,
         via=tuple(each for each in saved.via if each < target),
-        workers=run.options.workers or saved.workers,
+        workers=run.options.workers or ("minimal" if passes_by else saved.workers),
         selector=given.selector or saved.selector,
         only=given.only or saved.only,
         waivers=(*saved.waivers, *given.waivers),

@@ -125,7 +125,7 @@ def apply(
         raise InputError("Give a version, such as 1.32.3, or --plan FILE.")
     run, pages = Invocation(options), Pages.at(html, markdown)
     saved = files.load_plan(plan) if plan else None
-    request = request_within(run, saved.request, version) if saved else run.request(str(version))
+    request = request_within(run, saved, version) if saved else run.request(str(version))
     pages.limits = limits = run.limits
 
     async def approve(fresh: Plan) -> bool:
@@ -140,7 +140,7 @@ def apply(
 
     with pages.recording(run.progress):
         done = run.on_cluster(work)
-    run.report(done, outcome_lines(done))
+    run.report(done, outcome_lines(done, limits.backup_dir))
 
 
 def skips(*, add: Names = (), remove: Names = (), options: Options = DEFAULTS) -> None:

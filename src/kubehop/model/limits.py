@@ -55,3 +55,5 @@ class Limits:
     hook_timeout: float = 600
     drain_estimate: float = 60
     """Seconds that a drain is expected to take."""
+    only_canaries: bool = False
+    """Pause an upgrade once one worker of each pool runs the new kubelet."""

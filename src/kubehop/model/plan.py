@@ -97,6 +97,8 @@ class Plan(Value, frozen=True):
     format: int = FORMAT
     nodes: tuple[str, ...] = ()
     """All that the cluster had, in an upgrade's plan."""
+    patched: tuple[Edit, ...] = ()
+    """What patches set, adopted edits included."""
 
     @property
     def blockers(self) -> list[Finding]:

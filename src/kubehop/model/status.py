@@ -44,6 +44,8 @@ class Status(Value, frozen=True):
     skips: tuple[str, ...]
     findings: tuple[Finding, ...]
     first_to_expire: CertificateStatus | None = None
+    run: str = ""
+    """Who holds the lock, since when and at which step. Empty if nobody does."""
 
 
 class Disagreement(Value, frozen=True):

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from kubehop.errors import RefusedError
+from kubehop import yamlio
+from kubehop.diff.compare import compare
+from kubehop.diff.redact import redact_document
+from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
 from kubehop.model.plan import Plan
 from kubehop.model.steps import Kubeadm, Replace, Roll, Swap, Write
@@ -79,8 +82,17 @@ def _intents(plan: Plan) -> Iterator[Intent]:
 def _other_bytes(saved: _Writes, fresh: _Writes) -> Iterator[Intent]:
     for (node, path), write in fresh.items():
         if (before := saved.get((node, path), write)).digest != write.digest:
-            edited = before.expected != write.expected
-            yield f"{path} {'has been changed' if edited else 'gets other bytes'}", node
+            labels = _differing(before, write)
+            yield f"{path} gets {f'another {labels}' if labels else 'other bytes'}", node
+
+
+def _differing(*writes: Write) -> str:
+    """A saved plan is redacted, so both sides are."""
+    try:
+        old, new = (redact_document(yamlio.load(w.text or "", w.path)) for w in writes)
+    except InputError:  # Not every file is YAML.
+        return ""
+    return ", ".join(difference.label for difference in compare(old, new))
 
 
 def _writes(plan: Plan) -> _Writes:

@@ -7,7 +7,7 @@ from kubehop.model import layout
 from kubehop.model.packages import Packages
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Snapshot
-from kubehop.model.steps import Kubeadm, Stage, Swap, Update
+from kubehop.model.steps import Confirm, Kubeadm, Stage, Swap, Update
 from kubehop.model.value import Document
 from kubehop.plan.edits import read_render
 
@@ -45,8 +45,8 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
 
 def images_for_any_node(snapshot: Snapshot, hop: Hop) -> set[str]:
     found: set[str] = set()
-    for step in hop.all_steps:
-        if isinstance(step, Kubeadm):  # Its health check runs a pause pod, and allows it 15 s.
+    for step in hop.steps:
+        if isinstance(step, Confirm):  # kubeadm's health check runs a pause pod, for up to 15 s.
             found |= {image for image in snapshot.renders[hop.version].images if "/pause:" in image}
         elif isinstance(step, Update):
             found |= images_of(step.after) - images_of(step.before)

@@ -24,7 +24,7 @@ from kubehop.model.version import Version
 from kubehop.plan.addons import plan_addons, record_addons, record_overrules
 from kubehop.plan.confirm import plan_confirm
 from kubehop.plan.draft import Draft, HopDraft, Questions
-from kubehop.plan.edits import list_edits, unknown_edits
+from kubehop.plan.edits import list_edits, list_patched, unknown_edits
 from kubehop.plan.kubelets import merge_last_swap, plan_control_plane_kubelets, plan_workers
 from kubehop.plan.legs import Leg, legs_of, route_of
 from kubehop.plan.phases import CERTS, STORE
@@ -76,6 +76,7 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         skipped=tuple(_with_expiry(snapshot, each) for each in draft.phases.skipped),
         findings=tuple(settle(findings, request)),
         nodes=tuple(node.name for node in snapshot.nodes),
+        patched=tuple(list_patched(snapshot, draft.tracked)),
     )
     return plan, {hop.version: draft.questions[hop.version] for hop in hops}
 

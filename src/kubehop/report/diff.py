@@ -27,6 +27,8 @@ def plan_diff(plan: Plan) -> list[Line]:
     kept = [edit for edit in plan.edits if not edit.dropped]
     if kept and plan.hops:
         lines += [*heading("Hand edits carried"), *edit_lines(kept, "=")]
+    if plan.patched and plan.hops:
+        lines += [*heading("Set by patches"), *edit_lines(plan.patched, "=")]
     return lines
 
 

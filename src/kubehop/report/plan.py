@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import assert_never
 
 from kubehop.model.finding import Finding
@@ -60,19 +61,24 @@ def verdict_lines(plan: Plan) -> list[Line]:
     return ["", *paragraph(said, 0)] if plan.hops else []
 
 
-def outcome_lines(done: Plan) -> list[Line]:
-    target = done.request.target
+def outcome_lines(done: Plan, backup_dir: Path) -> list[Line]:
+    target, steps = done.request.target, [step for hop in done.hops for step in hop.steps]
     if done.is_empty:
         return []
     if not done.hops:
         return ["Everything is staged, and its checksums match. Nothing was restarted."]
     if done.skipped:
-        return ["All that was selected is done."]
-    if done.route.held:
-        return paragraph(
-            f"The control plane runs {target}. Held back: {names(done.route.held)}.", 0
-        )
-    return [f"The cluster runs {target}."]
+        said = ["All that was selected is done."]
+    elif done.route.held:
+        said = [f"The control plane runs {target}. Held back: {names(done.route.held)}."]
+        said.append("`kubehop status` says how far it can go without them.")
+    else:
+        said = [f"The cluster runs {target}."]
+    if confirmed := [step.version for step in steps if isinstance(step, Confirm)]:
+        said.append(f"A new node must join with kubeadm {max(confirmed).series}.")
+    if any(isinstance(step, Backup) for step in steps):
+        said.append(f"Backups are in {backup_dir}; `kubehop backup prune` removes old ones.")
+    return paragraph("\n".join(said), indent=0)
 
 
 def route_lines(route: Route) -> list[Line]:

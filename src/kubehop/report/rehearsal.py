@@ -29,6 +29,7 @@ def rehearsal_lines(done: Rehearsal) -> list[Line]:
     lines += [line for each in done.attempts for line in paragraph(each.error, 4, "red")]
     lines += [*heading("The twin's nodes, and their models"), *table([*done.nodes.items()], 2)]
     lines += _listed("Hand edits that were LOST", done.lost)
+    lines += _listed("Hand edits that were kept", done.kept)
     lines += _listed("Changes that were not rehearsed", done.unrehearsed)
     lines += heading("Not reproduced")
     for why in dict.fromkeys(gap.why for gap in done.gaps):
@@ -42,6 +43,8 @@ def rehearsal_lines(done: Rehearsal) -> list[Line]:
 
 def _outcome(attempt: Attempt) -> str:
     reads = f"{attempt.failed_reads:,} of {attempt.reads:,} API reads failed"
+    if attempt.command == "backup restore":
+        reads = "a restore stops the API"
     return f"exit {attempt.exit_code} after {attempt.seconds:.0f} s; {reads}"
 
 

@@ -33,6 +33,8 @@ def status_lines(status: Status) -> list[Line]:
         lines += [*heading("External etcd"), *table(rows, indent=2)]
     lines += [*heading("Addons"), *addon_lines(status.addons), ""]
     lines.append(f"kubeadm-config names {status.stored or 'no exact version'}.")
+    if behind := [n.name for n in status.nodes if status.stored and n.kubelet < status.stored]:
+        lines += paragraph(f"Kubelets yet to be upgraded to it: {names(behind)}.", indent=0)
     if status.furthest and status.stored and status.furthest <= status.stored.series:
         said = f"Skew is at its limit: the next minor must wait for {names(status.limited_by)}."
         lines += paragraph(said, 0, "yellow")
@@ -44,6 +46,7 @@ def status_lines(status: Status) -> list[Line]:
         )
     if status.skips:
         lines.append(f"Stored skips: {', '.join(status.skips)}.")
+    lines += paragraph(f"A run is under way: {status.run}.", 0, "yellow") if status.run else []
     lines += expiry_lines(status.first_to_expire)
     lines += [*finding_lines(status.findings), "", *paragraph(_FURTHER, 0, "dim")]
     return [*lines, *unread_lines([node.name for node in status.nodes if node.unread])]

@@ -9,11 +9,10 @@ from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
 from kubehop.model.request import Request
 from kubehop.model.status import Drift, Status
-from kubehop.observe.cluster import observe
-from kubehop.plan.status import status_of
 from kubehop.workflows.cluster import Connection, opened
 from kubehop.workflows.drift import find_drift
 from kubehop.workflows.files import load_snapshot, read_patches
+from kubehop.workflows.status import find_status
 from kubehop.workflows.survey import plan_offline, survey
 from kubehop.workflows.upgrade import upgrade
 
@@ -23,7 +22,7 @@ def get_status(connection: Connection) -> Status:
 
     async def work() -> Status:
         async with opened(connection) as access:
-            return status_of(await observe(access))
+            return await find_status(access)
 
     return asyncio.run(work())
 

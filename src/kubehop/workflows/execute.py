@@ -60,7 +60,8 @@ async def running(run: Run, purpose: str, interrupt: Interrupt | None) -> AsyncI
                 with _watched(run.access, lock, log):
                     yield
             except PausedError as error:
-                advice = "Run the same command to go on."
+                without = " without --only-canaries" * run.limits.only_canaries
+                advice = f"Run the same command{without} to go on."
                 raise PausedError(_situation(run, error, advice)) from None
             except KubehopError as error:
                 if not run.changed:

@@ -43,7 +43,7 @@ def rehearse(
     snapshot = from_json(redacted_json(snapshot), Snapshot)
     design = blueprint(snapshot, plan, Site.LAB if wishes.keep else Site.TWIN)
     spec, gaps = design.spec, design.gaps
-    say(f"Booting a twin at {spec.version}: {', '.join(spec.nodes)}.")
+    say(f"Booting a twin at {spec.version}: {', '.join(spec.nodes)}. This takes some minutes.")
     for version in spec.versions:
         programs.provide(version, wishes.mirror)
     with ExitStack() as stack:
@@ -104,7 +104,7 @@ def _command(twin: Lab, *words: str) -> list[str]:
 
 
 def _attempt(twin: Lab, say: Callable[[str], None], command: str, *words: str) -> Attempt:
-    say(f"On the twin: kubehop {command}")
+    say(f"On the twin, and in its own folder: kubehop {command}")
     argv = twin.command(*_command(twin, *command.split(), *words, "--yes"))
     error: list[str] = []
     with Probe(twin) as probe:

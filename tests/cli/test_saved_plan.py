@@ -1,0 +1,71 @@
+import pytest
+from msgspec.structs import replace
+
+from kubehop.cli.invocation import Invocation
+from kubehop.cli.options import Options
+from kubehop.cli.saved_plan import news_lines, request_within
+from kubehop.errors import InputError, RefusedError
+from kubehop.model.layout import SCHEDULER
+from kubehop.model.request import Request
+from kubehop.model.route import Route, RouteStep
+from kubehop.model.version import Version
+from kubehop.report.plan import route_lines
+from tests.plan.example import cluster, planned, with_flags
+
+ONE = cluster("cp2", "w2")
+V30, V31, V32, V33 = map(Version.parse, ("1.30.3", "1.31.4", "1.32.3", "1.33.4"))
+STEPS = [("control-plane", v) for v in (V30, V31, V32)] + [("workers", V32)]
+STEPS += [("control-plane", V33), ("workers", V33)]
+ROUTE = Route(tuple(RouteStep(kind, to, ("n",)) for kind, to in STEPS), 2, 2, ())
+
+pytestmark = pytest.mark.usefixtures("kubehop")
+
+
+@pytest.fixture(scope="module")
+def saved():
+    return planned(ONE)
+
+
+def within(saved, version, **options):
+    plan = replace(saved, request=Request(V33, via=(V30, V31, V32)), route=ROUTE)
+    return request_within(Invocation(Options(**options)), plan, version)
+
+
+@pytest.mark.parametrize(
+    ("version", "wanted"),
+    [
+        (None, Request(V33, (V30, V31, V32))),
+        ("1.31", Request(V31, (V30,), "minimal")),
+        ("v1.32.3", Request(V32, (V30, V31))),
+    ],
+)
+def test_a_hop_rolls_workers_only_where_the_plan_does(saved, version, wanted):
+    assert within(saved, version) == wanted
+
+
+def test_workers_and_phases_can_be_chosen(saved):
+    request = within(saved, None, selector="rack=a", only_phases=("stage",))
+    assert (request.selector, request.only) == ("rack=a", ("stage",))
+
+
+def test_another_route_is_refused(saved):
+    with pytest.raises(InputError, match=r"no hop to 1\.31\.9\. Choose one of: 1\.30\.3, "):
+        within(saved, "1.31.9")
+    with pytest.raises(InputError, match="saved with another --via"):
+        within(saved, None, via=("1.31.9",))
+
+
+def test_news_is_asked_about_but_never_covered_by_yes(saved):
+    fresh = planned(with_flags(ONE, "cp2", SCHEDULER, "--v=4"))
+    said = list(map(str, news_lines(saved, fresh, asks=True)))
+    assert "  the hand edit --v = 4 in kube-scheduler on cp2" in said
+    assert "  /etc/kubernetes/manifests/kube-scheduler.yaml gets another --v on cp2" in said
+    with pytest.raises(RefusedError, match="beyond the saved plan"):
+        news_lines(saved, fresh, asks=False)
+    assert news_lines(saved, saved, asks=False)[-1] == "All of this is within the saved plan."
+
+
+def test_a_route_with_two_rolls_offers_the_other_ways():
+    said = " ".join(" ".join(map(str, route_lines(ROUTE))).split())
+    assert "With --workers minimal there are 1," in said
+    assert "To roll them at 1.30.3 and not at 1.32.3" in said

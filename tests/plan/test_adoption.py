@@ -1,0 +1,67 @@
+"""Leaving an edit out of an adoption. How edits are placed is tested with `diff.adopt`."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from kubehop.errors import InputError
+from kubehop.model.layout import PATCHES, SCHEDULER, path_of
+from kubehop.model.steps import Swap
+from kubehop.plan.adoption import plan_adoption
+from kubehop.plan.drift import drift_of
+from tests.plan.example import OLD, cluster, node_of, with_file, with_flags
+
+EDITED = with_flags(cluster("cp2", "cp3"), "cp2", SCHEDULER, "--v=4", "--profiling=false")
+PATCH = f"{PATCHES}/kube-scheduler-kubehop+json.json"
+
+
+def ids(edits):
+    return {edit.label: edit.id for edit in edits if edit.target == SCHEDULER}
+
+
+def patch_after(snapshot, *labels):
+    leaving = [ids(drift_of(EDITED, {}).edits)[label] for label in labels]
+    swaps = [step for step in plan_adoption(snapshot, leaving)[1] if isinstance(step, Swap)]
+    [text] = [write.text for swap in swaps for write in swap.writes if write.path == PATCH]
+    return text
+
+
+def flags_of(patch):
+    return [step["value"] for step in json.loads(patch) if step["op"] == "add"]
+
+
+@pytest.fixture(scope="module")
+def adopted():
+    """kubeadm's render with the patch is what runs."""
+    render = EDITED.renders[OLD]
+    own = render.files["cp2"]
+    patched = replace(own[SCHEDULER], patched=node_of(EDITED, "cp2").text(path_of(SCHEDULER)))
+    render = replace(render, files=render.files | {"cp2": own | {SCHEDULER: patched}})
+    snapshot = replace(EDITED, renders=EDITED.renders | {OLD: render})
+    return with_file(snapshot, "cp2", PATCH, patch_after(EDITED))
+
+
+def test_an_edit_that_is_left_out_is_not_stored():
+    assert flags_of(patch_after(EDITED, "--v")) == ["--profiling=false"]
+
+
+def test_an_adopted_edit_is_still_listed_under_its_id(adopted):
+    drift = drift_of(adopted, {})
+    assert (ids(drift.edits), ids(drift.patched)) == ({}, ids(drift_of(EDITED, {}).edits))
+    assert "--v" in [each.label for each in drift.disagreements]
+
+
+def test_an_adopted_edit_can_be_taken_out_again(adopted):
+    assert flags_of(patch_after(adopted, "--v")) == ["--profiling=false"]
+    assert patch_after(adopted, "--v", "--profiling") is None
+
+
+def test_somebody_elses_patch_is_not_rewritten(adopted):
+    with pytest.raises(InputError, match=r"kube-scheduler0\.yaml patches kube-scheduler too"):
+        patch_after(with_file(adopted, "cp2", f"{PATCHES}/kube-scheduler0.yaml", "{}"), "--v")
+
+
+def test_an_unknown_id_is_refused():
+    with pytest.raises(InputError, match="No hand edit has the ID '0000'"):
+        plan_adoption(EDITED, ["0000"])
