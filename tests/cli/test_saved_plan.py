@@ -1,15 +1,18 @@
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options import Options
-from kubehop.cli.saved_plan import news_lines, request_within
+from kubehop.cli.saved_plan import keep_approval, news_lines, request_within
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.layout import SCHEDULER
 from kubehop.model.request import Request
 from kubehop.model.route import Route, RouteStep
 from kubehop.model.version import Version
 from kubehop.report.plan import route_lines
+from kubehop.workflows.files import load_plan
 from tests.plan.example import cluster, planned, with_flags
 
 ONE = cluster("cp2", "w2")
@@ -69,3 +72,11 @@ def test_a_route_with_two_rolls_offers_the_other_ways():
     said = " ".join(" ".join(map(str, route_lines(ROUTE))).split())
     assert "With --workers minimal there are 1," in said
     assert "To roll them at 1.30.3 and not at 1.32.3" in said
+
+
+def test_an_approval_is_kept_for_that_change_alone(saved):
+    fresh, path = planned(with_flags(ONE, "cp2", SCHEDULER, "--v=4")), Path("plan.json")
+    keep_approval(path, saved, fresh)
+    assert news_lines(load_plan(path), fresh, asks=False)
+    with pytest.raises(RefusedError, match="--v = 5"):
+        news_lines(load_plan(path), planned(with_flags(ONE, "cp2", SCHEDULER, "--v=5")), asks=False)

@@ -6,6 +6,7 @@ from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.snapshot import Proof
 from kubehop.model.steps import Kubeadm, Roll, Swap, Update
+from kubehop.model.version import Version
 from kubehop.plan.approval import beyond_saved, comings_and_goings, unapproved
 from tests.plan.example import (
     NEW,
@@ -157,6 +158,15 @@ def test_an_unread_worker_blocks_only_if_it_is_to_roll():
     snapshot = with_node(cluster("cp2", "w2"), "w2", machine=None, unreadable="No route.")
     assert blocking(planned(snapshot)) == {"NodeUnreadable"}
     assert not planned(snapshot, workers="hold").blockers
+
+
+def test_a_dead_worker_that_skew_cannot_leave_behind_is_one_blocker():
+    old = Version.parse("1.28.9")
+    snapshot = with_node(cluster("cp2", "w2"), "w2", machine=None, unreadable="Off.", kubelet=old)
+    blockers = planned(snapshot).blockers
+    assert {(each.check, "kubectl delete node w2" in each.fix) for each in blockers} == {
+        ("NodeUnreadable", True)
+    }
 
 
 def test_progress_stays_within_a_saved_plan(saved):

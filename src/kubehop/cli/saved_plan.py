@@ -1,5 +1,7 @@
 """`upgrade apply --plan`: all or part of a reviewed plan, and approval of what is new since."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation
@@ -7,8 +9,9 @@ from kubehop.errors import InputError, RefusedError
 from kubehop.model.plan import Plan
 from kubehop.model.request import Request
 from kubehop.model.version import Version
-from kubehop.plan.approval import beyond_saved, comings_and_goings
-from kubehop.report.terminal import Line, heading
+from kubehop.plan.approval import amended, beyond_saved, comings_and_goings
+from kubehop.report.terminal import Line, heading, show
+from kubehop.workflows import files
 
 _FIXED = {
     "via": "--via",
@@ -52,6 +55,17 @@ def news_lines(saved: Plan, fresh: Plan, *, asks: bool) -> list[Line]:
     if news:
         return [*lines, *heading("Beyond the saved plan, and so to be approved"), *news]
     return lines if fresh.is_empty else [*lines, "", "All of this is within the saved plan."]
+
+
+def keep_approval(path: Path, saved: Plan, fresh: Plan) -> None:
+    """So that later windows need nobody at a terminal."""
+    if (after := amended(saved, fresh)) == saved:
+        return
+    try:
+        files.save(path, after)
+        show([f"Your approval is recorded in {path}."], error=True)
+    except InputError as error:
+        show([f"kubehop: warning: your approval holds for this run only. {error}"], error=True)
 
 
 def _stop(saved: Request, version: Version) -> Version:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.pages import Pages
-from kubehop.cli.saved_plan import news_lines, request_within
+from kubehop.cli.saved_plan import keep_approval, news_lines, request_within
 from kubehop.errors import InputError
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.plan import Plan
@@ -131,7 +131,10 @@ def apply(
     async def approve(fresh: Plan) -> bool:
         pages.plan = fresh
         news = news_lines(saved, fresh, asks=run.can_ask) if saved else []
-        return run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
+        approved = run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
+        if approved and plan and saved:
+            keep_approval(plan, saved, fresh)
+        return approved
 
     async def work(access: Access) -> Plan:
         if pages.paths:

@@ -32,7 +32,8 @@ async def dry_run(host: Host, kubeadm: str, step: Kubeadm) -> tuple[Objection, .
         for level, check, message in _PREFLIGHT.findall(result.stderr)
     ]
     if result.status and not any(objection.fatal for objection in objections):
-        objections.append(Objection(POLICY, complaint(result.stderr), fatal=True))
+        unnamed = _PREFLIGHT.sub("", result.stderr)
+        objections.append(Objection(POLICY, complaint(unnamed), fatal=True))
     return tuple(dict.fromkeys(objections))
 
 

@@ -82,6 +82,16 @@ class Hop(Value, frozen=True):
         return any(not isinstance(step, Backup) for step in self.steps)
 
 
+class Intent(Value, frozen=True):
+    """One thing that a plan does or carries, as it is approved."""
+
+    what: str
+    node: str
+    """Empty for the cluster."""
+    digest: str = ""
+    """Of the file, if it is about a file's bytes."""
+
+
 class Plan(Value, frozen=True):
     cluster: str
     """The UID of kube-system."""
@@ -99,6 +109,8 @@ class Plan(Value, frozen=True):
     """All that the cluster had, in an upgrade's plan."""
     patched: tuple[Edit, ...] = ()
     """What patches set, adopted edits included."""
+    amendments: tuple[Intent, ...] = ()
+    """What was approved after the plan was saved."""
 
     @property
     def blockers(self) -> list[Finding]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from kubehop import yamlio
 from kubehop.diff.compare import compare
 from kubehop.diff.redact import redact_document
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
-from kubehop.model.plan import Plan
+from kubehop.model.plan import Intent, Plan
 from kubehop.model.steps import Kubeadm, Replace, Roll, Swap, Write
 from kubehop.plan.draft import shown
 
-Intent = tuple[str, str]
-"""What is done or carried, and on which node. Empty for the cluster."""
 _Writes = dict[tuple[str, str], Write]
 
 _NAMED = 8
@@ -27,15 +27,25 @@ def unapproved(approved: Plan, fresh: Plan) -> list[str]:
 
 
 def beyond_saved(saved: Plan, fresh: Plan) -> list[str]:
+    return _lines(_beyond(saved, fresh))
+
+
+def amended(saved: Plan, fresh: Plan) -> Plan:
+    """The saved plan, with all that the fresh one does beyond it approved."""
+    return replace(saved, amendments=(*saved.amendments, *_beyond(saved, fresh)))
+
+
+def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
     """A saved plan also vouches for the bytes of its first hop."""
     if saved.cluster != fresh.cluster:
         raise RefusedError(
             "The plan was made for another cluster. Check --kubeconfig and --context."
         )
-    news = unapproved(saved, fresh)
+    found = list(_intents(fresh))
     if saved.hops and fresh.hops and saved.hops[0].version == fresh.hops[0].version:
-        news += _lines(_other_bytes(_writes(saved), _writes(fresh)))
-    return news
+        found += _other_bytes(_writes(saved), _writes(fresh))
+    known = {*_intents(saved), *saved.amendments}
+    return [each for each in dict.fromkeys(found) if each not in known]
 
 
 def comings_and_goings(saved: Plan, fresh: Plan) -> list[str]:
@@ -47,8 +57,8 @@ def comings_and_goings(saved: Plan, fresh: Plan) -> list[str]:
 
 def _lines(intents: Iterable[Intent]) -> list[str]:
     nodes: dict[str, list[str]] = {}
-    for what, node in dict.fromkeys(intents):
-        nodes.setdefault(what, []).extend(filter(None, [node]))
+    for each in dict.fromkeys(intents):
+        nodes.setdefault(each.what, []).extend(filter(None, [each.node]))
     return [f"  {what} on {_named(on)}" if on else f"  {what}" for what, on in nodes.items()]
 
 
@@ -61,29 +71,30 @@ def _intents(plan: Plan) -> Iterator[Intent]:
     for edit in plan.edits if plan.hops else ():
         if edit.label not in _OWN_DOING:
             said = f"the hand edit {edit.label} = {shown(edit.live)} in {edit.target}"
-            yield from ((said, node) for node in edit.nodes or ("",))
+            yield from (Intent(said, node) for node in edit.nodes or ("",))
     for hop in plan.hops:
         for diff in hop.diffs:
             for change in diff.changes:
                 said = f"{hop.version}: {change.label} = {shown(change.new)} in {diff.target}"
-                yield from ((said, node) for node in diff.nodes or ("",))
+                yield from (Intent(said, node) for node in diff.nodes or ("",))
         for step in hop.all_steps:
             if isinstance(step, Swap | Kubeadm) and step.packages:
                 for package in step.packages.installs:
-                    yield f"{hop.version}: the package {package.name}", step.node
+                    yield Intent(f"{hop.version}: the package {package.name}", step.node)
             if isinstance(step, Roll) and step.drain:
-                yield f"{hop.version}: a drain", step.node
+                yield Intent(f"{hop.version}: a drain", step.node)
             elif isinstance(step, Replace):
-                yield f"{hop.version}: the pool {step.pool.name} is replaced", ""
+                yield Intent(f"{hop.version}: the pool {step.pool.name} is replaced", "")
             elif isinstance(step, Swap):
-                yield f"{hop.version}: a swap", step.node
+                yield Intent(f"{hop.version}: a swap", step.node)
 
 
 def _other_bytes(saved: _Writes, fresh: _Writes) -> Iterator[Intent]:
     for (node, path), write in fresh.items():
         if (before := saved.get((node, path), write)).digest != write.digest:
             labels = _differing(before, write)
-            yield f"{path} gets {f'another {labels}' if labels else 'other bytes'}", node
+            what = f"another {labels}" if labels else "other bytes"
+            yield Intent(f"{path} gets {what}", node, write.digest)
 
 
 def _differing(*writes: Write) -> str:

@@ -24,6 +24,7 @@ from kubehop.plan.pools import pool_of
 from kubehop.plan.rejections import guard_flags, guard_gates
 from kubehop.plan.static_pods import in_swap_order, with_dependents
 from kubehop.releases.catalog import release
+from kubehop.skew.policy import reach
 
 _WHOLE_HOP = (*KUBEADM_PHASES, "kubelet-config", "node/drain", "node/kubelet", "node/uncordon")
 _SOCKET_FLAG = "--container-runtime-endpoint"
@@ -115,6 +116,11 @@ def _roll(hop: HopDraft, node: Node) -> Roll | None:
     if moves and (node.name, KUBELET) not in draft.tracked:
         reason = node.unreadable or f"{node.name} has no {layout.KUBELET_CONFIG}."
         fix = "Mend that, or leave the node out with --selector."
+        if reach(present) < (target := draft.request.target.series):
+            fix = (
+                f"Its kubelet, {present}, cannot stay under {target}. Mend the node, or if it is "
+                f"gone for good: `kubectl delete node {node.name}`."
+            )
         hop.block("NodeUnreadable", node.name, reason, fix)
         return None
     arrives = (moves or present == hop.version) and (node.name, KUBELET) in draft.tracked

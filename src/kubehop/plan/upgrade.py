@@ -31,6 +31,8 @@ from kubehop.plan.phases import CERTS, STORE
 from kubehop.plan.staging import stages_for
 from kubehop.plan.static_pods import note_outage, plan_static_pods
 
+_TOO_OLD = "kubelets in this cluster that are too old"
+
 
 def plan_upgrade(snapshot: Snapshot, request: Request) -> Plan:
     return draft_upgrade(snapshot, request)[0]
@@ -62,6 +64,9 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         *draft.findings,
         *unknown_edits(request, edits),
     ]
+    if any(each.check == "NodeUnreadable" for each in draft.findings):
+        # With that kubelet left in the plan as it is, these would only repeat the blocker.
+        findings = [f for f in findings if f.check != "Skew" and _TOO_OLD not in f.message]
     if not draft.phases.runs("preflight"):
         message = "The checks are what keeps an upgrade safe, so they cannot be skipped."
         findings.append(Finding("PhaseSelection", "preflight", message, "Waive a check by name."))

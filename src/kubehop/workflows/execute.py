@@ -29,14 +29,15 @@ API_PATIENCE = 180
 
 def require_unblocked(findings: Iterable[Finding]) -> None:
     """Every blocker at once. Those that say the same of several subjects share a line."""
-    groups: dict[tuple[str, str], list[str]] = {}
+    groups: dict[tuple[str, str], set[str]] = {}
     for each in findings:
         if each.severity == "blocker":
             waiver = f" Or pass --waive {each.check}." if each.waivable else ""
-            said = f"{each.message} {each.fix}{waiver}"
-            groups.setdefault((each.check, said), []).append(each.subject)
+            message = each.message.removeprefix(f"{each.subject}: ").replace("\n", "\n  ")
+            said = f"{message}\n  {each.fix}{waiver}"
+            groups.setdefault((each.check, said), set()).add(each.subject)
     lines = [
-        f"[{check}] {', '.join(subjects[:10])}{' and more' * (len(subjects) > 10)}: {said}"
+        f"[{check}] {', '.join(sorted(subjects)[:10])}{' and more' * (len(subjects) > 10)}: {said}"
         for (check, said), subjects in groups.items()
     ]
     if lines:
