@@ -70,6 +70,15 @@ def test_adoption_restarts_nothing_and_leaves_only_the_unstorable(lab):
     assert (left["label"], left["live"]) == ("--leader-elect", None)
 
 
+def test_an_adopted_patch_is_listed_and_can_be_taken_back(lab):
+    [label] = as_json(lab, "drift", exits=1)["patched"]
+    assert label["live"] == lab.address("cp1")
+    kubehop(lab, "drift", "--adopt", "--drop-edit", label["id"], "--yes")
+    drift = as_json(lab, "drift", exits=1)
+    assert (drift["patched"], label in drift["edits"]) == ([], True)
+    kubehop(lab, "drift", "--adopt", "--yes")
+
+
 def test_plain_kubeadm_keeps_the_adopted_edits(lab):
     real.plain_kubeadm(lab, "1.33.4", f"--patches={layout.PATCHES}")
     real.settle(lab)

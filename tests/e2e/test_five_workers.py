@@ -50,7 +50,7 @@ def kubelets(lab):
 
 def test_workers_roll_together_and_the_blocked_one_is_deferred(lab):
     pin_a_pod(lab, "w5")
-    log, sick = lab.folder / "turns", lab.folder / "sick"
+    log, sick, drained = (lab.folder / name for name in ("turns", "sick", "drained"))
     log.write_text("")
     options = {
         "--max-unavailable": "3",
@@ -59,6 +59,7 @@ def test_workers_roll_together_and_the_blocked_one_is_deferred(lab):
         # After each node, the gate is shut the first time that it is asked.
         "--gate": f"! rm {sick} || {{ echo shut - >>{log}; false; }}",
         "--before-node": f'echo "start $KUBEHOP_NODE" >>{log}',
+        "--while-drained": f'kubectl get node "$KUBEHOP_NODE" --no-headers >>{drained}',
         "--after-node": f'touch {sick}; echo "$KUBEHOP_RESULT $KUBEHOP_NODE" >>{log}',
     }
     given = [f"{name}={value}" for name, value in options.items()]
@@ -78,6 +79,8 @@ def test_workers_roll_together_and_the_blocked_one_is_deferred(lab):
     ends = {node: what for what, node in turns if what not in ("start", "shut")}
     assert ends == dict.fromkeys(WORKERS, "done") | {"w5": "deferred"}
     assert kubelets(lab) == [NEW] * 4 + [OLD]
+    seen = sorted(line.split()[:2] for line in drained.read_text().splitlines())
+    assert seen == [[node, "Ready,SchedulingDisabled"] for node in WORKERS[:4]]
 
     tainted = {e["object"]["metadata"]["name"] for e in events if KEY in str(e["object"]["spec"])}
     assert tainted == set(WORKERS)

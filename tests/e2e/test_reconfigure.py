@@ -119,7 +119,7 @@ def test_apply_rolls_out_what_was_edited_in_the_config_map(lab, tmp_path):
     assert all(wanted in each for each in flags(lab, layout.CONTROLLER_MANAGER))
     assert pids(lab, layout.APISERVER) == servers
     (tmp_path / "all.yaml").write_text(kubehop(lab, "config", "get").stdout)
-    assert kubehop(lab, "config", "diff", "-f", tmp_path / "all.yaml").stdout == ""
+    assert kubehop(lab, "config", "diff", "-f", tmp_path / "all.yaml").stdout == "No difference.\n"
 
 
 def test_the_editor_changes_kube_proxy_and_the_corefile(lab):

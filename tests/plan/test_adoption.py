@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kubehop.errors import InputError
 from kubehop.model.layout import PATCHES, SCHEDULER, path_of
+from kubehop.model.snapshot import Rendered
 from kubehop.model.steps import Swap
 from kubehop.plan.adoption import plan_adoption
 from kubehop.plan.drift import drift_of
@@ -36,7 +37,8 @@ def adopted():
     """kubeadm's render with the patch is what runs."""
     render = EDITED.renders[OLD]
     own = render.files["cp2"]
-    patched = replace(own[SCHEDULER], patched=node_of(EDITED, "cp2").text(path_of(SCHEDULER)))
+    live = node_of(EDITED, "cp2").text(path_of(SCHEDULER))
+    patched = Rendered(live, live, bare=own[SCHEDULER].plain)
     render = replace(render, files=render.files | {"cp2": own | {SCHEDULER: patched}})
     snapshot = replace(EDITED, renders=EDITED.renders | {OLD: render})
     return with_file(snapshot, "cp2", PATCH, patch_after(EDITED))

@@ -61,26 +61,32 @@ def facts_of(node: Node) -> dict[str, str]:
 @asynccontextmanager
 async def around_node(run: Run, step: Roll) -> AsyncIterator[None]:
     """Once the first hook has succeeded, the second runs however the node's turn ends."""
-
-    async def hook(option: str, command: str, **more: str) -> None:
-        if not command:
-            return
-        node = run.nodes[step.node]
-        pool = pool_of(node, run.access.pools)
-        facts = facts_of(node) | {"KUBEHOP_POOL": pool.name if pool else ""} | more
-        run.access.working(node.name, f"running the {option} hook")
-        if failure := await call(command, facts, run.limits.hook_timeout):
-            raise RefusedError(f"{node.name}: the {option} hook {failure}\nMend the hook.")
-
-    await hook("--before-node", run.limits.before_node)
+    await _hook(run, step, "--before-node", run.limits.before_node)
     try:
         yield
     except KubehopError as error:
         result = "paused" if isinstance(error, PausedError) else "failed"
         result = "deferred" if isinstance(error, BlockedError) else result
         try:
-            await hook("--after-node", run.limits.after_node, KUBEHOP_RESULT=result)
+            await _hook(run, step, "--after-node", run.limits.after_node, KUBEHOP_RESULT=result)
         except RefusedError as second:
             run.access.warn(step.node, str(second))
         raise
-    await hook("--after-node", run.limits.after_node, KUBEHOP_RESULT="done")
+    await _hook(run, step, "--after-node", run.limits.after_node, KUBEHOP_RESULT="done")
+
+
+async def while_drained(run: Run, step: Roll) -> None:
+    """Not on the control plane, where a reboot would pass by the swap's care for quorum."""
+    if not run.nodes[step.node].control_plane:
+        await _hook(run, step, "--while-drained", run.limits.while_drained)
+
+
+async def _hook(run: Run, step: Roll, option: str, command: str, **more: str) -> None:
+    if not command:
+        return
+    node = run.nodes[step.node]
+    pool = pool_of(node, run.access.pools)
+    facts = facts_of(node) | {"KUBEHOP_POOL": pool.name if pool else ""} | more
+    run.access.working(node.name, f"running the {option} hook")
+    if failure := await call(command, facts, run.limits.hook_timeout):
+        raise RefusedError(f"{node.name}: the {option} hook {failure}\nMend the hook.")

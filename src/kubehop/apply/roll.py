@@ -5,7 +5,7 @@ from contextlib import suppress
 from kubehop.apply.confirm import run_kubeadm
 from kubehop.apply.context import Run
 from kubehop.apply.drain import cordon, drain, uncordon
-from kubehop.apply.hooks import around_node
+from kubehop.apply.hooks import around_node, while_drained
 from kubehop.apply.swap import swap
 from kubehop.apply.volumes import await_detached
 from kubehop.errors import KubehopError, RefusedError
@@ -28,6 +28,7 @@ async def _roll(run: Run, step: Roll) -> None:
             await cordon(run, step.node)
             await drain(run, step.node)
             await await_detached(run, step.node)
+            await while_drained(run, step)
         if step.swap:
             await swap(run, step.swap)
         await _await_ready(run, step.node)

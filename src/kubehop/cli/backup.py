@@ -11,7 +11,7 @@ from kubehop.errors import InputError, RefusedError
 from kubehop.model.snapshot import Snapshot
 from kubehop.observe.restore import trusted_by
 from kubehop.report.restore import consequences, left_to_do, old_data
-from kubehop.report.terminal import show
+from kubehop.report.terminal import names, show
 from kubehop.workflows.backup import Leftovers, create_backup, find_leftovers, remove_leftovers
 from kubehop.workflows.restore import restore_backup
 
@@ -101,8 +101,12 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
         if kubeadm_backups or not named:
             raise
         show([f"The nodes are not pruned. {error}"], error=True)
+    holders: dict[str, list[str]] = {}
+    for node, paths in leftovers.items():
+        for path in paths:
+            holders.setdefault(path, []).append(node)
     lines = [f"Remove {folder}" for folder in old]
-    lines += [f"Remove {node}:{path}" for node, paths in leftovers.items() for path in paths]
+    lines += [f"Remove {path} on {names(nodes)}" for path, nodes in sorted(holders.items())]
     if lines and not run.approves(lines, ask=True):
         raise RefusedError("The removal was not approved.")
     if snapshot and leftovers:
@@ -111,5 +115,5 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
         )
     for folder in old:
         backup_folder.remove(folder)
-    said = f"Backups removed: {len(old)}. Nodes pruned: {len(leftovers)}."
+    said = f"Backups removed from this machine: {len(old)}. Nodes pruned: {len(leftovers)}."
     run.report({"removed": list(map(str, old)), "nodes": leftovers}, [said])

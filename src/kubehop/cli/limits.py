@@ -39,6 +39,7 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         gates=(*map(_condition, options.gate_condition), *options.gate),
         gate_timeout=duration("--gate-timeout", options.gate_timeout) or usual.gate_timeout,
         before_node=options.before_node or "",
+        while_drained=options.while_drained or "",
         after_node=options.after_node or "",
         lb_hook=options.lb_hook or "",
         hook_timeout=duration("--hook-timeout", options.hook_timeout) or usual.hook_timeout,

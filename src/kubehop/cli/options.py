@@ -107,10 +107,12 @@ class Options:
     """A local command to run before each kubelet's turn. It gets $KUBEHOP_NODE."""
     after_node: Annotated[str | None, _in(_HOOKS)] = None
     """The same afterwards. It also gets $KUBEHOP_RESULT."""
+    while_drained: Annotated[str | None, _in(_HOOKS)] = None
+    """A local command to run once a worker is drained, such as one that patches and reboots it."""
     lb_hook: Annotated[str | None, _in(_HOOKS)] = None
     """A local command that takes an API server out of the load balancer, and puts it back."""
     hook_timeout: Annotated[str | None, _in(_HOOKS)] = None
-    """The limit for one call of these three hooks. Default: 10m."""
+    """The limit for one call of these hooks. Default: 10m."""
 
 
 DEFAULTS = Options()

@@ -13,6 +13,7 @@ from kubehop.model.plan import Plan
 from kubehop.model.value import from_json
 from kubehop.model.version import Version
 from kubehop.report.page import Form, page
+from kubehop.report.plan import outcome_lines
 from kubehop.report.progress import Progress
 from kubehop.report.terminal import show
 from kubehop.report.timeline import Outcome, lanes_of
@@ -62,7 +63,8 @@ class Pages:
             end = _ENDS.get(error.exit_code, "refused")
             self._close(Outcome(end, str(error), took, lanes_of(progress.events, took)))
             raise
-        said = "All that the plan holds is done."
+        closing = outcome_lines(self.plan, self.limits.backup_dir) if self.plan else []
+        said = "\n".join(["All that the plan holds is done.", *map(str, closing)])
         self._close(Outcome("done", said, progress.seconds, lanes_of(progress.events)))
 
     def _close(self, outcome: Outcome) -> None:

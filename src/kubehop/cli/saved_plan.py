@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation
 from kubehop.errors import InputError, RefusedError
-from kubehop.model.plan import Plan
+from kubehop.model.plan import Intent, Plan
 from kubehop.model.request import Request
 from kubehop.model.version import Version
 from kubehop.plan.approval import amended, beyond_saved, comings_and_goings
@@ -57,15 +57,15 @@ def news_lines(saved: Plan, fresh: Plan, *, asks: bool) -> list[Line]:
     return lines if fresh.is_empty else [*lines, "", "All of this is within the saved plan."]
 
 
-def keep_approval(path: Path, saved: Plan, fresh: Plan) -> None:
-    """So that later windows need nobody at a terminal."""
-    if (after := amended(saved, fresh)) == saved:
-        return
-    try:
-        files.save(path, after)
-        show([f"Your approval is recorded in {path}."], error=True)
-    except InputError as error:
-        show([f"kubehop: warning: your approval holds for this run only. {error}"], error=True)
+def keep_approval(path: Path, saved: Plan, fresh: Plan) -> tuple[Intent, ...]:
+    """So that later windows need nobody at a terminal. Returns all that was approved so far."""
+    if (after := amended(saved, fresh)) != saved:
+        try:
+            files.save(path, after)
+            show([f"Your approval is recorded in {path}."], error=True)
+        except InputError as error:
+            show([f"kubehop: warning: your approval holds for this run only. {error}"], error=True)
+    return after.amendments
 
 
 def _stop(saved: Request, version: Version) -> Version:

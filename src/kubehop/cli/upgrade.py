@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
+from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options import DEFAULTS, Options
@@ -133,7 +134,7 @@ def apply(
         news = news_lines(saved, fresh, asks=run.can_ask) if saved else []
         approved = run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
         if approved and plan and saved:
-            keep_approval(plan, saved, fresh)
+            pages.plan = replace(fresh, amendments=keep_approval(plan, saved, fresh))
         return approved
 
     async def work(access: Access) -> Plan:

@@ -57,3 +57,5 @@ class Limits:
     """Seconds that a drain is expected to take."""
     only_canaries: bool = False
     """Pause an upgrade once one worker of each pool runs the new kubelet."""
+    while_drained: str = ""
+    """Runs between a worker's drain and its swap."""

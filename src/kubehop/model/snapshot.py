@@ -66,6 +66,8 @@ class Rendered(Value, frozen=True):
     """With the patches that the node has recorded."""
     patched: str
     """With `--patches` on top."""
+    bare: str = ""
+    """With no patches at all. Empty where the node has recorded none."""
 
 
 class Objection(Value, frozen=True):

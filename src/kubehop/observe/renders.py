@@ -105,18 +105,17 @@ class Renderer:
         recorded = recorded_patches(node)
         plain = await self.manifests(node, recorded)
         patched = await self.manifests(node, recorded | self._snapshot.patches)
-        return {part: Rendered(plain[part], patched[part]) for part in plain}
+        bare = await self.manifests(node, {}) if recorded else {}
+        return {part: Rendered(plain[part], patched[part], bare.get(part, "")) for part in plain}
 
     async def _kubelet_configs(self, nodes: Sequence[Node]) -> dict[str, Rendered]:
         """On one control-plane node, once for each set of equal inputs."""
         configs = {}
         for node in nodes:
             resolved = bool(node.machine and node.machine.resolved)
-            texts = []
-            for patches in (
-                recorded_patches(node),
-                recorded_patches(node) | self._snapshot.patches,
-            ):
+            texts, recorded = [], recorded_patches(node)
+            layers = [recorded, recorded | self._snapshot.patches]
+            for patches in [*layers, {}] if recorded else layers:
                 own = {name: text for name, text in patches.items() if name.startswith(KUBELET)}
                 files = await self._run(
                     self._lead, "kubelet", self._cluster, [self._kubelet], own, resolved

@@ -185,7 +185,8 @@ def _against(target: str, live: Document, writer: Version, made: Rendered) -> Tr
             unapplied.append(difference)
         elif not (is_tag(live, target, difference) and _lags(difference)):
             edits.append(difference)
-    patched = compare(plain, base) if made.plain != made.patched else ()
+    bare = made.bare or made.plain
+    patched = compare(read_render(target, bare), base) if bare != made.patched else ()
     return Tracked(target, live, writer, base, *map(tuple, (edits, traces, unapplied, patched)))
 
 

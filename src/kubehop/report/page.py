@@ -75,7 +75,10 @@ def _scope(plan: Plan) -> dict[str, str]:
         "Selector": request.selector,
         "Held back": few(plan.route.held),
         "Only these phases": ", ".join(request.only),
-        "Waived": ", ".join(request.waivers),
+        "Waived": ", ".join(dict.fromkeys(request.waivers)),
+        "Approved after the plan was saved": few(
+            list(dict.fromkeys(each.what for each in plan.amendments))
+        ),
         "Staged first on": few(list(dict.fromkeys(stage.node for stage in plan.stages))),
     }
     return {label: text for label, text in said.items() if text}
@@ -105,4 +108,4 @@ def _plain(value: object) -> object:
 def _markdown(value: object) -> str:
     if isinstance(value, _Block):
         return value
-    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(str(value)).split()))
+    return _MARKUP.sub(r"\\\g<0>", re.sub(r"\s+", " ", printable(str(value))))

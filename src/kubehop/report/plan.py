@@ -73,11 +73,11 @@ def outcome_lines(done: Plan, backup_dir: Path) -> list[Line]:
         said = [f"The control plane runs {target}. Held back: {names(done.route.held)}."]
         said.append("`kubehop status` says how far it can go without them.")
     else:
-        said = [f"The cluster runs {target}."]
+        said = [f"The cluster runs {target}. `kubehop backup prune` removes what it has outgrown."]
     if confirmed := [step.version for step in steps if isinstance(step, Confirm)]:
         said.append(f"A new node must join with kubeadm {max(confirmed).series}.")
     if any(isinstance(step, Backup) for step in steps):
-        said.append(f"Backups are in {backup_dir}; `kubehop backup prune` removes old ones.")
+        said.append(f"Backups are in {backup_dir}.")
     return paragraph("\n".join(said), indent=0)
 
 
