@@ -15,6 +15,7 @@ PLAN = "upgrade plan 1.32.3 --snapshot s.json"
         ("--window", "22:00-04:00 Mars/Base", "no known time zone"),
         ("--window", "Caturday 22:00-25:00 UTC", "wrong day or time"),
         ("--gate-condition", "deployment/nfs", "path in the API"),
+        ("--drain-estimate", "99999999999h", "over a week"),
         ("--gate-timeout", "soon", "not a duration"),
     ],
 )

@@ -51,6 +51,15 @@ def test_workers_and_phases_can_be_chosen(saved):
     assert (request.selector, request.only) == ("rack=a", ("stage",))
 
 
+def test_a_choice_cannot_widen_the_plan(saved):
+    narrow = replace(saved, request=replace(saved.request, selector="rack=a"))
+    run = Invocation(Options(selector="gpu"))
+    assert request_within(run, narrow, None).selector == "rack=a,gpu"
+    skipping = planned(ONE, skip=["control-plane/certs"])
+    with pytest.raises(InputError, match="skips phases"):
+        request_within(Invocation(Options(only_phases=("control-plane",))), skipping, None)
+
+
 def test_another_route_is_refused(saved):
     with pytest.raises(InputError, match=r"no hop to 1\.31\.9\. Choose one of: 1\.30\.3, "):
         within(saved, "1.31.9")
@@ -75,8 +84,10 @@ def test_a_route_with_two_rolls_offers_the_other_ways():
 
 
 def test_an_approval_is_kept_for_that_change_alone(saved):
-    fresh, path = planned(with_flags(ONE, "cp2", SCHEDULER, "--v=4")), Path("plan.json")
+    fresh = planned(with_flags(ONE, "cp2", SCHEDULER, "--v=4", "--client-secret=hunter2"))
+    path = Path("plan.json")
     keep_approval(path, saved, fresh)
+    assert "hunter2" not in path.read_text()
     assert news_lines(load_plan(path), fresh, asks=False)
     with pytest.raises(RefusedError, match="--v = 5"):
         news_lines(load_plan(path), planned(with_flags(ONE, "cp2", SCHEDULER, "--v=5")), asks=False)

@@ -8,8 +8,8 @@ import pytest
 from kubehop.apply.taint import KEY
 from kubehop.lab import workload
 from kubehop.lab.cluster import Spec
-from kubehop.lab.images import BUSYBOX_IMAGE
 from tests import real_cluster as real
+from tests.e2e.pinned_pod import pin_a_pod, unpin
 from tests.real_cluster import kubehop
 
 pytestmark = pytest.mark.e2e
@@ -25,22 +25,6 @@ def lab():
         kubehop(running, "upgrade", "apply", NEW, "--workers=hold", "--yes")
         real.settle(running)
         yield running
-
-
-def pin_a_pod(lab, node):
-    labels = {"app": "stuck"}
-    selector = {"matchLabels": labels}
-    container = {"name": "main", "image": BUSYBOX_IMAGE, "command": ["sleep", "86400"]}
-    pod = {"nodeSelector": {"kubernetes.io/hostname": node}, "terminationGracePeriodSeconds": 1}
-    template = {"metadata": {"labels": labels}, "spec": pod | {"containers": [container]}}
-    for version, kind, spec in (
-        ("apps/v1", "Deployment", {"template": template}),
-        ("policy/v1", "PodDisruptionBudget", {"minAvailable": 1}),
-    ):
-        made = {"apiVersion": version, "kind": kind, "metadata": {"name": "stuck"}}
-        made["spec"] = spec | {"selector": selector}
-        lab.kubectl("apply", "--filename=-", stdin=json.dumps(made))
-    lab.kubectl("rollout", "status", "deployment/stuck", "--timeout=180s")
 
 
 def kubelets(lab):
@@ -89,7 +73,7 @@ def test_workers_roll_together_and_the_blocked_one_is_deferred(lab):
 
 
 def test_the_same_command_finishes_once_the_pod_is_gone(lab):
-    lab.kubectl("delete", "deployment/stuck", "pdb/stuck", "--cascade=foreground")
+    unpin(lab)
     kubehop(lab, "upgrade", "apply", NEW, "--max-unavailable=3", "--yes")
     assert kubelets(lab) == [NEW] * 5
 

@@ -11,7 +11,7 @@ from kubehop.model.snapshot import Rendered
 from kubehop.model.steps import Swap
 from kubehop.plan.adoption import plan_adoption
 from kubehop.plan.drift import drift_of
-from tests.plan.example import OLD, cluster, node_of, with_file, with_flags
+from tests.plan.example import OLD, cluster, edited, node_of, with_file, with_flags
 
 EDITED = with_flags(cluster("cp2", "cp3"), "cp2", SCHEDULER, "--v=4", "--profiling=false")
 PATCH = f"{PATCHES}/kube-scheduler-kubehop+json.json"
@@ -46,6 +46,15 @@ def adopted():
 
 def test_an_edit_that_is_left_out_is_not_stored():
     assert flags_of(patch_after(EDITED, "--v")) == ["--profiling=false"]
+
+
+def test_a_list_that_a_patch_holds_whole_lacks_the_edit_that_is_left_out():
+    both = "  tolerations: [{key: leaves}, {key: stays}]\n  hostNetwork:"
+    snapshot = edited(EDITED, "cp2", SCHEDULER, "  hostNetwork:", both)
+    [leaving] = [edit.id for edit in drift_of(snapshot, {}).edits if "leaves" in str(edit)]
+    swaps = [step for step in plan_adoption(snapshot, [leaving])[1] if isinstance(step, Swap)]
+    written = "".join(write.text for swap in swaps for write in swap.writes)
+    assert ("stays" in written, "leaves" in written) == (True, False)
 
 
 def test_an_adopted_edit_is_still_listed_under_its_id(adopted):

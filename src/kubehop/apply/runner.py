@@ -13,7 +13,7 @@ from kubehop.apply.objects import switch_addons, update
 from kubehop.apply.replace import await_replacement
 from kubehop.apply.roll import roll
 from kubehop.apply.swap import swap
-from kubehop.apply.workers import roll_workers
+from kubehop.apply.workers import CanariesDoneError, roll_workers
 from kubehop.model.steps import (
     Backup,
     Confirm,
@@ -48,6 +48,8 @@ async def run_steps(run: Run, steps: Iterable[Step]) -> None:
                 await roll(run, step)
             case Workers():
                 await roll_workers(run, step)
+            case Replace() if run.limits.only_canaries:
+                raise CanariesDoneError(f"The external pool {step.pool.name} is replaced whole.")
             case Replace():
                 await await_replacement(run, step)
             case _:

@@ -26,6 +26,10 @@ _WORTH_TAINTING = 3
 """Of two, the first one's pods go to the second, tainted or not."""
 
 
+class CanariesDoneError(PausedError):
+    """The pause that `--only-canaries` asks for."""
+
+
 def require_zones(nodes: Sequence[Node], limits: Limits) -> None:
     """A misspelled label would put every worker in one zone."""
     workers = [node for node in nodes if not node.control_plane]
@@ -50,7 +54,7 @@ async def roll_workers(run: Run, step: Workers) -> None:
         if tainted:
             await remove_taints(run.access)
     if waiting:
-        raise PausedError(f"Each pool has its canary, and {waiting} more worker(s) wait.")
+        raise CanariesDoneError(f"Each pool has its canary, and {waiting} more worker(s) wait.")
 
 
 def _canaries(run: Run, step: Workers) -> Workers:

@@ -14,12 +14,17 @@ from kubehop.model.window import Window
 if TYPE_CHECKING:
     from kubehop.workflows.declaration import DeclaredPool
 
+_WEEK = 7 * 24 * 3600
+
 
 def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
     usual = Limits()
     overall, by_pool = _widths(options.max_unavailable, pools)
     if not re.fullmatch("[1-9][0-9]{0,5}", failures := options.max_failures or "1"):
         raise InputError(f"--max-failures {failures!r} is no count. Write it as 1 or more.")
+    drain = duration("--drain-estimate", options.drain_estimate) or usual.drain_estimate
+    if drain > _WEEK:
+        raise InputError("--drain-estimate is over a week. Give what one node's drain takes.")
     return Limits(
         overall,
         duration("--drain-timeout", options.drain_timeout) or usual.drain_timeout,
@@ -43,7 +48,7 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         after_node=options.after_node or "",
         lb_hook=options.lb_hook or "",
         hook_timeout=duration("--hook-timeout", options.hook_timeout) or usual.hook_timeout,
-        drain_estimate=duration("--drain-estimate", options.drain_estimate) or usual.drain_estimate,
+        drain_estimate=drain,
     )
 
 

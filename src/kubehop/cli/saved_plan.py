@@ -29,6 +29,9 @@ def request_within(run: Invocation, plan: Plan, version: str | None) -> Request:
     for field, option in _FIXED.items():
         if getattr(given, field) not in (getattr(unset, field), getattr(saved, field)):
             raise InputError(f"The plan was saved with another {option}. Make it again with this.")
+    stages = all(phase.startswith("stage") for phase in given.only)
+    if plan.skipped and given.only != saved.only and not stages:  # Naming a phase outranks a skip.
+        raise InputError("The plan skips phases, so --only-phases can only name `stage` with it.")
     target = _stop(saved, Version.parse(version)) if version else saved.target
     rolls = {step.to for step in plan.route.steps if step.kind == "workers"}
     passes_by = saved.workers == "all" and target not in (*rolls, saved.target)
@@ -37,7 +40,7 @@ def request_within(run: Invocation, plan: Plan, version: str | None) -> Request:
         target=target,
         via=tuple(each for each in saved.via if each < target),
         workers=run.options.workers or ("minimal" if passes_by else saved.workers),
-        selector=given.selector or saved.selector,
+        selector=",".join(filter(None, dict.fromkeys((saved.selector, given.selector)))),
         only=given.only or saved.only,
         waivers=(*saved.waivers, *given.waivers),
     )

@@ -89,7 +89,7 @@ class Intent(Value, frozen=True):
     node: str
     """Empty for the cluster."""
     digest: str = ""
-    """Of the file, if it is about a file's bytes."""
+    """Of the file, if it is about a file's bytes. In an amendment, of the whole intent."""
 
 
 class Plan(Value, frozen=True):

@@ -8,6 +8,7 @@ from kubehop import yamlio
 from kubehop.diff.adopt import Place, adopt
 from kubehop.diff.compare import compare
 from kubehop.diff.lasting_patches import is_ours, with_patches
+from kubehop.diff.merge import apply_edits
 from kubehop.errors import InputError
 from kubehop.model import layout
 from kubehop.model.difference import Difference
@@ -44,7 +45,10 @@ def plan_adoption(
             name: {t: _but(leave_out, t, each.edits) for t, each in files.items()}
             for name, files in own.items()
         },
-        live={name: {t: each.live for t, each in files.items()} for name, files in own.items()},
+        live={
+            name: {t: _undone(leave_out, t, each.live, each.edits) for t, each in files.items()}
+            for name, files in own.items()
+        },
         identities={node.name: _identity(node) for node in nodes},
         patches={
             node.name: _without(
@@ -92,6 +96,14 @@ def _but(ids: Collection[str], target: str, edits: Sequence[Difference]) -> list
     return [edit for edit in edits if edit_id(target, edit) not in ids]
 
 
+def _undone(
+    ids: Collection[str], target: str, document: Document, edits: Sequence[Difference]
+) -> Document:
+    """A patch holds some lists whole, and would bring those edits along."""
+    leaving = (edit for edit in edits if edit_id(target, edit) in ids)
+    return apply_edits(document, [replace(e, old=e.new, new=e.old) for e in leaving])
+
+
 def _without(
     ids: Collection[str], files: dict[str, str], tracked: Mapping[str, Tracked]
 ) -> dict[str, str]:
@@ -106,7 +118,7 @@ def _without(
                 f"Edit them in --patches, or in {layout.PATCHES} on the node."
             )
         others = {name: text for name, text in files.items() if name not in names}
-        files = with_patches(others, target, kept, each.base)
+        files = with_patches(others, target, kept, _undone(ids, target, each.base, each.patched))
     return files
 
 

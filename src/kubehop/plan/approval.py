@@ -11,7 +11,8 @@ from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
 from kubehop.model.plan import Intent, Plan
 from kubehop.model.steps import Kubeadm, Replace, Roll, Swap, Write
-from kubehop.plan.draft import shown
+from kubehop.model.value import to_json
+from kubehop.plan.draft import digest, shown
 
 _Writes = dict[tuple[str, str], Write]
 
@@ -32,7 +33,13 @@ def beyond_saved(saved: Plan, fresh: Plan) -> list[str]:
 
 def amended(saved: Plan, fresh: Plan) -> Plan:
     """The saved plan, with all that the fresh one does beyond it approved."""
-    return replace(saved, amendments=(*saved.amendments, *_beyond(saved, fresh)))
+    sealed = (replace(each, digest=_seal(each)) for each in _beyond(saved, fresh))
+    return replace(saved, amendments=(*saved.amendments, *sealed))
+
+
+def _seal(intent: Intent) -> str:
+    """Saving may redact the words, so an amendment goes by this."""
+    return digest(to_json(intent).decode())
 
 
 def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
@@ -44,8 +51,8 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
     found = list(_intents(fresh))
     if saved.hops and fresh.hops and saved.hops[0].version == fresh.hops[0].version:
         found += _other_bytes(_writes(saved), _writes(fresh))
-    known = {*_intents(saved), *saved.amendments}
-    return [each for each in dict.fromkeys(found) if each not in known]
+    known, seals = set(_intents(saved)), {each.digest for each in saved.amendments}
+    return [each for each in dict.fromkeys(found) if each not in known and _seal(each) not in seals]
 
 
 def comings_and_goings(saved: Plan, fresh: Plan) -> list[str]:

@@ -1,7 +1,7 @@
 """How long steps take, by allowances. Nothing here is measured on the cluster at hand."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
@@ -48,11 +48,12 @@ def by_window(
 ) -> dict[datetime, list[Version]] | None:
     """The hops that each window works on, by when the work starts. None if a turn fits in none."""
     found: dict[datetime, list[Version]] = {}
-    start = now = now.astimezone(limits.windows[0].zone)
+    start, now = now.astimezone(limits.windows[0].zone), now.astimezone(UTC)
     for version, seconds in turns(plan, limits, width):
         needed, last = timedelta(seconds=seconds), now + timedelta(days=_DAYS_SEARCHED)
         while now + needed >= closing(limits.windows, now):
-            start = now = next_opening(limits.windows, now)
+            start = next_opening(limits.windows, now)
+            now = start.astimezone(UTC)  # Sums in local time skip a change of the clocks.
             if now > last:
                 return None
         if version not in found.setdefault(start, []):

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from kubehop.apply.context import Run
 from kubehop.apply.lock import Lock, locked, require_unlocked
 from kubehop.apply.log import Log, logged
+from kubehop.apply.workers import CanariesDoneError
 from kubehop.concurrently import concurrently
 from kubehop.diff.redact import redact
 from kubehop.errors import KubehopError, PartialError, PausedError, RefusedError, UnreachableError
@@ -61,7 +62,7 @@ async def running(run: Run, purpose: str, interrupt: Interrupt | None) -> AsyncI
                 with _watched(run.access, lock, log):
                     yield
             except PausedError as error:
-                without = " without --only-canaries" * run.limits.only_canaries
+                without = " without --only-canaries" * isinstance(error, CanariesDoneError)
                 advice = f"Run the same command{without} to go on."
                 raise PausedError(_situation(run, error, advice)) from None
             except KubehopError as error:
