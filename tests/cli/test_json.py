@@ -17,6 +17,7 @@ from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
 from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus
 from kubehop.model.value import from_json, to_json
 from kubehop.plan.history import Revision, settings_of
+from kubehop.plan.status import status_of
 from kubehop.workflows.fetch import Fetched
 from kubehop.workflows.reconcile import Preview
 from tests.cli.test_backup import saved
@@ -34,7 +35,7 @@ def cases():
     seen, version = example.cluster("cp2", "w2"), example.NEW
     plan = example.planned(seen)
     return {
-        "status": ("", seen),
+        "status": ("", status_of(seen)),
         "upgrade route": (f"1.33 --nodes {NODES}",),
         "upgrade plan": ("1.32.3 --snapshot s.json",),
         "upgrade diff": ("1.32.3 --snapshot s.json",),
