@@ -1,6 +1,8 @@
 """Five workers in parallel under a budget, with a late gate, hooks and a deferred node."""
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from kubehop.apply.taint import KEY
 from kubehop.lab import workload
 from kubehop.lab.cluster import Spec
+from kubehop.lab.shell import wait_for
 from tests import real_cluster as real
 from tests.e2e.pinned_pod import pin_a_pod, unpin
 from tests.real_cluster import kubehop
@@ -72,10 +75,22 @@ def test_workers_roll_together_and_the_blocked_one_is_deferred(lab):
     assert real.cordoned(lab) == []
 
 
-def test_the_same_command_finishes_once_the_pod_is_gone(lab):
+def test_the_last_finishes_once_its_pod_is_gone_though_a_hook_reboots_it(lab):
     unpin(lab)
-    kubehop(lab, "upgrade", "apply", NEW, "--max-unavailable=3", "--yes")
+    asked, back = lab.folder / "asked", lab.folder / "back"
+    os.mkfifo(back)
+    hook = f'--while-drained=echo "$KUBEHOP_NODE" >{asked}; cat {back}'
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(kubehop, lab, "upgrade", "apply", NEW, hook, "--yes")
+        wait_for(lambda: None if asked.exists() or run.done() else "the hook", seconds=300)
+        assert not run.done(), run.result().stderr
+        lab.cut_power("w5")
+        lab.power_on("w5")
+        back.write_text("")
+        run.result()
+    assert asked.read_text() == "w5\n"
     assert kubelets(lab) == [NEW] * 5
+    assert real.cordoned(lab) == []
 
 
 @pytest.mark.parametrize("command", [("upgrade", "apply", NEW), ("unlock",)])
