@@ -129,10 +129,10 @@ def edit_stored_config(lab, change):
     lab.kubectl("patch", SYSTEM, layout.KUBEADM_CONFIG, "--type=merge", "--patch", patch)
 
 
-def settle(lab):
+def settle(lab, deleted=None):
     """After an edit by hand: until every API server answers and every pod is Ready."""
     settle_api(lab)
-    wait_until_ready(lab, lab.nodes)
+    wait_until_ready(lab, [node for node in lab.nodes if node != deleted])
 
 
 def settle_api(lab):

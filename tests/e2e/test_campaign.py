@@ -121,7 +121,7 @@ def test_changes_between_windows_are_approved_once_and_a_blocked_node_waits(lab,
     lab.join("w4")
     hand_edits.edit_file(lab, "cp2", layout.path_of(layout.SCHEDULER), hand_edits.add_flags(LATE))
     hand_edits.await_flag(lab, "cp2", LATE)
-    real.settle(lab)
+    real.settle(lab, deleted="w2")
     rest = ("upgrade", "apply", *PLAN, "--waive=BudgetNeverMet", "--drain-timeout=10s")
     assert "not approved" in kubehop(*rest, answer="n", exits=3)
     said = kubehop(*rest, answer="y", exits=4).rpartition("Nodes since the saved plan")[2]
@@ -136,7 +136,7 @@ def test_a_worker_that_is_off_blocks_the_last_hop(lab, kubehop):
     lab.cut_power("w3")
     said = kubehop("upgrade", "apply", *PLAN, "--yes", exits=3)
     lab.power_on("w3")
-    real.settle(lab)
+    real.settle(lab, deleted="w2")
     assert "kubectl delete node w3" in said
     assert "[Skew]" not in said
 
