@@ -102,6 +102,11 @@ def test_kubesprays_bastion_is_the_way_in_and_no_node(read):
     assert login(host) == (None, {"proxyjump": "me@192.0.2.9"})
 
 
+def test_variables_in_another_letter_case(read):
+    (host,) = read("a ANSIBLE_HOST=192.0.2.1 ansible_user=ops Ansible_User=other\n").hosts
+    assert (host.address, host.options) == ("192.0.2.1", {"user": ["ops"]})
+
+
 def test_kubeone(read):
     assert [login(host) for host in read(KUBEONE).hosts] == [
         ("192.0.2.1", {"user": "root", "port": "23", "identityfile": "/key"}),

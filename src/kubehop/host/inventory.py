@@ -113,6 +113,8 @@ def _ansible_host(
     name: str, variables: Document, bastion: dict[str, str | None], path: Path
 ) -> ListedHost:
     place = f"{path}, host {name!r}"
+    # A name in another letter case counts, unless the one that Ansible reads is set too.
+    variables = {str(key).lower(): value for key, value in variables.items()} | variables
     known = {"inventory_hostname": name, **variables}
 
     def value(*keys: str) -> str | None:
