@@ -99,12 +99,14 @@ def measure(title: str, upgrade: Callable[[Lab], None]) -> Outcome:
     with Lab.up(Spec(START, upgrade_to=[TARGET])) as lab:
         workload.deploy(lab)
         with workload.BudgetWatch(lab) as budget, Probe(lab) as probe:
-            began = time.monotonic()
+            began, began_at = time.monotonic(), time.time()
             upgrade(lab)
             wait_until_ready(lab, lab.nodes)
             seconds = time.monotonic() - began
         wait_for(partial(lagging_kubelet, lab), seconds=60)
     reads = probe.result
+    for failure in reads.failures:
+        print(f"  the read at {failure.at - began_at:.1f} s failed: {failure.error}")
     print(
         f"{title}: {seconds:.0f} s; {reads.failed} of {reads.total:,} reads failed; the slowest "
         f"took {reads.slowest:.2f} s; fewest ready replicas {budget.fewest} ({budget.gaps} gaps)",
