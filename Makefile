@@ -2,15 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
+WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 
-.PHONY: test e2e faults demo bench setup lab-packages browser
+.PHONY: test test-logic test-parts e2e faults demo bench setup lab-packages browser
 
+# The first two halves run side by side. The cluster then has the machine to itself.
 test: setup browser
+	$(MAKE) --jobs 2 $(WHOLE_OUTPUTS) test-logic test-parts
+	$(BIN)/pytest tests/cluster
+
+test-logic: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not real and not e2e and not faults'
+
+test-parts: .venv/installed
+	$(BIN)/pytest -m 'real and not e2e and not faults' --ignore tests/cluster
 
 # `make e2e K=EXPRESSION` runs the scenarios whose names match.
 e2e: setup
