@@ -196,11 +196,12 @@ def assert_files_as_planned(lab, plan):
     assert found == planned
 
 
-def assert_only_closing_ports_failed(probe, stops):
-    """A read may chance to be in its handshake as an API server's port closes. None else fails."""
-    closing = ("apiserver is shutting down", "EOF", "ConnectionReset", "Disconnected", "BrokenPipe")
-    assert [f.error for f in probe.failures if not any(sign in f.error for sign in closing)] == []
-    assert probe.failed <= stops
+def assert_only_reads_in_flight_failed(probe, stops, hand_overs=0):
+    """A read may be in flight as an API server's port closes or etcd's leadership moves."""
+    signs = ["apiserver is shutting down", "EOF", "ConnectionReset", "Disconnected", "BrokenPipe"]
+    signs += ["etcdserver: leader changed"] if hand_overs else []
+    assert [f.error for f in probe.failures if not any(sign in f.error for sign in signs)] == []
+    assert probe.failed <= stops + hand_overs
 
 
 def changed_labels(plan):

@@ -104,7 +104,7 @@ def test_kubeadm_found_the_manifests_equal_on_every_node(lab, upgraded):
 def test_the_api_kept_answering_and_the_budget_held(upgraded):
     print(upgraded.probe)
     assert upgraded.probe.total > 500
-    real.assert_only_closing_ports_failed(upgraded.probe, stops=5)
+    real.assert_only_reads_in_flight_failed(upgraded.probe, stops=5, hand_overs=2)
     assert upgraded.fewest >= workload.MIN_AVAILABLE
 
 

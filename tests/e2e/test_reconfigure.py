@@ -51,7 +51,7 @@ def test_one_set_with_a_flag_and_a_certificate_name(lab):
         kubehop(lab, "config", "set", *settings, "--yes")
         print(f"{time.monotonic() - started:.0f} s")
     print(probe.result)
-    real.assert_only_closing_ports_failed(probe.result, stops=3)
+    real.assert_only_reads_in_flight_failed(probe.result, stops=3)
     assert pids(lab, layout.ETCD) == etcd
     assert all("--event-ttl=2h" in each for each in flags(lab, layout.APISERVER))
     assert all(real.serves_name(lab, node, NAME) for node in real.control_planes(lab))
