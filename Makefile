@@ -4,22 +4,28 @@ LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
 WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 
-.PHONY: test test-logic test-parts e2e faults demo bench setup lab-packages browser
+.PHONY: test lint test-logic test-parts test-cluster e2e faults demo bench setup lab-packages browser
 
-# The first two halves run side by side. The cluster then has the machine to itself.
+# The quick parts run two at a time. The cluster then has the machine to itself.
 test: setup browser
-	$(MAKE) --jobs 2 $(WHOLE_OUTPUTS) test-logic test-parts
-	$(BIN)/pytest tests/cluster
+	$(MAKE) --jobs 2 $(WHOLE_OUTPUTS) test-logic lint test-parts
+	$(BIN)/pytest tests/cluster -m 'not long'
 
-test-logic: .venv/installed
+lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-logic: .venv/installed
 	$(BIN)/pytest -m 'not real and not e2e and not faults'
 
 test-parts: .venv/installed
 	$(BIN)/pytest -m 'real and not e2e and not faults' --ignore tests/cluster
+
+test-cluster: setup
+	@$(BIN)/python -m kubehop.lab.prerequisites
+	$(BIN)/pytest tests/cluster
 
 # `make e2e K=EXPRESSION` runs the scenarios whose names match.
 e2e: setup
@@ -41,9 +47,11 @@ bench: setup
 
 setup: .venv/installed lab-packages
 
+# Compiled as an installed wheel is, even where Python may not write bytecode by itself.
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[lab,dev]'
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 # Where they cannot be installed, the tests and the demo say what is missing.

@@ -40,6 +40,7 @@ def test_the_diff_to_the_running_version_is_empty(lab):
     assert kubehop(lab, "upgrade", "diff", "v1.31.4").stdout == ""
 
 
+@pytest.mark.long
 def test_the_python_api_plans(lab):
     program = (
         "import pathlib, sys, kubehop as k\n"
@@ -53,6 +54,7 @@ def test_the_python_api_plans(lab):
     assert all(hasattr(api, name) for name in api.__all__)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("args", "code", "said"),
     [
@@ -67,6 +69,7 @@ def test_a_bad_request_is_refused(lab, args, code, said):
     assert said in kubehop(lab, *args, exits=code).stderr
 
 
+@pytest.mark.long
 def test_an_unreachable_api_is_refused(lab, tmp_path):
     (tmp_path / "config").write_text(lab.kubeconfig.read_text().replace(":6443", ":1"))
     done = kubehop(lab, *APPLY, "--kubeconfig", tmp_path / "config", exits=3)
@@ -86,6 +89,7 @@ def test_unknown_keys_and_wrong_or_silent_machines_are_refused_at_once(lab, tmp_
     assert any("cp3: the machine that SSH reached is 'w1'" in line for line in lines)
 
 
+@pytest.mark.long
 def test_a_wrong_digest_is_refused(lab, tmp_path):
     shutil.copytree(lab.binaries_dir / "release", tmp_path / "release", copy_function=os.symlink)
     digest = tmp_path / "release/v1.32.3/bin/linux/amd64/kubelet.sha256"
@@ -95,6 +99,7 @@ def test_a_wrong_digest_is_refused(lab, tmp_path):
     assert "not the published" in done.stderr
 
 
+@pytest.mark.long
 def test_pods_that_a_drain_would_destroy_block_until_waived(lab):
     volume = '{"spec": {"nodeName": "w1", "volumes": [{"name": "data", "emptyDir": {}}]}}'
     lab.kubectl("run", "bare", "--image=registry.k8s.io/pause:3.10", f"--overrides={volume}")
@@ -106,6 +111,7 @@ def test_pods_that_a_drain_would_destroy_block_until_waived(lab):
     assert found == {"BarePod": "waived", "EmptyDirData": "blocker"}
 
 
+@pytest.mark.long
 def test_an_unhealthy_etcd_is_refused(lab):
     """An alarm makes it so without a restart, which would change the fingerprint."""
     pki = "/etc/kubernetes/pki/etcd"

@@ -73,6 +73,7 @@ def test_a_snapshot_gives_the_same_plan(lab, edited):
     assert as_json(lab, "upgrade", "plan", "1.32.3", *offline) == edited.plan
 
 
+@pytest.mark.long
 def test_a_plan_that_the_cluster_has_outrun_is_refused(lab, edited):
     path = "/var/lib/kubelet/config.yaml"
     lab.ssh("w2", f"cp -p {path} /tmp/config && echo 'maxPods: 99' >>{path}")

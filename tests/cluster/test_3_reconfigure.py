@@ -9,7 +9,7 @@ from kubehop.model import layout
 from tests import real_cluster as real
 from tests.real_cluster import as_json, kubehop
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.long]
 
 FLAG = "apiServer.extraArgs.event-ttl=2h"
 NAME = "api.example.invalid"
