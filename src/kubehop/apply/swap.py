@@ -25,7 +25,7 @@ from kubehop.model.layout import APISERVER, ETCD
 from kubehop.model.route import Versions
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Swap
-from kubehop.observe.nodes import certificates_dir, gateways, probe, read_node
+from kubehop.observe.nodes import certificates_dir, gateways, probe, read_machine
 from kubehop.plan.endpoints import listening_on
 from kubehop.plan.versions import running
 
@@ -138,7 +138,7 @@ async def require_safe(run: Run, step: Swap) -> None:
 async def _probe(run: Run, nodes: Iterable[Node]) -> None:
     probed = await concurrently(probe(run.access.host(node), node) for node in nodes)
     run.nodes |= {node.name: node for node in probed}
-    if probed:
+    if len(probed) == len(run.control_planes):
         run.probed = time.monotonic()
 
 
@@ -152,12 +152,13 @@ async def _hand_over_leadership(run: Run, node: Node) -> None:
 
 async def _verify(run: Run, step: Swap) -> None:
     """Exit codes are not trusted: the files, the processes and the served certificate are."""
-    others = [node for node in run.control_planes if node.name != step.node]
-    reading = read_node(run.access, run.snapshot, run.nodes[step.node])
-    node, _ = await asyncio.gather(reading, _probe(run, others if step.restart else ()))
-    if not (machine := node.machine):
-        raise RefusedError(node.unreadable)
-    run.nodes[node.name] = node = replace(node, kubelet=step.kubelet or node.kubelet)
+    node = await read_machine(run.access, run.snapshot, run.nodes[step.node])
+    machine = node.machine
+    assert machine
+    run.nodes[node.name] = replace(node, kubelet=step.kubelet or node.kubelet)
+    if node.control_plane:  # All at once, so that the next swap finds the answers fresh.
+        await _probe(run, run.control_planes if step.restart else [run.nodes[node.name]])
+    node = run.nodes[node.name]
     wrong = [
         f"{write.path} is not as planned"
         for write in step.writes

@@ -28,23 +28,30 @@ _ASK = '\nkube --request-timeout=5s "$@" </dev/null'
 async def read_node(
     access: Access, snapshot: Snapshot, node: Node, *, for_plan: bool = False
 ) -> Node:
-    host = access.host(node)
     try:
-        pki = certificates_dir(snapshot) if node.control_plane else DEFAULT_PKI
-        if for_plan and not node.control_plane:
-            batch = Batch(host)
-            machine, _ = await asyncio.gather(inspect(batch, pki), note_containerd(batch, node))
-        else:
-            machine = await inspect(host, pki)
-        require_identity(node, machine, snapshot.ca)
-        node = replace(node, machine=machine, unreadable="")
-        if layout.path_of(layout.APISERVER) not in machine.files:
+        node = await read_machine(access, snapshot, node, for_plan=for_plan)
+        if node.text(layout.path_of(layout.APISERVER)) is None:
             return node
-        if "kubectl" not in machine.binaries:
-            await access.cache.find(host, node, node.kubelet, "kubectl")
-        return await probe(host, replace(node, control_plane=True))
+        if node.machine and "kubectl" not in node.machine.binaries:
+            await access.cache.find(access.host(node), node, node.kubelet, "kubectl")
+        return await probe(access.host(node), replace(node, control_plane=True))
     except RefusedError as error:
         return replace(node, machine=None, unreadable=str(error))
+
+
+async def read_machine(
+    access: Access, snapshot: Snapshot, node: Node, *, for_plan: bool = False
+) -> Node:
+    """Its files and processes alone."""
+    host = access.host(node)
+    pki = certificates_dir(snapshot) if node.control_plane else DEFAULT_PKI
+    if for_plan and not node.control_plane:
+        batch = Batch(host)
+        machine, _ = await asyncio.gather(inspect(batch, pki), note_containerd(batch, node))
+    else:
+        machine = await inspect(host, pki)
+    require_identity(node, machine, snapshot.ca)
+    return replace(node, machine=machine, unreadable="")
 
 
 async def probe(host: Host, node: Node) -> Node:

@@ -52,7 +52,7 @@ process() {
   say process "$1" "$2" $(($(date +%s) - $(now) + ticks / 100)) "$3"
   field <"/proc/$2/cmdline"; echo
 }
-version_of() { env -i timeout 20 "$@" 2>/dev/null </dev/null; }
+version_of() { env -i GOGC=off timeout 20 "$@" 2>/dev/null </dev/null; }
 
 option=
 for word in $(tr '\0' ' ' 2>/dev/null <"/proc/$(kubelet_pid)/cmdline"); do

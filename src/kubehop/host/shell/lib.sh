@@ -29,9 +29,10 @@ unpack() {
 }
 
 # The node's kubectl, or else a staged one, with no proxy, no home folder and no terminal.
+# At Go's default, collecting garbage is a quarter of a short call's time.
 kube() {
   client=$(command -v kubectl) || for client in "$HOME_DIR"/bin/*/kubectl; do :; done
-  env -i HOME=/nonexistent PATH="$PATH" "$client" --cache-dir= "$@"
+  env -i GOGC=400 HOME=/nonexistent PATH="$PATH" "$client" --cache-dir= "$@"
 }
 
 # The kubelet's UIDs for a static pod. Unlike those of other pods, they have no dashes.
