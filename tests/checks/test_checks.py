@@ -75,3 +75,9 @@ def test_a_waiver_holds_only_where_one_is_allowed():
     soft, hard = Finding("Soft", "", "", "", waivable=True), Finding("Hard", "", "", "")
     settled = settle([soft, hard, soft], Request(NEW, waivers=("soft", "hard")))
     assert settled == [hard, replace(soft, severity="waived")]
+
+
+def test_a_waiver_for_one_object_leaves_the_others_blocking():
+    db, web = (Finding("BarePod", name, "", "", waivable=True) for name in ("a/db", "a/db-2"))
+    settled = settle([db, web], Request(NEW, waivers=("barepod=a/db",)))
+    assert settled == [web, replace(db, severity="waived")]

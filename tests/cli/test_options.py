@@ -65,6 +65,7 @@ def test_the_plan_says_who_asked_for_each_skip(kubehop):
         ("upgrade plan 1.31.4 --snapshot s.json --out no/plan.json", 2, "Cannot write"),
         (f"{PLAN} --force", 2, "--force"),
         (f"{PLAN} --waive all", 2, "Name each check"),
+        (f"{PLAN} --waive ImagePull=w1", 2, "Write --waive ImagePull."),
         (f"{PLAN} --skip-phases addons/proxy", 2, "Did you mean addon/kube-proxy?"),
         (f"{PLAN} --addon coredns=mine", 2, "=foreign"),
         (f"{PLAN} --selector a:b", 2, "not a label selector"),

@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 from kubehop.apply.context import Run
 from kubehop.checks.drains import finding_of, losses
+from kubehop.checks.waivers import is_waived
 from kubehop.concurrently import concurrently
 from kubehop.errors import PausedError
 from kubehop.kube.client import ApiError
@@ -82,8 +83,7 @@ def _refuse_losses(run: Run, name: str, pods: Sequence[Pod]) -> None:
     """Such a pod came after the plan was made."""
     for pod in (pod for pod in pods if not pod.finished):
         for loss in losses(name, pod.title, pod.controller, pod.has_empty_dir):
-            if not run.waives(loss.check):
-                found = finding_of(loss)
+            if not is_waived(found := finding_of(loss), run.waives):
                 raise BlockedError(
                     f"{found.subject}: {found.message} {found.fix} Or pass --waive {found.check}."
                 )

@@ -74,6 +74,8 @@ _SAYS = {
     ),
 }
 CHECKS = frozenset(_SAYS)
+OF_ONE_OBJECT = CHECKS - {TEST_JOB, UNREAD}
+"""These can be waived for one pod, budget or webhook."""
 _COUNTING = (NEVER_MET, UNHEALTHY, DEADLOCK)
 """These count replicas, and a drain that was cut off may have left some unreplaced."""
 _JOB_COUNTS_FROM = Version.parse("1.30")

@@ -1,6 +1,6 @@
 """Waivers go by a check's name. There is none for everything."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -13,7 +13,13 @@ _ORDER = ("blocker", "warning", "waived")
 def settle(findings: Iterable[Finding], request: Request) -> list[Finding]:
     """Each finding once, waived where it may be, and the gravest first."""
     settled = [
-        replace(each, severity="waived") if each.waivable and request.waives(each.check) else each
+        replace(each, severity="waived") if is_waived(each, request.waives) else each
         for each in dict.fromkeys(findings)
     ]
     return sorted(settled, key=lambda finding: _ORDER.index(finding.severity))
+
+
+def is_waived(finding: Finding, waives: Callable[[str], bool]) -> bool:
+    """By its check, or as `CHECK=SUBJECT` by itself."""
+    names = (finding.check, f"{finding.check}={finding.subject}")
+    return finding.waivable and any(map(waives, names))

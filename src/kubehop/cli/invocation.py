@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kubehop import yamlio
+from kubehop.checks.drains import OF_ONE_OBJECT
 from kubehop.cli.limits import limits_of
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.password import sudo_password
@@ -91,12 +92,7 @@ class Invocation:
 
     @property
     def waivers(self) -> tuple[str, ...]:
-        names = words(self.options.waive)
-        if wrong := [name for name in names if not re.fullmatch(r"[\w./-]+", name)]:
-            raise InputError(f"{wrong[0]!r} is not the name of a check. Copy it from the plan.")
-        if "all" in map(str.lower, names):
-            raise InputError("There is no waiver for everything. Name each check.")
-        return names
+        return tuple(map(_waiver, words(self.options.waive)))
 
     @property
     def limits(self) -> Limits:
@@ -172,6 +168,18 @@ class Invocation:
 def words(values: Iterable[str]) -> tuple[str, ...]:
     """An option may repeat, and each value may list several with commas."""
     return tuple(word for value in values for word in map(str.strip, value.split(",")) if word)
+
+
+def _waiver(text: str) -> str:
+    if not (match := re.fullmatch(r"([\w./-]+)(=[\w./:-]+)?", text)):
+        raise InputError(f"{text!r} is not the name of a check. Copy it from the plan.")
+    if match[1].lower() == "all":
+        raise InputError("There is no waiver for everything. Name each check.")
+    if match[2] and match[1].lower() not in map(str.lower, OF_ONE_OBJECT):
+        raise InputError(
+            f"Only a check of drains can be waived for one object. Write --waive {match[1]}."
+        )
+    return text
 
 
 def _overrule(text: str) -> tuple[str, Literal["managed", "foreign", "auto"]]:

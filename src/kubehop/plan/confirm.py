@@ -155,7 +155,8 @@ def _on_control_plane(
 
 
 def _ignored(hop: HopDraft) -> str:
-    return f"--ignore-preflight-errors={','.join([*MOOT_CHECKS, *hop.draft.request.waivers])}"
+    whole = (name for name in hop.draft.request.waivers if "=" not in name)
+    return f"--ignore-preflight-errors={','.join([*MOOT_CHECKS, *whole])}"
 
 
 def _instance_config(hop: HopDraft, node: Node) -> tuple[Write, ...]:
