@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kubehop.apply import swap, taint, workers
 from kubehop.apply.balancer import MARK, out_of_balancer
 from kubehop.apply.context import Run
-from kubehop.apply.drain import drain
+from kubehop.apply.drain import cordon, drain
 from kubehop.apply.runner import run_steps
 from kubehop.errors import PausedError, RefusedError
 from kubehop.host.job import Outcome
@@ -86,6 +86,10 @@ async def test_a_blocked_node_is_deferred_and_no_taint_stays(run, stage, monkeyp
     assert run.states["w1"].endswith("uncordoned; deferred")
     assert (sum(seen[0]), sum(seen[-1])) == (3, 2)
     assert await specs(run) == [{"taints": [THEIRS]}] * 3
+    [waiting] = [node for node in await list_nodes(stage.api) if node.deferred]
+    assert waiting.deferred.startswith("w1 was not drained")
+    await cordon(run, "w1")
+    assert not any(node.deferred for node in await list_nodes(stage.api))
 
 
 async def test_an_interrupt_in_a_drain_uncordons_and_starts_no_other(run, stage):

@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from http import HTTPStatus
 
 from kubehop.apply.context import Run
 from kubehop.checks.drains import finding_of, losses
 from kubehop.checks.waivers import is_waived
 from kubehop.concurrently import concurrently
-from kubehop.errors import PausedError
+from kubehop.diff.redact import redact
+from kubehop.errors import PausedError, RefusedError
 from kubehop.kube.client import ApiError
 from kubehop.kube.pods import Pod, pods_on
 from kubehop.model import layout
-from kubehop.model.snapshot import CORDON_MARK
+from kubehop.model.snapshot import CORDON_MARK, DEFERRED_MARK
 
 _RETRY_SECONDS = 0.5
 _DNS_SECONDS = 60
@@ -25,7 +27,10 @@ class BlockedError(PausedError):
 async def cordon(run: Run, name: str) -> None:
     """The mark and the cordon are one write, so that any later run knows whose it is."""
     path = f"/api/v1/nodes/{name}"
-    if not (await run.access.api.get(path))["spec"].get("unschedulable"):
+    node = await run.access.api.get(path)
+    if DEFERRED_MARK in (node["metadata"].get("annotations") or {}):
+        await run.access.api.patch(path, {"metadata": {"annotations": {DEFERRED_MARK: None}}})
+    if not node["spec"].get("unschedulable"):
         marked = {"annotations": {CORDON_MARK: "1"}}
         await run.access.api.patch(path, {"metadata": marked, "spec": {"unschedulable": True}})
 
@@ -38,6 +43,13 @@ async def uncordon(run: Run, name: str) -> bool:
     unmarked = {"annotations": {CORDON_MARK: None}}
     await run.access.api.patch(path, {"metadata": unmarked, "spec": {"unschedulable": None}})
     return True
+
+
+async def mark_deferred(run: Run, name: str, reason: str) -> None:
+    """For `status`, on any machine. The node's next drain removes it."""
+    with suppress(RefusedError):
+        marked = {"annotations": {DEFERRED_MARK: redact(reason)}}
+        await run.access.api.patch(f"/api/v1/nodes/{name}", {"metadata": marked})
 
 
 async def drain(run: Run, name: str) -> None:

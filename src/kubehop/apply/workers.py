@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from kubehop.apply.context import Run
 from kubehop.apply.deadline import require_time
-from kubehop.apply.drain import BlockedError
+from kubehop.apply.drain import BlockedError, mark_deferred
 from kubehop.apply.gates import POLL_SECONDS, await_gates, shut_gate
 from kubehop.apply.roll import roll
 from kubehop.apply.taint import remove_taints, set_taints
@@ -183,6 +183,7 @@ class _Window:
             if isinstance(error, BlockedError):
                 run.states[name] = f"{run.states.get(name, 'kubelet unchanged')}; deferred"
                 run.access.warn(name, f"deferred: {error}")
+                await mark_deferred(run, name, str(error))
             elif isinstance(error, PausedError):
                 self._scheduler.stop()
         if (left := self._scheduler.finish(name, result)) and run.limits.max_failures > 1:

@@ -3,9 +3,11 @@
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
 from kubehop.model.layout import ROLES, SOCKET_ANNOTATION
-from kubehop.model.snapshot import CORDON_MARK, Node
+from kubehop.model.snapshot import CORDON_MARK, DEFERRED_MARK, Node
 from kubehop.model.value import Value
 from kubehop.model.version import Version
+
+MAX_REASON = 1000
 
 
 class _Metadata(Value, frozen=True):
@@ -95,4 +97,5 @@ def _node(listed: _Node) -> Node:
         cri_socket=annotations.get(SOCKET_ANNOTATION, ""),
         runtime=status.node_info.container_runtime_version,
         kernel=status.node_info.kernel_version,
+        deferred=annotations.get(DEFERRED_MARK, "")[:MAX_REASON],
     )

@@ -17,6 +17,7 @@ from kubehop.model.workloads import Obstacle
 
 FORMAT = 1
 CORDON_MARK = "kubehop.io/cordoned"
+DEFERRED_MARK = "kubehop.io/deferred"
 
 
 class Node(Value, frozen=True):
@@ -40,6 +41,8 @@ class Node(Value, frozen=True):
     runtime: str = ""
     """Such as `containerd://1.7.24`."""
     kernel: str = ""
+    deferred: str = ""
+    """Why its last drain was given up."""
 
     def text(self, path: str) -> str | None:
         file = self.machine.files.get(path) if self.machine else None

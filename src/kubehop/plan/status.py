@@ -13,6 +13,8 @@ from kubehop.plan.ownership import addons_of
 from kubehop.plan.versions import choices_of
 from kubehop.skew.policy import headroom, violations
 
+_TRY_AGAIN = "The command that deferred it tries it again."
+
 
 def status_of(snapshot: Snapshot) -> Status:
     versions = versions_of(snapshot)
@@ -36,6 +38,11 @@ def status_of(snapshot: Snapshot) -> Status:
             Finding("NodeUnreadable", node.name, node.unreadable, "", "warning")
             for node in snapshot.nodes
             if node.unreadable
+        ),
+        *(
+            Finding("Deferred", node.name, node.deferred, _TRY_AGAIN, "warning")
+            for node in snapshot.nodes
+            if node.deferred
         ),
         *check_health(snapshot, blocking=False),
         *(
