@@ -163,6 +163,22 @@ async def test_a_hook_that_hangs_fails_its_node_and_no_other_starts(run):
     assert run.access.said == ["w1: running the --before-node hook"]
 
 
+async def test_a_hook_is_heard_while_it_runs(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("kubehop.apply.hooks._LOOK_SECONDS", 0.01)
+
+    def hear(subject, message):
+        run.access.said.append(f"{subject}: {message}")
+        if message.endswith("patching"):
+            (tmp_path / "heard").touch()
+
+    run.access.working = hear
+    hook = "echo patching; until rm heard 2>/dev/null; do sleep 0.05; done; printf password=hunter2"
+    await roll(run, while_drained=hook, hook_timeout=60)
+    assert run.access.said[1] == "w1: --while-drained: patching"
+    assert run.access.said[2].startswith("w1: --while-drained: password=redacted")
+
+
 async def test_a_volume_that_stays_attached_defers_its_node(run, stage):
     for node in ("w1", "w2"):
         spec = {"attacher": "csi", "nodeName": node, "source": {"persistentVolumeName": node}}

@@ -4,8 +4,10 @@ import asyncio
 import os
 import signal
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from asyncio.subprocess import Process
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from typing import IO
 
 from kubehop.apply.context import Run
 from kubehop.apply.drain import BlockedError
@@ -17,10 +19,16 @@ from kubehop.model.steps import Roll
 from kubehop.plan.pools import pool_of
 
 _TAIL_BYTES = 4096
+_LOOK_SECONDS = 2
 
 
-async def call(command: str, facts: Mapping[str, str], seconds: float) -> str:
-    """How it failed, or nothing."""
+async def call(
+    command: str,
+    facts: Mapping[str, str],
+    seconds: float,
+    show: Callable[[str], None] = lambda _: None,
+) -> str:
+    """How it failed, or nothing. `show` gets the latest line of its output as it runs."""
     # A file, since a pipe would stay open for as long as anything that the command started.
     with tempfile.TemporaryFile() as output:
         try:
@@ -35,7 +43,7 @@ async def call(command: str, facts: Mapping[str, str], seconds: float) -> str:
         except (OSError, ValueError) as error:
             return f"could not be started: {error}"
         try:
-            if not (status := await asyncio.wait_for(process.wait(), seconds)):
+            if not (status := await asyncio.wait_for(_follow(process, output, show), seconds)):
                 return ""
             failure = f"exited with {status}"
         except TimeoutError:
@@ -45,9 +53,26 @@ async def call(command: str, facts: Mapping[str, str], seconds: float) -> str:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        said = redact(last_lines(output.read().decode(errors="replace"), 3))
+        said = redact(last_lines(_tail(output), 3))
     return f"{failure}: {said}" if said else failure
+
+
+async def _follow(process: Process, output: IO[bytes], show: Callable[[str], None]) -> int:
+    shown, status = "", None
+    while status is None:
+        with suppress(TimeoutError):
+            status = await asyncio.wait_for(process.wait(), _LOOK_SECONDS)
+        # Half a line may hold a secret that cannot be told yet.
+        whole = _tail(output) if status is not None else _tail(output).rpartition("\n")[0]
+        if (line := redact(last_lines(whole, 1))) and line != shown:
+            show(shown := line)
+    return status
+
+
+def _tail(output: IO[bytes]) -> str:
+    """Without moving the offset, which the command shares."""
+    start = max(0, os.fstat(output.fileno()).st_size - _TAIL_BYTES)
+    return os.pread(output.fileno(), _TAIL_BYTES, start).decode(errors="replace")
 
 
 def facts_of(node: Node) -> dict[str, str]:
@@ -88,5 +113,9 @@ async def _hook(run: Run, step: Roll, option: str, command: str, **more: str) ->
     pool = pool_of(node, run.access.pools)
     facts = facts_of(node) | {"KUBEHOP_POOL": pool.name if pool else ""} | more
     run.access.working(node.name, f"running the {option} hook")
-    if failure := await call(command, facts, run.limits.hook_timeout):
+
+    def show(line: str) -> None:
+        run.access.working(node.name, f"{option}: {line}")
+
+    if failure := await call(command, facts, run.limits.hook_timeout, show):
         raise RefusedError(f"{node.name}: the {option} hook {failure}\nMend the hook.")
