@@ -13,7 +13,7 @@ from kubehop.apply.balancer import MARK, out_of_balancer
 from kubehop.apply.context import Run
 from kubehop.apply.drain import cordon, drain
 from kubehop.apply.runner import run_steps
-from kubehop.errors import PausedError, RefusedError
+from kubehop.errors import InputError, PausedError, RefusedError
 from kubehop.host.job import Outcome
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.layout import APISERVER
@@ -216,13 +216,34 @@ async def test_no_node_starts_that_should_not_finish_in_time(run):
     assert not run.changed
 
 
-async def test_only_canaries_takes_one_of_each_pool_and_no_more_when_repeated(run, monkeypatch):
+async def test_pools_by_label_each_keep_a_limit(run, monkeypatch):
+    in_hand, most = set(), []
+
+    async def rolled(_, step):
+        in_hand.add(step.node)
+        await asyncio.sleep(0.01)
+        most.append(sorted(in_hand))
+        in_hand.remove(step.node)
+
+    monkeypatch.setattr(workers, "roll", rolled)
+    for name, role in zip(NAMES, ("db", "db", "web"), strict=True):
+        run.nodes[name] = replace(run.nodes[name], labels={"role": role})
+    await roll(run, pool_label="role", max_unavailable="3", canary=False, pool_limits={"": "1"})
+    assert most[0] == ["w1", "w3"]
+    with pytest.raises(InputError, match="there is no pool 'wbe'"):
+        await roll(run, pool_limits={"wbe": "2"})
+
+
+@pytest.mark.parametrize(("pools", "label"), [((Pool("gpu", "gpu"),), ""), ((), "gpu")])
+async def test_only_canaries_takes_one_of_each_pool_and_no_more_when_repeated(
+    run, monkeypatch, pools, label
+):
     async def rolled(run, step):
         run.nodes[step.node] = replace(run.nodes[step.node], kubelet=NEW)
 
     monkeypatch.setattr(workers, "roll", rolled)
-    run.nodes["w3"] = replace(run.nodes["w3"], labels={"gpu": ""})
-    run.access.pools, run.limits = (Pool("gpu", "gpu"),), Limits(only_canaries=True)
+    run.nodes["w3"] = replace(run.nodes["w3"], labels={"gpu": "big"})
+    run.access.pools, run.limits = pools, Limits(only_canaries=True, pool_label=label)
     step = Workers(tuple(replace(r, swap=Swap(r.node, NEW, (), kubelet=NEW)) for r in STEP.rolls))
     for _ in range(2):
         with pytest.raises(PausedError, match="1 more worker"):

@@ -11,6 +11,7 @@ from kubehop.model.limits import Limits
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.steps import Swap, Update
 from kubehop.observe.access import Access
+from kubehop.plan.pools import pool_of
 
 
 async def _unlocked() -> None:
@@ -55,6 +56,12 @@ class Run:
     @property
     def control_planes(self) -> list[Node]:
         return [node for node in self.nodes.values() if node.control_plane]
+
+    def pool_name(self, node: Node) -> str:
+        """Empty for a node in no pool."""
+        if pool := pool_of(node, self.access.pools):
+            return pool.name
+        return "" if node.control_plane else node.labels.get(self.limits.pool_label, "")
 
     def reached(self, subject: str, state: str) -> None:
         self.changed = True

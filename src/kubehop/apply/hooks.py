@@ -16,7 +16,6 @@ from kubehop.errors import KubehopError, PausedError, RefusedError
 from kubehop.host.transport import last_lines
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Roll
-from kubehop.plan.pools import pool_of
 
 _TAIL_BYTES = 4096
 _LOOK_SECONDS = 2
@@ -110,8 +109,7 @@ async def _hook(run: Run, step: Roll, option: str, command: str, **more: str) ->
     if not command:
         return
     node = run.nodes[step.node]
-    pool = pool_of(node, run.access.pools)
-    facts = facts_of(node) | {"KUBEHOP_POOL": pool.name if pool else ""} | more
+    facts = facts_of(node) | {"KUBEHOP_POOL": run.pool_name(node)} | more
     run.access.working(node.name, f"running the {option} hook")
 
     def show(line: str) -> None:

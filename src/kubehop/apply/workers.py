@@ -14,14 +14,15 @@ from kubehop.apply.taint import remove_taints, set_taints
 from kubehop.concurrently import merged
 from kubehop.errors import InputError, KubehopError, PausedError
 from kubehop.model.limits import Limits
+from kubehop.model.request import Pool
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Roll, Workers
 from kubehop.observe.workloads import read_workloads
 from kubehop.plan.estimate import seconds_for
 from kubehop.plan.outlook import outlook_of
-from kubehop.plan.pools import pool_of
 from kubehop.plan.scheduler import Outlook, Policy, Result, Scheduler, Worker, width_of
 
+_SEE_LABELS = "See `kubectl get nodes --show-labels`."
 _WORTH_TAINTING = 3
 """Of two, the first one's pods go to the second, tainted or not."""
 
@@ -30,19 +31,21 @@ class CanariesDoneError(PausedError):
     """The pause that `--only-canaries` asks for."""
 
 
-def require_zones(nodes: Sequence[Node], limits: Limits) -> None:
-    """A misspelled label would put every worker in one zone."""
-    workers = [node for node in nodes if not node.control_plane]
-    if (label := limits.zone_label) and workers and not any(label in n.labels for n in workers):
-        raise InputError(
-            f"No worker has the label {label!r} of --zone-label. "
-            "See `kubectl get nodes --show-labels`."
-        )
+def require_labels(nodes: Sequence[Node], limits: Limits, pools: Sequence[Pool]) -> None:
+    """A misspelling would put every worker in one zone or pool, or leave a pool with no limit."""
+    if not (workers := [node for node in nodes if not node.control_plane]):
+        return
+    for option, label in (("--zone-label", limits.zone_label), ("--pool-label", limits.pool_label)):
+        if label and not any(label in node.labels for node in workers):
+            raise InputError(f"No worker has the label {label!r} of {option}. {_SEE_LABELS}")
+    known = {"", *(p.name for p in pools), *(n.labels.get(limits.pool_label) for n in workers)}
+    if limits.pool_label and (unknown := limits.pool_limits.keys() - known):
+        raise InputError(f"--max-unavailable: there is no pool {min(unknown)!r}. {_SEE_LABELS}")
 
 
 async def roll_workers(run: Run, step: Workers) -> None:
     """However it ends, the nodes in hand are finished first."""
-    require_zones(list(run.nodes.values()), run.limits)
+    require_labels(list(run.nodes.values()), run.limits, run.access.pools)
     canaries = _canaries(run, step) if run.limits.only_canaries else step
     waiting, step = len(step.rolls) - len(canaries.rolls), canaries
     old = {each.node for each in step.rolls if each.drain and _upgrades(run, each)}
@@ -70,11 +73,7 @@ def _canaries(run: Run, step: Workers) -> Workers:
 
 
 def _pools_of(run: Run) -> dict[str, str]:
-    return {
-        node.name: pool.name if (pool := pool_of(node, run.access.pools)) else ""
-        for node in run.nodes.values()
-        if not node.control_plane
-    }
+    return {node.name: run.pool_name(node) for node in run.nodes.values() if not node.control_plane}
 
 
 def _upgrades(run: Run, step: Roll) -> bool:
@@ -88,9 +87,13 @@ class _Window:
         self._rolls = {each.node: each for each in step.rolls}
         self._pools = _pools_of(run)
         sizes = Counter(self._pools.values())
+        by_pool = dict(limits.pool_limits)
+        if "" in by_pool:  # It also holds for the pools of a label that have no limit of their own.
+            declared = {pool.name for pool in run.access.pools}
+            by_pool = dict.fromkeys(sizes.keys() - declared, by_pool[""]) | by_pool
         policy = Policy(
             width_of(limits.max_unavailable, len(self._pools)),
-            {name: width_of(limit, sizes[name]) for name, limit in limits.pool_limits.items()},
+            {name: width_of(limit, sizes[name]) for name, limit in by_pool.items()},
             limits.canary,
             limits.max_failures,
         )

@@ -19,7 +19,7 @@ _WEEK = 7 * 24 * 3600
 
 def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
     usual = Limits()
-    overall, by_pool = _widths(options.max_unavailable, pools)
+    overall, by_pool = _widths(options, pools)
     if not re.fullmatch("[1-9][0-9]{0,5}", failures := options.max_failures or "1"):
         raise InputError(f"--max-failures {failures!r} is no count. Write it as 1 or more.")
     drain = duration("--drain-estimate", options.drain_estimate) or usual.drain_estimate
@@ -49,6 +49,7 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         lb_hook=options.lb_hook or "",
         hook_timeout=duration("--hook-timeout", options.hook_timeout) or usual.hook_timeout,
         drain_estimate=drain,
+        pool_label=options.pool_label or "",
     )
 
 
@@ -60,8 +61,8 @@ def duration(option: str, text: str | None) -> float | None:
     raise InputError(f"{option} {text!r} is not a duration. Write it as 90s or 10m.")
 
 
-def _widths(text: str | None, pools: Sequence["DeclaredPool"]) -> tuple[str, dict[str, str]]:
-    overall, names = "", [pool.name for pool in pools]
+def _widths(options: Options, pools: Sequence["DeclaredPool"]) -> tuple[str, dict[str, str]]:
+    text, overall, names = options.max_unavailable, "", [pool.name for pool in pools]
     by_pool = {pool.name: pool.max_unavailable for pool in pools if pool.max_unavailable}
     for part in text.split(",") if text else ():
         name, named, limit = part.strip().rpartition("=")
@@ -69,12 +70,12 @@ def _widths(text: str | None, pools: Sequence["DeclaredPool"]) -> tuple[str, dic
             raise InputError(f"--max-unavailable {part!r} is no count. Write it as 3 or 10%.")
         if not named:
             overall = limit
-        elif name in names:
+        elif name in names or (name and options.pool_label):
             by_pool[name] = limit
         else:
             raise InputError(
                 f"--max-unavailable: there is no pool {name!r}. "
-                "Declare it in the file that --cluster names."
+                "Declare it in the file that --cluster names, or pass --pool-label."
             )
     if by_pool and not overall:  # Each pool goes by its own limit, which is 1 unless given.
         return "100%", dict.fromkeys(["", *names], "1") | by_pool

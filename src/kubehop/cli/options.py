@@ -86,6 +86,8 @@ class Options:
 
     zone_label: Annotated[str | None, _in(_WORKERS)] = None
     """Roll one zone or rack at a time, going by this node label."""
+    pool_label: Annotated[str | None, _in(_WORKERS)] = None
+    """Each value of this node label is a pool, with its own canary and limit."""
     max_failures: Annotated[str | None, _in(_WORKERS)] = None
     """Start no more workers once this many have failed. Default: 1."""
     no_canary: Annotated[bool, _in(_WORKERS)] = False

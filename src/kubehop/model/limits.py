@@ -59,3 +59,5 @@ class Limits:
     """Pause an upgrade once one worker of each pool runs the new kubelet."""
     while_drained: str = ""
     """Runs between a worker's drain and its swap."""
+    pool_label: str = ""
+    """Workers in no declared pool are pooled by their value of this label."""

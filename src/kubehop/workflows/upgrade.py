@@ -7,7 +7,7 @@ from kubehop.apply.context import Run
 from kubehop.apply.runner import run_steps
 from kubehop.apply.stage import stage
 from kubehop.apply.taint import remove_taints
-from kubehop.apply.workers import require_zones
+from kubehop.apply.workers import require_labels
 from kubehop.errors import PausedError, RefusedError
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
@@ -33,7 +33,7 @@ async def upgrade(
     joined = await join_jobs(access, list(seen.nodes))
     snapshot, approved = await survey(access, request, patches, None if joined else seen)
     require_unblocked(approved.findings)
-    require_zones(snapshot.nodes, limits)
+    require_labels(snapshot.nodes, limits, access.pools)
     if not await approve(approved):
         raise RefusedError("The plan was not approved.")
     if approved.is_empty:
