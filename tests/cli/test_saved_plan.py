@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,22 @@ def test_news_is_asked_about_but_never_covered_by_yes(saved):
     with pytest.raises(RefusedError, match="beyond the saved plan"):
         news_lines(saved, fresh, asks=False)
     assert news_lines(saved, saved, asks=False)[-1] == "All of this is within the saved plan."
+
+
+def test_the_code_of_a_refusal_approves_that_change_and_no_other(saved):
+    fresh, other = (planned(with_flags(ONE, "cp2", SCHEDULER, f"--v={n}")) for n in (4, 5))
+    with pytest.raises(RefusedError) as refusal:
+        news_lines(saved, fresh, asks=False)
+    code = re.search(r"--approve (\w+)", str(refusal.value))[1]
+    assert "--v = 4" in str(news_lines(saved, fresh, asks=False, code=code))
+    with pytest.raises(RefusedError, match="stands for something else"):
+        news_lines(saved, other, asks=False, code=code)
+
+
+def test_cordons_are_held_against_those_of_the_saved_plan(saved):
+    closed = replace(ONE, nodes=tuple(replace(n, cordoned=n.name == "w2") for n in ONE.nodes))
+    assert "  cordoned: w2" in news_lines(saved, planned(closed), asks=True)
+    assert "  uncordoned: w2" in news_lines(planned(closed), saved, asks=True)
 
 
 def test_a_route_with_two_rolls_offers_the_other_ways():

@@ -9,7 +9,7 @@ from kubehop.errors import InputError, RefusedError
 from kubehop.model.plan import Intent, Plan
 from kubehop.model.request import Request
 from kubehop.model.version import Version
-from kubehop.plan.approval import amended, beyond_saved, comings_and_goings
+from kubehop.plan.approval import amended, approval_code, beyond_saved, comings_and_goings
 from kubehop.report.terminal import Line, heading, show
 from kubehop.workflows import files
 
@@ -46,13 +46,12 @@ def request_within(run: Invocation, plan: Plan, version: str | None) -> Request:
     )
 
 
-def news_lines(saved: Plan, fresh: Plan, *, asks: bool) -> list[Line]:
-    """Nobody has seen the news, so `--yes` does not cover it."""
+def news_lines(saved: Plan, fresh: Plan, *, asks: bool, code: str | None = None) -> list[Line]:
+    """Nobody has seen the news, so `--yes` does not cover it. The code of a refusal does."""
     moved, news = comings_and_goings(saved, fresh), beyond_saved(saved, fresh)
-    if news and not asks:
-        advice = (
-            "To approve just that, run this on a terminal without --yes. Or make the plan again."
-        )
+    if news and not asks and (code or "").lower() != (wanted := approval_code(saved, fresh)):
+        advice = f"To approve just that, add --approve {wanted}. Or make the plan again."
+        advice = f"--approve {code} stands for something else. {advice}" if code else advice
         raise RefusedError("\n".join(["This goes beyond the saved plan:", *moved, *news, advice]))
     lines = [*heading("Nodes since the saved plan"), *moved] if moved else []
     if news:

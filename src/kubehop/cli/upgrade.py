@@ -103,6 +103,7 @@ def apply(
     /,
     *,
     plan: Path | None = None,
+    approve: str | None = None,
     html: Path | None = None,
     markdown: Path | None = None,
     options: Options = DEFAULTS,
@@ -117,6 +118,8 @@ def apply(
         The target, such as 1.32.3. 1.32 means its newest patch.
     plan
         Stay within this saved plan. A version, --workers or --selector chooses a part of it.
+    approve
+        Approve what goes beyond the saved plan, by the code that its refusal gave.
     html
         Write the plan and the timeline, however the run ends, as one self-contained page.
     markdown
@@ -124,14 +127,16 @@ def apply(
     """
     if not version and not plan:
         raise InputError("Give a version, such as 1.32.3, or --plan FILE.")
+    if approve and not plan:
+        raise InputError("--approve is for what goes beyond a saved plan. Add --plan FILE.")
     run, pages = Invocation(options), Pages.at(html, markdown)
     saved = files.load_plan(plan) if plan else None
     request = request_within(run, saved, version) if saved else run.request(str(version))
     pages.limits = limits = run.limits
 
-    async def approve(fresh: Plan) -> bool:
+    async def approves(fresh: Plan) -> bool:
         pages.plan = fresh
-        news = news_lines(saved, fresh, asks=run.can_ask) if saved else []
+        news = news_lines(saved, fresh, asks=run.can_ask, code=approve) if saved else []
         approved = run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
         if approved and plan and saved:
             pages.plan = replace(fresh, amendments=keep_approval(plan, saved, fresh))
@@ -140,7 +145,7 @@ def apply(
     async def work(access: Access) -> Plan:
         if pages.paths:
             pages.kubelets = {node.name: node.kubelet for node in await list_nodes(access.api)}
-        return await upgrade(access, request, run.patches, limits, approve, run.interrupt)
+        return await upgrade(access, request, run.patches, limits, approves, run.interrupt)
 
     with pages.recording(run.progress):
         done = run.on_cluster(work)

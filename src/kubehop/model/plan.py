@@ -111,6 +111,8 @@ class Plan(Value, frozen=True):
     """What patches set, adopted edits included."""
     amendments: tuple[Intent, ...] = ()
     """What was approved after the plan was saved."""
+    cordoned: tuple[str, ...] = ()
+    """The nodes that were cordoned, in an upgrade's plan."""
 
     @property
     def blockers(self) -> list[Finding]:

@@ -37,6 +37,11 @@ def amended(saved: Plan, fresh: Plan) -> Plan:
     return replace(saved, amendments=(*saved.amendments, *sealed))
 
 
+def approval_code(saved: Plan, fresh: Plan) -> str:
+    """Stands for exactly what the fresh plan does beyond the saved one."""
+    return digest(" ".join([fresh.cluster, *sorted(map(_seal, _beyond(saved, fresh)))]))[:12]
+
+
 def _seal(intent: Intent) -> str:
     """Saving may redact the words, so an amendment goes by this."""
     return digest(to_json(intent).decode())
@@ -57,8 +62,15 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
 
 def comings_and_goings(saved: Plan, fresh: Plan) -> list[str]:
     """These need no approval in themselves, since pools grow and shrink."""
+    if not saved.nodes:
+        return []
     before, now = set(saved.nodes), set(fresh.nodes)
-    found = {"joined": now - before, "left": before - now} if before else {}
+    found = {
+        "joined": now - before,
+        "left": before - now,
+        "cordoned": set(fresh.cordoned) - set(saved.cordoned),
+        "uncordoned": (set(saved.cordoned) - set(fresh.cordoned)) & now,
+    }
     return [f"  {verb}: {_named(sorted(nodes))}" for verb, nodes in found.items() if nodes]
 
 

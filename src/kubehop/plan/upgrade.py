@@ -82,6 +82,7 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         findings=tuple(settle(findings, request)),
         nodes=tuple(node.name for node in snapshot.nodes),
         patched=tuple(list_patched(snapshot, draft.tracked)),
+        cordoned=tuple(node.name for node in snapshot.nodes if node.cordoned),
     )
     return plan, {hop.version: draft.questions[hop.version] for hop in hops}
 
