@@ -50,6 +50,7 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         hook_timeout=duration("--hook-timeout", options.hook_timeout) or usual.hook_timeout,
         drain_estimate=drain,
         pool_label=options.pool_label or "",
+        record=options.record,
     )
 
 

@@ -79,6 +79,8 @@ class Options:
     """Work only within this recurring window: 'Sat,Sun 22:00-04:00 Europe/Berlin'."""
     backup_dir: Annotated[Path | None, _in(_RUN)] = None
     """Default: kubehop-backups."""
+    record: Annotated[Path | None, _in(_RUN)] = None
+    """Add who ran what, and how it ended, to this text file."""
     yes: Annotated[bool, _in(_RUN, alias="-y")] = False
     """Do not ask."""
     output: Annotated[Literal["text", "json"] | None, _in(_RUN, alias="-o")] = None

@@ -61,3 +61,5 @@ class Limits:
     """Runs between a worker's drain and its swap."""
     pool_label: str = ""
     """Workers in no declared pool are pooled by their value of this label."""
+    record: Path | None = None
+    """A text file to which each run adds who ran what, and how it ended."""

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from kubehop.apply.context import Run
 from kubehop.apply.lock import Lock, locked, require_unlocked
 from kubehop.apply.log import Log, logged
+from kubehop.apply.record import on_record
 from kubehop.apply.workers import CanariesDoneError
 from kubehop.concurrently import concurrently
 from kubehop.diff.redact import redact
@@ -59,7 +60,7 @@ async def running(run: Run, purpose: str, interrupt: Interrupt | None) -> AsyncI
                 interrupt.run = run
                 run.stop_reason = "Interrupted." if interrupt.asked else ""
             try:
-                with _watched(run.access, lock, log):
+                with on_record(run, purpose), _watched(run.access, lock, log):
                     yield
             except PausedError as error:
                 without = " without --only-canaries" * isinstance(error, CanariesDoneError)
