@@ -30,6 +30,9 @@ from kubehop.observe.runtimes import containerd_of
 from kubehop.plan.endpoints import cri_socket
 from kubehop.plan.images import needed_images
 
+_UNVISITED = (
+    "kubehop does not log in to this node, but kubeadm's test Job or an addon's pod may land on it"
+)
 _IMAGE_STORES = {
     "containerd": "/var/lib/containerd",
     "cri-o": "/var/lib/containers/storage",
@@ -57,7 +60,7 @@ async def read_surroundings(access: Access, snapshot: Snapshot, plan: Plan) -> S
     async def look(node: Node) -> Visit:
         images = lacking(node)
         if not node.machine:
-            return Visit(HostFacts(), _unknown(images, "kubehop does not log in to the node"), {})
+            return Visit(HostFacts(), _unknown(images, _UNVISITED), {})
         try:
             return await visit(access.host(node), node, images, names_on(node, shared))
         except RefusedError as error:
