@@ -104,6 +104,7 @@ def apply(
     *,
     plan: Path | None = None,
     approve: str | None = None,
+    out: Path | None = None,
     html: Path | None = None,
     markdown: Path | None = None,
     options: Options = DEFAULTS,
@@ -120,6 +121,8 @@ def apply(
         Stay within this saved plan. A version, --workers or --selector chooses a part of it.
     approve
         Approve what goes beyond the saved plan, by the code that its refusal gave.
+    out
+        Save the plan that the run starts with.
     html
         Write the plan and the timeline, however the run ends, as one self-contained page.
     markdown
@@ -129,6 +132,8 @@ def apply(
         raise InputError("Give a version, such as 1.32.3, or --plan FILE.")
     if approve and not plan:
         raise InputError("--approve is for what goes beyond a saved plan. Add --plan FILE.")
+    if out and plan and out.resolve() == plan.resolve():
+        raise InputError("--out would replace the reviewed plan. Give it another file.")
     run, pages = Invocation(options), Pages.at(html, markdown)
     saved = files.load_plan(plan) if plan else None
     request = request_within(run, saved, version) if saved else run.request(str(version))
@@ -140,6 +145,8 @@ def apply(
         approved = run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
         if approved and plan and saved:
             pages.plan = replace(fresh, amendments=keep_approval(plan, saved, fresh))
+        if approved and out:
+            files.save(out, pages.plan)
         return approved
 
     async def work(access: Access) -> Plan:

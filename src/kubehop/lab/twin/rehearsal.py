@@ -52,11 +52,8 @@ def rehearse(
         copied = resemble(twin, design, snapshot, plan)
         options = [*_options(plan.request), *_patches(twin, snapshot.patches)]
         target = str(plan.request.target)
-        twin.run(
-            *_command(twin, "upgrade", "plan", target, "--out=plan", *options), cwd=twin.folder
-        )
+        attempts = [_attempt(twin, say, "upgrade apply", target, "--out=plan", *options)]
         own = load_plan(twin.folder / "plan") if (twin.folder / "plan").exists() else None
-        attempts = [_attempt(twin, say, "upgrade apply", target, *options)]
         carried = [c for c in copied if edit_id(c.target, c.edit) not in plan.request.drop_edits]
         fates = {} if attempts[0].exit_code else survival(twin, carried)
         backups = sorted(twin.folder.glob(f"kubehop-backups/*/{SNAPSHOT}"))
