@@ -63,7 +63,7 @@ class Options:
     drop_edit: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Let the hand edit with this ID go."""
     waive: Annotated[tuple[str, ...], _in(_PLAN)] = ()
-    """Go ahead despite this check, kubehop's or kubeadm's. For one pod or budget: BarePod=NS/NAME."""
+    """Go ahead despite this check, kubehop's or kubeadm's. For one object: BarePod=NS/NAME."""
     drain_patches: Annotated[bool, _in(_PLAN)] = False
     """Drain nodes for a patch release too."""
 

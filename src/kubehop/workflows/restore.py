@@ -9,6 +9,7 @@ from kubehop.apply import lock
 from kubehop.apply import restore as stages
 from kubehop.apply.context import Run
 from kubehop.apply.log import logged
+from kubehop.apply.record import on_record
 from kubehop.concurrently import concurrently, merged
 from kubehop.errors import KubehopError, PartialError, RefusedError, UnreachableError
 from kubehop.kube.client import PATIENCE, ApiError
@@ -148,7 +149,8 @@ def _reported(run: Run) -> Iterator[None]:
 
         access.listener, access.announce = hear, log.command
         try:
-            yield
+            with on_record(run, _PURPOSE):
+                yield
         except KubehopError as error:
             if not run.changed:
                 raise
