@@ -6,6 +6,7 @@ With KUBEHOP_COMMAND set, that program runs in place of the checkout, such as a 
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.e2e
 START, *HOPS = "1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4"
 DOOMED, LATE = "--volume-host-allow-local-loopback=true", "--profiling=false"
 PLAN = ("--plan", "plan.json")
+STUCK = "--waive=BudgetNeverMet=default/stuck"
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +51,8 @@ def kubehop(lab, tmp_path_factory):
     (folder / "hosts.ini").write_text(hosts + shared)
     (folder / "ssh").write_text(f'UserKnownHostsFile "{lab.known_hosts}"\n')
     options = {"inventory": "hosts.ini", "ssh-config": "ssh", "binaries": lab.binaries_url}
-    (folder / "kubehop.yaml").write_text(json.dumps(options | {"waive": "SystemVerification"}))
+    options |= {"waive": "SystemVerification", "record": "record.txt"}
+    (folder / "kubehop.yaml").write_text(json.dumps(options))
     program = os.environ.get("KUBEHOP_COMMAND", f"{sys.executable} -m kubehop").split()
 
     def run(*words, exits=0, answer=None):
@@ -104,12 +107,14 @@ def test_before_the_first_hop(lab, kubehop):
 
 def test_the_control_plane_climbs_by_the_saved_plan(lab, kubehop):
     first = ("upgrade", "apply", HOPS[0], *PLAN)
-    assert "gets another --feature-gates" in kubehop(*first, "--yes", exits=3)
-    assert "No maintenance window is open" in kubehop(*first, closed_window(), answer="y", exits=4)
+    said = kubehop(*first, "--yes", exits=3)
+    assert "gets another --feature-gates" in said
+    approval = (*re.search(r"--approve \w+", said)[0].split(), "--yes")
+    assert "No maintenance window is open" in kubehop(*first, closed_window(), *approval, exits=4)
     assert "must join with kubeadm 1.30" in kubehop(*first, "--yes").rpartition("Held back")[2]
     kubehop("upgrade", "apply", HOPS[1], *PLAN, "--yes")
     assert set(kubelets(lab).values()) == {START}
-    canaries = ("--only-canaries", "--waive=BudgetNeverMet", "--yes")
+    canaries = ("--only-canaries", "--pool-label=kubernetes.io/arch", STUCK, "--yes")
     kubehop("upgrade", "apply", HOPS[2], *PLAN, *canaries, exits=4)
     assert kubelets(lab) == {"w1": HOPS[2], "w2": START, "w3": START}
     assert "Skew is at its limit" in kubehop("status")
@@ -122,12 +127,13 @@ def test_changes_between_windows_are_approved_once_and_a_blocked_node_waits(lab,
     hand_edits.edit_file(lab, "cp2", layout.path_of(layout.SCHEDULER), hand_edits.add_flags(LATE))
     hand_edits.await_flag(lab, "cp2", LATE)
     real.settle(lab, deleted="w2")
-    rest = ("upgrade", "apply", *PLAN, "--waive=BudgetNeverMet", "--drain-timeout=10s")
+    rest = ("upgrade", "apply", *PLAN, STUCK, "--drain-timeout=10s")
     assert "not approved" in kubehop(*rest, answer="n", exits=3)
     said = kubehop(*rest, answer="y", exits=4).rpartition("Nodes since the saved plan")[2]
     assert "joined: w4 left: w2" in said
     assert "the hand edit --profiling = false in kube-scheduler on cp2" in said
     assert "w3 was not drained" in said
+    assert "Deferred: w3 w3 was not drained" in kubehop("status")
     assert real.cordoned(lab) == []
 
 
@@ -157,5 +163,14 @@ def test_the_rest_runs_unattended_and_leaves_all_as_it_should_be(lab, kubehop):
     assert lab.ssh("w3", "apt-mark showhold").split() == ["kubeadm", "kubectl", "kubelet"]
     assert real.cordoned(lab) == []
     assert "Nothing to do" in kubehop("upgrade", "apply", HOPS[-1])
+    assert "Deferred" not in kubehop("status")
+    lab.kubectl("cordon", "w4")
+    said = kubehop("upgrade", "apply", *PLAN)
+    assert "Nothing to do" in said
+    assert "left: w2 cordoned: w4" in said
+    record = (kubehop.folder / "record.txt").read_text()
+    print(record)
+    assert all(f"starts: upgrade to {hop}" in record for hop in HOPS)
+    assert "w3 was not drained" in record
     assert "--terminated-pod-gc-threshold: 500" in kubehop("drift", exits=1)
     assert "Backups removed from this machine: 1." in kubehop("backup", "prune", "--yes")
