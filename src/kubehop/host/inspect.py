@@ -59,6 +59,7 @@ def _machine(found: dict[bytes, list[list[bytes]]], node: str) -> Machine:
     for name, pem in found[b"certificate"]:
         with suppress(ValueError):  # Whoever needs it reports it as missing.
             certificates[_text(name)] = read_certificate(x509.load_pem_x509_certificate(pem))
+    serving = certificates.pop("kubelet-serving", None)
     return Machine(
         files={
             _text(path): _file(f"{node}:{_text(path)}", int(modified), content)
@@ -80,6 +81,7 @@ def _machine(found: dict[bytes, list[list[bytes]]], node: str) -> Machine:
         servers={_text(name): _text(server) for name, server in found[b"server"]},
         resolved=bool(found[b"resolved"]),
         job="".join(last_lines(_text(title), 1) for [title] in found[b"job"]),
+        kubelet_serving=serving,
     )
 
 

@@ -58,6 +58,8 @@ class Machine(Value, frozen=True):
     """Whether systemd-resolved is active."""
     job: str
     """The title of a detached job that has not ended."""
+    kubelet_serving: Certificate | None = None
+    """kubelet.crt, which the kubelet serves unless it is given another."""
 
 
 def signer_of(name: str) -> str:

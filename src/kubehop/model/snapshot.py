@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise
 
 from kubehop import yamlio
 from kubehop.errors import InputError
@@ -48,9 +49,30 @@ class Node(Value, frozen=True):
         file = self.machine.files.get(path) if self.machine else None
         return file.text if file else None
 
+    def kubelet_flag(self, name: str) -> str:
+        """The value of one flag that its kubelet runs with. Empty if there is none."""
+        process = self.machine.processes.get("kubelet") if self.machine else None
+        value = ""
+        for word, following in pairwise([*process.argv, ""] if process else ()):
+            if word == name:
+                value = following
+            elif word.startswith(f"{name}="):
+                value = word.partition("=")[2]
+        return value
+
+    @property
+    def kubelet_config_path(self) -> str:
+        """The config file that its kubelet reads. kubeadm's, where no other one was read."""
+        named = self.kubelet_flag("--config")
+        return named if self.text(named) is not None else layout.KUBELET_CONFIG
+
+    def path_of(self, target: str) -> str:
+        """The file that holds a static pod or the kubelet's configuration."""
+        return self.kubelet_config_path if target == layout.KUBELET else layout.path_of(target)
+
     def document(self, target: str) -> Document | None:
         """A manifest or the kubelet's config. It is shared, so never change it."""
-        path = layout.path_of(target)
+        path = self.path_of(target)
         if (text := self.text(path)) is None:
             return None
         kind = "KubeletConfiguration" if target == layout.KUBELET else "Pod"

@@ -94,7 +94,7 @@ def write_config(hop: HopDraft, node: Node) -> list[Write]:
     if not hop.take(node.name, KUBELET, carried._replace(wanted=wanted)):
         return []
     text = stock if wanted == read_render(KUBELET, stock) else yamlio.dump(wanted)
-    return [hop.draft.write(node, layout.KUBELET_CONFIG, text, 0o644)]
+    return [hop.draft.write(node, node.kubelet_config_path, text, 0o644)]
 
 
 def state_effects(hop: HopDraft, node: Node) -> tuple[bool, list[Write]]:
@@ -105,7 +105,8 @@ def state_effects(hop: HopDraft, node: Node) -> tuple[bool, list[Write]]:
         for each in (hop.draft.tracked[key].live, hop.draft.documents[key])
     )
     known = effects(old, new)
-    paths = (f"/var/lib/kubelet/{name}" for name in known.state_files)
+    root = node.kubelet_flag("--root-dir") or "/var/lib/kubelet"
+    paths = (f"{root}/{name}" for name in known.state_files)
     return known.drain, [Write(path, None, "absent", None) for path in paths]
 
 
@@ -176,7 +177,7 @@ def _drop_flags(hop: HopDraft, node: Node, present: Version) -> list[Write]:
     passed = (Version(present.major, m + 1) for m in range(present.minor, hop.version.minor))
     leaving = {flag for series in passed for flag in release(series).dropped_kubelet_flags}
     running = kubelet_flags(node)
-    reads_config = running.get("--config") == [layout.KUBELET_CONFIG]
+    reads_config = node.kubelet_flag("--config") == node.kubelet_config_path
     if not (reads_config and hop.draft.documents[node.name, KUBELET].get(SOCKET)):
         leaving.discard(_SOCKET_FLAG)
 

@@ -22,7 +22,7 @@ from kubehop.observe.renders import with_renders
 from kubehop.plan.adoption import plan_adoption
 from kubehop.plan.drift import drift_of
 from kubehop.plan.ownership import addons_of
-from kubehop.workflows.execute import running
+from kubehop.workflows.execute import await_turn, running
 from kubehop.workflows.interrupt import Interrupt
 
 
@@ -56,14 +56,26 @@ async def adopt_drift(
     leave_out: Collection[str] = (),
 ) -> list[Adopted]:
     """`approve` is told where each edit goes, and whether anything would be written."""
-    snapshot = await as_it_stands(access, patches)
-    if unread := [node.unreadable for node in snapshot.nodes if node.unreadable]:
-        raise RefusedError("\n".join(["What all nodes share cannot be told without all.", *unread]))
+    await await_turn(access)
+    snapshot = await _read_every_node(access, patches)
     adopted, steps = plan_adoption(snapshot, leave_out)
     if not await approve(adopted, bool(steps)):
         raise RefusedError("The adoption was not approved.")
     if steps:
         run = Run(access, snapshot, limits, waives=lambda _: False)
         async with running(run, "drift --adopt", interrupt):
+            run.see(await _read_every_node(access, patches))
+            fresh, steps = plan_adoption(run.snapshot, leave_out)
+            if any(each not in adopted for each in fresh):
+                raise RefusedError(
+                    "The hand edits have changed since they were shown. Run the command again."
+                )
             await run_steps(run, steps)
     return adopted
+
+
+async def _read_every_node(access: Access, patches: Mapping[str, str]) -> Snapshot:
+    snapshot = await as_it_stands(access, patches)
+    if unread := [node.unreadable for node in snapshot.nodes if node.unreadable]:
+        raise RefusedError("\n".join(["What all nodes share cannot be told without all.", *unread]))
+    return snapshot

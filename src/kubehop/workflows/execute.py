@@ -21,6 +21,7 @@ from kubehop.model.finding import Finding
 from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Node
 from kubehop.observe.access import Access
+from kubehop.plan.approval import unapproved
 from kubehop.workflows.interrupt import Interrupt
 
 Approve = Callable[[Plan], Awaitable[bool]]
@@ -44,6 +45,17 @@ def require_unblocked(findings: Iterable[Finding]) -> None:
     ]
     if lines:
         raise RefusedError("\n".join(lines))
+
+
+def require_within(approved: Plan, fresh: Plan) -> None:
+    """Refuse a plan, made again under the lock, that is blocked or goes beyond the approved one.
+
+    A question can wait for hours, and no lock is held meanwhile.
+    """
+    require_unblocked(fresh.findings)
+    if news := unapproved(approved, fresh):
+        changed = "The cluster has changed since the plan was shown. Nobody has approved:"
+        raise RefusedError("\n".join([changed, *news, "Run the command again to see a new plan."]))
 
 
 @asynccontextmanager

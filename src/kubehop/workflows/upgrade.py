@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from kubehop.apply.balancer import restore_balancer
 from kubehop.apply.context import Run
+from kubehop.apply.lock import require_unlocked
 from kubehop.apply.runner import run_steps
 from kubehop.apply.stage import stage
 from kubehop.apply.taint import remove_taints
@@ -14,7 +15,14 @@ from kubehop.model.plan import Plan
 from kubehop.model.request import Request
 from kubehop.observe.access import Access
 from kubehop.plan.approval import unapproved
-from kubehop.workflows.execute import Approve, await_turn, join_jobs, require_unblocked, running
+from kubehop.workflows.execute import (
+    Approve,
+    await_turn,
+    join_jobs,
+    require_unblocked,
+    require_within,
+    running,
+)
 from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.survey import observe_for, survey
 
@@ -40,9 +48,12 @@ async def upgrade(
         await undo_leftovers(access, limits)
         return approved
 
-    plan, request = approved, approved.request
+    request = approved.request
     run = Run(access, snapshot, limits, request.waives)
     async with running(run, f"upgrade to {request.target}", interrupt):
+        snapshot, plan = await survey(access, request, patches)
+        require_within(approved, plan)
+        run.see(snapshot)
         await remove_taints(access)
         await stage(run, plan.stages)
         while plan.hops:
@@ -64,6 +75,7 @@ async def upgrade(
 
 async def undo_leftovers(access: Access, limits: Limits) -> None:
     """Undo what a killed run left, which no plan shows."""
+    await require_unlocked(access.api)  # A live run's taints and marks are no leftovers.
     await remove_taints(access)
     await restore_balancer(access, limits)
 

@@ -8,13 +8,40 @@ pki=$1
 field() { printf ' :'; base64 -w0; }
 say() { printf %s "$1"; shift; for word; do printf %s "$word" | field; done; }
 
-unit=$(systemctl show --property FragmentPath --property DropInPaths kubelet | cut -d= -f2-)
-for file in "$MANIFESTS"/* /var/lib/kubelet/config.yaml /var/lib/kubelet/instance-config.yaml \
-  /var/lib/kubelet/kubeadm-flags.env "$HOME_DIR"/marker.json "$HOME_DIR"/patches/* \
-  /etc/default/kubelet /etc/sysconfig/kubelet $unit; do
-  [ -f "$file" ] || continue
-  say file "$file" "$(stat -L -c %Y "$file")"; head -c 2097153 "$file" | field; echo
+say_files() {
+  for file; do
+    [ -f "$file" ] || continue
+    say file "$file" "$(stat -L -c %Y "$file")"; head -c 2097153 "$file" | field; echo
+  done
+}
+say_drop_ins() {
+  for entry in "${1%/}"/*; do
+    case $entry in *.conf) say_files "$entry" ;; esac
+    [ ! -d "$entry" ] || [ -L "$entry" ] || say_drop_ins "$entry"
+  done
+}
+
+# The running kubelet's own words say where its files are.
+kubelet_config=/var/lib/kubelet/config.yaml drop_ins='' cert_dir=/var/lib/kubelet/pki option=''
+for word in $(tr '\0' ' ' 2>/dev/null <"/proc/$(kubelet_pid)/cmdline"); do
+  word=$option$word option=''
+  case $word in
+    --root-dir | --config | --config-dir | --cert-dir) option=$word= ;;
+    --root-dir=*) PODS=${word#*=}/pods ;;
+    --config=*) kubelet_config=${word#*=} ;;
+    --config-dir=*) drop_ins=${word#*=} ;;
+    --cert-dir=*) cert_dir=${word#*=} ;;
+  esac
 done
+
+unit=$(systemctl show --property FragmentPath --property DropInPaths --property EnvironmentFiles \
+  kubelet | cut -d= -f2-)
+# shellcheck disable=SC2086 # systemd lists paths with spaces between them.
+say_files "$MANIFESTS"/* /var/lib/kubelet/config.yaml /var/lib/kubelet/instance-config.yaml \
+  /var/lib/kubelet/kubeadm-flags.env "$HOME_DIR"/marker.json "$HOME_DIR"/patches/* \
+  /etc/default/kubelet /etc/sysconfig/kubelet $unit
+[ "$kubelet_config" = /var/lib/kubelet/config.yaml ] || say_files "$kubelet_config"
+[ -z "$drop_ins" ] || say_drop_ins "$drop_ins"
 
 certificate() {
   [ -f "$2" ] || return 0
@@ -31,6 +58,7 @@ for file in "$pki"/*.crt "$pki"/etcd/*.crt; do
   name=${file#"$pki"/}
   certificate "${name%.crt}" "$file"
 done
+certificate kubelet-serving "$cert_dir/kubelet.crt"
 for name in ca front-proxy-ca etcd/ca; do
   [ ! -f "$pki/$name.key" ] || { say signer "$name"; echo; }
 done
@@ -53,13 +81,6 @@ process() {
   field <"/proc/$2/cmdline"; echo
 }
 version_of() { env -i GOGC=off timeout 20 "$@" 2>/dev/null </dev/null; }
-
-option=
-for word in $(tr '\0' ' ' 2>/dev/null <"/proc/$(kubelet_pid)/cmdline"); do
-  case $option$word in --root-dir=*) PODS=${word#--root-dir=}/pods ;; esac
-  option=
-  [ "$word" != --root-dir ] || option=$word=
-done
 
 for part in $STATIC_PODS; do
   for pid in $(pod_pids "$part"); do
