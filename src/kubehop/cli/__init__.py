@@ -1,33 +1,41 @@
 """The command line: parse, call a workflow, print."""
 
-import os
 import sys
 from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
 from kubehop.cli.app import command_first, tree
+from kubehop.cli.streams import streams
 from kubehop.errors import InputError, KubehopError, RefusedError
 
 _LABELS = {2: "error", 3: "refused", 4: "paused", 5: "failed"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit code."""
-    failure: KubehopError
+    """Run a command, and return its exit code."""
+    with streams.guarded():
+        code = _run(sys.argv[1:] if arguments is None else arguments)
+        if failure := streams.output_failure:
+            advice = "The output is incomplete. Free some space, or send it elsewhere."
+            code = max(code, _fail(InputError(f"{failure} {advice}")))
+    return code
+
+
+def _run(arguments: Sequence[str]) -> int:
     try:
-        tokens = command_first(sys.argv[1:] if arguments is None else arguments)
+        tokens = command_first(arguments)
         return int(tree(tokens)(tokens) or 0)
     except CycloptsError as error:
         error.verbose = False
-        failure = InputError(f"{error} See --help.")
+        return _fail(InputError(f"{error} See --help."))
     except KubehopError as error:
-        failure = error
+        return _fail(error)
     except KeyboardInterrupt:
-        failure = RefusedError("Interrupted.")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return _fail(RefusedError("Interrupted."))
+
+
+def _fail(failure: KubehopError) -> int:
     from kubehop.report.terminal import show
 
     show([f"kubehop: {_LABELS[failure.exit_code]}: {failure}"], error=True)

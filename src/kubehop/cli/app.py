@@ -54,6 +54,7 @@ def tree(tokens: Sequence[str] = ()) -> App:
         result_action="return_value",
         exit_on_error=False,
         print_error=False,
+        suppress_keyboard_interrupt=False,
     )
     upgrade = app.command(App(name="upgrade", help="Plan and apply an upgrade.", sort_key=1))
     for order, (name, (target, summary)) in enumerate(_COMMANDS.items()):

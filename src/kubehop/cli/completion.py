@@ -4,6 +4,8 @@ import sys
 from typing import Literal
 
 from kubehop.cli.app import tree
+from kubehop.cli.streams import streams
+from kubehop.report.terminal import write
 
 
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
@@ -19,7 +21,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     shell
         The shell that will read the script.
     """
-    print(tree().generate_completion(shell=shell))
+    write(tree().generate_completion(shell=shell) + "\n")
 
 
 def for_kubectl() -> None:
@@ -38,4 +40,6 @@ def for_kubectl() -> None:
         elif last.startswith("-"):
             offered = [each.name for each in options if each.show and each.name.startswith("--")]
     # With nothing to offer, the shell completes file names.
-    print(*(word for word in offered if word.startswith(last)), ":4" if offered else ":0", sep="\n")
+    lines = [*(word for word in offered if word.startswith(last)), ":4" if offered else ":0"]
+    with streams.guarded():
+        write("\n".join(lines) + "\n")

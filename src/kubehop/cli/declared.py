@@ -23,7 +23,7 @@ from kubehop.releases.catalog import NEWEST
 from kubehop.report.plan import plan_lines
 from kubehop.report.settings import change_plan_lines
 from kubehop.report.status import pool_lines
-from kubehop.report.terminal import Line, heading, paragraph, show
+from kubehop.report.terminal import Line, heading, paragraph, show, write
 from kubehop.workflows import files
 from kubehop.workflows.declaration import Declaration
 from kubehop.workflows.pools import as_external_result, as_variables, ask_pools
@@ -86,7 +86,7 @@ def pools(
     if tfvars:
         files.write_whole(tfvars, to_json(as_variables(found)), 0o644)
     if terraform:
-        print(json.dumps(as_external_result(found)))
+        write(json.dumps(as_external_result(found)) + "\n")
     else:
         run.report({"pools": found}, pool_lines(found))
 
@@ -119,7 +119,7 @@ def reconcile(
         Print the file's JSON Schema.
     """
     if schema:
-        print(json.dumps(Declaration.model_json_schema(), indent=2))
+        write(json.dumps(Declaration.model_json_schema(), indent=2) + "\n")
         return 0
     options = replace(options, cluster=file or options.cluster)
     seconds = duration("--interval", interval) or 0

@@ -15,15 +15,16 @@ from kubehop.checks.drains import OF_ONE_OBJECT
 from kubehop.cli.limits import limits_of
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.password import sudo_password
+from kubehop.cli.streams import streams
 from kubehop.config.upgrade_file import skipped_phases
-from kubehop.errors import InputError, RefusedError
+from kubehop.errors import InputError, PausedError, RefusedError
 from kubehop.model import selector
 from kubehop.model.limits import Limits
 from kubehop.model.request import Request, Skip
 from kubehop.model.version import Version
 from kubehop.plan.phases import canonical
 from kubehop.report.progress import Progress
-from kubehop.report.terminal import Line, show
+from kubehop.report.terminal import Line, show, write
 from kubehop.workflows.files import read_patches, redacted_json
 from kubehop.workflows.interrupt import Interrupt
 
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PROBE_SECONDS = 0.2
 OPTIONS_FILE = Path("kubehop.yaml")
 
 
@@ -99,25 +101,35 @@ class Invocation:
         return limits_of(self.options, self._pools)
 
     def on_cluster(self, work: Callable[["Access"], Awaitable[T]]) -> T:
-        """The first Ctrl-C lets a run finish its step. The second leaves at once."""
+        """Open the cluster and do `work` there.
+
+        A first Ctrl-C lets a run finish its step, and a second leaves at once. A closed pipe or a
+        hang-up pauses the run in the same way, and counts as neither.
+        """
         from kubehop.workflows.cluster import Connection, opened
 
         given: dict[str, Any] = {**vars(self.options), "pools": self.pools}
         given["sudo_password"] = sudo_password(self.options.ask_sudo_password)
         reach = {each.name: given[each.name] for each in fields(Connection) if given[each.name]}
 
+        finishing = False
+
         def interrupted() -> None:
-            if self.interrupt.run and self.interrupt.run.stop_reason:
+            nonlocal finishing
+            if finishing:
                 self.progress.__exit__()
                 show(["Left. What runs on a node finishes alone; run this again."], error=True)
                 os._exit(4)
             if not self.interrupt():
                 raise KeyboardInterrupt
+            finishing = True
             show(["Finishing the step in hand. Interrupt again to leave at once."], error=True)
 
         async def main() -> T:
             for number in _SIGNALS:
                 asyncio.get_running_loop().add_signal_handler(number, interrupted)
+            streams.on_loss(self.interrupt)
+            _keep_probing()
             async with opened(Connection(**reach), self.progress) as access:
                 return await work(access)
 
@@ -126,7 +138,7 @@ class Invocation:
 
     def report(self, result: object, lines: Iterable[Line]) -> None:
         if self.options.output == "json":
-            sys.stdout.write(redacted_json(result).decode())
+            write(redacted_json(result).decode())
         else:
             show(lines)
 
@@ -138,17 +150,19 @@ class Invocation:
         """Show what is about to be done. With `-o json` that goes to standard error."""
         with self.progress.paused():
             show([*lines, ""], error=self.options.output == "json")
+            if ask and streams.loss:
+                raise PausedError(f"{streams.loss} The run has not begun. Run the command again.")
             if self.options.yes or not ask:
                 return True
             if not self.can_ask:
                 raise RefusedError("There is no terminal to ask on. Pass --yes to go ahead.")
-            print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+            write("Go ahead? [y/N] ", error=True)
             # The event loop cannot see a signal while this waits.
             earlier = {each: signal.signal(each, signal.default_int_handler) for each in _SIGNALS}
-            answer = sys.stdin.readline()
+            agreed = _typed_yes()
             for number, handler in earlier.items():
                 signal.signal(number, handler)
-            return answer.strip().lower() in ("y", "yes")
+            return agreed
 
     async def keeps(self, node: str) -> bool:
         """Ask whether a change on trial is to stay. The node's own clock may end the question."""
@@ -156,13 +170,26 @@ class Invocation:
             return False
         loop, typed = asyncio.get_running_loop(), asyncio.Event()
         with self.progress.paused():
-            print(f"Try {node} now. Keep the change? [y/N] ", end="", file=sys.stderr, flush=True)
+            write(f"Try {node} now. Keep the change? [y/N] ", error=True)
             loop.add_reader(sys.stdin, typed.set)
             try:
                 await typed.wait()
             finally:
                 loop.remove_reader(sys.stdin)
-            return sys.stdin.readline().strip().lower() in ("y", "yes")
+            return _typed_yes()
+
+
+def _keep_probing() -> None:
+    """A run may print nothing for minutes, and prints nothing at all to standard output."""
+    streams.probe()
+    asyncio.get_running_loop().call_later(_PROBE_SECONDS, _keep_probing)
+
+
+def _typed_yes() -> bool:
+    try:
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+    except (OSError, UnicodeDecodeError):  # The terminal is gone, or that was no word.
+        return False
 
 
 def words(values: Iterable[str]) -> tuple[str, ...]:

@@ -5,13 +5,13 @@ import os
 import shlex
 import shutil
 import signal
-import sys
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
 from kubehop.cli.app import tree
 from kubehop.errors import InputError
+from kubehop.report.terminal import show, table, write
 
 app = App(name="lab", help="Boot, use and remove a throwaway real cluster on this machine.")
 
@@ -53,21 +53,21 @@ def up(
 
     spec = Spec(version, control_planes, workers, upgrade_to, etcd_tag)
     prerequisites.require()
-    print(f"Booting {' '.join(spec.nodes)} at {spec.version}.", file=sys.stderr)
+    show([f"Booting {' '.join(spec.nodes)} at {spec.version}."], error=True)
     lab = Lab.up(spec)
     if output == "json":
         found = {"kubeconfig": lab.kubeconfig, "sshConfig": lab.ssh_config}
-        print(json.dumps({**found, "binaries": lab.binaries_url}, indent=2, default=str))
+        write(json.dumps({**found, "binaries": lab.binaries_url}, indent=2, default=str) + "\n")
         return
     plan = (
         *("kubehop", "lab", "run", "kubehop", "upgrade", "plan", spec.versions[-1]),
         *("--ssh-config", str(lab.ssh_config), "--binaries", lab.binaries_url),
         *("--waive", "SystemVerification"),
     )
-    print(f"kubeconfig  {lab.kubeconfig}")
-    print(f"ssh_config  {lab.ssh_config}")
-    print(f"binaries    {lab.binaries_url}")
-    print(f"\nThe lab can be reached only through `kubehop lab run`. Try:\n\n  {shlex.join(plan)}")
+    files = [("kubeconfig", lab.kubeconfig), ("ssh_config", lab.ssh_config)]
+    show(table([*files, ("binaries", lab.binaries_url)]))
+    hint = "The lab can be reached only through `kubehop lab run`. Try:"
+    show(["", hint, "", f"  {shlex.join(plan)}"])
 
 
 @app.command(
@@ -114,4 +114,4 @@ def down(*, output: Output = "text") -> None:
 
     Lab.down()
     if output == "json":
-        print("{}")
+        write("{}\n")

@@ -19,6 +19,13 @@ def show(lines: Iterable[Line], *, error: bool = False) -> None:
         console.print(line if isinstance(line, Text) else styled(line))
 
 
+def write(text: str, *, error: bool = False) -> None:
+    """Print a document or a question as it is. A terminal gets no control characters."""
+    stream = sys.stderr if error else sys.stdout
+    stream.write(printable(text) if stream.isatty() else text)
+    stream.flush()
+
+
 def styled(text: str, style: str = "") -> Text:
     return Text.assemble((printable(text), style))  # As a span, so that `+` does not spread it.
 

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM."""
+"""A request from outside to pause: Ctrl-C, SIGTERM, a hang-up or a closed pipe."""
 
 from __future__ import annotations
 
