@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -106,6 +107,31 @@ async def test_from_elsewhere_only_once_the_lease_has_lapsed(kube, dead, place):
     await edit(kube, renewTime=ago(SECONDS + 1))
     await held(kube, "second")
     assert "(second," in await holder(kube)
+
+
+def set_clock(monkeypatch, seconds):
+    class Wrong(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(seconds=seconds)
+
+    monkeypatch.setattr(module, "datetime", Wrong)
+
+
+@pytest.mark.parametrize(("holders", "contenders"), [(0, 2 * SECONDS), (-2 * SECONDS, 0)])
+async def test_a_wrong_clock_takes_over_no_live_run(kube, monkeypatch, holders, contenders):
+    set_clock(monkeypatch, holders)
+    await held(kube)
+    set_clock(monkeypatch, contenders)
+    with pytest.raises(RefusedError, match="Another run"):
+        await held(kube, "second")
+
+
+async def test_another_machine_of_the_same_name_is_not_taken_for_this_one(kube, dead):
+    await held(kube)
+    await edit(kube, f"{socket.gethostname()} {Path('/proc/self/ns/pid').stat().st_ino} {dead}")
+    with pytest.raises(RefusedError, match="Another run"):
+        await held(kube, "second")
 
 
 @pytest.mark.parametrize("taken", [False, True])

@@ -1,4 +1,7 @@
-"""One run at a time: a Lease in kube-system, renewed while the run lasts."""
+"""One run at a time: a Lease in kube-system, renewed while the run lasts.
+
+Renewals are stamped and judged by the API server's clock, since operators' clocks disagree.
+"""
 
 import asyncio
 import os
@@ -9,6 +12,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
+from pathlib import Path
 
 from kubehop.errors import PausedError, RefusedError
 from kubehop.host.transport import last_lines
@@ -46,13 +50,16 @@ class Lock:
         while True:
             began, found = time.time(), await self._api.find(_PATH)
             if not found or _holder(found) != self._holder:
-                _require_abandoned(found)
+                await _require_abandoned(self._api, found)
             annotations = {_FORMAT: "1", _PROCESS: _this_process()}
             metadata: Document = {"name": NAME, "annotations": annotations}
             if found:
                 metadata["resourceVersion"] = found["metadata"]["resourceVersion"]
             spec = {"holderIdentity": self._holder, "leaseDurationSeconds": SECONDS}
-            lease = {"metadata": metadata, "spec": spec | {"acquireTime": _now()}}
+            lease = {
+                "metadata": metadata,
+                "spec": spec | {"acquireTime": _stamp(datetime.now(UTC))},
+            }
             if await self._store(lease, began):
                 return
 
@@ -78,7 +85,7 @@ class Lock:
     async def _store(self, lease: Document, began: float) -> bool:
         """False if someone else wrote first."""
         lease["metadata"].setdefault("annotations", {})[_STEP] = self.step
-        lease["spec"]["renewTime"] = _now()
+        lease["spec"]["renewTime"] = _stamp(await self._api.time())
         try:
             if "resourceVersion" in lease["metadata"]:
                 await self._api.replace(_PATH, lease)
@@ -111,7 +118,7 @@ async def locked(
 
 async def require_unlocked(api: Api) -> None:
     """Ask before planning: a cluster in the midst of a run has findings that would mislead."""
-    _require_abandoned(await api.find(_PATH))
+    await _require_abandoned(api, await api.find(_PATH))
 
 
 async def unlock(api: Api) -> str | None:
@@ -124,11 +131,11 @@ async def unlock(api: Api) -> str | None:
 
 async def live_run(api: Api) -> str:
     """Empty if no run holds the lock."""
-    return _described(await api.find(_PATH))
+    return await _described(api, await api.find(_PATH))
 
 
-def _described(lease: Document | None) -> str:
-    if not lease or _is_abandoned(lease):
+async def _described(api: Api, lease: Document | None) -> str:
+    if not lease or _is_abandoned(lease, await api.time()):
         return ""
     step = (lease["metadata"].get("annotations") or {}).get(_STEP, "unknown")
     return (
@@ -137,18 +144,18 @@ def _described(lease: Document | None) -> str:
     )
 
 
-def _require_abandoned(lease: Document | None) -> None:
-    if other := _described(lease):
+async def _require_abandoned(api: Api, lease: Document | None) -> None:
+    if other := await _described(api, lease):
         raise RefusedError(
             f"Another run holds the cluster: {other}. Wait for it. If it is dead, its lock lapses "
             f"within {SECONDS} s, or run `kubehop unlock`."
         )
 
 
-def _is_abandoned(lease: Document) -> bool:
+def _is_abandoned(lease: Document, now: datetime) -> bool:
     spec = lease["spec"]
     try:
-        age = datetime.now(UTC) - datetime.fromisoformat(spec.get("renewTime") or "")
+        age = now - datetime.fromisoformat(spec.get("renewTime") or "")
     except ValueError:  # No run wrote that.
         return True
     if age > timedelta(seconds=spec.get("leaseDurationSeconds") or 0):
@@ -167,16 +174,17 @@ def _is_abandoned(lease: Document) -> bool:
 
 
 def _this_process() -> str:
-    """A process ID means something only on its machine, and in its PID namespace."""
-    namespace = 0
-    with suppress(OSError):
-        namespace = os.stat("/proc/self/ns/pid").st_ino  # noqa: PTH116
-    return f"{socket.gethostname()} {namespace} {os.getpid()}"
+    """Name this process. Its ID counts only in one boot of one machine, and one PID namespace."""
+    place = ""
+    with suppress(OSError):  # Two machines can have the same host name.
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        place = f"{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"
+    return f"{socket.gethostname()} {place} {os.getpid()}"
 
 
 def _holder(lease: Document) -> str:
     return str(lease["spec"].get("holderIdentity"))
 
 
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+def _stamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")

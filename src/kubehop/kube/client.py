@@ -5,6 +5,8 @@ import builtins
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import count
 from pathlib import Path
@@ -74,6 +76,10 @@ class Api:
         """Seconds for which to retry. Raise it while API servers restart."""
         self._session = session
 
+    def briefly(self) -> "Api":
+        """Return a client that retries only for the usual few seconds."""
+        return Api(self._session)
+
     async def get(self, path: str, **params: Param) -> Document:
         return self._decode(await self._request("GET", path, params), Document, path)
 
@@ -132,9 +138,25 @@ class Api:
     async def raw(self, path: str) -> bytes:
         return await self._request("GET", path, {})
 
+    async def time(self) -> datetime:
+        """The API server's clock, to the second."""
+        response = await self._send("GET", "/version", {})
+        try:
+            return parsedate_to_datetime(response.headers.get("Date", "")).replace(tzinfo=UTC)
+        except ValueError:
+            raise RefusedError(
+                f"The answer from {self.server} has no Date header, and the lock needs its time. "
+                "Let the proxy in front of the API pass that header on."
+            ) from None
+
     async def _request(
         self, method: str, path: str, params: Mapping[str, Param], body: Document | None = None
     ) -> bytes:
+        return (await self._send(method, path, params, body)).content
+
+    async def _send(
+        self, method: str, path: str, params: Mapping[str, Param], body: Document | None = None
+    ) -> httpx.Response:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         request = {
             "params": {key: value for key, value in params.items() if value is not None} or None,
@@ -157,7 +179,7 @@ class Api:
             if self.patience <= 0 or (retries and clock() - started >= self.patience):
                 raise failure
             await asyncio.sleep(min(0.1 * 2 ** min(retries, 4), 1, self.patience))
-        return response.content
+        return response
 
     async def _before_sending(self, method: str, path: str) -> None:
         """Called before each try."""
