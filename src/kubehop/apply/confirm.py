@@ -38,13 +38,16 @@ async def confirm(run: Run, step: Confirm) -> None:
 async def run_kubeadm(run: Run, step: Kubeadm) -> None:
     node, command = run.nodes[step.node], f"kubeadm {' '.join(step.arguments[:2])}"
     run.access.working(node.name, f"running {command}")
-    run.changed = True
+    was_changed, run.changed = run.changed, True
     for _ in range(_TRIES):
         await run.require_lock()
-        outcome = await upgrade(run.access.host(node), step, lambda _: None)
+        outcome = await upgrade(run.access.host(node), run.planned[node.name], step)
         if outcome.end == "ok" or not _PASSING.search(outcome.report):
             break
         await _await_mirror_pods(run)
+    if outcome.end == "refused":
+        run.changed = was_changed or bool(run.finished)
+        raise RefusedError(f"{node.name} was not touched: {complaint(outcome.report)}")
     if outcome.end != "ok":
         run.states[node.name] = f"{command} failed"
         raise RefusedError(f"{node.name}: {command} failed: {complaint(outcome.report)}")

@@ -32,6 +32,8 @@ class Run:
     """By node, the last thing that happened there."""
     nodes: dict[str, Node] = field(default_factory=dict)
     """Kept up to date as the run goes."""
+    planned: dict[str, Node] = field(default_factory=dict)
+    """The nodes as the plan in hand saw them."""
 
     finished: list[Swap | Update] = field(default_factory=list)
     """What has taken effect, in order."""
@@ -51,7 +53,8 @@ class Run:
 
     def see(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.nodes = {node.name: node for node in snapshot.nodes}
+        self.planned = {node.name: node for node in snapshot.nodes}
+        self.nodes = dict(self.planned)
 
     @property
     def control_planes(self) -> list[Node]:

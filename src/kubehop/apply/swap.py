@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from kubehop.apply.balancer import out_of_balancer
+from kubehop.apply.configz import verify_kubelet
 from kubehop.apply.context import Run
 from kubehop.apply.swap_inputs import swap_inputs
 from kubehop.checks.files import flags_not_running
@@ -16,6 +17,7 @@ from kubehop.checks.skew import after, new_violations
 from kubehop.concurrently import concurrently
 from kubehop.diff.pods import argv, flags
 from kubehop.errors import RefusedError
+from kubehop.host.binaries import planned_binaries
 from kubehop.host.installers.manager import Manager
 from kubehop.host.job import Inputs, Outcome, run_job
 from kubehop.host.transport import last_lines
@@ -33,7 +35,7 @@ _HEALTH_SECONDS = 90
 CONFIRM_TRIAL = (
     f"""cd {layout.HOME}/job && [ "$(tail -n 1 journal)" = 'on trial' ] && touch confirmed"""
 )
-_TOLD = ("stopping", "awaiting", "making", "installing", "rolling", "reconnecting")
+_TOLD = ("stopping", "awaiting", "making", "restarting", "installing", "rolling", "reconnecting")
 _FRESH_SECONDS = 1.5
 """The answers that end one swap may start the next."""
 
@@ -42,7 +44,7 @@ async def swap(run: Run, step: Swap) -> None:
     if step.restart or step.kubelet:
         await require_safe(run, step)
     node, host = run.nodes[step.node], run.access.host(run.nodes[step.node])
-    inputs = swap_inputs(node, step)
+    inputs = swap_inputs(node, step) | planned_binaries(run.planned[step.node], step)
     if step.restart or step.kubelet:
         installed = node.machine.binaries.get("kubectl") if node.machine else None
         fetch = run.access.cache.find
@@ -75,7 +77,11 @@ async def _carry_out(run: Run, node: Node, step: Swap, scripts: list[str], input
         run.changed = was_changed or bool(run.finished)
     _judge(run, node.name, outcome)
     run.finished.append(step)
+    if outcome.end == "partly":
+        run.states[node.name] = "swapped, but another static pod has not come back"
+        raise RefusedError(f"{node.name}: {last_lines(outcome.report, 8)}")
     await _verify(run, step)
+    await verify_kubelet(run, node, step)
     moved = [*step.restart, *(["kubelet"] if step.kubelet else [])]
     run.reached(node.name, f"restarted {', '.join(moved)}" if moved else "files are written")
 
@@ -112,9 +118,9 @@ def _judge(run: Run, node: str, outcome: Outcome) -> None:
         run.states[node] = "rolled back, and healthy"
         raise RefusedError(f"{node} was rolled back. {said}")
     if outcome.end == "stuck":
-        run.states[node] = "rolled back, but NOT healthy: it needs you"
+        run.states[node] = "NOT healthy, and its rollback has failed: it needs you"
         raise RefusedError(
-            f"{node} did not come up, and is still unhealthy with its old files back.\n{said}\n"
+            f"{node} did not come up, and its rollback has failed too.\n{said}\n"
             f"The old and new files and the journal are in {layout.HOME}/job there."
         )
 

@@ -9,7 +9,7 @@ from kubehop.model.layout import APISERVER
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Swap, Write
 from kubehop.plan.edits import read_render
-from kubehop.plan.endpoints import health_probe, kubelet_probes, manifests_of
+from kubehop.plan.endpoints import etcd_access, health_probe, kubelet_probes, manifests_of
 from kubehop.plan.versions import running
 
 
@@ -39,7 +39,13 @@ def swap_inputs(node: Node, step: Swap) -> Inputs:
     if root := kubelet_flags(node).get("--root-dir"):
         inputs["kubelet-root"] = root[-1]
     if step.keep_etcd:
-        inputs["keep-etcd"] = ""
+        [access] = etcd_access(new).values()
+        inputs |= {
+            "keep-etcd": "",
+            "probes/etcd-version": _lines([*access, "get", "--raw", "/version"]),
+        }
+    if step.readers:
+        inputs["readers"] = _lines(list(step.readers))
     if step.trial:
         inputs["trial"] = str(step.trial)
     return inputs

@@ -7,14 +7,16 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from kubehop import yamlio
+from kubehop.checks.encryption import check_encryption
 from kubehop.checks.hops import first_hops
 from kubehop.diff.flags import parse_flags, read_flags_file
+from kubehop.diff.kubelet_overrides import drop_ins
 from kubehop.diff.pods import argv
 from kubehop.errors import InputError
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.layout import STATIC_PODS
-from kubehop.model.machine import Machine
+from kubehop.model.machine import Machine, Process
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.steps import Swap
@@ -25,6 +27,7 @@ _OWN_NAME = re.compile(rf"""\bname"?:\s*["']?({"|".join(STATIC_PODS)})(?![\w.-])
 
 
 def check_files(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    yield from check_encryption(snapshot, hops)
     first_swap = first_hops(hops, Swap)
     for node in snapshot.nodes:
         if node.name in first_swap and node.machine:
@@ -74,15 +77,20 @@ def not_loaded(node: Node) -> dict[str, str]:
         elif names := flags_not_running(argv(manifest, part), process.argv):
             found[layout.path_of(part)] = f"{part} runs with another {', '.join(names)}"
     if kubelet := machine.processes.get("kubelet"):
-        config = machine.files.get(layout.KUBELET_CONFIG)
-        if config and config.modified > kubelet.started + _CLOCK_SLACK:
-            found[layout.KUBELET_CONFIG] = "it was saved after the kubelet started"
+        for path in (node.kubelet_config_path, *drop_ins(node)):
+            if (config := machine.files.get(path)) and is_later(config.modified, kubelet):
+                found[path] = "it was saved after the kubelet started"
         if text := node.text(layout.KUBELET_FLAGS):
             written = parse_flags(read_flags_file(text, f"{node.name}:kubeadm-flags.env")["args"])
             live = parse_flags(kubelet.argv)
             if names := [n for n, values in written.items() if values[0] not in live.get(n, ())]:
                 found[layout.KUBELET_FLAGS] = f"the kubelet runs without its {', '.join(names)}"
     return found
+
+
+def is_later(modified: int, process: Process) -> bool:
+    """Whether a file was saved after that process had started."""
+    return modified > process.started + _CLOCK_SLACK
 
 
 def flags_not_running(written: Sequence[str], running: Sequence[str]) -> list[str]:
@@ -99,7 +107,7 @@ def flags_not_running(written: Sequence[str], running: Sequence[str]) -> list[st
 
 def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
     """The kubelet loads every file there, whatever its name ends in."""
-    for path, (namespace, name), pod in _other_pods(machine):
+    for path, (namespace, name), pod in other_pods(machine):
         if name not in STATIC_PODS or namespace != "kube-system":
             continue
         message = f"It defines the pod {name} too, and may run in place of {name}.yaml."
@@ -111,7 +119,7 @@ def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
 
 def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
     """The kubelet takes YAML that kubehop does not, such as a repeated key."""
-    pods = {path for path, _, _ in _other_pods(machine)}
+    pods = {path for path, _, _ in other_pods(machine)}
     for path, text in _other_files(machine):
         if path in pods or not text.strip():
             continue
@@ -127,7 +135,7 @@ def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
 def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
     """kubehop leaves other static pods alone, but a restarted kubelet chooses between them anew."""
     first: dict[tuple[str, str], str] = {}
-    for path, key, _ in _other_pods(machine):
+    for path, key, _ in other_pods(machine):
         if first.setdefault(key, path) != path and key[1] not in STATIC_PODS:
             message = f"It defines the pod {key[1]}, and so does {first[key]}. Only one runs."
             fix = f"Move one out of {layout.MANIFESTS}."
@@ -140,7 +148,7 @@ def _other_files(machine: Machine) -> Iterator[tuple[str, str]]:
             yield path, file.text
 
 
-def _other_pods(machine: Machine) -> Iterator[tuple[str, tuple[str, str], Document]]:
+def other_pods(machine: Machine) -> Iterator[tuple[str, tuple[str, str], Document]]:
     """The path, namespace, name and content of each manifest that is not kubeadm's."""
     for path, text in _other_files(machine):
         try:

@@ -10,10 +10,14 @@ from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.finding import Finding
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
-from kubehop.model.machine import EtcdPeer
+from kubehop.model.machine import EtcdPeer, Machine
 from kubehop.model.snapshot import Node, Snapshot
 
 _MEND = "Mend etcd first: stopping another member could lose quorum."
+_MEND_JOB = (
+    f"Mend the cause, which {layout.HOME}/job/report names. Then run the command that began it "
+    "again: it puts the old files back and goes on."
+)
 _ETCD_FIXES = {
     "NOSPACE": "It takes no writes. Compact, defragment each member, and `etcdctl alarm disarm`.",
     "CORRUPT": "Replace the member that the alarm names, and then `etcdctl alarm disarm`.",
@@ -29,12 +33,19 @@ def require_control_plane(snapshot: Snapshot) -> None:
         if not node.machine:
             reasons.append(node.unreadable or f"{node.name} was not read.")
         elif missing := [path for path in needed if node.text(path) is None]:
-            fix = "Let its job end." if node.machine.job else "Restore it from a backup."
-            reasons.append(f"{node.name} has no {missing[0]}. {fix}")
+            reasons.append(f"{node.name} has no {missing[0]}. {_way_back(node.machine)}")
         elif node.apiserver and not node.apiserver.version:
             reasons += [f"{each.subject}: {each.message} {each.fix}" for each in _of_node(node)]
     if reasons:
         raise RefusedError("\n".join(reasons))
+
+
+def _way_back(machine: Machine) -> str:
+    if machine.job:
+        return "Let its job end."
+    if machine.stuck:
+        return f"Its last job ended stuck. {_MEND_JOB}"
+    return f"Put it back from a backup, or from {layout.HOME}/job/files if a job left it there."
 
 
 def check_health(snapshot: Snapshot, blocking: bool) -> list[Finding]:
@@ -54,7 +65,8 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
     members = [member for node in nodes for member in node.etcd]
     unseen = {each for member in members for each in member.members} - {m.id for m in members}
     stacked = any(node.text(layout.path_of(ETCD)) for node in nodes)
-    if unseen and stacked and not findings:
+    # A member that nobody asked may be that of a node that could not be read.
+    if unseen and stacked and not findings and all(node.etcd for node in nodes):
         named = sorted({described(p) for member in members for p in member.peers if p.id in unseen})
         findings.append(
             Finding(
@@ -62,7 +74,8 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
                 "etcd",
                 f"{len(unseen)} member(s) belong to no control-plane node, so quorum is unknown"
                 f"{': ' if named else ''}{', '.join(named)}.",
-                "Remove a dead member with `etcdctl member remove`.",
+                "Ask it with `etcdctl endpoint health --cluster`. If its machine is gone for good, "
+                "remove it with `etcdctl member remove`.",
             )
         )
     return findings
@@ -97,6 +110,9 @@ def _busy(snapshot: Snapshot) -> Iterator[Finding]:
         if node.machine and node.machine.job:
             message = f"A job has not ended: {node.machine.job}."
             yield Finding("JobRunning", node.name, message, "`apply` waits for it and goes on.")
+        elif node.machine and node.machine.stuck:
+            message = f"A job could not take its change back: {node.machine.stuck}."
+            yield Finding("JobStuck", node.name, message, _MEND_JOB)
 
 
 def _mislabelled_etcd(snapshot: Snapshot) -> Iterator[Finding]:

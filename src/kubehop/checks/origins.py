@@ -3,21 +3,22 @@
 import re
 from collections.abc import Mapping
 
+from kubehop.diff.kubelet_overrides import drop_ins
 from kubehop.model import layout
 from kubehop.model.snapshot import Node
 
-_ENVIRONMENT = (layout.KUBELET_FLAGS, "/etc/default/kubelet", "/etc/sysconfig/kubelet")
-_UNIT = re.compile(r"/kubelet\.service(\.d/[^/]+\.conf)?$")
 _COMMENT = re.compile(r"^[ \t]*[#;].*", re.MULTILINE)
 
 
 def kubelet_files(node: Node) -> dict[str, str]:
     """By path, what the kubelet's command line may be made of."""
     files = node.machine.files if node.machine else {}
+    configs = {layout.KUBELET_CONFIG, layout.INSTANCE_CONFIG, node.kubelet_config_path}
+    configs |= drop_ins(node).keys()
     return {
         path: file.text
         for path, file in files.items()
-        if path in _ENVIRONMENT or _UNIT.search(path)
+        if path not in configs and not path.startswith((layout.MANIFESTS, layout.HOME))
     }
 
 
@@ -32,8 +33,9 @@ def naming(files: Mapping[str, str], word: str) -> list[str]:
 
 
 def kubelet_fix(node: Node, word: str) -> str:
-    """For a flag or a gate on the kubelet's command line."""
+    """For a flag or a gate on the kubelet's command line, or in a drop-in."""
     restart = "run `systemctl daemon-reload` and restart the kubelet"
-    if paths := naming(kubelet_files(node), word):
+    texts = {path: node.text(path) or "" for path in drop_ins(node)}
+    if paths := naming(kubelet_files(node) | texts, word):
         return f"Remove {word} from {' and '.join(paths)}, then {restart}."
     return f"Remove {word} where `systemctl cat kubelet` shows it, if anywhere, then {restart}."

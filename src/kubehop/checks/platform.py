@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kubehop.diff.flags import kubelet_flags
-from kubehop.model import layout
+from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
 from kubehop.model.snapshot import Node, Snapshot, parsed
@@ -17,12 +17,12 @@ def check_platforms(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding
     """Each problem once for a node, at the first hop where it bites."""
     nodes = {node.name: node for node in snapshot.nodes}
     hosts = snapshot.surroundings.hosts if snapshot.surroundings else {}
-    configs = {name: node.text(layout.KUBELET_CONFIG) for name, node in nodes.items()}
+    configs = {name: node.text(node.kubelet_config_path) for name, node in nodes.items()}
     found: dict[tuple[str, str], Finding] = {}
     for step in (step for hop in hops for step in hop.all_steps if isinstance(step, Swap)):
         node, version = nodes[step.node], step.kubelet
         for write in step.writes:
-            if write.path == layout.KUBELET_CONFIG:
+            if write.path == node.kubelet_config_path:
                 configs[node.name] = write.text
         if not version or version.series == node.kubelet.series:
             continue
@@ -69,8 +69,8 @@ def _kernel(node: Node, version: Version) -> Iterator[Finding]:
 
 def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Finding]:
     support = release(version).cgroup_v1
-    source = f"{node.name}:{layout.KUBELET_CONFIG}"
-    settings = parsed(config, source, "KubeletConfiguration") if config else {}
+    source = f"{node.name}:{node.kubelet_config_path}"
+    settings = with_drop_ins(node, parsed(config, source, "KubeletConfiguration") if config else {})
     flag = _flag(node, "--fail-cgroupv1")
     allowed = settings.get("failCgroupV1") is False or flag.lower() in ("false", "f", "0")
     fix = "Boot it with systemd.unified_cgroup_hierarchy=1."
@@ -80,7 +80,6 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
             node.name,
             f"It runs cgroup v1, on which the kubelet of {version.series} does not start.",
             f"{fix} To stay, set the kubelet's failCgroupV1 to false and waive SystemVerification.",
-            severity="warning" if _flag(node, "--config-dir") else "blocker",  # Those are unread.
             waivable=True,
             hop=version,
         )

@@ -12,6 +12,7 @@ from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import retired_entries, retired_flag, retired_values
 from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
 from kubehop.diff.flags import kubelet_flags, parse_flags
+from kubehop.diff.kubelet_overrides import drop_ins, with_drop_ins
 from kubehop.diff.pods import argv, flags, image_version
 from kubehop.errors import InputError
 from kubehop.model import layout
@@ -51,7 +52,6 @@ def _at_hop(snapshot: Snapshot, hop: Hop) -> _Found:
             case Swap(kubelet=Version()):
                 yield from _kubelet_config(nodes[step.node], step)
                 yield from _idle_kubelet_flags(nodes[step.node], hop.version)
-                yield from _kubelet_drop_ins(nodes[step.node], hop.version)
 
 
 def _kubeadm_gates(snapshot: Snapshot, version: Version) -> _Found:
@@ -124,26 +124,21 @@ def _proxy_config(snapshot: Snapshot, version: Version) -> _Found:
 
 
 def _kubelet_config(node: Node, swap: Swap) -> _Found:
-    written = {write.path: write.text for write in swap.writes}
-    if not (text := written.get(layout.KUBELET_CONFIG) or node.text(layout.KUBELET_CONFIG)):
+    written, path = {write.path: write.text for write in swap.writes}, node.kubelet_config_path
+    if not (text := written.get(path) or node.text(path)):
         return
-    config = parsed(text, f"{node.name}:{layout.KUBELET_CONFIG}", "KubeletConfiguration")
+    config = with_drop_ins(node, parsed(text, f"{node.name}:{path}", "KubeletConfiguration"))
     for value in retired_values("kubelet", config, swap.version):
         message = f"kubelet {swap.version} does not start with `{value}`."
         fix = (
             f"Change it with `kubehop config set kubelet.{value.partition(':')[0]}=VALUE`, or in "
-            f"{layout.KUBELET_CONFIG} if only this node has it."
+            f"{path} if only this node has it."
         )
+        for source, drop_in in drop_ins(node).items():
+            if value in retired_values("kubelet", drop_in, swap.version):
+                fix = f"Change it in {source}, and restart the kubelet."
         subject = f"kubelet on {node.name}"
         yield value, Finding("RejectedSetting", subject, message, fix, waivable=True)
-
-
-def _kubelet_drop_ins(node: Node, version: Version) -> _Found:
-    folder = kubelet_flags(node).get("--config-dir", [""])[-1]
-    if folder and node.kubelet.series < version.series:
-        message = f"The settings in {folder} were not read, and a later kubelet may reject one."
-        fix = "Check their feature gates against the release notes."
-        yield folder, Finding("FlagsUnchecked", f"kubelet on {node.name}", message, fix, "warning")
 
 
 def _idle_kubelet_flags(node: Node, version: Version) -> _Found:

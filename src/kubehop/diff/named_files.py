@@ -6,6 +6,11 @@ from kubehop.model.value import Document
 ENCRYPTION_FLAG = "--encryption-provider-config"
 
 _NOT_READ = ("--audit-log-path", "--log-file", "--log-dir", "--data-dir", "--wal-dir", "--cert-dir")
+_WATCHED = (
+    *("--client-ca-file", "--requestheader-client-ca-file", "--oidc-ca-file"),
+    *("--authentication-config", "--authorization-config"),
+    *("--cluster-signing-cert-file", "--cluster-signing-key-file"),
+)
 _OF_ONE_NODE = (
     *("--tls-cert-file", "--tls-private-key-file", "--etcd-certfile", "--etcd-keyfile"),
     *("--kubelet-client-certificate", "--kubelet-client-key"),
@@ -23,6 +28,13 @@ def named_files(manifest: Document, part: str) -> dict[str, str]:
         if value.startswith("/") and flag not in _NOT_READ
     }
     return {flag: path for flag, path in paths.items() if path}
+
+
+def is_reloaded(manifest: Document, part: str, flag: str) -> bool:
+    """Whether the component reads that file again by itself when it changes."""
+    if flag == ENCRYPTION_FLAG:
+        return flags(manifest, part).get(f"{flag}-automatic-reload", "").lower() == "true"
+    return flag in _WATCHED
 
 
 def shared_files(manifest: Document, part: str) -> dict[str, str]:

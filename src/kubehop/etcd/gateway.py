@@ -5,7 +5,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -19,6 +19,8 @@ _POST = script() + '\nbody=$1 path=$2; shift 2; echo "$body" | kube "$@" create 
 _GET = script() + '\npath=$1; shift; kube "$@" get --raw "$path" </dev/null'
 _LIMIT = "--request-timeout=5s"
 _RESTARTS = 2
+_PAGE = 200
+_FIELD = re.compile(rb'"(key|value)": ?"([\w+/=]*)')
 _TRAILER = hashlib.sha256().digest_size
 
 
@@ -65,6 +67,23 @@ class Gateway:
         """Move the leadership, which this member must hold."""
         await self._post("/v3/maintenance/transfer-leadership", {"targetID": successor})
 
+    async def heads(self, prefix: str) -> AsyncIterator[tuple[str, bytes]]:
+        """Yield each key under that prefix with the first few hundred bytes of its value."""
+        start, end = prefix.encode(), prefix.encode()[:-1] + bytes([ord(prefix[-1]) + 1])
+        while True:
+            span = {"key": _base64(start), "range_end": _base64(end), "limit": _PAGE}
+            page = await self._host.run(script("heads"), json.dumps(span), *self._access)
+            if page.stdout.endswith(b"failed\n"):
+                raise RefusedError(f"{self._host.name}: etcd lists no keys: {_said(page.stderr)}")
+            for field, data in _FIELD.findall(page.stdout):
+                decoded = base64.b64decode(data[: len(data) // 4 * 4])
+                if field == b"key":
+                    start = decoded + b"\0"
+                else:
+                    yield start[:-1].decode(errors="replace"), decoded
+            if not re.search(rb'"more": ?true', page.stdout):
+                return
+
     async def save_snapshot(self, output: BinaryIO) -> None:
         """As `etcdctl snapshot save` writes it: the database, and then its SHA-256."""
         for _ in range(_RESTARTS):
@@ -103,6 +122,10 @@ class Gateway:
                 f"{self._host.name}: {self._endpoint} does not answer as etcd's JSON gateway. "
                 "Check that etcd runs without --enable-grpc-gateway=false."
             ) from None
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
 
 
 def _peer(member: dict[str, Any]) -> EtcdPeer:

@@ -20,7 +20,7 @@ MAX_FILE = 2 * 2**20
 
 
 async def inspect(host: Host, certificates_dir: str) -> Machine:
-    result = await host.run(script("inspect"), certificates_dir)
+    result = await host.run(script("stuck", "inspect"), certificates_dir)
     found: dict[bytes, list[list[bytes]]] = defaultdict(list)
     try:
         for kind, *fields in map(bytes.split, result.stdout.splitlines()):
@@ -81,6 +81,7 @@ def _machine(found: dict[bytes, list[list[bytes]]], node: str) -> Machine:
         servers={_text(name): _text(server) for name, server in found[b"server"]},
         resolved=bool(found[b"resolved"]),
         job="".join(last_lines(_text(title), 1) for [title] in found[b"job"]),
+        stuck="".join(last_lines(_text(title), 1) for [title] in found[b"stuck"]),
         kubelet_serving=serving,
     )
 

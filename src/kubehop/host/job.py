@@ -46,6 +46,11 @@ async def run_job(
     return await follow_job(host, say, ident)
 
 
+async def retry_job(host: Host) -> bool:
+    """Start a swap that ended `stuck` again. Returns whether the node now has a job to follow."""
+    return not (await host.run(script("stuck", "job"), "retry", check=False)).status
+
+
 async def follow_job(host: Host, say: Callable[[str], None], ident: str = "") -> Outcome:
     """Wait for the job with that ID, or for whichever the node has."""
     clock = asyncio.get_running_loop().time

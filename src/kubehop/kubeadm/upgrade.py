@@ -1,16 +1,16 @@
 """`kubeadm upgrade`: its dry run, its real run, and what each says."""
 
 import re
-from collections.abc import Callable
 
 from kubehop.checks.releases import POLICY
+from kubehop.host.binaries import planned_binaries
 from kubehop.host.installers.manager import Manager
 from kubehop.host.job import Inputs, Outcome, file_inputs, run_job
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
 from kubehop.kubeadm.render import complaint
 from kubehop.model import layout
-from kubehop.model.snapshot import Objection
+from kubehop.model.snapshot import Node, Objection
 from kubehop.model.steps import Kubeadm
 from kubehop.model.value import to_json
 
@@ -37,9 +37,10 @@ async def dry_run(host: Host, kubeadm: str, step: Kubeadm) -> tuple[Objection, .
     return tuple(dict.fromkeys(objections))
 
 
-async def upgrade(host: Host, step: Kubeadm, say: Callable[[str], None]) -> Outcome:
+async def upgrade(host: Host, node: Node, step: Kubeadm) -> Outcome:
+    """Run it as a job. `node` is as the plan saw it."""
     inputs = _inputs(layout.staged(step.version, "kubeadm"), step)
-    inputs |= file_inputs(step.writes, step.installs)
+    inputs |= file_inputs(step.writes, step.installs) | planned_binaries(node, step)
     inputs |= {f"hidden/{number}.json": to_json(each) for number, each in enumerate(step.hide)}
     title = f"kubeadm {' '.join(step.arguments[:2])} to {step.version}"
     scripts = ["kubeadm/upgrade", "kubeadm/confirm"]
@@ -47,7 +48,7 @@ async def upgrade(host: Host, step: Kubeadm, say: Callable[[str], None]) -> Outc
         manager = Manager(host, step.packages.manager)
         inputs |= await manager.job_inputs(step.packages)
         scripts[:0] = manager.scripts
-    return await run_job(host, title, scripts, inputs, say)
+    return await run_job(host, title, scripts, inputs, lambda _: None)
 
 
 def found_equal(report: str) -> set[str]:

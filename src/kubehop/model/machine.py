@@ -14,6 +14,17 @@ class File(Value, frozen=True):
     """In seconds, by the node's clock."""
 
 
+class NamedFile(Value, frozen=True):
+    """A file that a flag of a static pod names."""
+
+    part: str
+    flag: str
+    path: str
+    digest: str
+    """`absent` if it is no file."""
+    modified: int
+
+
 class Binary(Value, frozen=True):
     path: str
     version: Version | None
@@ -58,6 +69,8 @@ class Machine(Value, frozen=True):
     """Whether systemd-resolved is active."""
     job: str
     """The title of a detached job that has not ended."""
+    stuck: str = ""
+    """The title of a swap that could not bring the node back, and can be run again."""
     kubelet_serving: Certificate | None = None
     """kubelet.crt, which the kubelet serves unless it is given another."""
 

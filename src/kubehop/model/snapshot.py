@@ -7,6 +7,7 @@ from itertools import pairwise
 from kubehop import yamlio
 from kubehop.errors import InputError
 from kubehop.model import layout
+from kubehop.model.encryption import Encryption
 from kubehop.model.finding import Finding
 from kubehop.model.machine import ApiServer, EtcdMember, Machine
 from kubehop.model.packages import Offer
@@ -147,6 +148,8 @@ class Snapshot(Value, frozen=True):
     offers: dict[Version, dict[str, Offer]] = {}  # noqa: RUF012
     """By node, what its package manager can install of that version."""
     format: int = FORMAT
+    encryption: Encryption | None = None
+    """Read for a plan that restarts an API server with an encryption config."""
 
     @property
     def control_planes(self) -> list[Node]:
@@ -159,6 +162,10 @@ class Snapshot(Value, frozen=True):
     @property
     def kubelet_configuration(self) -> Document:
         return self._stored(layout.SHARED_KUBELET_CONFIG, "kubelet", "KubeletConfiguration")
+
+    @property
+    def certificates_dir(self) -> str:
+        return str(self.cluster_configuration.get("certificatesDir") or "/etc/kubernetes/pki")
 
     @property
     def stored_version(self) -> Version | None:

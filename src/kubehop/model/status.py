@@ -55,12 +55,24 @@ class Disagreement(Value, frozen=True):
     label: str
     values: dict[str, object]
     """By node. None when absent."""
+    file: bool = False
+    """Whether it is the content of a file that a flag names. Equal contents have one number."""
 
 
 class Unloaded(Value, frozen=True):
     node: str
     path: str
     reason: str
+
+
+class Overridden(Value, frozen=True):
+    """A kubelet setting that a flag or a drop-in decides, and not the config file."""
+
+    node: str
+    field: str
+    source: str
+    hides: bool
+    """Whether the config file asks for another value."""
 
 
 class Drift(Value, frozen=True):
@@ -72,10 +84,13 @@ class Drift(Value, frozen=True):
     """By node, why it could not be read."""
     patched: tuple[Edit, ...] = ()
     """What patches set, adopted edits included. That is no drift."""
+    overridden: tuple[Overridden, ...] = ()
 
     @property
     def is_clean(self) -> bool:
-        return not (self.edits or self.unloaded)
+        files_differ = any(each.file for each in self.disagreements)
+        hidden = any(each.hides for each in self.overridden)
+        return not (self.edits or self.unloaded or files_differ or hidden)
 
 
 class PoolStatus(Value, frozen=True):

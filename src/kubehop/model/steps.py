@@ -71,12 +71,14 @@ class Swap(_Step, frozen=True, tag="swap"):
     reissue: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (msgspec copies the default)
     """Certificates to make anew, with the names that each must have."""
     keep_etcd: bool = False
-    """etcd changes minor, so once it has started it is not rolled back."""
+    """etcd changes minor, so once it has answered a request it is not rolled back."""
     sends: tuple[Send, ...] = ()
     trial: int = 0
     """Seconds after which the node goes back by itself, unless the change is confirmed."""
     packages: Packages | None = None
     """Installed while the kubelet is stopped."""
+    readers: tuple[str, ...] = ()
+    """Containers of other static pods that mount a renewed file, and so restart last."""
 
 
 class Kubeadm(_Step, frozen=True, tag="kubeadm"):

@@ -13,9 +13,11 @@ from kubehop.host.batch import Batch
 from kubehop.host.inspect import inspect, read_certificate
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, last_lines
+from kubehop.kube.client import Api
 from kubehop.model import layout
 from kubehop.model.machine import ApiServer, EtcdMember, Machine
 from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.runtimes import note_containerd
@@ -67,12 +69,19 @@ async def probe(host: Host, node: Node) -> Node:
     )
 
 
+async def read_configz(api: Api, name: str) -> Document:
+    """Return the configuration that a node's kubelet says it runs with."""
+    # Soon given up, also during a run: some API servers can never reach a kubelet.
+    answer = await api.briefly().get(f"/api/v1/nodes/{name}/proxy/configz")
+    return {"kind": "KubeletConfiguration", **answer.get("kubeletconfig", {})}
+
+
 def gateways(host: Host, node: Node) -> list[Gateway]:
     return [Gateway(host, *each) for each in etcd_access(manifests_of(node)).items()]
 
 
 def certificates_dir(snapshot: Snapshot) -> str:
-    return str(snapshot.cluster_configuration.get("certificatesDir") or DEFAULT_PKI)
+    return snapshot.certificates_dir
 
 
 async def _apiserver(host: Host, access: list[str]) -> ApiServer:

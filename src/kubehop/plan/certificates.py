@@ -7,6 +7,7 @@ from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health, require_control_plane
 from kubehop.checks.waivers import settle
 from kubehop.config.convert import locate
+from kubehop.diff.pods import flags
 from kubehop.model.finding import Finding
 from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
 from kubehop.model.machine import signer_of
@@ -15,8 +16,10 @@ from kubehop.model.request import Request
 from kubehop.model.route import Route
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.status import CertificateStatus
-from kubehop.model.steps import Swap
+from kubehop.model.steps import Step, Swap, Workers
 from kubehop.model.value import Document
+from kubehop.plan.kubelet_certificate import renew_serving
+from kubehop.plan.readers import readers_note, readers_of_renewed
 from kubehop.plan.static_pods import in_swap_order
 from kubehop.plan.versions import require_one_version, stored_version
 
@@ -67,7 +70,7 @@ def certificates_of(node: Node) -> list[CertificateStatus]:
 def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
     require_control_plane(snapshot)
     require_one_version(snapshot)
-    version, steps, findings = stored_version(snapshot), [], []
+    version, steps, findings, notes = stored_version(snapshot), list[Step](), [], []
     for node in in_swap_order(snapshot.control_planes):
         statuses = certificates_of(node)
         renewable = any(each.renewal == "kubehop" for each in statuses)
@@ -82,8 +85,16 @@ def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
                 )
             )
         own = tuple(part for part in STATIC_PODS if node.document(part))
-        steps += [Swap(node.name, version, (), restart=own, renew=True)] if renewable else []
-    hops, request = (Hop(version, tuple(steps), ()),), Request(version, waivers=waivers)
+        if renewable:
+            readers = readers_of_renewed(snapshot, node)
+            steps.append(Swap(node.name, version, (), restart=own, renew=True, readers=readers))
+            notes += readers_note(readers)
+    kubelets, left_out = _renew_kubelets(snapshot)
+    if kubelets:
+        notes.append("Each kubelet that restarts makes a new self-signed serving certificate.")
+    hops = (Hop(version, (*steps, *kubelets), (), tuple(dict.fromkeys(notes))),)
+    request = Request(version, waivers=waivers)
+    findings += left_out
     findings += [*check_health(snapshot, blocking=True), *check_files(snapshot, hops)]
     return Plan(
         snapshot.uid,
@@ -96,6 +107,30 @@ def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
         skipped=(),
         findings=tuple(settle(findings, request)),
     )
+
+
+def _renew_kubelets(snapshot: Snapshot) -> tuple[list[Step], list[Finding]]:
+    """A worker that is down must not hold up the control plane's certificates, so it is named."""
+    steps: list[Step] = []
+    workers, left_out = [], []
+    servers = (flags(node.document(APISERVER) or {}, APISERVER) for node in snapshot.control_planes)
+    pinned = any("--kubelet-certificate-authority" in each for each in servers)
+    for node in snapshot.nodes:
+        if not node.control_plane and (node.unreadable or (node.machine and not node.ready)):
+            check = "NodeUnreadable" if node.unreadable else "NodeNotReady"
+            message = f"Its kubelet's certificate is not renewed. {node.unreadable}".strip()
+            fix = "Mend the node, and run this again."
+            left_out.append(Finding(check, node.name, message, fix, "warning"))
+        elif roll := renew_serving(node):
+            if pinned:
+                message = "Its kubelet's certificate is not renewed: no API server would trust it."
+                fix = "Have it signed by the CA of --kubelet-certificate-authority."
+                left_out.append(Finding("ExternalCA", node.name, message, fix, "warning"))
+            elif node.control_plane:
+                steps.append(roll)
+            else:
+                workers.append(roll)
+    return [*steps, Workers(tuple(workers))] if workers else steps, left_out
 
 
 def _listed(cluster: Document, path: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from kubehop.diff.flags import kubelet_flags
+from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.diff.pods import flags, host_path
 from kubehop.errors import RefusedError
 from kubehop.model import layout
@@ -41,7 +42,7 @@ def advertised(node: Node) -> tuple[str, int]:
 def cri_socket(node: Node) -> str:
     """What the kubelet uses, since the Node's annotation may be stale or gone."""
     flagged = kubelet_flags(node).get("--container-runtime-endpoint", [""])[-1]
-    configured = (node.document(layout.KUBELET) or {}).get("containerRuntimeEndpoint")
+    configured = with_drop_ins(node).get("containerRuntimeEndpoint")
     return str(flagged or configured or node.cri_socket or DEFAULT_SOCKET)
 
 

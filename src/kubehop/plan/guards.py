@@ -84,7 +84,6 @@ def _data_location(part: str, manifest: Document) -> dict[str, str | None]:
         return {"etcd's data folder": on_host("--data-dir"), "Its log folder": on_host("--wal-dir")}
     if part == APISERVER:
         return {
-            "The encryption config": on_host("--encryption-provider-config"),
             "--etcd-servers": own.get("--etcd-servers"),
             "--etcd-prefix": own.get("--etcd-prefix", "/registry"),
         }

@@ -8,6 +8,7 @@ from kubehop import yamlio
 from kubehop.config.effects import effects
 from kubehop.config.settings import Settings
 from kubehop.diff.flags import kubelet_flags, parse_flags, read_flags_file, without_flags
+from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.model import layout
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.request import Pool
@@ -56,7 +57,11 @@ def merge_last_swap(hop: HopDraft) -> None:
     if (roll := _roll(hop, node)) and roll.swap:
         writes = {write.path: write for write in (*pods.writes, *roll.swap.writes)}
         both = replace(
-            roll.swap, writes=tuple(writes.values()), renew=pods.renew, keep_etcd=pods.keep_etcd
+            roll.swap,
+            writes=tuple(writes.values()),
+            renew=pods.renew,
+            keep_etcd=pods.keep_etcd,
+            readers=pods.readers,
         )
         hop.steps[hop.steps.index(pods)] = replace(roll, swap=both)
 
@@ -198,7 +203,7 @@ def _drop_flags(hop: HopDraft, node: Node, present: Version) -> list[Write]:
     flagged = (
         each.partition("=") for text in own.get("--feature-gates", ()) for each in text.split(",")
     )
-    gates = hop.draft.documents[node.name, KUBELET].get("featureGates") or {}
+    gates = with_drop_ins(node, hop.draft.documents[node.name, KUBELET]).get("featureGates") or {}
     guard_gates(hop, f"kubelet on {node.name}", gates | {gate: on for gate, _, on in flagged if on})
     if not old or not new or new == old:
         return []

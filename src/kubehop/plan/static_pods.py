@@ -18,6 +18,7 @@ from kubehop.plan.endpoints import is_own_server
 from kubehop.plan.etcd_stop import last_stop_swap
 from kubehop.plan.guards import guard_manifest
 from kubehop.plan.phases import CERTS, KUBEADM_PHASES
+from kubehop.plan.readers import readers_note, readers_of_renewed
 from kubehop.releases.catalog import release
 
 PHASES = {part: f"control-plane/{part.removeprefix('kube-')}" for part in STATIC_PODS}
@@ -130,6 +131,8 @@ def _swap(hop: HopDraft, node: Node, parts: Sequence[str]) -> Swap | None:
     marker = _advanced(
         hop, node, marker, APISERVER in writes, ETCD in free, settled=hop.phases.runs(CERTS)
     )
+    readers = readers_of_renewed(draft.snapshot, node) if renew else ()
+    hop.notes += readers_note(readers)
     return Swap(
         name,
         hop.version,
@@ -137,6 +140,7 @@ def _swap(hop: HopDraft, node: Node, parts: Sequence[str]) -> Swap | None:
         restart=with_dependents(hop, node, restart),
         renew=renew,
         keep_etcd=ETCD in writes and changes_etcd_minor(before, draft.documents[name, ETCD]),
+        readers=readers,
     )
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from cryptography import x509
+from msgspec.structs import replace
 
 from kubehop.apply.context import Run
 from kubehop.apply.runner import run_steps
@@ -12,13 +13,22 @@ from kubehop.host.inspect import read_certificate
 from kubehop.model.layout import APISERVER
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
-from kubehop.model.snapshot import Node
+from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.status import CertificateStatus
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import no_workers, observe
+from kubehop.observe.cluster import observe
+from kubehop.observe.encryption import read_encryption
 from kubehop.plan.certificates import certificates_of, plan_renewal
 from kubehop.plan.endpoints import listening_on
-from kubehop.workflows.execute import Approve, await_turn, join_jobs, require_unblocked, running
+from kubehop.plan.kubelet_certificate import serving_renewal
+from kubehop.workflows.execute import (
+    Approve,
+    await_turn,
+    join_jobs,
+    require_unblocked,
+    require_within,
+    running,
+)
 from kubehop.workflows.interrupt import Interrupt
 
 _KUBELET_PORT = 10250
@@ -31,9 +41,10 @@ async def list_certificates(access: Access) -> tuple[list[CertificateStatus], li
     async def of_node(node: Node) -> list[CertificateStatus]:
         found, places = certificates_of(node), {}
         if manifest := node.document(APISERVER):
-            places["served by the API server"] = listening_on(manifest), "kubehop"
+            renewal = next((each.renewal for each in found if each.name == "apiserver"), "kubehop")
+            places["served by the API server"] = listening_on(manifest), renewal
         if node.machine:
-            places["served by the kubelet"] = ("127.0.0.1", _KUBELET_PORT), "the kubelet"
+            places["served by the kubelet"] = ("127.0.0.1", _KUBELET_PORT), serving_renewal(node)
         for name, (place, renewal) in places.items():
             der = None
             with suppress(RefusedError):
@@ -42,8 +53,6 @@ async def list_certificates(access: Access) -> tuple[list[CertificateStatus], li
                 access.warn(node.name, f"cannot see the certificate {name}")
                 continue
             served = read_certificate(x509.load_der_x509_certificate(der))
-            own = next((each.renewal for each in found if each.name == "apiserver"), renewal)
-            renewal = own if renewal == "kubehop" else renewal
             found.append(CertificateStatus(node.name, name, served.expires, served.names, renewal))
         return found
 
@@ -60,14 +69,22 @@ async def renew_certificates(
     interrupt: Interrupt | None = None,
 ) -> Plan:
     await await_turn(access)
-    snapshot = await observe(access, no_workers)
+    snapshot = await observe(access)
     if await join_jobs(access, list(snapshot.nodes)):
-        snapshot = await observe(access, no_workers)
-    plan = plan_renewal(snapshot, waivers)
+        snapshot = await observe(access)
+    plan = await _plan(access, snapshot, waivers)
     require_unblocked(plan.findings)
     if not await approve(plan):
         raise RefusedError("The renewal was not approved.")
     run = Run(access, snapshot, limits, plan.request.waives)
     async with running(run, "certs renew", interrupt):
-        await run_steps(run, plan.hops[0].steps)
+        run.see(await observe(access))
+        fresh = await _plan(access, run.snapshot, waivers)
+        require_within(plan, fresh)
+        await run_steps(run, fresh.hops[0].steps)
     return plan
+
+
+async def _plan(access: Access, snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
+    encryption = await read_encryption(access, snapshot, plan_renewal(snapshot, waivers))
+    return plan_renewal(replace(snapshot, encryption=encryption), waivers)

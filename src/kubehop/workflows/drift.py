@@ -11,13 +11,14 @@ from kubehop.checks.files import not_loaded
 from kubehop.checks.health import require_control_plane
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
-from kubehop.model import layout
 from kubehop.model.limits import Limits
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.status import Adopted, Drift
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
+from kubehop.observe.named_files import read_named_files
+from kubehop.observe.nodes import read_configz
 from kubehop.observe.renders import with_renders
 from kubehop.plan.adoption import plan_adoption
 from kubehop.plan.drift import drift_of
@@ -39,12 +40,13 @@ async def find_drift(access: Access, patches: Mapping[str, str]) -> Drift:
 
     async def ask_kubelet(node: Node) -> None:
         with suppress(RefusedError):  # The file's age has told enough.
-            answer = await access.api.get(f"/api/v1/nodes/{node.name}/proxy/configz")
-            loaded[node.name] = {"kind": "KubeletConfiguration", **answer.get("kubeletconfig", {})}
+            loaded[node.name] = await read_configz(access.api, node.name)
 
-    suspects = (node for node in snapshot.nodes if layout.KUBELET_CONFIG in not_loaded(node))
+    suspects = (node for node in snapshot.nodes if node.kubelet_config_path in not_loaded(node))
     await concurrently(map(ask_kubelet, suspects))
-    return drift_of(snapshot, loaded)
+    nodes = snapshot.control_planes
+    named = await concurrently(read_named_files(access, node) for node in nodes)
+    return drift_of(snapshot, loaded, {n.name: each for n, each in zip(nodes, named, strict=True)})
 
 
 async def adopt_drift(

@@ -12,10 +12,9 @@ from kubehop.apply.workers import CanariesDoneError
 from kubehop.concurrently import concurrently
 from kubehop.diff.redact import redact
 from kubehop.errors import KubehopError, PartialError, PausedError, RefusedError, UnreachableError
-from kubehop.host.job import follow_job
-from kubehop.host.transport import Host
+from kubehop.host.job import follow_job, retry_job
+from kubehop.host.transport import Host, last_lines
 from kubehop.kube.guarded import GuardedApi
-from kubehop.model import layout
 from kubehop.model.events import Event
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Plan
@@ -118,25 +117,36 @@ async def await_turn(access: Access) -> None:
         if not await _has_job(host):
             raise
         access.working(host.name, "the API is away: waiting for an earlier run's job")
-        await follow_job(host, lambda _: None)
+        await _follow(access, host)
         await require_unlocked(access.api)
 
 
 async def join_jobs(access: Access, nodes: list[Node]) -> bool:
-    """Wait for what an earlier run left running on nodes. Whether there was any."""
+    """Finish the jobs that an earlier run left running or stuck. Returns whether there was any."""
 
     async def join(node: Node) -> None:
         access.working(node.name, "waiting for an earlier run's job")
-        outcome = await follow_job(access.host(node), lambda _: None)
-        if outcome.end not in ("new", "ok"):
-            access.warn(node.name, f"an earlier run's job ended as {outcome.end!r}")
+        await retry_job(access.host(node))
+        await _follow(access, access.host(node))
 
-    return bool(await concurrently(join(n) for n in nodes if n.machine and n.machine.job))
+    busy = [node for node in nodes if node.machine and (node.machine.job or node.machine.stuck)]
+    return bool(await concurrently(map(join, busy)))
+
+
+async def _follow(access: Access, host: Host) -> None:
+    outcome = await follow_job(host, lambda _: None)
+    if outcome.end == "stuck":
+        raise PartialError(
+            f"{host.name}: an earlier run's job cannot bring the node back.\n"
+            f"{last_lines(outcome.report, 16)}\nMend the cause, and run the same command again."
+        )
+    if outcome.end not in ("new", "ok"):
+        access.warn(host.name, f"an earlier run's job ended as {outcome.end!r}")
 
 
 async def _has_job(host: Host) -> bool:
     try:
-        return not (await host.run(f"test -e {layout.HOME}/job/pending", check=False)).status
+        return await retry_job(host)
     except RefusedError:
         return False
 

@@ -14,6 +14,7 @@ from kubehop.model.snapshot import Snapshot
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
+from kubehop.observe.encryption import read_encryption
 from kubehop.observe.packages import read_offers
 from kubehop.observe.proofs import prove
 from kubehop.observe.renders import with_renders
@@ -67,6 +68,7 @@ async def survey(
         usage=usage,
         surroundings=surroundings,
         offers=offers,
+        encryption=await read_encryption(access, snapshot, plan),
     )
     return snapshot, plan_upgrade(snapshot, request)
 

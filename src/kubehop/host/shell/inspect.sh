@@ -127,3 +127,4 @@ done
 
 ! systemctl is-active --quiet systemd-resolved || echo resolved
 [ ! -e "$JOB/pending" ] || { say job "$(cat "$JOB/title")"; echo; }
+! is_stuck || { say stuck "$(cat "$JOB/title")"; echo; }

@@ -3,6 +3,7 @@
 #
 #   job.sh start ID    standard input holds run.sh, title and the inputs; exit 75 if busy
 #   job.sh follow ID   print the journal as it grows, then the report; any ID if it is empty
+#   job.sh retry       run a swap that is stuck again, after stuck.sh; exit 1 if there is none
 UNIT=kubehop-job.service
 
 is_mine() { [ -z "$1" ] || [ "$(cat "$JOB/id" 2>/dev/null)" = "$1" ]; }
@@ -37,6 +38,7 @@ case $1 in
     ! is_mine "$2" || exit 0 # The answer to an earlier try was lost.
     [ ! -e "$JOB/pending" ] || { cat "$JOB/title"; exit 75; }
     install_unit
+    drop_spares
     rm -rf "$JOB"
     mkdir "$JOB"
     cd "$JOB"
@@ -46,6 +48,19 @@ case $1 in
     : >pending
     echo "$2" >id
     sync id pending .
+    systemctl restart $UNIT
+    ;;
+  retry)
+    set -e
+    exec 9>$HOME_DIR/lock
+    flock 9
+    [ ! -e "$JOB/pending" ] || exit 0
+    is_stuck
+    cd "$JOB"
+    : >report
+    : >pending
+    truncate -s "-$(tail -n 1 journal | wc -c)" journal
+    sync journal .
     systemctl restart $UNIT
     ;;
   follow)

@@ -58,4 +58,11 @@ pod_pids() {
   done
 }
 
+# Remove the copies that the last job keeps beside the files that it replaces.
+drop_spares() {
+  for named in "$JOB"/files/*.spare; do
+    [ ! -s "$named" ] || rm -f "$(cat "$named")".*
+  done
+}
+
 kubelet_pid() { systemctl show --property MainPID kubelet | cut -d= -f2; }

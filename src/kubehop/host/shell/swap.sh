@@ -1,11 +1,13 @@
 # Replace files, and restart the static pods and the kubelet that read them. It ends with
 #
 #   new      all is in place and healthy      refused  nothing was touched
-#   old      all is back and healthy          stuck    all is back, and still not healthy
+#   old      all is back and healthy          stuck    the way back has failed too
+#   partly   as `new`, but one of the `readers` has not started again
 #
 # Inputs, beside files/: `restart` lists static pods, each with an entry files/NAME; `kubelet`
-# asks for a restart; `certify` is a script to run first; `keep-etcd` forbids taking a started
-# etcd back; `linger` is the API server's shutdown delay; probes/GOAL-NAME are kubectl arguments;
+# asks for a restart; `certify` is a script to run first; `keep-etcd` forbids taking back an
+# etcd that has answered; `readers` names containers of other static pods to restart at the end;
+# `linger` is the API server's shutdown delay; probes/GOAL-NAME are kubectl arguments;
 # `trial` is the time within which somebody must create `confirmed`; packages/ is for packages.sh.
 # A run works from what it finds on the node. The journal only remembers the direction.
 PATIENCE=240 # seconds, for what is slow but has not crashed
@@ -16,7 +18,12 @@ is_gone() { [ -z "$(pod_pids "$1")" ]; }
 is_forgotten() { [ -z "$(pod_uids "$1")" ]; }
 signal() { for pid in $(pod_pids "$2"); do kill "-$1" "$pid" 2>/dev/null; done; }
 is_laid() { [ -e "$MANIFESTS/$1.yaml" ]; }
-lay() { ! restarts "$1" || is_laid "$1" || { place "files/$1" "$goal" && note "laid $1 $goal"; }; }
+
+lay() {
+  if ! restarts "$1" || is_laid "$1"; then return 0; fi
+  place "files/$1" "$goal" || return 1
+  note "laid $1 $goal" || : # A journal on a full disk must not stop the way back.
+}
 
 take_out() {
   for part; do ! restarts "$part" || rm -f "$MANIFESTS/$part.yaml"; done
@@ -122,20 +129,28 @@ kubelet_holds() {
   [ $kubelet_starts -lt 2 ] || [ "$(kubelet_pid)" != 0 ] || give_up_on kubelet "keeps exiting"
 }
 
+# etcd listens before it opens its data, so only an answer shows that it may have taken writes.
+note_etcd_answer() {
+  [ -e keep-etcd ] && [ "$goal" = new ] && noted "laid etcd new" || return 0
+  noted "etcd answered" || ! is_listening etcd-version || ! probe etcd-version >/dev/null ||
+    note "etcd answered"
+}
+
 await_pod() {
   restarts "$1" || return 0
   note "awaiting $1"
   deadline=$(($(now) + PATIENCE))
   until is_listening "$goal-$1" && probe "$goal-$1" >/dev/null && ! is_gone "$1"; do
     kubelet_holds || return 1
-    [ "$1" != etcd ] || noted "etcd listened" || ! is_listening "$goal-etcd" || note "etcd listened"
+    [ "$1" != etcd ] || note_etcd_answer
     if [ "$(count_starts "$1")" -ge 2 ] && is_gone "$1" && sleep 1 && is_gone "$1"; then
       give_up_on "$1" "keeps exiting"; return
     fi
     [ "$(now)" -lt $deadline ] || { give_up_on "$1" "was not healthy after $PATIENCE s"; return; }
     sleep 0.4
   done
-  [ "$1" != etcd ] || note "etcd listened"
+  [ "$1" != etcd ] || [ "$goal" = old ] || note "etcd answered"
+  return 0
 }
 
 # The Node's status may still be the old kubelet's, but its Lease has this node's time in it.
@@ -176,7 +191,7 @@ converge() {
   touch since
   if [ -n "$stopped" ]; then
     # Until it reaches an API server, a kubelet can take 20 s over each new manifest.
-    lay etcd && lay kube-apiserver || return 1
+    { lay etcd && lay kube-apiserver; } 2>>report || return 1
     systemctl reset-failed kubelet 2>/dev/null
     kubelet_started=$(date -u +%Y%m%d%H%M%S%3N)
     systemctl start kubelet
@@ -190,6 +205,42 @@ converge() {
   ! restarts kube-apiserver || touch since
   await_pod kube-controller-manager && await_pod kube-scheduler || return 1
   [ ! -e kubelet ] || await_kubelet
+}
+
+# Every process of the static pod that has this container, but for its sandbox.
+reader_pids() {
+  for uid in $(pod_uids "$1"); do
+    for process in /proc/[0-9]*; do
+      case $(cat "$process/comm" "$process/cgroup" 2>/dev/null) in
+        pause*) ;;
+        *"pod$uid"*) echo "${process#/proc/}" ;;
+      esac
+    done
+  done
+}
+have_ended() { for pid; do [ ! -e "/proc/$pid/exe" ] || return 1; done; }
+is_back() { [ "$(count_starts "$1")" -ge 1 ] && [ -n "$(reader_pids "$1")" ]; }
+
+# A pod such as kube-vip reads its kubeconfig only when it starts.
+# shellcheck disable=SC2086 # Lists of process IDs.
+restart_readers() {
+  readers=$(cat readers 2>/dev/null)
+  for reader in $readers; do
+    pids=$(reader_pids "$reader")
+    [ -n "$pids" ] || continue
+    note "restarting $reader"
+    touch since
+    kill -TERM $pids 2>/dev/null
+    within 10 have_ended $pids || kill -KILL $pids 2>/dev/null
+    within $PATIENCE is_back "$reader" || { give_up_on "$reader" "did not start again"; return; }
+  done
+}
+
+report_files() {
+  for entry in $(entries); do
+    [ "$(digest "$(cat "$entry.path")")" = "$(digest "$entry.old")" ] || [ ! -e "$entry.new" ] ||
+      echo "$(cat "$entry.path") is NOT back."
+  done >>report
 }
 
 passes_trial() {
@@ -209,26 +260,39 @@ if ! noted begun; then
   [ ! -e kubelet ] || within 30 probe node >report || finish refused
   : >report
   for part in $parts; do [ -e "files/$part.new" ] || cp -p "files/$part.old" "files/$part.new"; done
+  make_spares 2>report || finish refused
   if [ -e certify ]; then
     note "making certificates"
     sh certify >report 2>&1 || finish refused
-    : >report
+    [ ! -d reissue ] || make_spares 2>report || finish refused
   fi
+  : >report
+  : >since
+  head -c 65536 /dev/urandom >ballast # Room for the journal and the report of a way back.
   sync files/*.new 2>/dev/null
   note begun
 fi
 
 if ! noted "rolling back"; then
   from=old goal=new
-  if ! noted "on trial" || [ -e confirmed ]; then converge && passes_trial && finish new; fi
-  if [ -e keep-etcd ] && noted "etcd listened"; then
-    cp files/etcd.new files/etcd.old && cp probes/new-etcd probes/old-etcd
+  if { ! noted "on trial" || [ -e confirmed ]; } && converge && passes_trial; then
+    restart_readers || finish partly
+    finish new
+  fi
+  rm -f ballast
+  note_etcd_answer
+  if [ -e keep-etcd ] && noted "etcd answered"; then
+    spare=$(cat files/etcd.spare)
+    ln -f files/etcd.new files/etcd.old
+    ln -f "$spare.new" "$spare.old" || rm -f "$spare.old"
+    ln -f probes/new-etcd probes/old-etcd
     echo "etcd stays on its new minor: it may have taken writes." >>report
   fi
   note "rolling back"
 fi
 from=new goal=old
 converge && finish old
-for part in $parts; do lay "$part"; done
+for part in $parts; do lay "$part" 2>>report; done
 systemctl start kubelet
+report_files
 finish stuck

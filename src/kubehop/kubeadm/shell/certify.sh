@@ -10,17 +10,28 @@ each() {
     case $file in *ca.key | */sa.key) ;; *) [ ! -f "$file" ] || "$1" "$file" ;; esac
   done
 }
-keep() { mkdir -p "keeping${1%/*}"; cp -p "$1" "keeping$1"; }
-restore() { [ "$(digest "before$1")" = "$(digest "$1")" ] || cp -p "before$1" "$1"; }
+
+# The old content waits beside each file, so that putting it back needs no free space.
+spare_of() { real=$(readlink -f "$1"); spare=${real%/*}/.kubehop-before-${real##*/}; }
+keep() { spare_of "$1"; cp -p "$real" "$spare"; }
+restore() { spare_of "$1"; [ ! -e "$spare" ] || mv -f "$spare" "$real"; }
+discard() { spare_of "$1"; rm -f "$spare"; }
 
 # kubeadm writes in place, so a failure or a power cut can leave a key without its certificate.
 # It passes over those whose CA has no key here.
 if [ -e renew.yaml ]; then
-  if [ -d before ]; then each restore; else each keep; sync -f .; mv keeping before; sync .; fi
+  [ ! -e renewing ] || each restore
+  rm -f renewing
+  sync .
+  trap 'each discard' EXIT
+  each keep
+  sync -f /etc/kubernetes "$pki"
+  : >renewing
+  sync .
   kubeadm certs renew all --config renew.yaml || { each restore; exit 1; }
   sync -f /etc/kubernetes "$pki"
-  mv before discarded
-  rm -r discarded
+  rm renewing
+  sync .
 fi
 
 # Renewal copies the old names, so new ones need a new certificate. It is made beside the live

@@ -1,0 +1,81 @@
+"""An EncryptionConfiguration's keys, and which of them wrote a value in etcd."""
+
+import base64
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from kubehop import yamlio
+from kubehop.errors import InputError
+from kubehop.model.encryption import PLAIN, EncryptionKey, Keyring
+from kubehop.model.fingerprint import fingerprint
+from kubehop.model.value import Document
+
+_HEADER = re.compile(rb"k8s:enc:(\w+):v[12]:([^:]*):(.*)", re.DOTALL)
+_OBJECT_STARTS = (b"k8s\0", b'{"api')
+"""How a stored object begins, as protobuf and as JSON."""
+
+
+class EncryptionConfig(NamedTuple):
+    keyring: Keyring
+    secrets: dict[EncryptionKey, bytes]
+    """They stay in memory."""
+
+
+def read_encryption_config(text: str, source: str) -> EncryptionConfig:
+    """Errors quote nothing of the text, since it holds keys."""
+    config = EncryptionConfig({}, {})
+    try:
+        for entry in yamlio.load(text, source)["resources"]:
+            keys = [key for each in entry["providers"] for key in _keys(each, config.secrets)]
+            for resource in entry["resources"]:
+                name = resource if resource.startswith("*") else resource.removesuffix(".")
+                config.keyring[name] = (*config.keyring.get(name, ()), *keys)
+    except (InputError, LookupError, TypeError, AttributeError, ValueError):
+        raise InputError(
+            f"{source} is not an EncryptionConfiguration with resources, providers and keys in "
+            "base64. Correct it."
+        ) from None
+    return config
+
+
+def written_with(head: bytes, configs: Iterable[EncryptionConfig]) -> EncryptionKey:
+    """Find the key of a stored value by its first bytes. It has no fingerprint if none fits."""
+    if not (match := _HEADER.match(head)):
+        return PLAIN
+    provider, name = (part.decode(errors="replace") for part in match.groups()[:2])
+    for config in configs:
+        for key, secret in config.secrets.items():
+            if (key.provider, key.name) == (provider, name) and _opens(provider, secret, match[3]):
+                return key
+    return EncryptionKey(provider, name)
+
+
+def _keys(provider: Document, secrets: dict[EncryptionKey, bytes]) -> list[EncryptionKey]:
+    [(kind, settings)] = provider.items()
+    if kind == PLAIN.provider:
+        return [PLAIN]
+    if kind == "kms":
+        return [EncryptionKey(kind, str(settings["name"]))]
+    keys = []
+    for each in settings["keys"]:
+        secret = base64.b64decode("".join(each["secret"].split()), validate=True)
+        keys.append(EncryptionKey(kind, str(each["name"]), fingerprint(secret.hex())))
+        secrets[keys[-1]] = secret
+    return keys
+
+
+def _opens(provider: str, secret: bytes, sealed: bytes) -> bool:
+    """Decrypt one block, since a key may have been replaced under the same name."""
+    try:
+        if provider == "aescbc":
+            cipher = Cipher(algorithms.AES(secret), modes.CBC(sealed[:16]))
+            return cipher.decryptor().update(sealed[16:32]).startswith(_OBJECT_STARTS)
+        if provider == "aesgcm":
+            stream = Cipher(algorithms.AES(secret), modes.GCM(sealed[:12]))
+            return stream.decryptor().update(sealed[12:28]).startswith(_OBJECT_STARTS)
+    except ValueError:
+        return False
+    return True  # secretbox: only the name can be compared.
