@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -41,6 +42,8 @@ class Run:
     """Nodes that a swap has left unhealthy, or in an unknown state."""
     dns_leaving: set[str] = field(default_factory=set)
     """The UIDs of the DNS pods that a drain has chosen to evict."""
+    booked_retries: dict[str, Counter[str]] = field(default_factory=dict)
+    """By node and Job, the pods that a drain is evicting. Each uses up one retry."""
     keeps: Callable[[str], Awaitable[bool]] | None = None
     """Asks whether the change that is on trial on that node is to stay."""
     require_lock: Callable[[], Awaitable[None]] = _unlocked

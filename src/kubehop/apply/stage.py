@@ -11,17 +11,20 @@ from kubehop.host.transport import last_lines
 from kubehop.kubeadm.node_config import node_config
 from kubehop.model import layout
 from kubehop.model.steps import Stage
+from kubehop.model.value import Document
 from kubehop.plan.endpoints import cri_socket
 from kubehop.plan.versions import running
 
 _PULL_SECONDS = 1800
 
 
-async def stage(run: Run, stages: Sequence[Stage]) -> None:
-    await concurrently(_stage(run, each) for each in stages)
+async def stage(run: Run, stages: Sequence[Stage], cluster: Document | None = None) -> None:
+    """`cluster` is the ClusterConfiguration that names the images, if the stored one does not."""
+    cluster = cluster or run.snapshot.cluster_configuration
+    await concurrently(_stage(run, each, cluster) for each in stages)
 
 
-async def _stage(run: Run, step: Stage) -> None:
+async def _stage(run: Run, step: Stage, cluster: Document) -> None:
     access, node = run.access, run.nodes[step.node]
     host = access.host(node)
     access.working(node.name, f"staging {step.version}")
@@ -29,11 +32,11 @@ async def _stage(run: Run, step: Stage) -> None:
     async def fetch(name: str) -> None:
         await access.cache.stage(host, node, step.version, name)
         if name == "kubeadm":
-            await _pull(run, step)
+            await _pull(run, step, cluster)
 
     await concurrently(map(fetch, step.binaries))
     if "kubeadm" not in step.binaries:
-        await _pull(run, step)
+        await _pull(run, step, cluster)
     await _download_packages(run, step)
     access.done(node.name, f"{step.version} is staged")
 
@@ -50,14 +53,17 @@ async def _download_packages(run: Run, step: Stage) -> None:
             run.access.warn(node.name, f"{said}: a rollback restores only the kubelet's file")
 
 
-async def _pull(run: Run, step: Stage) -> None:
+async def _pull(run: Run, step: Stage, cluster: Document) -> None:
     if not step.images:
         return
     node = run.nodes[step.node]
-    config = node_config(run.snapshot.cluster_configuration, node, step.version)
-    result = await run.access.host(node).run(
+    host, config = run.access.host(node), node_config(cluster, node, step.version)
+    kubeadm = layout.staged(step.version, "kubeadm")
+    if "kubeadm" not in step.binaries:
+        kubeadm = await run.access.cache.find(host, node, step.version, "kubeadm")
+    result = await host.run(
         script("kubeadm/pull"),
-        *(layout.staged(step.version, "kubeadm"), cri_socket(node), *step.images),
+        *(kubeadm, cri_socket(node), *step.images),
         stdin=config.encode(),
         timeout=_PULL_SECONDS,
         check=False,

@@ -8,6 +8,8 @@ from kubehop.model.value import Value
 from kubehop.model.version import Version
 
 MAX_REASON = 1000
+DEFERRED_KUBELET_MARK = "kubehop.io/deferred-kubelet"
+"""The version that a node's kubelet had when the node was deferred."""
 
 
 class _Metadata(Value, frozen=True):
@@ -75,6 +77,17 @@ async def list_images(api: Api) -> dict[str, set[str]]:
     }
 
 
+async def list_outdated_deferrals(api: Api) -> list[str]:
+    """The names of the nodes that were deferred under another kubelet than they run now."""
+    nodes = await api.list("/api/v1/nodes", _Node)
+    return [node.metadata.name for node in nodes if _deferral_is_outdated(node)]
+
+
+def _deferral_is_outdated(listed: _Node) -> bool:
+    then = Version.reported((listed.metadata.annotations or {}).get(DEFERRED_KUBELET_MARK, ""))
+    return then is not None and then != Version.reported(listed.status.node_info.kubelet_version)
+
+
 def _node(listed: _Node) -> Node:
     name, status = listed.metadata.name, listed.status
     labels, annotations = listed.metadata.labels or {}, listed.metadata.annotations or {}
@@ -84,6 +97,7 @@ def _node(listed: _Node) -> Node:
             "Start its kubelet, or delete the Node."
         )
     internal = (each.address for each in status.addresses if each.type == "InternalIP")
+    deferred = "" if _deferral_is_outdated(listed) else annotations.get(DEFERRED_MARK, "")
     return Node(
         name,
         control_plane=any(role in labels for role in ROLES),
@@ -97,5 +111,5 @@ def _node(listed: _Node) -> Node:
         cri_socket=annotations.get(SOCKET_ANNOTATION, ""),
         runtime=status.node_info.container_runtime_version,
         kernel=status.node_info.kernel_version,
-        deferred=annotations.get(DEFERRED_MARK, "")[:MAX_REASON],
+        deferred=deferred[:MAX_REASON],
     )

@@ -147,6 +147,8 @@ class Snapshot(Value, frozen=True):
     surroundings: Surroundings | None = None
     offers: dict[Version, dict[str, Offer]] = {}  # noqa: RUF012
     """By node, what its package manager can install of that version."""
+    unfinished: tuple[Render, ...] = ()
+    """While a change of settings has not ended: of the settings before it, and then its own."""
     format: int = FORMAT
     encryption: Encryption | None = None
     """Read for a plan that restarts an API server with an encryption config."""
