@@ -1,7 +1,10 @@
 """A kubehop that runs in the background, and the things that can befall it."""
 
+import os
+import pty
 import queue
 import re
+import shlex
 import subprocess
 import threading
 import time
@@ -59,6 +62,70 @@ def started(lab, *args):
             yield Background(process)
         finally:
             process.kill()
+
+
+@contextmanager
+def at_its_question(lab, *args):
+    """A run on a terminal that waits for an answer. Yields a function that says yes."""
+    keyboard, terminal = pty.openpty()
+    argv = lab.command(*real.command(lab, *args))
+    pipes = {"stdin": terminal, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+
+    def agree():
+        os.write(keyboard, b"y\n")
+        said = process.communicate(timeout=_SECONDS)[1].decode()
+        print(said)
+        return process.returncode, said
+
+    with subprocess.Popen(argv, env=lab.env, bufsize=0, **pipes) as process:
+        try:
+            said = b""
+            while b"Go ahead?" not in said:
+                assert (more := process.stderr.read(4096)), said.decode()
+                said += more
+            yield agree
+        finally:
+            process.kill()
+            os.close(keyboard)
+            os.close(terminal)
+
+
+def close_pipe_at(lab, pattern, *args):
+    """As `kubehop ... 2>&1 | head` does. Returns the exit code."""
+    argv = lab.command(*real.command(lab, *args))
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(argv, env=lab.env, text=True, **pipes) as process:
+        assert any(re.search(pattern, line) for line in process.stdout)
+        process.stdout.close()
+        return process.wait(_SECONDS)
+
+
+@contextmanager
+def on_small_disks(lab):
+    """Each control-plane node has /etc/kubernetes on a file system of 24 MiB."""
+    move = """
+    cp -a /etc/kubernetes /root/moving && {} && cp -a /root/moving/. /etc/kubernetes &&
+    rm -r /root/moving && systemctl start kubelet
+    """
+    stop = "systemctl stop kubelet filler watcher; mount -o remount,rw /etc/kubernetes"
+    for node in real.control_planes(lab):
+        mount = "mount -t tmpfs -o size=24m,mode=755 small /etc/kubernetes"
+        lab.ssh(node, f"systemctl stop kubelet; {move.format(mount)}")
+    real.settle(lab)
+    try:
+        yield
+    finally:
+        for node in real.control_planes(lab):
+            unmount = move.format("umount --lazy /etc/kubernetes")
+            lab.ssh(node, f"{stop}; rm -f /etc/kubernetes/filler; {unmount}")
+    real.settle(lab)
+
+
+def once_removed(lab, part, name, script):
+    """Run a script on each control-plane node as soon as a swap takes that manifest out."""
+    watch = f"while [ -e {layout.path_of(part)} ]; do sleep 0.05; done; {script}"
+    for node in real.control_planes(lab):
+        lab.ssh(node, f"systemd-run --collect --unit={name} sh -c {shlex.quote(watch)}")
 
 
 def kill_at(lab, pattern, *args):

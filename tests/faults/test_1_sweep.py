@@ -3,6 +3,7 @@
 A killed run is followed by the same command, which is killed at a later step, and so on.
 """
 
+import re
 import signal
 from contextlib import contextmanager
 
@@ -69,6 +70,62 @@ def test_a_full_disk_changes_nothing(lab):
             lab.ssh("w1", f"umount --lazy {folder}")
     assert "space" in run.said.rpartition("refused")[2].lower()
     assert real.fingerprint(lab) == before
+
+
+def test_a_swap_goes_back_on_a_disk_that_has_filled_up(lab):
+    files = real.fingerprint(lab)[0]
+    fill = "while :; do cat /dev/zero >>/etc/kubernetes/filler; sleep 0.02; done"
+    with mishaps.on_small_disks(lab):
+        mishaps.once_removed(lab, layout.SCHEDULER, "filler", fill)
+        done = kubehop(lab, "config", "set", "scheduler.extraArgs.config=/etc/hosts", "-y", exits=3)
+        node = re.search(r"(cp.) was rolled back", done.stderr)[1]
+        assert lab.ssh(node, "df --output=avail /etc/kubernetes").split()[-1] in ("0", "4", "8")
+        assert real.fingerprint(lab)[0] == files
+        assert real.pid(lab, node, layout.SCHEDULER)
+        assert ".kubehop" not in lab.ssh(node, "ls -AR /etc/kubernetes")
+
+
+def test_the_same_command_finishes_a_job_that_ended_stuck(lab):
+    change = ("config", "set", "apiServer.extraArgs.event-ttl=2h", "--yes")
+    with mishaps.on_small_disks(lab):
+        mishaps.once_removed(
+            lab, layout.APISERVER, "watcher", "mount -o remount,ro /etc/kubernetes"
+        )
+        said = kubehop(lab, *change, exits=5).stderr
+        assert f"{layout.path_of(layout.APISERVER)} is NOT back" in said
+        assert "Read-only file system" in kubehop(lab, *change, exits=5).stderr
+        for node in real.control_planes(lab):
+            lab.ssh(node, "systemctl stop watcher; mount -o remount,rw /etc/kubernetes")
+        kubehop(lab, *change)
+    for node in real.control_planes(lab):
+        assert "--event-ttl=2h" in real.argv(lab, node, layout.APISERVER)
+
+
+def test_a_closed_pipe_or_a_hang_up_is_a_pause(lab, tmp_path):
+    change = ("config", "set", "kubelet.topologyManagerScope=pod", "--yes")
+    assert mishaps.close_pipe_at(lab, "w1: draining", *change) == 4
+    assert real.cordoned(lab) == []
+    kubehop(lab, *change)
+
+    report = tmp_path / "run.md"
+    assert mishaps.close_pipe_at(lab, "staging", *UPGRADE, "--markdown", report) == 4
+    assert "paused" in report.read_text().lower()
+    with started(lab, *UPGRADE) as run:
+        run.reach("staging")
+        run.process.send_signal(signal.SIGHUP)
+        assert run.end() == 4
+    assert "kubehop-lock" not in lab.kubectl("get", real.SYSTEM, "leases")
+
+
+def test_a_plan_that_went_stale_at_its_question_is_refused(lab):
+    with mishaps.at_its_question(lab, "upgrade", "apply", FIRST) as agree:
+        lab.ssh("w1", f"echo 'podsPerCore: 100' >>{layout.KUBELET_CONFIG}")
+        before = real.fingerprint(lab)
+        code, said = agree()
+    assert (code, real.fingerprint(lab)) == (3, before)
+    assert "podsPerCore" in said
+    lab.ssh("w1", f"sed -i /podsPerCore/d {layout.KUBELET_CONFIG} && systemctl restart kubelet")
+    real.settle(lab)
 
 
 def test_an_upgrade_is_killed_at_each_kind_of_step(lab):

@@ -17,7 +17,7 @@ restarts() { case " $parts " in *" $1 "*) ;; *) return 1 ;; esac; }
 is_gone() { [ -z "$(pod_pids "$1")" ]; }
 is_forgotten() { [ -z "$(pod_uids "$1")" ]; }
 signal() { for pid in $(pod_pids "$2"); do kill "-$1" "$pid" 2>/dev/null; done; }
-is_laid() { [ -e "$MANIFESTS/$1.yaml" ]; }
+is_laid() { [ "$(digest "$MANIFESTS/$1.yaml")" = "$(digest "files/$1.$goal")" ]; }
 
 lay() {
   if ! restarts "$1" || is_laid "$1"; then return 0; fi
