@@ -32,11 +32,17 @@ def blockers(findings):
         (replace(WHOLE, nodes=WHOLE.nodes[1:]), "EtcdUnhealthy"),
         (with_node(WHOLE, "cp2", ready=False), "NodeNotReady"),
         (with_machine(WHOLE, "w1", job="swap"), "JobRunning"),
+        (with_machine(WHOLE, "w1", stuck="swap"), "JobStuck"),
     ],
 )
 def test_ill_health_blocks_only_a_change(snapshot, check):
     assert blockers(check_health(snapshot, blocking=True)) == [check]
     assert blockers(check_health(snapshot, blocking=False)) == []
+
+
+def test_the_member_of_an_unread_node_is_not_taken_for_dead():
+    unread = with_node(WHOLE, "cp3", machine=None, etcd=(), apiserver=None, unreadable="No route.")
+    assert "EtcdUnhealthy" not in [each.check for each in check_health(unread, blocking=False)]
 
 
 def test_every_unread_control_plane_node_is_named():

@@ -214,11 +214,12 @@ def test_a_scheduler_config_that_is_not_read_warns_where_its_api_goes():
     assert checked(configured, lambda _: confirm, "1.32.3") == []
 
 
-def test_kubelet_drop_ins_that_are_not_read_warn_at_the_next_minor():
+def test_a_retired_value_in_a_kubelet_drop_in_blocks():
     snapshot = with_kubelet_flag(SMALL, "--config-dir=/etc/kubelet.d", DROP_IN)
-    route = ("1.31.9", "1.32.3", "1.33.4")
-    assert checked(snapshot, lambda to: Swap("w1", to, (), kubelet=to), *route) == [
-        ("FlagsUnchecked", "warning", "1.32.3")
+    text = "kind: KubeletConfiguration\nmemorySwap: {swapBehavior: UnlimitedSwap}\n"
+    snapshot = with_file(snapshot, "w1", "/etc/kubelet.d/swap.conf", text)
+    assert checked(snapshot, lambda to: Swap("w1", to, (), kubelet=to), "1.32.3") == [
+        ("RejectedSetting", "blocker", "1.32.3")
     ]
 
 

@@ -81,7 +81,8 @@ def at_its_question(lab, *args):
         try:
             said = b""
             while b"Go ahead?" not in said:
-                assert (more := process.stderr.read(4096)), said.decode()
+                more = process.stderr.read(4096)
+                assert more, said.decode()
                 said += more
             yield agree
         finally:

@@ -107,7 +107,7 @@ def _mixed_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Fi
         if other.loaded and old_keys[0] not in new_keys:
             message = f"{other_name} writes {resource} with {old_keys[0]}, which it would lack."
             yield _finding(name, message, _SAFE_ORDER, waivable=False)
-        if other is own or (own.loaded and writes == keys_for(own.now, resource)[0]):
+        if other_name == name or (own.loaded and writes == keys_for(own.now, resource)[0]):
             continue
         if not _has(other, resource, writes):
             message = f"It would write {resource} with {writes}, which {other_name} cannot read."
