@@ -73,13 +73,17 @@ class Key:
         parent[parents[-1]] = [*items[:first], *entries, *later]
 
     def remove(self, tree: Document) -> None:
-        """The key must be present. A list or map that this empties goes too."""
+        """The key must be present. A list or map that this empties goes too.
+
+        So does a section that would mean something else if it stayed empty.
+        """
         *parents, last = self.path
         if isinstance(self.holder, ListOf):
             self.put(tree, [])
         else:
             del _made(tree, parents)[last]
-        if not isinstance(self.holder, Record) and not self.siblings(tree):
+        stays = isinstance(self.holder, Record) and not self.holder.zero_counts
+        if not stays and not self.siblings(tree):
             del _made(tree, parents[:-1])[parents[-1]]
 
     def _holding(self, values: list[Any]) -> list[Any] | Document:

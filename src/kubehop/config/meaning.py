@@ -1,4 +1,4 @@
-"""What a setting means, apart from spelling: `5m` is `5m0s`, and Go's zero values are absent."""
+"""What a setting means, apart from spelling: `5m` is `5m0s`, and most zero values are absent."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -46,6 +46,8 @@ def by_name(items: list[Any]) -> dict[str, Any]:
 
 
 def _children(value: Any, shape: Shape | None) -> dict[str, Any] | None:
+    if _is_empty_on_purpose(value, shape):
+        return None
     if isinstance(shape, Record | MapOf) and isinstance(value, dict | None):
         return value or {}
     if isinstance(shape, ListOf) and shape.named and isinstance(value, list | None):
@@ -59,4 +61,9 @@ def _meaning(value: Any, shape: Shape | None) -> object:
     if isinstance(shape, Scalar) and shape.accepts(value):
         meaning = shape.meaning(value)
         return meaning if meaning or shape.zero_counts else None
-    return None if value == [] else value
+    return None if value == [] and not _is_empty_on_purpose(value, shape) else value
+
+
+def _is_empty_on_purpose(value: Any, shape: Shape | None) -> bool:
+    """As `evictionHard: {}`, which turns off the thresholds that an absent one has."""
+    return shape is not None and shape.zero_counts and value in ({}, [])

@@ -19,6 +19,11 @@ _ADDON_SWITCH = (
     "only tells kubeadm whether to manage the addon; nothing is installed or removed now",
     "Install or remove the addon yourself.",
 )
+_LOST_BY_JOIN = (
+    "RelatedSetting",
+    "is empty, and `kubeadm join` leaves an empty value out of a new node's config",
+    "Run `kubehop config apply` after a node has joined.",
+)
 # For each key: the check, what is so, and what to do about it.
 _ON_CHANGE = {
     "caCertificateValidityPeriod": _LATER_CERTIFICATES,
@@ -74,6 +79,8 @@ _ON_VALUE = {
         "also turns away the kubelet's probes of the API server, and joins by token",
         "Use --authentication-config to allow anonymous requests to the health endpoints alone.",
     ),
+    ("kubelet.enforceNodeAllocatable", "[]"): _LOST_BY_JOIN,
+    ("kubelet.evictionHard", "{}"): _LOST_BY_JOIN,
     ("kubelet.serverTLSBootstrap", "True"): (
         "RelatedSetting",
         "stops `kubectl logs` and `exec` on a node until its certificate request is approved",
@@ -128,9 +135,9 @@ def _lost_entries(change: Difference, new: Settings) -> list[str]:
 
 def _lost_eviction_signals(old: Settings, new: Settings) -> Iterator[Finding]:
     def watched(settings: Settings) -> set[str]:
-        given = set(settings.kubelet.get("evictionHard") or ())
-        merged = not given or settings.kubelet.get("mergeDefaultEvictionSettings")
-        return given.union(_EVICTION_SIGNALS) if merged else given
+        given = settings.kubelet.get("evictionHard")
+        merged = given is None or settings.kubelet.get("mergeDefaultEvictionSettings")
+        return {*(given or ()), *(_EVICTION_SIGNALS if merged else ())}
 
     if lost := sorted((watched(old) - watched(new)).intersection(_EVICTION_SIGNALS)):
         fact = f"replaces all of the kubelet's thresholds, and so loses {', '.join(lost)}"

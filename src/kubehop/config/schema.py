@@ -3,7 +3,7 @@
 [T]         a list                      a|b    one of these words
 {each: T}   a map with any keys         T!     must be given
 Name        defined elsewhere there     T?     zero differs from absent
-name        one of `scalars.SCALARS`
+name        one of `scalars.SCALARS`    key?   empty differs from absent
 """
 
 from __future__ import annotations
@@ -38,6 +38,7 @@ class Record:
     fields: Mapping[str, Shape]
     lacking: Mapping[str, str] = field(default_factory=dict)
     """Fields that only other API versions have, each with the newest such version."""
+    zero_counts: bool = False
 
     def paths(self) -> Iterator[str]:
         """The dotted path of every field, nested ones included."""
@@ -50,6 +51,7 @@ class Record:
 @dataclass(frozen=True)
 class ListOf:
     item: Shape
+    zero_counts: bool = False
 
     @property
     def named(self) -> Record | None:
@@ -61,6 +63,7 @@ class ListOf:
 class MapOf:
     value: Shape
     key: Scalar = SCALARS["text"]
+    zero_counts: bool = False
 
 
 Shape = Record | ListOf | MapOf | Scalar
@@ -84,10 +87,13 @@ def since() -> dict[str, Version]:
 
 def _record(definition: Document, api: str, prefix: str) -> Record:
     fields, lacking = {}, {}
-    for name, notation in definition.items():
+    for key, notation in definition.items():
+        name = key.removesuffix("?")
         path = prefix + name
         if path in LACKS.get(api, ()):
             lacking[name] = max(other for other in APIS if path not in LACKS[other])
+        elif key.endswith("?"):
+            fields[name] = replace(_shape(notation, api, path), zero_counts=True)
         else:
             fields[name] = _shape(notation, api, path)
     return Record(fields, lacking)

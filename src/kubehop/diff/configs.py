@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from kubehop.config import schema
 from kubehop.config.convert import api_of, convert
 from kubehop.diff.container import FLAG, CommandLine, by_flag, flag_values
 from kubehop.diff.objects import QUANTITY
-from kubehop.diff.shape import ANY, SET, Keyed, Leaf, Record, Shape, defaults, expect
+from kubehop.diff.shape import ANY, SET, Keyed, Leaf, Path, Record, Shape, defaults, expect
 from kubehop.diff.units import normal_duration, normal_quantity
 from kubehop.model.value import Document
 
@@ -22,6 +23,13 @@ class Setting(Shape):
         spelled = normal_duration(value)
         unset = any(type(spelled) is type(zero) and spelled == zero for zero in self.zeros)
         return None if unset else spelled
+
+
+class EmptyCounts(Record):
+    """A mapping that says something by being empty. With entries, it is compared by them."""
+
+    def parts(self, value: Any, path: Path) -> Document | None:
+        return None if value == {} else super().parts(value, path)
 
 
 class Arguments(Shape):
@@ -68,6 +76,7 @@ def _converted(document: Document, api: str) -> Document:
 
 _SETTING = Setting(("", "0s", []))
 _OFF_UNLESS_SET = Setting(("", "0s", [], False))
+_ZERO_COUNTS = Setting(())
 
 
 def _settings(**fields: Shape) -> Record:
@@ -78,30 +87,49 @@ def _durations(**values: str) -> dict[str, Shape]:
     return {name: Setting(("0s", value)) for name, value in values.items()}
 
 
+def _optional_durations(**values: str) -> dict[str, Shape]:
+    """Go holds these behind a pointer, so `0s` does not ask for the default."""
+    return {name: Setting((value,)) for name, value in values.items()}
+
+
+def _where_zero_counts(record: schema.Record, rest: Shape) -> dict[str, Shape]:
+    """Shapes for the fields in which a zero is a value: pointers, and the entries of maps."""
+    shapes: dict[str, Shape] = {}
+    for name, field in record.fields.items():
+        if not isinstance(field, schema.Record):
+            if field.zero_counts or isinstance(field, schema.MapOf):
+                shapes[name] = _ZERO_COUNTS
+        elif field.zero_counts:
+            shapes[name] = EmptyCounts(_where_zero_counts(field, rest), rest)
+        elif inner := _where_zero_counts(field, rest):
+            shapes[name] = Record(inner, rest)
+    return shapes
+
+
+def _component(kind: str, api: str, rest: Shape, **fields: Shape) -> Record:
+    return Record(_where_zero_counts(schema.schema(kind, api), rest) | fields, rest)
+
+
 _LOGGING = _settings(
     format=Setting(("", "text")),
     flushFrequency=Setting((0, "0s", "5s", 5 * 10**9)),
     verbosity=Leaf(0),
     options=Setting(("0", 0, False)),
 )
-_KUBELET = _settings(
+_KUBELET = _component(
+    "KubeletConfiguration",
+    "v1beta1",
+    _SETTING,
     logging=_LOGGING,
     authentication=_settings(webhook=_settings(**_durations(cacheTTL="2m"))),
     authorization=_settings(
         webhook=_settings(**_durations(cacheAuthorizedTTL="5m", cacheUnauthorizedTTL="30s"))
     ),
-    # Left empty, these two turn something off.
-    resolvConf=ANY,
+    evictionHard=EmptyCounts(rest=QUANTITY),
     enforceNodeAllocatable=Leaf(["pods"]),
     containerLogMaxSize=Leaf("10Mi", normal_quantity),
     **dict.fromkeys(
-        (
-            "kubeReserved",
-            "systemReserved",
-            "evictionHard",
-            "evictionSoft",
-            "evictionMinimumReclaim",
-        ),
+        ("kubeReserved", "systemReserved", "evictionSoft", "evictionMinimumReclaim"),
         Record(rest=QUANTITY),
     ),
     **defaults(maxPods=110, port=10250, readOnlyPort=0, address="0.0.0.0", containerLogMaxFiles=5),
@@ -114,14 +142,12 @@ _KUBELET = _settings(
     **_durations(cpuManagerReconcilePeriod="10s", evictionPressureTransitionPeriod="5m"),
     **_durations(streamingConnectionIdleTimeout="4h"),
 )
-_KUBE_PROXY = Record(
-    {
-        "logging": _LOGGING,
-        "featureGates": Record(),
-        "clientConnection": Setting(("", 0)),
-        "iptables": Record({"localhostNodePorts": ANY}, _OFF_UNLESS_SET),
-    },
+_KUBE_PROXY = _component(
+    "KubeProxyConfiguration",
+    "v1alpha1",
     _OFF_UNLESS_SET,
+    logging=_LOGGING,
+    clientConnection=Setting(("", 0)),
 )
 
 _COMPONENT = {
@@ -133,7 +159,9 @@ _LOCAL_ETCD = _settings(
     dataDir=Setting(("", "/var/lib/etcd")), serverCertSANs=SET, peerCertSANs=SET, **_COMPONENT
 )
 _CLUSTER = {
-    "apiServer": _settings(certSANs=SET, **_durations(timeoutForControlPlane="4m"), **_COMPONENT),
+    "apiServer": _settings(
+        certSANs=SET, **_optional_durations(timeoutForControlPlane="4m"), **_COMPONENT
+    ),
     "controllerManager": _settings(**_COMPONENT),
     "scheduler": _settings(**_COMPONENT),
     "etcd": _settings(local=_LOCAL_ETCD),
@@ -142,13 +170,13 @@ _CLUSTER = {
     "proxy": _OFF_UNLESS_SET,
     **defaults(certificatesDir="/etc/kubernetes/pki", clusterName="kubernetes"),
     **defaults(imageRepository="registry.k8s.io", encryptionAlgorithm="RSA-2048"),
-    **_durations(certificateValidityPeriod="8760h", caCertificateValidityPeriod="87600h"),
+    **_optional_durations(certificateValidityPeriod="8760h", caCertificateValidityPeriod="87600h"),
 }
 _ENDPOINT = _settings(bindPort=Leaf(6443))
 _TIMEOUTS = _settings(
-    **_durations(controlPlaneComponentHealthCheck="4m", kubeletHealthCheck="4m", discovery="5m"),
-    **_durations(kubernetesAPICall="1m", etcdAPICall="2m", tlsBootstrap="5m"),
-    **_durations(upgradeManifests="5m"),
+    **_optional_durations(controlPlaneComponentHealthCheck="4m", kubeletHealthCheck="4m"),
+    **_optional_durations(kubernetesAPICall="1m", etcdAPICall="2m", tlsBootstrap="5m"),
+    **_optional_durations(discovery="5m", upgradeManifests="5m"),
 )
 _NODE = {
     "nodeRegistration": _settings(
@@ -159,6 +187,7 @@ _NODE = {
     ),
     "localAPIEndpoint": _ENDPOINT,
     "controlPlane": Record({"localAPIEndpoint": _ENDPOINT}, _SETTING, whole=True),
+    "discovery": _settings(timeout=_ZERO_COUNTS),
     "skipPhases": SET,
     "timeouts": _TIMEOUTS,
 }

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kubehop import yamlio
+from kubehop.config.empty_fields import EMPTY_VALUES
 from kubehop.diff.container import flag_values
 from kubehop.diff.shape import Path
 from kubehop.model.difference import Difference
@@ -75,7 +76,10 @@ def with_patches(
     if rest := [edit for edit in edits if edit not in flags]:
         name = f"{target}-kubehop+{'merge' if target == KUBELET else 'strategic'}.yaml"
         before = files[name].rstrip("\n") + "\n---\n" if name in files else ""
-        result[name] = before + yamlio.dump(_overlay(target, rest, live))
+        overlays = (
+            _kubelet_overlays(rest, live) if target == KUBELET else [_overlay(target, rest, live)]
+        )
+        result[name] = before + yamlio.dump(*overlays)
     return result
 
 
@@ -95,6 +99,17 @@ def _flag_steps(target: str, edits: Sequence[Difference]) -> list[Document]:
             for value in _appended(edit)
         ),
     ]
+
+
+def _kubelet_overlays(edits: Sequence[Difference], live: Document) -> list[Document]:
+    """Merge patches that keep an absent map apart from an empty one.
+
+    Merging `{}` empties nothing, and removing each entry leaves `{}` behind.
+    """
+    patch = _overlay(KUBELET, edits, live)
+    patch |= {name: None for name in EMPTY_VALUES if name in patch and live.get(name) is None}
+    cleared = {name: None for name, value in patch.items() if value == {}}
+    return [cleared, patch] if cleared else [patch]
 
 
 def _overlay(target: str, edits: Sequence[Difference], live: Document) -> Document:

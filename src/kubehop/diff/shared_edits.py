@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from kubehop.config.convert import SECTION_OF, SECTIONS
+from kubehop.config.empty_fields import EMPTY_VALUES
 from kubehop.diff.compare import pod_spec
 from kubehop.diff.container import flag_values
 from kubehop.diff.shape import Path
@@ -40,7 +41,8 @@ def kubelet_settings(shared: Sequence[Difference]) -> Iterator[Setting]:
     for edit in shared:
         refilled = edit.path[0] in _KUBEADM_FILLS_IN and edit.new in (None, "", [])
         overruled = edit.path == ("rotateCertificates",) and not edit.new
-        if not refilled and not overruled:
+        left_out = edit.path[0] in EMPTY_VALUES and edit.new in ({}, [])
+        if not (refilled or overruled or left_out):
             yield Setting(edit.path, edit.new, [edit])
 
 

@@ -6,10 +6,10 @@ ClusterConfiguration:
     extraArgs: Arguments
     extraEnvs: [Variable]
     extraVolumes: [Volume]
-    timeoutForControlPlane: duration
-  caCertificateValidityPeriod: duration
+    timeoutForControlPlane: duration?
+  caCertificateValidityPeriod: duration?
   certificatesDir: text
-  certificateValidityPeriod: duration
+  certificateValidityPeriod: duration?
   clusterName: text
   controllerManager: Component
   controlPlaneEndpoint: text
@@ -40,7 +40,12 @@ ClusterConfiguration:
 
 InitConfiguration:
   bootstrapTokens:
-    - {description: text, expires: text, groups: [text], token: text, ttl: duration, usages: [text]}
+    - description: text
+      expires: text
+      groups: [text]
+      token: text
+      ttl: duration?
+      usages: [text]
   certificateKey: text
   dryRun: bool
   localAPIEndpoint: Endpoint
@@ -51,7 +56,7 @@ InitConfiguration:
 
 JoinConfiguration:
   caCertPath: text
-  controlPlane: {certificateKey: text, localAPIEndpoint: Endpoint}
+  controlPlane?: {certificateKey: text, localAPIEndpoint: Endpoint}
   discovery:
     bootstrapToken:
       apiServerEndpoint: text
@@ -59,7 +64,7 @@ JoinConfiguration:
       token: text
       unsafeSkipCAVerification: bool
     file: {kubeConfigPath: text}
-    timeout: duration
+    timeout: duration?
     tlsBootstrapToken: text
   dryRun: bool
   nodeRegistration: Registration
@@ -82,32 +87,32 @@ UpgradeConfiguration:
   apply:
     allowExperimentalUpgrades: bool
     allowRCUpgrades: bool
-    certificateRenewal: bool
+    certificateRenewal: bool?
     dryRun: bool
-    etcdUpgrade: bool
+    etcdUpgrade: bool?
     forceUpgrade: bool
     ignorePreflightErrors: [text]
     imagePullPolicy: PullPolicy
-    imagePullSerial: bool
+    imagePullSerial: bool?
     kubernetesVersion: version
     patches: Patches
     printConfig: bool
     skipPhases: [text]
   diff: {contextLines: int, kubernetesVersion: version}
   node:
-    certificateRenewal: bool
+    certificateRenewal: bool?
     dryRun: bool
-    etcdUpgrade: bool
+    etcdUpgrade: bool?
     ignorePreflightErrors: [text]
     imagePullPolicy: PullPolicy
-    imagePullSerial: bool
+    imagePullSerial: bool?
     patches: Patches
     skipPhases: [text]
   plan:
     allowExperimentalUpgrades: bool
     allowRCUpgrades: bool
     dryRun: bool
-    etcdUpgrade: bool
+    etcdUpgrade: bool?
     ignorePreflightErrors: [text]
     kubernetesVersion: version
     printConfig: bool
@@ -123,19 +128,19 @@ Registration:
   criSocket: text
   ignorePreflightErrors: [text]
   imagePullPolicy: PullPolicy
-  imagePullSerial: bool
+  imagePullSerial: bool?
   kubeletExtraArgs: Arguments
   name: text
-  taints: [Taint]
+  taints?: [Taint]
 
 Timeouts:
-  controlPlaneComponentHealthCheck: duration
-  discovery: duration
-  etcdAPICall: duration
-  kubeletHealthCheck: duration
-  kubernetesAPICall: duration
-  tlsBootstrap: duration
-  upgradeManifests: duration
+  controlPlaneComponentHealthCheck: duration?
+  discovery: duration?
+  etcdAPICall: duration?
+  kubeletHealthCheck: duration?
+  kubernetesAPICall: duration?
+  tlsBootstrap: duration?
+  upgradeManifests: duration?
 
 Variable:
   name: text!

@@ -41,10 +41,10 @@ KubeletConfiguration:
   enableServer: bool?
   enableSystemLogHandler: bool?
   enableSystemLogQuery: bool?
-  enforceNodeAllocatable: [text]
+  enforceNodeAllocatable?: [text]
   eventBurst: int
   eventRecordQPS: int?
-  evictionHard: {each: text}
+  evictionHard?: {each: text}
   evictionMaxPodGracePeriod: int
   evictionMinimumReclaim: {each: text}
   evictionPressureTransitionPeriod: duration
@@ -132,7 +132,7 @@ KubeletConfiguration:
   topologyManagerPolicy: none|best-effort|restricted|single-numa-node
   topologyManagerPolicyOptions: {each: text}
   topologyManagerScope: container|pod
-  tracing:
+  tracing?:
     endpoint: text?
     samplingRatePerMillion: int?
   userNamespaces:
