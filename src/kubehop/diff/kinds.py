@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubehop import yamlio
+from kubehop.diff.comments import with_comments
 from kubehop.diff.configs import CONFIGS
 from kubehop.diff.objects import OBJECTS, api_object
 from kubehop.diff.shape import Record, Shape
@@ -42,14 +43,19 @@ class Embedded(Text):
         return CONFIGS[self.kind].child(key)
 
     def put(self, value: Any, key: str, part: Any) -> str:
-        return yamlio.dump(CONFIGS[self.kind].put(self._load(value), key, part))
+        text = yamlio.dump(CONFIGS[self.kind].put(self._load(value), key, part))
+        return with_comments(text, value).text
 
     def _load(self, text: str) -> Document:
         return yamlio.load(text, f"The {self.kind} in the ConfigMap")
 
 
 _DATA = Record({key: Embedded(kind) for key, kind in EMBEDDED.items()}, Text())
-SHAPES: dict[str, Shape] = {**OBJECTS, **CONFIGS, "ConfigMap": api_object(data=_DATA)}
+SHAPES: dict[str, Shape] = {
+    **OBJECTS,
+    **CONFIGS,
+    "ConfigMap": api_object(data=_DATA, binaryData=Record()),
+}
 
 
 def shape_of(*documents: Document) -> Shape:

@@ -60,12 +60,19 @@ def _permission(rule: Document) -> str:
     return " ".join(",".join(word or "core" for word in each) for each in words)
 
 
+_HTTP_GET = _entry(**defaults(scheme="HTTP", path="/", host=""))
+_HOOK = _entry(httpGet=_HTTP_GET)
 _PROBE = _entry(
-    httpGet=_entry(**defaults(scheme="HTTP", path="/", host="")),
+    httpGet=_HTTP_GET,
+    grpc=_entry(service=Leaf("")),
     **defaults(initialDelaySeconds=0, timeoutSeconds=1, periodSeconds=10),
     **defaults(successThreshold=1, failureThreshold=3),
 )
-_VARIABLE = _entry(value=Leaf(""), valueFrom=_entry(fieldRef=_entry(apiVersion=Leaf("v1"))))
+_SOURCE = _entry(
+    fieldRef=_entry(apiVersion=Leaf("v1")),
+    resourceFieldRef=_entry(divisor=Leaf(normal_quantity(0), normal_quantity)),
+)
+_VARIABLE = _entry(value=Leaf(""), valueFrom=_SOURCE)
 _MOUNT = _entry(**defaults(readOnly=False, subPath="", mountPropagation="None"))
 _CONTAINER = Container(
     {
@@ -76,6 +83,7 @@ _CONTAINER = Container(
         "volumeMounts": Keyed(_MOUNT, lambda mount: mount.get("mountPath")),
         "resources": Record({"limits": Record(rest=QUANTITY), "requests": Record(rest=QUANTITY)}),
         "securityContext": Record({"capabilities": Record(rest=SET), "privileged": Leaf(False)}),
+        "lifecycle": _entry(postStart=_HOOK, preStop=_HOOK),
         **dict.fromkeys(PROBES, _PROBE),
         **defaults(terminationMessagePath="/dev/termination-log", terminationMessagePolicy="File"),
         **defaults(stdin=False, tty=False),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from kubehop import yamlio
+from kubehop.diff.comments import with_comments
 from kubehop.diff.compare import compare
 from kubehop.diff.patches import exact_patch
 from kubehop.diff.redact import redact_difference, redact_document
@@ -26,6 +27,7 @@ from kubehop.model.value import Document, to_json
 from kubehop.model.version import Version
 from kubehop.plan.carry import Carried, carry
 from kubehop.plan.edits import Key, edit_id, read_render, recorded_patches, rendered, track
+from kubehop.plan.lost_comments import LostComments, target_of, with_lost_comments
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.phases import Selection
 from kubehop.plan.versions import choices_of, marker_of, running, stored_version
@@ -60,6 +62,8 @@ class Draft:
         self.documents = {key: tracked.live for key, tracked in self.tracked.items()}
         self.written: dict[Key, str | None] = {}
         """By node and path, the text of files that an earlier step writes."""
+        self.lost_comments: LostComments = {}
+        """Those of the hop in the making."""
         self.installed: dict[Key, Version] = {}
         self.running = {node.name: running(node) for node in snapshot.nodes}
         self.markers = {node.name: marker_of(node) for node in snapshot.control_planes}
@@ -78,7 +82,14 @@ class Draft:
         return self.written.get((node.name, path), node.text(path))
 
     def write(self, node: Node, path: str, text: str | None, mode: int = 0o600) -> Write:
-        """A write that is refused on the node if the file is not what was planned against."""
+        """A write that is refused on the node if the file is not what was planned against.
+
+        A YAML file keeps its comments.
+        """
+        if text and (old := self.text(node, path)):
+            text, lost = with_comments(text, old)
+            if lost:
+                self.lost_comments.setdefault((target_of(path, text), lost), []).append(node.name)
         file = node.machine.files.get(path) if node.machine else None
         expected: str | None = file.digest if file else "absent"
         if (node.name, path) in self.written:
@@ -122,6 +133,7 @@ class HopDraft:
         self.steps: list[Step] = []
         self.notes: list[str] = []
         self._diffs: dict[tuple[str, bytes], tuple[Diff, list[str]]] = {}
+        self._lost_comments = draft.lost_comments = LostComments()
         self._carried: dict[tuple[int, Rendered], Carried] = {}
         self._changes: dict[str, tuple[Change, ...]] = {}
 
@@ -203,17 +215,24 @@ class HopDraft:
         return self.made(node, part).patched
 
     def manifest_text(self, node: str, part: str, wanted: Document) -> str:
-        """kubeadm's own bytes, unless it would lose a field that it does not know."""
-        text = self.kubeadms_text(node, part, wanted)
-        return (
-            text if text and not compare(read_render(part, text), wanted) else yamlio.dump(wanted)
-        )
+        """kubeadm's own bytes, unless they lose a hand edit or spell one another way.
+
+        An edit's ID and its approval go by its spelling, so `cpu: 0.5` must not become `500m`.
+        """
+        if text := self.kubeadms_text(node, part, wanted):
+            stock = read_render(part, self.made(node, part).patched)
+            if _spelled_edits(stock, read_render(part, text)) == _spelled_edits(stock, wanted):
+                return text
+        return yamlio.dump(wanted)
 
     def finish(self) -> Hop:
-        diffs = tuple(
-            replace(diff, nodes=tuple(sorted(nodes))) for diff, nodes in self._diffs.values()
-        )
-        return Hop(self.version, tuple(self.steps), diffs, tuple(dict.fromkeys(self.notes)))
+        diffs = [replace(diff, nodes=tuple(sorted(nodes))) for diff, nodes in self._diffs.values()]
+        diffs = with_lost_comments(diffs, self._lost_comments, self.why)
+        return Hop(self.version, tuple(self.steps), tuple(diffs), tuple(dict.fromkeys(self.notes)))
+
+
+def _spelled_edits(stock: Document, manifest: Document) -> dict[tuple[str, ...], str]:
+    return {edit.path: json.dumps(edit.new, sort_keys=True) for edit in compare(stock, manifest)}
 
 
 def digest(text: str | None) -> str:
@@ -221,6 +240,7 @@ def digest(text: str | None) -> str:
 
 
 def shown(value: object) -> str:
+    """A value as text. Keys are sorted, since approvals compare it across a rewrite."""
     if value is None:
         return "nothing"
-    return value if isinstance(value, str) else json.dumps(value, default=str)
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
