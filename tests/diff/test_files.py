@@ -1,5 +1,6 @@
 import pytest
 
+from kubehop import yamlio
 from kubehop.diff.files import compare_files
 from kubehop.errors import InputError
 from tests.diff.recorded import CLUSTER
@@ -7,6 +8,7 @@ from tests.diff.recorded import CLUSTER
 POD = (CLUSTER / "cp1/kube-apiserver.yaml").read_text()
 FLAGS = (CLUSTER / "w1/kubeadm-flags.env").read_text()
 CONFIG_MAP = (CLUSTER / "api/cm-kubeadm-config.yaml").read_text()
+PROXY = (CLUSTER / "api/cm-kube-proxy.yaml").read_text()
 V1BETA3 = """\
 apiVersion: kubeadm.k8s.io/v1beta3
 kind: InitConfiguration
@@ -78,6 +80,29 @@ def test_a_document_in_only_one_file_shows(diff):
 def test_a_config_map_is_unwrapped(diff):
     found = diff(CONFIG_MAP, V1BETA4)
     assert found["ClusterConfiguration", "kubernetesVersion"] == ("v1.31.4", None)
+
+
+def test_the_rest_of_a_config_map_is_compared_too(diff):
+    found = diff(PROXY, PROXY.replace("server: https://", "server: https://other."))
+    assert list(found) == [("ConfigMap kube-proxy", "kubeconfig.conf")]
+    assert diff(PROXY, f"{PROXY}binaryData: {{key: AAAA}}\n") == {
+        ("ConfigMap kube-proxy", "binaryData.key"): (None, "AAAA")
+    }
+    found = diff(PROXY, PROXY.replace("namespace: kube-system", "namespace: tenant"))
+    assert list(found.values()) == [("kube-system", "tenant")]
+
+
+def test_against_a_bare_config_only_added_entries_show(diff):
+    bare = yamlio.load(PROXY, "")["data"]["config.conf"]
+    assert diff(bare, PROXY) == {}
+    found = diff(bare, PROXY.replace("data:\n", "data:\n  notes: ours\n", 1))
+    assert found == {("ConfigMap kube-proxy", "notes"): (None, "ours")}
+
+
+def test_corefiles_are_compared_in_their_config_maps(diff):
+    old = (CLUSTER / "api/cm-coredns.yaml").read_text()
+    new = old.replace("data:\n", "data:\n  extra.hosts: db\n", 1).replace("cache 30", "cache 9")
+    assert {label for _, label in diff(old, new)} == {"Corefile", "extra.hosts"}
 
 
 def test_kubelet_flags(diff):

@@ -1,7 +1,7 @@
 """A cluster's settings, and the ways that a user changes them."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kubehop import yamlio
 from kubehop.config.convert import LACKS, api_of, convert
@@ -80,10 +80,16 @@ def unset(settings: Settings, keys: Sequence[str]) -> Settings:
     return _from_tree(tree, settings)
 
 
-def overlay(settings: Settings, text: str, source: str) -> Settings:
-    """Each document of a user's file replaces the stored one of its kind. See `ignored_kinds`."""
+def overlay(
+    settings: Settings, text: str, source: str, objects: Mapping[str, Document] | None = None
+) -> Settings:
+    """Each document of a user's file replaces the stored one of its kind. See `ignored_kinds`.
+
+    What a ConfigMap holds beside the settings is refused, unless the cluster's `objects` have it.
+    """
     stored = {document["kind"]: document for document in _documents(settings)}
-    given = [each for each in _read(settings, text, source) if each["kind"] in _APPLIED]
+    documents = read_config(text, source, _documents(settings), objects or {})
+    given = [each for each in documents if each["kind"] in _APPLIED]
     if not given:
         raise InputError(
             f"{source} holds nothing that applies to a running cluster. Give a Corefile or a "
@@ -110,7 +116,7 @@ def overlay(settings: Settings, text: str, source: str) -> Settings:
 
 def ignored_kinds(settings: Settings, text: str, source: str) -> tuple[str, ...]:
     """The documents that `overlay` passes over, such as InitConfiguration, to tell the user."""
-    kinds = (document["kind"] for document in _read(settings, text, source))
+    kinds = (document["kind"] for document in read_config(text, source, _documents(settings)))
     return tuple(kind for kind in kinds if kind not in _APPLIED)
 
 
@@ -131,10 +137,6 @@ def _documents(settings: Settings) -> list[Document]:
     corefile = None if settings.corefile is None else as_config_map(settings.corefile)
     documents = (settings.cluster, settings.kubelet, settings.kube_proxy, corefile)
     return [document for document in documents if document is not None]
-
-
-def _read(settings: Settings, text: str, source: str) -> list[Document]:
-    return read_config(text, source, stored=_documents(settings))
 
 
 def _root(settings: Settings) -> Record:

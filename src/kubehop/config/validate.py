@@ -1,9 +1,11 @@
 """Read a user's config file, and report everything that is wrong with it at once."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from kubehop.config import written
+from kubehop.config.config_maps import NAMES, misplaced, settings_entry, unapplied_entries
 from kubehop.config.convert import api_of
 from kubehop.config.corefile import as_config_map, corefile_problem, is_corefile
 from kubehop.config.mistakes import Mistake, mistakes, quoted, raise_all, suggest
@@ -12,14 +14,18 @@ from kubehop.config.written import Written
 from kubehop.errors import InputError
 from kubehop.model.value import Document
 
-_CONFIG_MAP_KEYS = ("ClusterConfiguration", "kubelet", "config.conf", "Corefile")
 
-
-def read_config(text: str, source: str, stored: Sequence[Document] = ()) -> list[Document]:
+def read_config(
+    text: str,
+    source: str,
+    stored: Sequence[Document] = (),
+    objects: Mapping[str, Document] | None = None,
+) -> list[Document]:
     """The documents of a file, one of each kind at most.
 
     A ConfigMap gives the document that it holds. A Corefile, bare or not, comes back as the coredns
     ConfigMap. A mistake that a `stored` document has too is not the file's fault, and passes.
+    Given the cluster's `objects`, all else that a ConfigMap holds must be as it is there.
     """
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     if is_corefile(text):
@@ -30,7 +36,7 @@ def read_config(text: str, source: str, stored: Sequence[Document] = ()) -> list
     found: dict[str, Document] = {}
     problems: list[str] = []
     for outer in written.documents(text, source):
-        for entry in _unwrapped(outer, problems):
+        for entry in _unwrapped(outer, objects, problems):
             if problem := _unrecognised(entry):
                 problems.append(problem)
                 continue
@@ -49,24 +55,33 @@ def read_config(text: str, source: str, stored: Sequence[Document] = ()) -> list
     return list(found.values())
 
 
-def _unwrapped(entry: Written, problems: list[str]) -> Iterator[Written]:
+def _unwrapped(
+    entry: Written, objects: Mapping[str, Document] | None, problems: list[str]
+) -> Iterator[Written]:
     """The documents inside what `kubectl get configmap -o yaml` prints, or the entry itself."""
     match entry.value:
         case {"kind": "List" | "ConfigMapList", "items": list(items)}:
             for index in range(len(items)):
-                yield from _unwrapped(entry.at("items", index), problems)
-        case {"kind": "ConfigMap", "data": {"Corefile": str(corefile)}}:
-            yield Written(as_config_map(corefile), entry.source, entry.line, entry.node)
-        case {"kind": "ConfigMap", "data": dict(data)} if keys := [
-            key for key in _CONFIG_MAP_KEYS if isinstance(data.get(key), str)
-        ]:
-            for key in keys:
-                try:
-                    yield from entry.at("data", key).embedded()
-                except InputError as error:
-                    problems.append(str(error))
+                yield from _unwrapped(entry.at("items", index), objects, problems)
+        case {"kind": "ConfigMap"} if key := settings_entry(entry.value):
+            if problem := misplaced(entry, key):
+                problems.append(problem)
+                return
+            if objects is not None:
+                problems += unapplied_entries(entry, objects)
+            try:
+                yield from _settings_in(entry, key)
+            except InputError as error:
+                problems.append(str(error))
         case _:
             yield entry
+
+
+def _settings_in(config_map: Written, key: str) -> list[Written]:
+    entry = config_map.at("data", key)
+    if key == "Corefile":
+        return [replace(config_map, value=as_config_map(entry.value))]
+    return entry.embedded()
 
 
 def _unrecognised(entry: Written) -> str | None:
@@ -74,7 +89,7 @@ def _unrecognised(entry: Written) -> str | None:
         case {"kind": "ConfigMap", "data": {"Corefile": str()}}:
             return None
         case {"kind": "ConfigMap"}:
-            keys = ", ".join(_CONFIG_MAP_KEYS)
+            keys = ", ".join(NAMES)
             return entry.says(f"this ConfigMap's data has none of {keys}. Remove it from the file.")
         case {"kind": str(kind)} if kind in API_VERSIONS:
             if entry.value.get("apiVersion") in API_VERSIONS[kind]:

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from kubehop import yamlio
+from kubehop.config.config_maps import NAMES, settings_entry
 from kubehop.diff.compare import compare
 from kubehop.diff.configs import CONFIGS
 from kubehop.diff.flags import is_flags_file, read_flags_file
@@ -17,6 +18,9 @@ from kubehop.model.difference import Difference
 from kubehop.model.value import Document, Value
 
 _KINDS = ("Pod", "Deployment", "DaemonSet", *CONFIGS)
+_WRAPPERS = {f"ConfigMap {name}" for name in NAMES.values()}
+# kubeadm's own entries, which nobody misses in a bare config.
+_BESIDE_A_CONFIG = ("kubeconfig.conf", "ClusterStatus")
 _HINT = "Give a pod manifest, a kubeadm or kubelet config, or kubeadm-flags.env."
 
 
@@ -38,21 +42,25 @@ def compare_files(a: Path, b: Path) -> list[Comparison]:
             "Give two files of the same kind."
         )
     pairs = {kind: (old.get(kind, {}), new.get(kind, {})) for kind in old | new}
+    for kind in _WRAPPERS & (old.keys() ^ new.keys()):
+        pairs[kind] = _entries(old.get(kind, {})), _entries(new.get(kind, {}))
     return [Comparison(kind, *pair, tuple(compare(*pair))) for kind, pair in pairs.items()]
 
 
 def read_documents(path: Path) -> dict[str, Document]:
-    """A file's documents by kind, taken out of any ConfigMap that wraps them."""
+    """A file's documents by kind, taken out of any ConfigMap that wraps them.
+
+    What is left of a ConfigMap counts as a kind of its own, such as `ConfigMap kube-proxy`.
+    """
     text = yamlio.read_text(path)
     if is_flags_file(text):
         return {"KubeletFlags": read_flags_file(text, str(path))}
     documents: dict[str, Document] = {}
-    for line, document in _numbered(text, str(path)):
-        kind = document.get("kind") if isinstance(document, dict) else None
+    for line, kind, document in _numbered(text, str(path)):
         if not isinstance(kind, str):
             raise InputError(f"{path}, line {line}: this document has no kind. {_HINT}")
-        lines = _lines(rf"\bkind\W+{re.escape(kind)}\b", text)
-        if kind not in _KINDS:
+        lines = _lines(rf"\bkind\W+{re.escape(document['kind'])}\b", text)
+        if kind not in (*_KINDS, *_WRAPPERS):
             raise InputError(f"{path}, line {lines[0]}: cannot compare the kind {kind!r}. {_HINT}")
         if kind in documents:
             raise InputError(f"{path}, line {lines[-1]}: a second {kind}. Keep one of each kind.")
@@ -66,27 +74,42 @@ def read_documents(path: Path) -> dict[str, Document]:
     return documents
 
 
-def _numbered(text: str, source: str) -> Iterator[tuple[int, Any]]:
-    """Each document, with the line on which it or its wrapper starts."""
+def _numbered(text: str, source: str) -> Iterator[tuple[int, object, Any]]:
+    """Each document and its kind, with the line on which it or its wrapper starts."""
     documents = yamlio.load_all(text, source)
     nodes = (n for n in yaml.compose_all(text, yaml.CSafeLoader) if not n.tag.endswith(":null"))
     for node, document in zip(nodes, documents, strict=False):
-        for inner in _unwrapped([document], text, source):
-            yield node.start_mark.line + 1, inner
+        for kind, inner in _unwrapped([document], text, source):
+            yield node.start_mark.line + 1, kind, inner
 
 
-def _unwrapped(documents: list[Any], text: str, source: str) -> Iterator[Any]:
+def _unwrapped(documents: list[Any], text: str, source: str) -> Iterator[tuple[object, Any]]:
     for document in documents:
         match document:
             case {"kind": "List", "items": list(items)}:
                 yield from _unwrapped(items, text, source)
-            case {"kind": "ConfigMap", "data": dict(data)} if data.keys() & EMBEDDED.keys():
+            case {"kind": "ConfigMap", "data": dict(data)} if main := settings_entry(document):
                 for key in filter(data.__contains__, EMBEDDED):
                     # Blank lines in front make an error name the line of the file.
                     padding = "\n" * _lines(rf"{re.escape(key)}: *\|", text)[0]
-                    yield yamlio.load(f"{padding}{data[key]}", source)
+                    config = yamlio.load(f"{padding}{data[key]}", source)
+                    yield config.get("kind"), config
+                rest = {key: value for key, value in data.items() if key not in EMBEDDED}
+                yield f"ConfigMap {NAMES[main]}", document | {"data": rest}
+            case {"kind": kind}:
+                yield kind, document
             case _:
-                yield document
+                yield None, document
+
+
+def _entries(config_map: Document) -> Document:
+    """What is compared of a ConfigMap that only one of the files has."""
+    data = config_map.get("data", {})
+    return {
+        "kind": "ConfigMap",
+        "data": {key: value for key, value in data.items() if key not in _BESIDE_A_CONFIG},
+        "binaryData": config_map.get("binaryData"),
+    }
 
 
 def _lines(pattern: str, text: str) -> list[int]:
