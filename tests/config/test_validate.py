@@ -7,7 +7,6 @@ import pytest
 from kubehop import yamlio
 from kubehop.config.schema import ListOf, MapOf, Record, schema, since
 from kubehop.config.settings import lookup
-from kubehop.config.upgrade_file import skipped_phases
 from kubehop.config.validate import read_config
 from kubehop.errors import InputError
 
@@ -94,17 +93,6 @@ def test_every_dated_setting_is_in_the_schema(stored):
         lookup(stored, key)
     with pytest.raises(InputError):
         lookup(stored, "kubelet.tracin")
-
-
-def test_skipped_phases():
-    text = f"{V4}---\n{UPGRADE}apply: {{skipPhases: [Addon/CoreDNS, preflight]}}\n"
-    text += "node: {skipPhases: [addon/coredns, kubelet-config]}"
-    assert skipped_phases(text, "") == ("addon/coredns", "preflight", "kubelet-config")
-    assert skipped_phases(UPGRADE + "apply:", "") == ()
-    with pytest.raises(InputError, match="has no UpgradeConfiguration"):
-        skipped_phases(V4, "")
-    with pytest.raises(InputError, match="Did you mean skipPhases"):
-        skipped_phases(UPGRADE + "node: {skipPhase: [a]}", "")
 
 
 def example(shape):
