@@ -92,6 +92,35 @@ async def test_a_blocked_node_is_deferred_and_no_taint_stays(run, stage, monkeyp
     assert not any(node.deferred for node in await list_nodes(stage.api))
 
 
+async def defer_w1(run, stage):
+    await stage.pod("bare", "w1")
+    with pytest.raises(PausedError, match="BarePod"):
+        await roll(run)
+    assert await deferred(run) == ["w1"]
+
+
+async def deferred(run):
+    return [node.name for node in await list_nodes(run.access.api) if node.deferred]
+
+
+async def test_a_node_that_is_upgraded_by_other_means_is_no_longer_deferred(run, stage):
+    await defer_w1(run, stage)
+    await undo_leftovers(run.access, run.limits)
+    assert await deferred(run) == ["w1"]
+    upgraded = {"status": {"nodeInfo": {"kubeletVersion": "v1.32.3"}}}
+    await stage.api.patch("/api/v1/nodes/w1/status", upgraded)
+    assert await deferred(run) == []
+    await undo_leftovers(run.access, run.limits)
+    assert "annotations" not in (await stage.api.get("/api/v1/nodes/w1"))["metadata"]
+
+
+async def test_a_node_whose_turn_needs_no_drain_is_no_longer_deferred(run, stage):
+    await defer_w1(run, stage)
+    run.see(replace(run.snapshot, nodes=tuple(await list_nodes(stage.api))))
+    await run_steps(run, [Workers((Roll("w1", None, False, None, False),))])
+    assert await deferred(run) == []
+
+
 async def test_an_interrupt_in_a_drain_uncordons_and_starts_no_other(run, stage):
     await stage.app("db", ["w1"])
     await stage.budget("db", healthy=1, minAvailable=1)

@@ -273,6 +273,7 @@ def run_on(api):
         limits=SimpleNamespace(drain_timeout=60),
         waives=lambda _: False,
         changed=False,
+        booked_retries={},
         stop_reason="",
     )
 

@@ -2,19 +2,22 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from http import HTTPStatus
 
 from kubehop.apply.context import Run
-from kubehop.checks.drains import finding_of, losses
+from kubehop.apply.deadline import require_time
+from kubehop.apply.deferral import unmark_deferred
+from kubehop.apply.protected import book_or_wait
+from kubehop.checks.drains import NO_RETRY, finding_of, losses
 from kubehop.checks.waivers import is_waived
 from kubehop.concurrently import concurrently
-from kubehop.diff.redact import redact
-from kubehop.errors import PausedError, RefusedError
+from kubehop.errors import PausedError
 from kubehop.kube.client import ApiError
 from kubehop.kube.pods import Pod, pods_on
 from kubehop.model import layout
 from kubehop.model.snapshot import CORDON_MARK, DEFERRED_MARK
+from kubehop.model.steps import Roll
+from kubehop.model.workloads import Obstacle
 
 _RETRY_SECONDS = 0.5
 _DNS_SECONDS = 60
@@ -29,7 +32,7 @@ async def cordon(run: Run, name: str) -> None:
     path = f"/api/v1/nodes/{name}"
     node = await run.access.api.get(path)
     if DEFERRED_MARK in (node["metadata"].get("annotations") or {}):
-        await run.access.api.patch(path, {"metadata": {"annotations": {DEFERRED_MARK: None}}})
+        await unmark_deferred(run.access.api, name)
     if not node["spec"].get("unschedulable"):
         marked = {"annotations": {CORDON_MARK: "1"}}
         await run.access.api.patch(path, {"metadata": marked, "spec": {"unschedulable": True}})
@@ -45,50 +48,86 @@ async def uncordon(run: Run, name: str) -> bool:
     return True
 
 
-async def mark_deferred(run: Run, name: str, reason: str) -> None:
-    """For `status`, on any machine. The node's next drain removes it."""
-    with suppress(RefusedError):
-        marked = {"annotations": {DEFERRED_MARK: redact(reason)}}
-        await run.access.api.patch(f"/api/v1/nodes/{name}", {"metadata": marked})
-
-
 async def drain(run: Run, name: str) -> None:
-    """Raises BlockedError when pods remain at the time limit."""
-    clock = asyncio.get_running_loop().time
-    deadline, said = clock() + run.limits.drain_timeout, ""
-    spare_until = clock() + min(_DNS_SECONDS, run.limits.drain_timeout / 2)
-    evicted: set[str] = set()
-    pods = await _leaving(run, name)
-    first = {pod.metadata.uid for pod in pods}
-    while pods:
-        _refuse_losses(run, name, pods)
-        remaining = [pod for pod in pods if pod.metadata.uid not in evicted]
-        spared = await _last_dns_pod(run, name, remaining) if clock() < spare_until else None
+    """Empty the node. Raises BlockedError when pods remain at the time limit."""
+    try:
+        await _Drain(run, name).carry_out()
+    finally:
+        run.booked_retries.pop(name, None)
+
+
+class _Drain:
+    def __init__(self, run: Run, name: str) -> None:
+        self._run, self._name = run, name
+        self._clock = asyncio.get_running_loop().time
+        self._deadline = self._clock() + run.limits.drain_timeout
+        self._spare_dns_until: float | None = None
+        self._evicted: set[str] = set()
+
+    async def carry_out(self) -> None:
+        run, name, said = self._run, self._name, ""
+        pods = await _leaving(run, name)
+        first = {pod.metadata.uid for pod in pods}
+        while pods:
+            _refuse_losses(run, name, pods)
+            # A pod that must finish may need its neighbours, so none goes before it has.
+            if obstacle := await book_or_wait(run, name, pods):
+                awaited, advice = _describe(obstacle)
+                require_time(run, Roll(name, None, True, None, True))
+            else:
+                awaited = await self._evict_all(pods)
+                advice = "Make room for the pod, loosen its budget, or raise --drain-timeout."
+            if awaited != said:
+                run.access.working(name, f"draining {len(pods)} pod(s): waiting for {awaited}")
+            said = awaited
+            if self._clock() > self._deadline:
+                raise BlockedError(
+                    f"{name} was not drained in {run.limits.drain_timeout:g} s, "
+                    f"waiting for {awaited}. {advice}"
+                )
+            if run.stop_reason:
+                raise PausedError(run.stop_reason)
+            await asyncio.sleep(_RETRY_SECONDS)
+            # A replacement that tolerates the cordon may land here again each time it is evicted.
+            pods = [
+                pod
+                for pod in await _leaving(run, name)
+                if pod.metadata.uid in first or not pod.ignores_cordon
+            ]
+
+    async def _evict_all(self, pods: Sequence[Pod]) -> str:
+        """Evict those that have not been yet, and return what the drain now waits for."""
+        run, now = self._run, self._clock()
+        if self._spare_dns_until is None:
+            self._spare_dns_until = now + min(_DNS_SECONDS, (self._deadline - now) / 2)
+        remaining = [pod for pod in pods if pod.metadata.uid not in self._evicted]
+        spares = now < self._spare_dns_until
+        spared = await _last_dns_pod(run, self._name, remaining) if spares else None
         refusals = await concurrently(_evict(run, pod, pod is spared) for pod in remaining)
-        evicted |= {p.metadata.uid for p, why in zip(remaining, refusals, strict=True) if not why}
-        run.changed |= bool(evicted)
-        awaited = next(filter(None, refusals), f"{pods[0].title} to end")
-        if awaited != said:
-            run.access.working(name, f"draining {len(pods)} pod(s): waiting for {awaited}")
-        said = awaited
-        if clock() > deadline:
-            raise BlockedError(
-                f"{name} was not drained in {run.limits.drain_timeout:g} s, waiting for {awaited}. "
-                "Make room for the pod, loosen its budget, or raise --drain-timeout."
-            )
-        if run.stop_reason:
-            raise PausedError(run.stop_reason)
-        await asyncio.sleep(_RETRY_SECONDS)
-        # A replacement that tolerates the cordon may land here again each time it is evicted.
-        pods = [
-            pod
-            for pod in await _leaving(run, name)
-            if pod.metadata.uid in first or not pod.ignores_cordon
-        ]
+        self._evicted |= {
+            pod.metadata.uid for pod, why in zip(remaining, refusals, strict=True) if not why
+        }
+        run.changed |= bool(self._evicted)
+        return next(filter(None, refusals), f"{pods[0].title} to end")
+
+
+def _describe(obstacle: Obstacle) -> tuple[str, str]:
+    """What a drain waits for at a protected pod or Job, and the ways out."""
+    if obstacle.check == NO_RETRY:
+        awaited = f"the Job {obstacle.pod} to end, as {obstacle.detail}"
+    else:
+        awaited = f"{obstacle.pod} to end, as it has the annotation {obstacle.detail}"
+    waiver = f"--waive {obstacle.check}={obstacle.pod}"
+    return awaited, f"Let it finish, raise --drain-timeout, or pass {waiver} to evict it."
 
 
 async def _leaving(run: Run, name: str) -> list[Pod]:
-    return [pod for pod in await pods_on(run.access.api, name) if not pod.stays]
+    """The pods that must go. One that has finished runs nothing, and stays with its logs."""
+    return [
+        pod
+        for pod in await pods_on(run.access.api, name)
+        if not pod.stays and (pod.metadata.deletion_timestamp or not pod.finished)
+    ]
 
 
 def _refuse_losses(run: Run, name: str, pods: Sequence[Pod]) -> None:

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 from kubehop.apply.context import Run
 from kubehop.apply.deadline import require_time
-from kubehop.apply.drain import BlockedError, mark_deferred
+from kubehop.apply.deferral import mark_deferred, unmark_deferred
+from kubehop.apply.drain import BlockedError
 from kubehop.apply.gates import POLL_SECONDS, await_gates, shut_gate
 from kubehop.apply.roll import roll
 from kubehop.apply.taint import remove_taints, set_taints
@@ -173,11 +174,13 @@ class _Window:
 
     async def _turn(self, name: str) -> None:
         run, clock = self._run, asyncio.get_running_loop().time
-        began = clock()
+        began, was_deferred = clock(), bool(run.nodes[name].deferred)
         result: Result = "done"
         try:
             await roll(run, self._rolls[name])
             self._longest = max(self._longest, clock() - began)
+            if was_deferred:
+                await unmark_deferred(run.access.api, name)
             if name in self._tainted:
                 await set_taints(run.access, [name], False)
         except KubehopError as error:
@@ -186,7 +189,7 @@ class _Window:
             if isinstance(error, BlockedError):
                 run.states[name] = f"{run.states.get(name, 'kubelet unchanged')}; deferred"
                 run.access.warn(name, f"deferred: {error}")
-                await mark_deferred(run, name, str(error))
+                await mark_deferred(run.access.api, run.nodes[name], str(error))
             elif isinstance(error, PausedError):
                 self._scheduler.stop()
         if (left := self._scheduler.finish(name, result)) and run.limits.max_failures > 1:

@@ -12,6 +12,7 @@ from kubehop.model.version import Version
 from kubehop.model.workloads import Obstacle
 
 BARE_POD, EMPTY_DIR = "BarePod", "EmptyDirData"
+NO_RETRY, NOT_SAFE = "JobCannotRetry", "NotSafeToEvict"
 NEVER_MET, UNHEALTHY, MANAGED = "BudgetNeverMet", "BudgetUnhealthy", "BudgetManaged"
 OVERLAP, DEADLOCK = "BudgetOverlap", "BudgetDeadlock"
 NOWHERE, LOCAL_VOLUME = "NowhereToGo", "LocalVolume"
@@ -25,6 +26,16 @@ _SAYS = {
     EMPTY_DIR: (
         "The drain of {node} would delete its emptyDir data.",
         "Save the data, if it matters.",
+    ),
+    NO_RETRY: (
+        "The drain of {node} waits for this Job's pods to end, as {detail}. "
+        "After --drain-timeout the node is deferred.",
+        f"Let the Job finish. To evict its pods, pass --waive {NO_RETRY}=NAMESPACE/JOB.",
+    ),
+    NOT_SAFE: (
+        "The drain of {node} waits for this pod to end, as it has the annotation {detail}. "
+        "After --drain-timeout the node is deferred.",
+        f"Let it finish, or move it. To evict it, pass --waive {NOT_SAFE}=NAMESPACE/POD.",
     ),
     NEVER_MET: (
         "This budget allows no eviction, so the drain of {node} cannot finish: {detail}.",
@@ -75,7 +86,7 @@ _SAYS = {
 }
 CHECKS = frozenset(_SAYS)
 OF_ONE_OBJECT = CHECKS - {TEST_JOB, UNREAD}
-"""These can be waived for one pod, budget or webhook."""
+"""These can be waived for one pod, Job, budget or webhook."""
 _COUNTING = (NEVER_MET, UNHEALTHY, DEADLOCK)
 """These count replicas, and a drain that was cut off may have left some unreplaced."""
 _JOB_COUNTS_FROM = Version.parse("1.30")

@@ -1,11 +1,13 @@
 """From what runs in a cluster to what stands in the way of its drains."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from kubehop.checks import drains
 from kubehop.checks.budgets import budget_obstacles, covers_of
 from kubehop.checks.census import Census
 from kubehop.checks.placement import Placement
+from kubehop.checks.protected import protected
 from kubehop.model.layout import ROLES
 from kubehop.model.selector import matches
 from kubehop.model.workloads import (
@@ -29,6 +31,12 @@ def drain_obstacles(seen: Workloads, drained: Collection[str]) -> Iterator[Obsta
         for pod in census.on(node):
             if not pod.stays:
                 yield from drains.losses(node, pod.title, pod.controller, pod.empty_dir)
+
+    # A Job's retries must last for all the drains, one after the other.
+    evicted: Counter[str] = Counter()
+    for node in drained:
+        yield from protected(node, census.on(node), seen.jobs, evicted)
+        evicted.update(pod.job for pod in census.on(node) if pod.job and pod.health != "ending")
 
     placement = Placement(seen.rooms or (), census)
     stranded = [each for node in drained if seen.rooms for each in placement.stranded(node)]

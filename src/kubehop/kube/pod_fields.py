@@ -14,6 +14,9 @@ from kubehop.model.workloads import Toleration
 
 T = TypeVar("T", bound=Hashable)
 
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DO_NOT_DISRUPT, DO_NOT_EVICT = "karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"
+
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _CANNOT_START = ("BackOff", "ErrImagePull", "InvalidImageName", "ConfigError")
 _CRASH_LOOP = 5
@@ -36,12 +39,18 @@ def _shared_mapping(items: tuple[tuple[str, str], ...]) -> dict[str, str]:
 
 
 class _Owner(Value, frozen=True):
+    api_version: str
     kind: str
+    name: str
     controller: bool = False
 
 
 class _Annotations(Value, frozen=True):
     mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
+    safe_to_evict: str = field(default="", name=SAFE_TO_EVICT)
+    do_not_disrupt: str = field(default="", name=DO_NOT_DISRUPT)
+    do_not_evict: str = field(default="", name=DO_NOT_EVICT)
+    index_failures: str = field(default="", name="batch.kubernetes.io/job-index-failure-count")
 
 
 class Metadata(Value, frozen=True):
@@ -49,13 +58,14 @@ class Metadata(Value, frozen=True):
     namespace: str
     uid: str
     labels: dict[str, str] | None = None
-    annotations: _Annotations | None = None
+    annotations: _Annotations = _Annotations()
     creation_timestamp: datetime | None = None
     deletion_timestamp: str | None = None
     owner_references: tuple[_Owner, ...] = ()
 
     def __post_init__(self) -> None:
         force_setattr(self, "labels", _shared_mapping(tuple((self.labels or {}).items())))
+        force_setattr(self, "annotations", shared(self.annotations))
         force_setattr(self, "owner_references", shared(self.owner_references))
 
 
@@ -140,6 +150,7 @@ class _ContainerStatus(Value, frozen=True):
 
 class Status(Value, frozen=True):
     phase: str = ""
+    start_time: datetime | None = None
     conditions: tuple[_Condition, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()

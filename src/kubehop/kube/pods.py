@@ -1,12 +1,22 @@
 """Pods, as far as a drain needs to know them."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
+from kubehop.diff.units import seconds
 from kubehop.kube.client import Api
-from kubehop.kube.pod_fields import Metadata, Spec, Status, shared
+from kubehop.kube.pod_fields import (
+    DO_NOT_DISRUPT,
+    DO_NOT_EVICT,
+    SAFE_TO_EVICT,
+    Metadata,
+    Spec,
+    Status,
+    shared,
+)
 from kubehop.kube.room import amounts
 from kubehop.model import workloads
 from kubehop.model.value import Value
@@ -16,6 +26,7 @@ from kubehop.model.workloads import CORDON, Apart, Choice, Requirement, Rules, T
 _TIME_TO_START = timedelta(minutes=15)
 # For each page, etcd counts all the keys that are left. Short pages make that quadratic.
 _LONG_PAGE = 2000
+_COUNT = re.compile(r"[0-9]{1,10}")
 
 
 class Pod(Value, frozen=True):
@@ -34,8 +45,7 @@ class Pod(Value, frozen=True):
     @property
     def stays(self) -> bool:
         """A drain leaves mirror pods and those of a DaemonSet."""
-        notes = self.metadata.annotations
-        return (notes is not None and notes.mirror is not None) or self.controller == "DaemonSet"
+        return self.metadata.annotations.mirror is not None or self.controller == "DaemonSet"
 
     @property
     def serves(self) -> bool:
@@ -60,6 +70,14 @@ class Pod(Value, frozen=True):
         return next((each.kind for each in self.metadata.owner_references if each.controller), "")
 
     @property
+    def job(self) -> str:
+        """Its Job, as `namespace/name`. Other API groups have kinds of that name too."""
+        for owner in self.metadata.owner_references:
+            if owner.controller and (owner.api_version, owner.kind) == ("batch/v1", "Job"):
+                return f"{self.metadata.namespace}/{owner.name}"
+        return ""
+
+    @property
     def has_empty_dir(self) -> bool:
         return any(volume.empty_dir is not None for volume in self.spec.volumes)
 
@@ -68,6 +86,7 @@ class Pod(Value, frozen=True):
         namespace, spec = shared(self.metadata.namespace), self.spec
         claims = filter(None, (volume.persistent_volume_claim for volume in spec.volumes))
         tied = filter(None, (reach.get((namespace, claim.claim_name)) for claim in claims))
+        failures = self.metadata.annotations.index_failures
         return workloads.Pod(
             namespace,
             self.metadata.name,
@@ -86,7 +105,24 @@ class Pod(Value, frozen=True):
                 if term.label_selector is not None and namespace in (term.namespaces or [namespace])
             ),
             grace=spec.termination_grace_period_seconds,
+            protection=self._protection(now),
+            job=self.job,
+            index_failures=int(failures) if _COUNT.fullmatch(failures) else 0,
         )
+
+    def _protection(self, now: datetime) -> str:
+        """The annotation that asks autoscalers not to evict it, if there is one."""
+        notes = self.metadata.annotations
+        if notes.safe_to_evict.lower() in ("false", "on-completion"):
+            return SAFE_TO_EVICT
+        if notes.do_not_evict.lower() == "true":
+            return DO_NOT_EVICT
+        if not notes.do_not_disrupt:
+            return ""
+        # A duration protects a pod for that long after its start.
+        age = max(0, (now - (self.status.start_time or now)).total_seconds())
+        holds = notes.do_not_disrupt.lower() == "true" or age < seconds(notes.do_not_disrupt)
+        return DO_NOT_DISRUPT if holds else ""
 
     def _health(self, now: datetime) -> Literal["ready", "starting", "failing", "ending"]:
         if self.metadata.deletion_timestamp:

@@ -6,6 +6,8 @@ obstacles go into a snapshot.
 
 from typing import Literal
 
+from msgspec import field
+
 from kubehop.model.value import Document, Value
 
 Amounts = dict[str, int]
@@ -18,7 +20,7 @@ class Obstacle(Value, frozen=True):
     node: str
     """Empty if it is about the whole cluster."""
     pod: str
-    """The pod, budget, webhook or list that it is about."""
+    """The pod, Job, budget, webhook or list that it is about."""
     check: str
     detail: str = ""
     certain: bool = True
@@ -102,6 +104,12 @@ class Pod(Value, frozen=True):
     apart: tuple[Apart, ...] = ()
     grace: int = 30
     """The seconds that it may take to end."""
+    protection: str = ""
+    """The annotation that marks it as not safe to evict."""
+    job: str = ""
+    """The Job that it belongs to, as `namespace/name`."""
+    index_failures: int = 0
+    """How often its index of that Job has failed."""
 
     @property
     def title(self) -> str:
@@ -111,6 +119,17 @@ class Pod(Value, frozen=True):
     def asks_budget(self) -> bool:
         """Whether a drain evicts it, and the API server then consults its budget."""
         return not (self.stays or self.pending or self.health == "ending")
+
+
+class Job(Value, frozen=True):
+    """How many evictions a Job survives. None stands for any number."""
+
+    retries: int | None = None
+    """Those that are left."""
+    retries_per_index: int | None = None
+    """Used ones included."""
+    no_retry: str = ""
+    """Why it survives none, whatever its limits."""
 
 
 class Room(Value, frozen=True):
@@ -165,3 +184,5 @@ class Workloads(Value, frozen=True):
     rooms: tuple[Room, ...] | None = None
     budgets: tuple[Budget, ...] | None = None
     webhooks: tuple[Webhook, ...] = ()
+    jobs: dict[str, Job] = field(default_factory=dict)
+    """By `namespace/name`."""

@@ -5,11 +5,14 @@ from collections.abc import Awaitable
 from datetime import datetime
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from kubehop.checks.drains import UNREAD
 from kubehop.checks.hops import first_drains, kubeadm_hops
 from kubehop.checks.obstacles import drain_obstacles, job_obstacles
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
+from kubehop.kube.jobs import list_jobs
 from kubehop.kube.pods import pods_on
 from kubehop.kube.policies import list_budgets, list_webhooks
 from kubehop.kube.room import list_rooms, volume_reach
@@ -22,11 +25,16 @@ T = TypeVar("T")
 
 
 async def read_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> tuple[Obstacle, ...]:
-    """Pods are many, so they are listed only for a plan that drains."""
+    """Pods are many, so they are listed only for a plan that drains. So are Jobs."""
     drained, confirms = first_drains(plan.hops), kubeadm_hops(plan.hops)
     if not drained and not confirms:
         return ()
     seen, found = await read_workloads(access.api, snapshot.taken, with_pods=bool(drained))
+    if any(pod.job and pod.node in drained for pod in seen.pods):
+        try:
+            seen = replace(seen, jobs=await list_jobs(access.api))
+        except RefusedError as error:
+            found.append(Obstacle("", "jobs", UNREAD, str(error)))
     found += drain_obstacles(seen, drained)
     if confirms and seen.rooms:
         found += job_obstacles(seen.rooms)
