@@ -30,7 +30,7 @@ SWAP = {
 }
 
 
-# dnf needs a root file system of its own, which takes minutes to build.
+# dnf is slow. `make test` runs it only in test_signatures.py.
 @pytest.fixture(scope="module", params=["apt", pytest.param("dnf", marks=pytest.mark.e2e)])
 def template(request, tmp_path_factory):
     return installed_machine(tmp_path_factory.mktemp(request.param), request.param)
@@ -118,17 +118,6 @@ async def test_a_key_that_the_node_does_not_trust_is_not_overlooked(node):
     problem = (await node.manager.offer(NEW, NAMES)).problem
     assert problem.kind == "repository"
     assert "not signed" in problem.message
-
-
-@pytest.mark.parametrize("template", [pytest.param("dnf", marks=pytest.mark.e2e)], indirect=True)
-async def test_an_unsigned_rpm_is_not_staged(node):
-    node.sh(
-        "cd /mirror/*/*/v1.32/rpm && rpmsign --delsign noarch/kubelet* && rm -r repodata && "
-        "createrepo_c . && gpg --armor --export >repodata/repomd.xml.key && "
-        "gpg --batch --yes --armor --detach-sign repodata/repomd.xml"
-    )
-    with pytest.raises(RefusedError, match="GPG check FAILED"):
-        await node.manager.download(packages(node))
 
 
 async def test_a_package_that_is_not_the_signed_one_is_not_staged(node):

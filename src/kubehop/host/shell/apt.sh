@@ -1,5 +1,5 @@
 # apt and dpkg, as repository.sh and packages.sh use them. dnf.sh has the same functions.
-TOOL=apt-get KIND=deb
+TOOL=apt-get KIND=deb CACHED_AS=deb
 EVERY= # What `installed` takes for all packages.
 
 source_files() {
@@ -45,6 +45,7 @@ simulate() {
   apt-get -c apt.conf install --simulate --ignore-hold --allow-change-held-packages \
     --allow-downgrades --no-install-recommends --no-auto-remove "$@"
 }
+# apt takes only what a signed list vouches for, unless the source says trusted=yes.
 download() { (cd got && apt-get -c ../apt.conf download "$@"); }
 
 # On the node's own database, with no network.

@@ -1,5 +1,6 @@
 # dnf and rpm, as repository.sh and packages.sh use them. apt.sh has the same functions.
 TOOL=dnf KIND=rpm
+CACHED_AS=verified.rpm # A plain .rpm in the cache is an older kubehop's, and may be unsigned.
 EVERY=--all # What `installed` takes for all packages.
 
 source_files() { printf '%s\n' /etc/yum.repos.d/*.repo; }
@@ -40,7 +41,6 @@ simulate() {
   cat simulated
   grep -q '^Transaction Summary' simulated
 }
-# This checks the packages' signatures, for which dnf may import the repository's key.
 download() {
   absent= present=
   for each; do
@@ -53,10 +53,15 @@ download() {
   fetch install $absent && fetch reinstall $present || return 1
   find cache -name '*.rpm' -exec mv {} got \;
 }
+# dnf 5 checks no signature under --downloadonly, and rpm asks for none. So dnf first tests the
+# transaction, which checks each package by its repository's settings, and may import that key.
+# Both calls go by the same metadata, whose digests tie the saved files to the tested ones.
 fetch() {
   verb=$1; shift
-  [ $# = 0 ] || scratch_dnf --assumeyes --setopt=destdir="$PWD/got" --setopt=keepcache=1 \
-    "$verb" --downloadonly $(nevras "$@")
+  [ $# != 0 ] || return 0
+  set -- --assumeyes --setopt=keepcache=1 --setopt='*.metadata_expire=never' "$verb" $(nevras "$@")
+  scratch_dnf --setopt=tsflags=test "$@" &&
+    scratch_dnf --setopt=destdir="$PWD/got" "$@" --downloadonly
 }
 
 # On the node's own database, with no network.

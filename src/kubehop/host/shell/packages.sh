@@ -5,7 +5,7 @@
 CACHE=$HOME_DIR/packages
 LOCK_PATIENCE=600 # seconds, for another program's use of the package database
 
-file_of() { echo "$CACHE/${1%%=*}_${1#*=}.$KIND"; }
+file_of() { echo "$CACHE/${1%%=*}_${1#*=}.$CACHED_AS"; }
 
 # Units and config files whose digest is not the shipped one.
 edited_files() {
