@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from kubehop.cli.app import command_first, tree
+from kubehop.cli.app import command_first, dispatch
 from kubehop.cli.streams import streams
 from kubehop.errors import InputError, KubehopError, RefusedError
 
@@ -24,8 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str]) -> int:
     try:
-        tokens = command_first(arguments)
-        return int(tree(tokens)(tokens) or 0)
+        return dispatch(command_first(arguments))
     except CycloptsError as error:
         error.verbose = False
         return _fail(InputError(f"{error} See --help."))

@@ -1,6 +1,7 @@
 """The tree of commands. Each is imported only when it runs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from cyclopts import App, Parameter
 
@@ -51,10 +52,8 @@ def tree(tokens: Sequence[str] = ()) -> App:
         # The first page has no markup, and a Markdown parser is slow to load.
         help_format="plaintext" if list(tokens) in (["--help"], ["-h"]) else "markdown",
         default_parameter=Parameter(negative=()),
-        result_action="return_value",
         exit_on_error=False,
         print_error=False,
-        suppress_keyboard_interrupt=False,
     )
     upgrade = app.command(App(name="upgrade", help="Plan and apply an upgrade.", sort_key=1))
     for order, (name, (target, summary)) in enumerate(_COMMANDS.items()):
@@ -67,6 +66,22 @@ def tree(tokens: Sequence[str] = ()) -> App:
             help=None if chosen else summary,
         )
     return app
+
+
+def dispatch(tokens: list[str]) -> int:
+    """Run the command that `tokens` name, unless it would pass over one of its options."""
+    app = tree(tokens)
+    function, bound, _ = app.parse_args(tokens)
+    bound.apply_defaults()
+    if options := bound.arguments.get("options"):
+        from kubehop.cli.unused import refuse_unused, unused_by
+
+        command = " ".join(app.parse_commands(tokens)[0])
+        if bound.arguments.get("adopt"):
+            command += " --adopt"
+        refuse_unused(f"`kubehop {command}`", unused_by(command, options))
+        bound.arguments["options"] = replace(options, command=command)
+    return int(function(*bound.args, **bound.kwargs) or 0)
 
 
 def commands(at: App, *words: str) -> Iterator[list[str]]:

@@ -2,6 +2,7 @@
 
 from cyclopts import App
 
+from kubehop.cli.idle_hooks import require_hooks_in_change
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.errors import RefusedError
@@ -35,6 +36,7 @@ def renew(*, options: Options = DEFAULTS) -> None:
     waivers, limits = run.waivers, run.limits
 
     async def approve(plan: Plan) -> bool:
+        require_hooks_in_change(run.flags, plan)
         return run.approves(change_plan_lines(plan), ask=True)
 
     plan = run.on_cluster(

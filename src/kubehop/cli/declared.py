@@ -10,10 +10,13 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
+from kubehop.cli.idle_hooks import require_hooks_in_upgrade
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.limits import duration
 from kubehop.cli.options import DEFAULTS, Options, Switch
+from kubehop.cli.unused import VERSION_CHANGE, given, refuse_unused
 from kubehop.errors import InputError, PausedError, UnreachableError
+from kubehop.model.request import Request
 from kubehop.model.status import PoolStatus
 from kubehop.model.value import to_json
 from kubehop.model.version import Version
@@ -141,7 +144,16 @@ def reconcile(
 def _round(run: Invocation, preview_only: bool) -> int:
     if not (declared := run.declared):
         raise InputError("Name the file that declares the cluster: kubehop reconcile cluster.yaml")
-    request = run.request(declared.version or str(NEWEST))  # Unused without a declared version.
+    if run.flags.selector and any(key.lower().startswith("kubelet") for key in declared.settings):
+        raise InputError(
+            "--selector (-l) limits only the upgrade, and the file's kubelet settings would reach "
+            "every node. Leave it out, or use `kubehop config set` with it."
+        )
+    if declared.version:
+        request = run.request(declared.version)
+    else:
+        refuse_unused("A file with no version", given(run.flags, VERSION_CHANGE))
+        request = Request(NEWEST, drop_edits=run.drop_edits, waivers=run.waivers)  # No upgrade.
     request = msgspec.structs.replace(
         request,
         via=request.via or tuple(map(Version.parse, declared.via)),
@@ -149,6 +161,8 @@ def _round(run: Invocation, preview_only: bool) -> int:
     )
 
     async def approve(seen: Preview) -> bool:
+        if seen.upgrade:
+            require_hooks_in_upgrade(run.flags, seen.upgrade)
         return run.approves(_lines(seen), ask=not seen.is_empty)
 
     if preview_only:

@@ -16,17 +16,20 @@ from kubehop.cli.limits import limits_of
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.password import sudo_password
 from kubehop.cli.streams import streams
-from kubehop.config.upgrade_file import skipped_phases
+from kubehop.cli.unused import acts, unused_by
+from kubehop.config.upgrade_file import read_upgrade_file
 from kubehop.errors import InputError, PausedError, RefusedError
 from kubehop.model import selector
+from kubehop.model.events import Event
 from kubehop.model.limits import Limits
 from kubehop.model.request import Request, Skip
 from kubehop.model.version import Version
 from kubehop.plan.phases import canonical
 from kubehop.report.progress import Progress
 from kubehop.report.terminal import Line, show, write
-from kubehop.workflows.files import read_patches, redacted_json
+from kubehop.workflows.files import redacted_json
 from kubehop.workflows.interrupt import Interrupt
+from kubehop.workflows.patches import read_patches
 
 # SSH, TLS and pydantic take a second to load, so they are imported by the commands that use them.
 if TYPE_CHECKING:
@@ -48,13 +51,19 @@ class Invocation:
 
             from_file = read_options(self._file)
             show([f"Loaded options from {self._file}."], error=True)
-        self._flags, self._from_file = flags, from_file
-        given = {f.name: v for f in fields(flags) if (v := getattr(flags, f.name))}
+        self.flags, self._from_file = flags, from_file
+        given = {name: value for name, value in vars(flags).items() if value}
+        if flags.selector == "":  # The way to all nodes, where the file has a selector.
+            given["selector"] = None
         # These add up. Others replace the file's.
         for name in ("waive", "drop_edit", "addon", "gate", "gate_condition"):
             given[name] = (*getattr(from_file, name), *getattr(flags, name))
         self.options = replace(from_file, **given)
-        self.patches = read_patches(self.options.patches)
+        self.progress = Progress()
+        unused = unused_by(flags.command, self.options) if flags.command else []
+        self._explain_file(unused)
+        folder = None if "patches" in unused else self.options.patches
+        self.patches = read_patches(folder, self.progress)
         self.declared: Declaration | None = None
         if self.options.cluster:
             from kubehop.workflows.declaration import read_declaration
@@ -62,27 +71,43 @@ class Invocation:
             self.declared = read_declaration(self.options.cluster)
         self._pools = self.declared.pools if self.declared else []
         self.pools = tuple(each.pool for each in self._pools)
-        self.progress = Progress()
         self.interrupt = Interrupt()
 
+    def _explain_file(self, unused: list[str]) -> None:
+        """The file serves many commands, so one that passes over an option only says so."""
+        command, lines = self.flags.command, []
+        if unused and acts(command):
+            keys = ", ".join(name.replace("_", "-") for name in unused)
+            lines.append(f"`kubehop {command}` does not use its {keys}.")
+        narrows = command.startswith("config ") and "selector" not in unused
+        if narrows and self.flags.selector is None and self.options.selector:
+            lines.append(f"Its selector limits this to the kubelets with {self.options.selector}.")
+            lines.append("For all nodes, or for other settings, pass --selector ''.")
+        show(lines, error=True)
+
     def request(self, target: str) -> Request:
-        options = self.options
+        options, version, waivers = self.options, Version.parse(target), self.waivers
         selector.parse(options.selector or "")
         asked = [
-            ("--skip-phases", self._flags.skip_phases),
+            ("--skip-phases", self.flags.skip_phases),
             (str(self._file), self._from_file.skip_phases),
         ]
         if path := options.upgrade_config:
-            asked.append((str(path), skipped_phases(yamlio.read_text(path), str(path))))
+            text, has_patches = yamlio.read_text(path), bool(options.patches)
+            kubeadms = read_upgrade_file(text, str(path), version, has_patches=has_patches)
+            asked.append((str(path), kubeadms.skips))
+            waivers += tuple(map(_waiver, kubeadms.waivers))
+            for note in kubeadms.notes:
+                self.progress(Event(str(path), note, "warning"))
         return Request(
-            Version.parse(target),
+            version,
             via=tuple(map(Version.parse, words(options.via))),
             workers=options.workers or "all",
             selector=options.selector or "",
             skips=tuple(Skip(canonical(name), by) for by, names in asked for name in words(names)),
             only=tuple(map(canonical, words(options.only_phases))),
             drop_edits=self.drop_edits,
-            waivers=self.waivers,
+            waivers=waivers,
             addons=dict(map(_overrule, words(options.addon))),
             pools=self.pools,
             drain_patches=options.drain_patches,

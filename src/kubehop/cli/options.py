@@ -57,7 +57,7 @@ class Options:
     only_phases: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Run these phases, with their preconditions, and no others."""
     upgrade_config: Annotated[Path | None, _in(_PLAN)] = None
-    """A kubeadm UpgradeConfiguration, whose skipPhases count."""
+    """A kubeadm UpgradeConfiguration, for its skips and waivers."""
     addon: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Overrule who owns an addon: coredns or kube-proxy, then =managed, =foreign or =auto."""
     drop_edit: Annotated[tuple[str, ...], _in(_PLAN)] = ()
@@ -117,6 +117,9 @@ class Options:
     """A local command that takes an API server out of the load balancer, and puts it back."""
     hook_timeout: Annotated[str | None, _in(_HOOKS)] = None
     """The limit for one call of these hooks. Default: 10m."""
+
+    command: Annotated[str, Parameter(parse=False)] = ""
+    """No option: the command that they were given to, such as `config set`."""
 
 
 DEFAULTS = Options()

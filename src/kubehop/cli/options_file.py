@@ -15,7 +15,7 @@ from kubehop.errors import InputError
 FORMAT = 1
 
 _FIELDS = {field.name.replace("_", ""): field.name for field in fields(Options)}
-del _FIELDS["config"]
+del _FIELDS["config"], _FIELDS["command"]
 
 
 def read_options(path: Path) -> Options:
@@ -34,7 +34,12 @@ def read_options(path: Path) -> Options:
     for key, value in written.items():
         # YAML 1.1 reads a bare `yes` as true, even as a key.
         plain = "yes" if key in (True, "true") else re.sub("[-_]", "", str(key)).lower()
-        if name := _FIELDS.get(plain):
+        name = _FIELDS.get(plain)
+        if name in keys:
+            problems.append(
+                f"{_at(path, text, key)}: {key} and {keys[name]} are the same option. Keep one."
+            )
+        elif name:
             keys[name] = str(key)
             values |= {} if value is None else {name: _loosened(name, value, path.parent)}
         else:
@@ -67,5 +72,5 @@ def _loosened(name: str, value: object, folder: Path) -> object:
 
 
 def _at(path: Path, text: str, key: object) -> str:
-    match = re.search(rf"(?m)^\W*{re.escape(str(key))}\W*:", text)
+    match = re.search(rf"(?m)^[ {{\"']*{re.escape(str(key))}[ \"']*:", text)
     return f"{path}, line {text.count(chr(10), 0, match.end()) + 1}" if match else str(path)

@@ -19,6 +19,7 @@ _FIXED = {
     "drop_edits": "--drop-edit",
     "addons": "--addon",
     "drain_patches": "--drain-patches",
+    "pools": "--cluster",
 }
 
 

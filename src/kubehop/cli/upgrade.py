@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from msgspec.structs import replace
 
+from kubehop.cli.idle_hooks import require_hooks_in_upgrade
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options import DEFAULTS, Options
 from kubehop.cli.pages import Pages
@@ -140,6 +141,7 @@ def apply(
     pages.limits = limits = run.limits
 
     async def approves(fresh: Plan) -> bool:
+        require_hooks_in_upgrade(run.flags, fresh)
         pages.plan = fresh
         news = news_lines(saved, fresh, asks=run.can_ask, code=approve) if saved else []
         approved = run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
