@@ -1,7 +1,7 @@
 """YAML as Kubernetes' Go programs read it. Every document that kubehop reads comes through here."""
 
-import codecs
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from kubehop.errors import InputError
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
 MAX_ALIASED_NODES = 100_000
+MAX_ALIASED_TEXT = 4 * 2**20
+MAX_DIGITS = 1000
 
 _TAG = "tag:yaml.org,2002:"
 _TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
@@ -34,12 +36,12 @@ class _Loader(yaml.CSafeLoader):
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise _marked("a key must be plain text", key)
-            if key.value in seen:
+            is_typed = key.tag not in (f"{_TAG}str", f"{_TAG}merge")
+            name = _key(self.construct_object(key)) if is_typed else key.value  # `yes` is `true`.
+            if name in seen:
                 raise _marked(f"duplicate key {key.value!r}", key)
-            seen.add(key.value)
-        mapping = super().construct_mapping(node, deep)
-        # Kubernetes turns YAML into JSON first, where every key is text.
-        return {k if isinstance(k, str) else str(k).lower(): v for k, v in mapping.items()}
+            seen.add(name)
+        return {_key(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -47,12 +49,30 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
+class _Decoder(yaml.reader.Reader):
+    """PyYAML's decoding of bytes, for files that need not be YAML."""
+
+    def check_printable(self, data: str) -> None:
+        """Which characters are allowed is for each format's parser to say."""
+
+    @property
+    def text(self) -> str:
+        return str(self.buffer).removeprefix("\ufeff").removesuffix("\0")  # Its end mark.
+
+
 def _marked(problem: str, where: yaml.Node | yaml.Event) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=where.start_mark)  # type: ignore[arg-type]
 
 
+def _key(key: object) -> str:
+    """Kubernetes turns YAML into JSON first, where every key is text."""
+    return key if isinstance(key, str) else str(key).lower()
+
+
 def _integer(loader: _Loader, node: yaml.ScalarNode) -> int:
     digits = loader.construct_scalar(node).replace("_", "")
+    if len(digits) > MAX_DIGITS:
+        raise _marked(f"a number has over {MAX_DIGITS:,} digits", node)
     return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
 
 
@@ -73,6 +93,8 @@ _Loader.add_constructor(f"{_TAG}float", _float)
 _Loader.add_constructor(f"{_TAG}int", _integer)
 for _name in ("timestamp", "binary"):
     _Loader.add_constructor(_TAG + _name, lambda _, node: node.value)
+for _name in ("set", "omap", "pairs"):  # JSON has no such types.
+    del _Loader.yaml_constructors[_TAG + _name]
 _Dumper.add_representer(str, _text)
 
 
@@ -85,11 +107,10 @@ def read_text(path: Path, limit: int = MAX_BYTES, *, allow_nul: bool = False) ->
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > limit:
         raise InputError(f"{path} is over {limit // 2**20} MiB. Check that it is the right file.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        text = _Decoder(data).text
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
     if "\0" in text and not allow_nul:  # UTF-16 with no mark, or no text at all.
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -126,26 +147,55 @@ def dump(*documents: object) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, width=2**20, allow_unicode=True)
 
 
+@dataclass
+class _Extent:
+    """How much a value holds once its aliases are expanded."""
+
+    values: int = 1
+    characters: int = 0
+    depth: int = 0
+
+    def add(self, child: "_Extent") -> None:
+        self.values += child.values
+        self.characters += child.characters
+        self.depth = max(self.depth, child.depth + 1)
+
+
 def _check_limits(text: str) -> None:
     """Walk the events first: the C composer recurses without bound, and aliases multiply."""
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    nodes = aliased = 0
+    anchored: dict[str | None, _Extent] = {}
+    opened: list[tuple[str | None, _Extent]] = []
+    aliased = _Extent(values=0)
     for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.AliasEvent):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, _Extent(depth=1)))
+            _check_depth(len(opened), event)
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            anchor, extent = opened.pop()
+            anchored[anchor] = extent
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = extent = _Extent(characters=len(event.value))
+        elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
                 raise _marked("an alias refers to itself", event)
-            nodes += sizes.get(event.anchor, 1)
-            aliased += sizes.get(event.anchor, 1)
-            if aliased > MAX_ALIASED_NODES:
-                raise _marked(f"aliases expand to over {MAX_ALIASED_NODES:,} values", event)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, nodes))
-            nodes += 1
-            if len(opened) > MAX_DEPTH:
-                raise _marked(f"nested over {MAX_DEPTH} levels deep", event)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = nodes - before
+            extent = anchored.get(event.anchor, _Extent())
+            aliased.add(extent)
+            _check_depth(len(opened) + extent.depth, event)
+            _check_aliased(aliased, event)
         else:
-            nodes += 1
+            continue
+        if opened:
+            opened[-1][1].add(extent)
+
+
+def _check_depth(depth: int, where: yaml.Event) -> None:
+    if depth > MAX_DEPTH:
+        raise _marked(f"nested over {MAX_DEPTH} levels deep", where)
+
+
+def _check_aliased(aliased: _Extent, where: yaml.Event) -> None:
+    if aliased.values > MAX_ALIASED_NODES:
+        raise _marked(f"aliases expand to over {MAX_ALIASED_NODES:,} values", where)
+    if aliased.characters > MAX_ALIASED_TEXT:
+        raise _marked(f"aliases expand to over {MAX_ALIASED_TEXT // 2**20} MiB of text", where)
