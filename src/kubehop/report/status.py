@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from kubehop.model.layout import PATCHES
-from kubehop.model.status import Adopted, Drift, NodeStatus, PoolStatus, Status
+from kubehop.model.status import Adopted, Drift, NodeStatus, Overridden, PoolStatus, Status
 from kubehop.report.diff import edit_lines, place
 from kubehop.report.plan import addon_lines, finding_lines
 from kubehop.report.settings import expiry_lines
@@ -64,13 +64,31 @@ def drift_lines(drift: Drift) -> list[Line]:
     lines += heading("Control-plane nodes disagree") if drift.disagreements else []
     for each in drift.disagreements:
         lines.append(styled(f"  {place(each.target, ())} {each.label}", "cyan"))
-        lines += table([(node, value(said)) for node, said in each.values.items()], indent=4)
+        shown = _content if each.file else value
+        lines += table([(node, shown(said)) for node, said in each.values.items()], indent=4)
+    lines += _overridden_lines(drift.overridden)
     lines += heading("Not what runs") if drift.unloaded else []
     for file in drift.unloaded:
         lines += [styled(f"  {file.node}:{file.path}", "cyan"), *paragraph(file.reason, 4)]
     lines += heading("Unknown") if drift.unread else []
     lines += [line for reason in drift.unread.values() for line in paragraph(reason)]
     return [*lines, *unread_lines(drift.unread)]
+
+
+def _content(number: object) -> str:
+    return "missing" if number is None else f"content {number}"
+
+
+def _overridden_lines(overridden: Sequence[Overridden]) -> list[Line]:
+    groups: dict[tuple[str, str, bool], list[str]] = {}
+    for each in overridden:
+        groups.setdefault((each.field, each.source, each.hides), []).append(each.node)
+    lines = heading("Kubelet settings made outside the config file") if groups else []
+    for (field, source, hides), nodes in groups.items():
+        lines += paragraph(f"{field} on {names(nodes)}: {source}")
+        if hides:
+            lines += paragraph("The config file asks for another value.", 4, "yellow")
+    return lines
 
 
 def adoption_lines(adopted: Sequence[Adopted]) -> list[Line]:
