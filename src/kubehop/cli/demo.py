@@ -27,7 +27,8 @@ def demo() -> None:
     Example: `kubehop demo`
     """
     if obstacles := prerequisites.obstacles():
-        show(paragraph("\n".join(["This machine cannot host the lab.", *obstacles]), indent=0))
+        for sentence in ("This machine cannot host the lab.", *obstacles):
+            show(paragraph(sentence, indent=0))
         _show_recorded()
     else:
         _upgrade_a_lab()

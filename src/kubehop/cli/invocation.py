@@ -26,7 +26,7 @@ from kubehop.model.request import Request, Skip
 from kubehop.model.version import Version
 from kubehop.plan.phases import canonical
 from kubehop.report.progress import Progress
-from kubehop.report.terminal import Line, show, write
+from kubehop.report.terminal import Line, one_line, show, write
 from kubehop.workflows.files import redacted_json
 from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.patches import read_patches
@@ -195,7 +195,7 @@ class Invocation:
             return False
         loop, typed = asyncio.get_running_loop(), asyncio.Event()
         with self.progress.paused():
-            write(f"Try {node} now. Keep the change? [y/N] ", error=True)
+            write(f"Try {one_line(node)} now. Keep the change? [y/N] ", error=True)
             loop.add_reader(sys.stdin, typed.set)
             try:
                 await typed.wait()

@@ -42,7 +42,7 @@ def diff_lines(diffs: Iterable[Diff]) -> list[Line]:
 
 
 def unified_lines(text: str) -> list[Line]:
-    return [styled(line, _STYLES.get(line[:1], "")) for line in text.splitlines()]
+    return [styled(line, _STYLES.get(line[:1], "")) for line in text.split("\n") if line]
 
 
 def change_lines(change: Change | Difference, why: str = "", indent: int = 4) -> list[Line]:

@@ -23,7 +23,7 @@ from kubehop.model.steps import (
 )
 from kubehop.report.diff import plan_diff
 from kubehop.report.duration import duration_lines
-from kubehop.report.terminal import Line, count, heading, names, paragraph, styled, table
+from kubehop.report.terminal import Line, count, heading, names, one_line, paragraph, styled, table
 from kubehop.skew.policy import reach
 
 _SEVERITIES = {"blocker": "bold red", "warning": "yellow", "waived": "dim"}
@@ -78,7 +78,7 @@ def outcome_lines(done: Plan, backup_dir: Path) -> list[Line]:
         said.append(f"A new node must join with kubeadm {max(confirmed).series}.")
     if any(isinstance(step, Backup) for step in steps):
         said.append(f"Backups are in {backup_dir}.")
-    return paragraph("\n".join(said), indent=0)
+    return [line for sentence in said for line in paragraph(sentence, indent=0)]
 
 
 def route_lines(route: Route) -> list[Line]:
@@ -112,7 +112,7 @@ def step_lines(hop: Hop) -> list[Line]:
     lines: list[Line] = []
     for doing, group in groupby(steps, _doing):
         nodes = [step.node for step in group if isinstance(step, Swap | Roll)]
-        first, *rest = paragraph(f"{names(nodes)}: {doing}" if nodes else doing, 6)
+        first, *rest = paragraph(one_line(f"{names(nodes)}: {doing}" if nodes else doing), 6)
         lines += [styled(f"    - {str(first).lstrip()}"), *rest]
     swapped = {step.node for step in steps if isinstance(step, Swap)}
     if any(isinstance(s, Roll) and s.node in swapped and s.swap and s.swap.restart for s in steps):

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from kubehop.model.events import Event
-from kubehop.report.terminal import styled
+from kubehop.report.terminal import one_line, passage, styled
 from kubehop.report.timeline import Timed
 
 _LIVE_ROWS = 20
@@ -67,8 +67,9 @@ class Progress:
         if event.kind != "working" or not self._console.is_terminal:
             minutes, seconds = divmod(int(now - self._started), 60)
             style = {"working": "", "done": "green", "warning": "yellow"}[event.kind]
-            said = _said(event.subject, event.message)
-            self._console.print(styled(f"{minutes:3}:{seconds:02}  ", "dim") + styled(said, style))
+            stamp = styled(f"{minutes:3}:{seconds:02}  ", "dim")
+            first, *rest = passage(_said(event.subject, event.message), style, len(stamp))
+            self._console.print(stamp + first, *rest, sep="\n")
 
     def _rows(self) -> Group:
         now, rows = time.monotonic(), list[Text]()
@@ -80,4 +81,4 @@ class Progress:
 
 
 def _said(subject: str, message: str) -> str:
-    return f"{subject}: {message}" if subject else message
+    return f"{one_line(subject)}: {message}" if subject else message

@@ -11,12 +11,15 @@ from rich.text import Text
 Line = Text | str
 
 _NAMED = 8
+_CONTINUED = "| "
+"""Marks the further lines of one text, so that none can pass for a line of kubehop's own."""
 
 
 def show(lines: Iterable[Line], *, error: bool = False) -> None:
     console = Console(file=sys.stderr if error else sys.stdout, soft_wrap=True, highlight=False)
     for line in lines:
-        console.print(line if isinstance(line, Text) else styled(line))
+        for row in [line] if isinstance(line, Text) else passage(line):
+            console.print(row)
 
 
 def write(text: str, *, error: bool = False) -> None:
@@ -27,7 +30,22 @@ def write(text: str, *, error: bool = False) -> None:
 
 
 def styled(text: str, style: str = "") -> Text:
-    return Text.assemble((printable(text), style))  # As a span, so that `+` does not spread it.
+    """Exactly one line."""
+    return Text.assemble((one_line(text), style))  # As a span, so that `+` does not spread it.
+
+
+def passage(text: str, style: str = "", indent: int = 2) -> list[Text]:
+    """A text that may have several lines, such as an error, without wrapping."""
+    first, *rest = text.rstrip("\n").split("\n")
+    marked = (f"{' ' * indent}{_CONTINUED}{line}".rstrip() for line in rest)
+    return [styled(line, style) for line in (first, *marked)]
+
+
+def one_line(text: str) -> str:
+    """With line breaks and control characters spelled out, as in `\\n`."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c == "\t" else ascii(c)[1:-1] for c in text)
 
 
 def printable(text: str) -> str:
@@ -40,23 +58,24 @@ def heading(text: str) -> list[Line]:
 
 
 def paragraph(text: str, indent: int = 2, style: str = "") -> list[Line]:
-    margin = " " * indent
-    return [
-        styled(line, style)
-        for part in text.splitlines()
-        for line in textwrap.wrap(
-            part,
+    """Wrapped to 80 columns. What follows a line break in the text is marked."""
+    lines: list[Line] = []
+    for number, part in enumerate(text.strip("\n").split("\n")):
+        margin = " " * indent + (_CONTINUED if number else "")
+        wrapped = textwrap.wrap(
+            one_line(part),
             80,
             initial_indent=margin,
             subsequent_indent=margin,
             break_long_words=False,
             break_on_hyphens=False,
         )
-    ]
+        lines += [styled(line, style) for line in wrapped]
+    return lines
 
 
 def table(rows: Sequence[Sequence[object]], indent: int = 0, header: bool = False) -> list[Line]:
-    cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in rows]
+    cells = [[one_line(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [" " * indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     return [styled(line, "bold" if header and not at else "") for at, line in enumerate(lines)]
@@ -64,7 +83,8 @@ def table(rows: Sequence[Sequence[object]], indent: int = 0, header: bool = Fals
 
 def names(nodes: Collection[str]) -> str:
     more = len(nodes) - _NAMED
-    return ", ".join(list(nodes)[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    listed = one_line(", ".join(list(nodes)[:_NAMED]))
+    return f"{listed} and {more:,} more" if more > 0 else listed
 
 
 def value(shown: object) -> str:
