@@ -56,3 +56,8 @@ def test_aliases_and_merges_within_the_limits_are_read():
 def test_text_that_is_no_yaml_is_decoded_too(tmp_path, encoding, text):
     (tmp_path / "f").write_text(f"\ufeff{text}", encoding)
     assert yamlio.read_text(tmp_path / "f", allow_nul=True) == text
+
+
+def test_a_file_of_countless_options_is_refused_whole(kubehop):
+    Path("kubehop.yaml").write_text("".join(f"k{n}: 1\n" for n in range(101)))
+    assert "over 100 keys" in kubehop("upgrade phases").err

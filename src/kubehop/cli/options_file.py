@@ -13,6 +13,7 @@ from kubehop.cli.options import DEFAULTS, Options
 from kubehop.errors import InputError
 
 FORMAT = 1
+MAX_KEYS = 100
 
 _FIELDS = {field.name.replace("_", ""): field.name for field in fields(Options)}
 del _FIELDS["config"], _FIELDS["command"]
@@ -25,6 +26,8 @@ def read_options(path: Path) -> Options:
     written = yamlio.load(text, str(path)) if documents else {}
     if "kind" in written:
         raise InputError(f"{path} is no kubehop.yaml. Pass a kubeadm file with --upgrade-config.")
+    if len(written) > MAX_KEYS:
+        raise InputError(f"{path} has over {MAX_KEYS} keys. Check that it is a kubehop.yaml.")
     if written.pop("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise InputError(f"{path} is not of format {FORMAT}. Use the kubehop that it was made for.")
 
