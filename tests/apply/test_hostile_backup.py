@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from kubehop.apply.backup import _save_files
 from kubehop.errors import RefusedError
 from kubehop.host.ssh import Fleet, SshOptions
-from kubehop.host.transport import Result
 from tests.plan.example import cluster
 
 SNAPSHOT = cluster("cp2")
@@ -32,17 +31,19 @@ async def test_a_name_that_is_a_path_is_refused_before_any_file_is_made(tmp_path
 @pytest.mark.parametrize(
     "line",
     [
-        b"600 0 " + b64encode(b"/etc/../../\x1b[2J") + b" ",
-        b"600 0 " + b64encode(b"relative") + b" ",
-        b"rw 0 " + b64encode(b"/etc/a") + b" ",
-        b"600 0 A A",
+        b"600 0 0 0 " + b64encode(b"/etc/../../\x1b[2J") + b" ",
+        b"600 0 0 0 " + b64encode(b"relative") + b" ",
+        b"rw 0 0 0 " + b64encode(b"/etc/a") + b" ",
+        b"600 0 0 0 A A",
         b"\x1b[2J",
     ],
 )
 async def test_a_file_that_is_misnamed_or_garbled_is_refused(tmp_path, line):
     async def answer(*_):
-        return Result(0, line, "")
+        yield line
 
     with pytest.raises(RefusedError, match="cp2 sent") as caught:
-        await _save_files(run_on(SimpleNamespace(run=answer)), SNAPSHOT.nodes[0], tmp_path)
+        await _save_files(
+            run_on(SimpleNamespace(name="cp2", stream=answer)), SNAPSHOT.nodes[0], tmp_path
+        )
     assert str(caught.value).isprintable()

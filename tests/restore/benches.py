@@ -22,6 +22,12 @@ IMAGES = [
     "registry.k8s.io/etcd:3.5.15-0",
     *(f"registry.k8s.io/{part}:v1.31.4" for part in layout.STATIC_PODS[1:]),
 ]
+NAMED_BY_FLAGS = {
+    name
+    for manifest in RECORDED.iterdir()
+    for name in re.findall(r"=/etc/kubernetes/(\S+)", manifest.read_text())
+} - {"pki/ca.crt"}
+UNIT = "/etc/systemd/system/kubelet.service"
 SYSTEMCTL = """#!/bin/sh
 cd {folder}
 halt() {{ [ ! -s etcd.pid ] || kill "$(cat etcd.pid)"; : >etcd.pid; }}
@@ -31,6 +37,7 @@ case $* in
   "stop kubelet") halt ;;
   "restart kubelet") {etcd} >>etcd.log 2>&1 </dev/null & echo $! >etcd.pid ;;
   "show --property MainPID kubelet") echo MainPID=99999999 ;;
+  "show --property FragmentPath"*) echo FragmentPath={unit} ;;
   "is-active kubehop-job.service") echo active ;;
 esac
 """
@@ -64,6 +71,18 @@ class Bench(LocalHost):
     def sh(self, script):
         return subprocess.run([*self.enter, script], check=True, capture_output=True).stdout
 
+    def put(self, path, content):
+        data = content.encode() if isinstance(content, str) else content
+        script = f"mkdir -p {Path(path).parent} && cat >{path}"
+        subprocess.run([*self.enter, script], input=data, check=True)
+
+    def read(self, path):
+        return self.sh(f"cat {path}").decode()
+
+    def etcdctl(self, node_root, *args, stdin=b""):
+        command = [*node_program(node_root, "etcdctl"), f"--endpoints={self.url}", *args]
+        return subprocess.run(command, input=stdin, capture_output=True)
+
     @contextmanager
     def booted(self, peers, authority, node_root, kubectl, image):
         folder = self.folder
@@ -80,7 +99,7 @@ class Bench(LocalHost):
             name: f'#!/bin/sh\nexec {shlex.join(node_program(node_root, name))} "$@"'
             for name in ("containerd", "ctr")
         }
-        programs["systemctl"] = SYSTEMCTL.format(folder=folder, etcd=shlex.join(etcd))
+        programs["systemctl"] = SYSTEMCTL.format(folder=folder, unit=UNIT, etcd=shlex.join(etcd))
         programs["kubelet"] = "#!/bin/sh\necho Kubernetes v1.32.3"
         for name, text in programs.items():
             (folder / "bin" / name).write_text(text)
@@ -105,6 +124,9 @@ class Bench(LocalHost):
         (files / "pki/ca.crt").write_bytes(authority.read_bytes())
         certificate, _ = self_signed(self.folder, f"system:node:{self.name}")
         (files / "kubelet.conf").write_text(f"client-certificate: {certificate}\n")
+        for name in NAMED_BY_FLAGS:
+            (files / name).parent.mkdir(exist_ok=True)
+            (files / name).write_text("No program here reads this.")
         own = {"name": self.name, "listen-client-urls": self.url}
         own["initial-advertise-peer-urls"] = self.peer
         for manifest in RECORDED.iterdir():

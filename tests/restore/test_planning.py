@@ -13,6 +13,7 @@ from kubehop.model.snapshot import Node
 from kubehop.model.version import Version
 from kubehop.plan import restore as plan
 from kubehop.plan.leftovers import outgrown
+from kubehop.plan.restore_files import files_of
 from kubehop.report.restore import consequences
 
 RECORDED = Path(__file__).parents[1] / "recorded/cluster-1.31.4"
@@ -126,10 +127,10 @@ def test_which_files_go_back():
     more = (key, admin, "/var/lib/kubelet/pki/kubelet.key", "/etc/shadow")
     member = plan.member_of("cp1", saved() | dict.fromkeys(more, SavedFile(0o600, b"")))
     node = found("cp1", files=[layout.INSTANCE_CONFIG, "/etc/default/kubelet"])
-    files = plan.files_of(restore((member,), node), member)
+    files = files_of(restore((member,), node), member, (), {})
     assert files.keys() - saved().keys() == {key, admin, layout.INSTANCE_CONFIG}
     assert files[layout.INSTANCE_CONFIG] is None
-    late = plan.files_of(restore((member,), node, expired=("cp1",)), member)
+    late = files_of(restore((member,), node, expired=("cp1",)), member, (), {})
     assert files.keys() - late.keys() == {admin}
 
 

@@ -1,6 +1,5 @@
 """An etcd snapshot and each control-plane node's files, saved on the operator's machine."""
 
-import base64
 import hashlib
 import io
 import os
@@ -8,51 +7,56 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
-from kubehop.apply.backup_folder import INDEX, SNAPSHOT
+from kubehop.apply.backup_folder import INDEX, SNAPSHOT, filling
 from kubehop.apply.context import Run
+from kubehop.apply.git_ignore import make_ignored_folder
 from kubehop.concurrently import concurrently
-from kubehop.diff.pods import flags, host_path
 from kubehop.errors import RefusedError
-from kubehop.host.scripts import script
-from kubehop.model.layout import APISERVER
+from kubehop.host.collect import usual_files, whole_files
 from kubehop.model.records import BackupIndex, Whereabouts
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Backup
 from kubehop.model.value import to_json
+from kubehop.observe.needed_files import with_needed_files
 from kubehop.observe.nodes import certificates_dir, gateways
+from kubehop.plan.needed_files import needs_of
 from kubehop.plan.pools import is_external
 from kubehop.plan.versions import running
 
 
 async def back_up(run: Run, step: Backup) -> Path:
+    """Save a backup under --backup-dir and return its folder. A failure leaves nothing behind."""
     now = datetime.now(UTC)
-    name = f"{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03}Z"
-    folder = run.limits.backup_dir / name
+    folder = run.limits.backup_dir / f"{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03}Z"
     nodes = run.control_planes
     run.access.working("backup", f"saving to {folder}")
     revision = await _revision(run)
     try:
-        folder.mkdir(mode=0o700, parents=True)
-        jobs = [_save_files(run, node, folder) for node in nodes if step.files]
-        await concurrently([*jobs, *([_save_etcd(run, nodes[0], folder)] if step.etcd else [])])
-        digests = {path.name: _digest(path) for path in sorted(folder.iterdir())}
-        index = BackupIndex(
-            run.snapshot.uid,
-            now,
-            tuple(map(running, nodes)),
-            digests,
-            tuple(_whereabouts(run, node) for node in run.nodes.values()),
-            revision,
-            certificates_dir(run.snapshot),
-        )
-        with _private(folder / INDEX) as file:
-            file.write(to_json(index))
+        make_ignored_folder(folder.parent)
+        with filling(folder) as unfinished:
+            jobs = [_save_files(run, node, unfinished) for node in nodes if step.files]
+            await concurrently(
+                [*jobs, *([_save_etcd(run, nodes[0], unfinished)] if step.etcd else [])]
+            )
+            index = BackupIndex(
+                run.snapshot.uid,
+                now,
+                tuple(map(running, nodes)),
+                {path.name: _digest(path) for path in sorted(unfinished.iterdir())},
+                tuple(_whereabouts(run, node) for node in run.nodes.values()),
+                revision,
+                certificates_dir(run.snapshot),
+            )
+            with _private(unfinished / INDEX) as file:
+                file.write(to_json(index))
     except OSError as error:
         raise RefusedError(
-            f"Cannot write the backup in {folder}: {error.strerror}. Choose another --backup-dir."
+            f"Cannot write the backup in {folder.parent}: {error.strerror}. Nothing of it is left. "
+            "Make room there, as with `kubehop backup prune`, or choose another --backup-dir."
         ) from None
     run.access.done("backup", f"saved in {folder}")
     return folder
@@ -75,31 +79,18 @@ async def _save_etcd(run: Run, node: Node, folder: Path) -> None:
 
 
 async def _save_files(run: Run, node: Node, folder: Path) -> None:
-    paths = (certificates_dir(run.snapshot), *_encryption_config(node))
-    result = await run.access.host(node).run(script("collect"), *paths)
+    host = run.access.host(node)
+    usual = await usual_files(host, certificates_dir(run.snapshot))
+    files = await with_needed_files(usual, partial(needs_of, node), partial(whole_files, host))
     with (
         _private(folder / f"{node.name}.tar.gz") as file,
         tarfile.open(fileobj=file, mode="w:gz") as archive,
     ):
-        for line in dict.fromkeys(result.stdout.splitlines()):
-            try:
-                mode, modified, name, content = line.split(b" ")
-                path = PurePosixPath(os.fsdecode(base64.b64decode(name)))
-                data, bits, mtime = base64.b64decode(content), int(mode, 8), int(modified)
-            except ValueError:
-                raise RefusedError(f"{node.name} sent a garbled file. Check the node.") from None
-            if ".." in path.parts or not path.is_absolute():
-                raise RefusedError(f"{node.name} sent a file named {str(path)!r}. Check the node.")
-            entry = tarfile.TarInfo(str(path.relative_to(path.root)))
-            entry.size, entry.mode, entry.mtime = len(data), bits & 0o777, mtime
-            archive.addfile(entry, io.BytesIO(data))
-
-
-def _encryption_config(node: Node) -> list[str]:
-    """Wherever it is kept: without its keys, the snapshot's Secrets cannot be read."""
-    manifest = node.document(APISERVER) or {}
-    inside = flags(manifest, APISERVER).get("--encryption-provider-config")
-    return [path] if inside and (path := host_path(manifest, APISERVER, inside)) else []
+        for path, saved in files.items():
+            entry = tarfile.TarInfo(path.lstrip("/"))
+            entry.size, entry.mode, entry.mtime = len(saved.data), saved.mode, saved.modified
+            entry.uid, entry.gid = saved.owner, saved.group
+            archive.addfile(entry, io.BytesIO(saved.data))
 
 
 @contextmanager

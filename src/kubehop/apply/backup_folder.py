@@ -1,8 +1,13 @@
 """Backups at rest on the operator's machine: check them, and find those that can go."""
 
+import fcntl
 import hashlib
+import os
+import shutil
 import tarfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from kubehop.errors import InputError, RefusedError
@@ -10,7 +15,41 @@ from kubehop.model.records import BackupIndex, read_record
 from kubehop.model.restore import SavedFile
 
 INDEX, SNAPSHOT = "backup.json", "etcd.db"
+TIME_GLOB = f"{'[0-9]' * 8}T{'[0-9]' * 6}.[0-9]*Z"
+"""Matches the name of a backup, and the stem of a log's."""
+PARTIAL = ".partial"
 _TRAILER = hashlib.sha256().digest_size
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Yield a private folder that becomes `folder` if all goes well, and is removed otherwise."""
+    for abandoned in folder.parent.glob(f"{TIME_GLOB}{PARTIAL}"):  # By a run that was killed.
+        with suppress(OSError), _opened(abandoned) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(abandoned)
+    unfinished = folder.with_name(folder.name + PARTIAL)
+    unfinished.mkdir(mode=0o700)
+    try:
+        with _opened(unfinished) as descriptor:
+            # This tells another cluster's run that the writer is alive. NFS locks no folder, but
+            # then that run's lock fails too.
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield unfinished
+            unfinished.rename(folder)
+    except BaseException:
+        shutil.rmtree(unfinished, ignore_errors=True)
+        raise
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def read_index(folder: Path) -> BackupIndex:
@@ -47,7 +86,9 @@ def saved_files(folder: Path, index: BackupIndex, node: str) -> dict[str, SavedF
             if ".." in path.parts or not entry.name.isprintable():
                 raise RefusedError(f"{name!r} holds a file named {entry.name!r}. Use another.")
             if entry.isfile() and (content := archive.extractfile(entry)):
-                files[str(path)] = SavedFile(entry.mode & 0o777, content.read())
+                files[str(path)] = SavedFile(
+                    entry.mode & 0o777, content.read(), entry.uid, entry.gid
+                )
     return files
 
 

@@ -10,42 +10,35 @@ from kubehop.apply.context import Run
 from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.pods import image_version
 from kubehop.errors import InputError, RefusedError
-from kubehop.host.inspect import file_digests, inspect
+from kubehop.host.inspect import inspect
 from kubehop.host.job import Inputs, file_inputs, run_job
 from kubehop.host.scripts import script
-from kubehop.host.transport import last_lines
+from kubehop.host.transport import Host, last_lines
 from kubehop.model import layout
 from kubehop.model.layout import ETCD, STATIC_PODS
 from kubehop.model.restore import Found, Member, Restore
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Install
 from kubehop.observe.nodes import probe
-from kubehop.observe.restore import ask, ask_etcd
+from kubehop.observe.restore import ask, ask_etcd, look_at
 from kubehop.plan.endpoints import DEFAULT_SOCKET, cri_socket, health_probe
-from kubehop.plan.restore import files_of, images_of, kubelet_for, tool_arguments
+from kubehop.plan.restore import images_of, kubelet_for, tool_arguments
+from kubehop.plan.restore_files import differs
 from kubehop.plan.versions import running
 
-_UPLOAD = f"{layout.HOME}/restore/in/{SNAPSHOT}"
+_UPLOADS = f"{layout.HOME}/restore/in"
+_LARGEST_INPUT = 2**18
+"""A job's inputs pass through the shell byte by byte, so larger files are sent ahead."""
 _UPLOAD_SECONDS = 3600
 _HEALTH_SECONDS = 300
 
 
-async def stage_kubelet(run: Run, restore: Restore, found: Found) -> None:
-    if version := kubelet_for(restore.index, found):
-        node = found.node
-        run.access.working(node.name, f"staging kubelet {version}")
-        await run.access.cache.stage(run.access.host(node), node, version, "kubelet")
-
-
 async def prepare(run: Run, restore: Restore, member: Member, folder: Path) -> None:
     """All that is slow or may fail. Nothing that runs is touched."""
-    found, digest = restore.found[member.node], restore.attempt.digest
-    host = run.access.host(found.node)
-    if (await file_digests(host, [_UPLOAD])).get(_UPLOAD) != digest:
-        run.access.working(member.node, "sending the snapshot")
-        sending = (script("fetch"), "receive", _UPLOAD, digest)
-        await host.run(*sending, stdin=folder / SNAPSHOT, timeout=_UPLOAD_SECONDS)
-    inputs = member_inputs(restore, member) | await _changed_files(run, restore, member)
+    found = restore.found[member.node]
+    run.access.working(member.node, "sending the snapshot")
+    await _upload(run.access.host(found.node), SNAPSHOT, restore.attempt.digest, folder / SNAPSHOT)
+    inputs = member_inputs(restore, member) | await _file_inputs(run, restore, found)
     await _job(run, found, "prepare", inputs)
     run.access.done(member.node, "the new etcd member is ready")
 
@@ -57,13 +50,15 @@ async def stop(run: Run, restore: Restore, member: Member) -> None:
 
 
 async def start(run: Run, restore: Restore, member: Member) -> None:
-    inputs = member_inputs(restore, member) | await _changed_files(run, restore, member)
-    await _job(run, restore.found[member.node], "start", inputs)
+    found = restore.found[member.node]
+    inputs = member_inputs(restore, member) | await _file_inputs(run, restore, found)
+    await _job(run, found, "start", inputs)
     run.reached(member.node, "the backup is in place")
 
 
 async def restart_worker(run: Run, restore: Restore, found: Found) -> None:
-    await _job(run, found, "kubelet", _kubelet_inputs(restore, found))
+    inputs = await _file_inputs(run, restore, found)
+    await _job(run, found, "kubelet", inputs | {"restore": str(restore.attempt)})
     version = kubelet_for(restore.index, found) or found.kubelet
     run.reached(found.node.name, f"restarted kubelet {version}")
 
@@ -121,21 +116,40 @@ def _socket(node: Node) -> str:
         return node.cri_socket or DEFAULT_SOCKET
 
 
-async def _changed_files(run: Run, restore: Restore, member: Member) -> Inputs:
-    found, files = restore.found[member.node], files_of(restore, member)
-    present = await file_digests(run.access.host(found.node), files)
+async def _file_inputs(run: Run, restore: Restore, found: Found) -> Inputs:
+    """The files/ of a job: those that differ on the node, and the kubelet."""
+    host, writes = run.access.host(found.node), found.files.writes
+    present = await look_at(host, writes) if writes else {}
     manifests = set(map(layout.path_of, STATIC_PODS))  # The job takes these out first.
     inputs = _kubelet_inputs(restore, found)
-    for number, (path, file) in enumerate(files.items()):
-        digest = hashlib.sha256(file.data).hexdigest() if file else "absent"
-        if present.get(path) == digest and path not in manifests:
+    for number, (path, file) in enumerate(writes.items()):
+        if not differs(file, present.get(path)) and path not in manifests:
             continue
-        # Manifests sort last, so that a reboot half-way starts no pod among the wrong files.
-        entry = f"files/{'z' if path in manifests else 'f'}{number}"
+        # A reboot half-way must start no kubelet and no pod among the wrong files. So settings
+        # sort before the kubelet's binary0, and manifests last.
+        entry = f"files/{'z' if path.startswith(f'{layout.MANIFESTS}/') else 'a'}{number}"
         inputs[f"{entry}.path"] = path
-        if file:
-            inputs |= {f"{entry}.new": file.data, f"{entry}.mode": f"{file.mode:o}"}
+        if not file:
+            continue
+        inputs |= {
+            f"{entry}.mode": f"{file.mode:o}",
+            f"{entry}.owner": f"{file.owner}:{file.group}",
+        }
+        if len(file.data) <= _LARGEST_INPUT:
+            inputs[f"{entry}.new"] = file.data
+        else:
+            digest = hashlib.sha256(file.data).hexdigest()
+            inputs[f"{entry}.link"] = await _upload(host, digest, digest, file.data)
     return inputs
+
+
+async def _upload(host: Host, name: str, digest: str, content: bytes | Path) -> str:
+    """Send a large file unless it is there already, and return its path on the node."""
+    path = f"{_UPLOADS}/{name}"
+    if (await look_at(host, [path])).get(path) != digest:
+        sending = (script("fetch"), "receive", path, digest)
+        await host.run(*sending, stdin=content, timeout=_UPLOAD_SECONDS)
+    return path
 
 
 def _kubelet_inputs(restore: Restore, found: Found) -> Inputs:

@@ -10,7 +10,7 @@ from kubehop.cli.options import DEFAULTS, Options, Switch
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.snapshot import Snapshot
 from kubehop.observe.restore import trusted_by
-from kubehop.report.restore import consequences, left_to_do, old_data
+from kubehop.report.restore import consequences, left_to_do, old_data, old_files
 from kubehop.report.terminal import names, show
 from kubehop.workflows.backup import Leftovers, create_backup, find_leftovers, remove_leftovers
 from kubehop.workflows.restore import restore_backup
@@ -67,11 +67,13 @@ def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAU
             lambda restore: run.approves(consequences(restore), ask=True),
             trusted=trusted,
             afresh=afresh,
+            waives=lambda check: check.lower() in map(str.lower, run.waivers),
             interrupt=run.interrupt,
         )
     )
     kept, left = {each.node: old_data(done, each) for each in done.members}, left_to_do(done)
     lines = [f"{node} keeps its earlier etcd data in {path}." for node, path in kept.items()]
+    lines.append(f"Each node keeps the files that were replaced in {old_files(done)}.")
     result = {"revision": done.attempt.revision, "oldData": kept, "leftToDo": left}
     run.report(result, [f"Restored from {folder}.", *lines, *left])
 
@@ -110,9 +112,11 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
     if lines and not run.approves(lines, ask=True):
         raise RefusedError("The removal was not approved.")
     if snapshot and leftovers:
-        run.on_cluster(
+        leftovers = run.on_cluster(
             lambda access: remove_leftovers(access, snapshot, limits, leftovers, run.interrupt)
         )
+    if old:  # The newer backups that made these needless may have gone during the question.
+        old = [each for each in backup_folder.superseded(limits.backup_dir, keep) if each in old]
     for folder in old:
         backup_folder.remove(folder)
     said = f"Backups removed from this machine: {len(old)}. Nodes pruned: {len(leftovers)}."

@@ -1,8 +1,11 @@
 """What a restore brings back, and how far it has come on each node."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from kubehop.model.finding import Finding
 from kubehop.model.records import BackupIndex
 from kubehop.model.snapshot import Node
 from kubehop.model.value import Document
@@ -14,6 +17,45 @@ Stage = Literal["prepared", "stopped", "started", "done"]
 class SavedFile(NamedTuple):
     mode: int
     data: bytes
+    owner: int = 0
+    group: int = 0
+    modified: int = 0
+
+
+Files = Mapping[str, SavedFile]
+"""By their paths on a node."""
+Writes = Mapping[str, SavedFile | None]
+"""The same, where None is a file to remove."""
+
+
+class Need(NamedTuple):
+    """A path on a node that a static pod or the kubelet uses."""
+
+    path: str
+    by: str
+    """What names it, such as `kube-apiserver's --audit-policy-file`."""
+    role: Literal["input", "folder", "state", "host"]
+    """An `input` goes back, and so does each file of a `folder`. `state` is a file that a pod may
+    write, and goes back only if it is gone. What belongs to the `host` is never saved."""
+    must_be: Literal["file", "socket", "there"] | None = None
+    """None if its user may do without it."""
+    served_from: str = ""
+    """For a folder where another static pod could make a socket, that pod's manifest."""
+
+    def covers(self, path: str) -> bool:
+        return path.startswith(f"{self.path}/") if self.role == "folder" else path == self.path
+
+
+class FilePlan(NamedTuple):
+    """What a restore does to one node's files."""
+
+    writes: Writes = MappingProxyType({})
+    replaced: tuple[str, ...] = ()
+    """Those of the paths that hold something else now, or nothing."""
+    notes: tuple[str, ...] = ()
+    """For the operator, where the result is neither what was saved nor what is there."""
+    findings: tuple[Finding, ...] = ()
+    """Why the node would not come up."""
 
 
 class Member(NamedTuple):
@@ -54,6 +96,7 @@ class Found(NamedTuple):
     revision: int = 0
     """Its etcd member's, if that answers."""
     peers: tuple[str, ...] = ()
+    files: FilePlan = FilePlan()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from kubehop.plan.endpoints import etcd_access
 from kubehop.plan.restore import read_state
 
 _ARCHES = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x"}
+_DIGEST_SECONDS = 600
 
 
 async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
@@ -45,6 +46,13 @@ async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
         return Found(replace(node, unreadable=f"{node.name} has no kubelet. Install one."))
     node = replace(node, machine=machine, arch=_ARCHES.get(arch, node.arch))
     return Found(node, path, Version.reported(version.rpartition(" ")[2]), *read_state(state))
+
+
+async def look_at(host: Host, paths: Collection[str]) -> dict[str, str]:
+    """Tell what is at each path: a file's SHA-256, `folder`, `socket`, `device` or `absent`."""
+    ordered = sorted(paths)
+    result = await host.run(script("restoring"), "look", *ordered, timeout=_DIGEST_SECONDS)
+    return dict(zip(ordered, result.text.split(), strict=False))
 
 
 async def ask(host: Host, *arguments: str) -> Result:

@@ -1,8 +1,7 @@
 """What to bring back from a backup, and whether an earlier restore is to be finished."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
 from kubehop.diff.pods import container, flags, host_path
@@ -19,9 +18,6 @@ MARGIN = 10**9
 
 _STATE = re.compile(r"([0-9a-f]{12}) ([0-9a-f]{64}) ([0-9]{1,18}) (prepared|stopped|started|done)")
 _IMAGE = re.compile(r"\w[\w.:/@+-]*", re.ASCII)
-_FOLDERS = ("/etc/kubernetes", "/var/lib/kubelet", layout.PATCHES, layout.MARKER)
-# The kubelet rotates its own certificate, so the saved one may be long dead.
-_KUBELET_PKI = "/var/lib/kubelet/pki"
 
 
 def member_of(node: str, files: dict[str, SavedFile]) -> Member:
@@ -99,23 +95,6 @@ def images_of(member: Member) -> list[str]:
     return names
 
 
-def files_of(restore: Restore, member: Member) -> Mapping[str, SavedFile | None]:
-    """By path. None is a file to remove, which a later release or run added."""
-    pki = restore.index.certificates_dir
-
-    def wanted(path: PurePosixPath) -> bool:
-        dated = path.suffix in (".crt", ".key", ".conf") and path.name != "sa.key"
-        if path.is_relative_to(_KUBELET_PKI) or (dated and member.node in restore.expired):
-            return False
-        return any(path.is_relative_to(folder) for folder in (*_FOLDERS, pki))
-
-    machine = restore.found[member.node].node.machine
-    own = (layout.INSTANCE_CONFIG, layout.MARKER, f"{layout.PATCHES}/")
-    added = [path for path in (machine.files if machine else ()) if path.startswith(own)]
-    saved = {path: file for path, file in member.files.items() if wanted(PurePosixPath(path))}
-    return {**dict.fromkeys(added), **saved}
-
-
 def kubelet_for(index: BackupIndex, found: Found) -> Version | None:
     """The version to put back, if the node may not keep the one it has."""
     name = found.node.name
@@ -127,3 +106,25 @@ def kubelet_for(index: BackupIndex, found: Found) -> Version | None:
     if now <= ceiling or (now == then and now.series == ceiling.series):
         return None
     return then if then.series <= ceiling.series else ceiling
+
+
+def beyond(approved: Restore, fresh: Restore) -> Iterator[str]:
+    """Say what a second look at the cluster shows that the operator has not approved."""
+    for name, now in fresh.found.items():
+        if not (then := approved.found.get(name)):
+            yield f"{name} has joined."
+        elif (now.attempt, now.stage) != (then.attempt, then.stage):
+            yield f"{name}: another restore has run there."
+        elif bool(now.node.machine) != bool(then.node.machine):
+            yield now.node.unreadable or f"{name} can be reached now."
+        elif now.kubelet != then.kubelet:
+            yield f"{name}: its kubelet is now {now.kubelet}."
+        else:
+            paths = (path for path in now.files.replaced if path not in then.files.replaced)
+            yield from (f"{name}: {path} has changed, and would be replaced." for path in paths)
+            notes = (note for note in now.files.notes if note not in then.files.notes)
+            yield from (f"{name}: {note}." for note in notes)
+    known = {peer for found in approved.found.values() for peer in found.peers}
+    peers = {peer for found in fresh.found.values() for peer in found.peers}
+    for peer in sorted(peers - known - {member.name for member in fresh.members}):
+        yield f"The etcd member {peer!r} has joined."

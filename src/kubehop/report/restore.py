@@ -1,8 +1,15 @@
 """What a restore will cost, and what it leaves to the operator."""
 
+import re
+
+from kubehop.model import layout
 from kubehop.model.restore import Member, Restore
 from kubehop.model.version import Version
 from kubehop.plan.restore import kubelet_for
+from kubehop.report import terminal
+
+_KUBEADMS = (*map(layout.path_of, layout.STATIC_PODS), layout.HOME, "/var/lib/kubelet/")
+_CREDENTIALS = re.compile(r"/etc/kubernetes/([\w-]+\.conf|pki/.*\.(crt|key|pub))")
 
 
 def left_to_do(restore: Restore) -> list[str]:
@@ -53,12 +60,33 @@ def consequences(restore: Restore) -> list[str]:
         if found.node.machine and (version := kubelet_for(index, found)):
             moves.setdefault(version, []).append(name)
     lines += [f"The kubelet goes to {to} on {', '.join(nodes)}." for to, nodes in moves.items()]
+    lines += _file_changes(restore)
     if not index.fleet:
         lines.append("This backup lists no workers. Any that the restored API names go back too.")
     if restore.expired:
         nodes = ", ".join(restore.expired)
         lines.append(f"Saved certificates have expired, so the present ones stay on {nodes}.")
     return lines + left_to_do(restore)
+
+
+def _file_changes(restore: Restore) -> list[str]:
+    """Name the files that are not kubeadm's own, and every edit. Nodes that agree share a line."""
+    nodes: dict[str, list[str]] = {}
+    for name, found in restore.found.items():
+        replaced = found.files.replaced if found.node.control_plane else ()
+        own = [f"{path} goes back" for path in replaced if not _is_kubeadms(path)]
+        for change in (*own, *found.files.notes):
+            nodes.setdefault(change, []).append(name)
+    lines = [f"{change} on {terminal.names(names)}." for change, names in nodes.items()]
+    return [*lines, f"Each node keeps the files that are replaced in {old_files(restore)}."]
+
+
+def _is_kubeadms(path: str) -> bool:
+    return path.startswith(_KUBEADMS) or bool(_CREDENTIALS.fullmatch(path))
+
+
+def old_files(restore: Restore) -> str:
+    return f"{layout.HOME}/restore/{restore.attempt.id}"
 
 
 def old_data(restore: Restore, member: Member) -> str:

@@ -1,5 +1,6 @@
 """Take a backup outside an upgrade, and clear away what upgrades leave on nodes."""
 
+import shutil
 from pathlib import Path
 
 from kubehop.apply.backup import back_up
@@ -7,12 +8,13 @@ from kubehop.apply.backup_folder import verify
 from kubehop.apply.context import Run
 from kubehop.checks.health import require_control_plane
 from kubehop.concurrently import concurrently
+from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.limits import Limits
 from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.steps import Backup
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import no_workers, observe
+from kubehop.observe.cluster import no_workers, observe, read_api
 from kubehop.observe.nodes import gateways
 from kubehop.plan.leftovers import oldest_running, outgrown
 from kubehop.workflows.execute import running
@@ -27,16 +29,23 @@ _REMOVE = 'rm -rf --one-file-system -- "$@"'
 
 async def create_backup(access: Access, limits: Limits, interrupt: Interrupt | None = None) -> Path:
     """Holds the lock, so that no other run changes the files between one node and the next."""
-    snapshot = await observe(access, no_workers)
-    require_control_plane(snapshot)
-    run = Run(access, snapshot, limits, waives=lambda _: False)
-    first = run.control_planes[0]
-    etcd = bool(gateways(access.host(first), first))
-    if not etcd:
-        access.warn("backup", "no etcd endpoint is known, so only the nodes' files are saved")
+    run = Run(access, await read_api(access.api), limits, waives=lambda _: False)
     async with running(run, "backup create", interrupt):
+        run.see(await observe(access, no_workers))
+        require_control_plane(run.snapshot)
+        first = run.control_planes[0]
+        etcd = bool(gateways(access.host(first), first))
+        if not etcd:
+            access.warn("backup", "no etcd endpoint is known, so only the nodes' files are saved")
         folder = await back_up(run, Backup(etcd=etcd, files=True))
-    verify(folder)
+    try:
+        verify(folder)
+    except RefusedError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        faults = str(error).partition("\n")[2]
+        raise RefusedError(
+            f"The new backup was damaged, and is removed. Check the disk.\n{faults}"
+        ) from None
     return folder
 
 
@@ -61,11 +70,20 @@ async def remove_leftovers(
     access: Access,
     snapshot: Snapshot,
     limits: Limits,
-    leftovers: Leftovers,
+    approved: Leftovers,
     interrupt: Interrupt | None = None,
-) -> None:
+) -> Leftovers:
+    """Remove and return the approved paths that are still outgrown under the lock."""
     run = Run(access, snapshot, limits, waives=lambda _: False)
     async with running(run, "backup prune", interrupt):
+        snapshot, outgrown_now = await find_leftovers(access, kubeadms=True)
+        run.see(snapshot)
+        leftovers = {
+            name: paths
+            for name, listed in outgrown_now.items()
+            if (paths := [path for path in listed if path in approved.get(name, ())])
+        }
         await concurrently(
             access.host(run.nodes[name]).run(_REMOVE, *paths) for name, paths in leftovers.items()
         )
+    return leftovers

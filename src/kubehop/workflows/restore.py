@@ -1,15 +1,19 @@
 """Bring a cluster back to a backup. Only SSH is needed: the API may be down."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+import dataclasses
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from kubehop.apply import lock
 from kubehop.apply import restore as stages
 from kubehop.apply.context import Run
 from kubehop.apply.log import logged
 from kubehop.apply.record import on_record
+from kubehop.checks.waivers import is_waived
 from kubehop.concurrently import concurrently, merged
 from kubehop.errors import KubehopError, PartialError, RefusedError, UnreachableError
 from kubehop.kube.client import PATIENCE, ApiError
@@ -18,10 +22,12 @@ from kubehop.model import layout
 from kubehop.model.events import Event
 from kubehop.model.limits import Limits
 from kubehop.model.restore import Found, Restore
-from kubehop.model.snapshot import Snapshot
+from kubehop.model.snapshot import Node, Snapshot
 from kubehop.observe.access import Access
-from kubehop.plan.restore import kubelet_for
+from kubehop.plan.restore import beyond, kubelet_for
+from kubehop.workflows.execute import require_unblocked
 from kubehop.workflows.interrupt import Interrupt
+from kubehop.workflows.restore_files import plan_worker
 from kubehop.workflows.restore_survey import (
     authority,
     find_nodes,
@@ -42,21 +48,39 @@ async def restore_backup(
     *,
     trusted: bytes = b"",
     afresh: bool = False,
+    waives: Callable[[str], bool] = lambda _: False,
     interrupt: Interrupt | None = None,
 ) -> Restore:
-    """`trusted` holds the kubeconfig's CAs. `afresh` gives up an unfinished restore."""
+    """Check the backup and the nodes, ask, check again under the lock, and restore.
+
+    `trusted` holds the kubeconfig's CAs. `afresh` gives up an unfinished restore.
+    """
     index, members = open_backup(folder)
-    live = await live_cluster(access, index, authority(index, members), trusted)
-    restore = await survey(access, index, members, live, afresh)
-    if not approve(restore):
+
+    async def read_cluster() -> Snapshot | None:
+        return await live_cluster(access, index, authority(index, members), trusted)
+
+    async def plan(live: Snapshot | None) -> Restore:
+        planned = await survey(access, folder, index, members, live, afresh)
+        _require_ready(planned.found.values(), waives)
+        return planned
+
+    if live := await read_cluster():
+        await lock.require_unlocked(access.api)
+    approved = await plan(live)
+    if not approve(approved):
         raise RefusedError("The restore was not approved.")
-    nodes = tuple(each.node for each in restore.found.values())
-    snapshot = Snapshot(index.cluster, index.taken, access.api.server, "", nodes, {})
-    run = Run(access, snapshot, limits, waives=lambda _: False, changed=restore.resumed)
+    snapshot = Snapshot(index.cluster, index.taken, access.api.server, "", _nodes(approved), {})
+    run = Run(access, snapshot, limits, waives, changed=approved.resumed)
     if interrupt:
         interrupt.run = run
     with _reported(run):
-        await _prepare(run, restore, folder, lockable=bool(live) and not restore.resumed)
+        live = await read_cluster()  # The API may have come or gone during the question.
+        async with _locked_if(run, bool(live) and not approved.resumed) as held:
+            restore = _within(approved, await plan(await read_cluster() if held else live))
+            run.see(replace(snapshot, nodes=_nodes(restore)))
+            if not restore.resumed:
+                await concurrently(stages.prepare(run, restore, m, folder) for m in members)
         if not restore.resumed:
             run.pause_if_asked()  # From here on the only safe place to pause is the end.
         failures = await _switch(run, restore)
@@ -68,24 +92,42 @@ async def restore_backup(
     return restore
 
 
-async def _prepare(run: Run, restore: Restore, folder: Path, lockable: bool) -> None:
-    """The Lease lives in the data that is being replaced, so it can cover only this part."""
+def _nodes(restore: Restore) -> tuple[Node, ...]:
+    return tuple(each.node for each in restore.found.values())
+
+
+def _require_ready(nodes: Iterable[Found], waives: Callable[[str], bool]) -> None:
+    findings = (finding for each in nodes for finding in each.files.findings)
+    require_unblocked(finding for finding in findings if not is_waived(finding, waives))
+
+
+def _within(approved: Restore, fresh: Restore) -> Restore:
+    """Return the fresh plan under the ID that was shown, unless it goes beyond the approved one."""
+    if news := list(beyond(approved, fresh)):
+        changed = "The cluster has changed since the restore was shown:"
+        raise RefusedError(
+            "\n".join([changed, *news[:20], "Run the command again to see it anew."])
+        )
+    revision = max(approved.attempt.revision, fresh.attempt.revision)
+    return dataclasses.replace(fresh, attempt=approved.attempt._replace(revision=revision))
+
+
+@asynccontextmanager
+async def _locked_if(run: Run, lockable: bool) -> AsyncIterator[bool]:
+    """Yield whether the lock is held. The Lease lives in the data that is to be replaced."""
 
     def lost(reason: str) -> None:
         run.stop_reason = reason
 
-    async with AsyncExitStack() as held:
+    async with AsyncExitStack() as stack:
+        held = None
         try:
             if lockable:
-                await held.enter_async_context(
-                    lock.locked(run.access.api, _PURPOSE, lost, PATIENCE)
-                )
+                locking = lock.locked(run.access.api, _PURPOSE, lost, PATIENCE)
+                held = await stack.enter_async_context(locking)
         except (ApiError, UnreachableError):
             run.access.warn("", "the API takes no writes, so the restore goes on without the lock")
-        read = [each for each in restore.found.values() if each.node.machine]
-        await concurrently(stages.stage_kubelet(run, restore, each) for each in read)
-        if not restore.resumed:
-            await concurrently(stages.prepare(run, restore, m, folder) for m in restore.members)
+        yield held is not None
 
 
 async def _switch(run: Run, restore: Restore) -> list[KubehopError]:
@@ -115,10 +157,13 @@ async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
             await lock.unlock(api)
         unknown = [node for node in await list_nodes(api) if node.name not in restore.found]
         late = await find_nodes(run.access, index, authority(index, restore.members), unknown)
-        restore.found.update(late)
-        read = [each for each in late.values() if each.node.machine]
-        await concurrently(stages.stage_kubelet(run, restore, each) for each in read)
-        failures += await _restart(run, restore, read)
+        planned = await concurrently(plan_worker(run.access, index, each) for each in late.values())
+        restore.found.update((each.node.name, each) for each in planned)
+        _require_ready(planned, run.waives)
+        for each in planned:
+            for note in each.files.notes:
+                run.access.warn(each.node.name, note)
+        failures += await _restart(run, restore, planned)
     except RefusedError as error:
         failures.append(error)
     finally:

@@ -1,5 +1,6 @@
 """Before a restore: check the backup, see that it is this cluster's, and find the nodes."""
 
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -8,7 +9,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kubehop.apply.backup_folder import SNAPSHOT, saved_files, verify
-from kubehop.apply.lock import require_unlocked
 from kubehop.concurrently import concurrently
 from kubehop.diff.pods import flags
 from kubehop.errors import RefusedError
@@ -21,10 +21,14 @@ from kubehop.observe.access import Access
 from kubehop.observe.cluster import read_api
 from kubehop.observe.nodes import DEFAULT_PKI
 from kubehop.observe.restore import ask_etcd, certificates, find_node
+from kubehop.plan.needed_files import is_under, needs_of
 from kubehop.plan.pools import is_external
 from kubehop.plan.restore import images_of, member_of, next_revision, unfinished
+from kubehop.workflows.restore_files import plan_files
 
 _FOREIGN = "kubehop never logs in to it."
+# The flags and fields that name a component's own certificate, and not a bundle of CAs.
+_OWN_CERTIFICATE = re.compile(r"cert-?file|cert-key|client-?cert", re.IGNORECASE)
 
 
 def open_backup(folder: Path) -> tuple[BackupIndex, tuple[Member, ...]]:
@@ -64,12 +68,12 @@ async def live_cluster(
             f"The backup is of another cluster than the one at {access.api.server}. "
             "Check the folder, --kubeconfig and --context."
         )
-    await require_unlocked(access.api)
     return snapshot
 
 
 async def survey(
     access: Access,
+    folder: Path,
     index: BackupIndex,
     members: tuple[Member, ...],
     live: Snapshot | None,
@@ -99,8 +103,10 @@ async def survey(
     digest = index.digests[SNAPSHOT]
     earlier = None if afresh else unfinished(planes, digest)
     attempt = earlier or Attempt(secrets.token_hex(6), digest, next_revision(index, planes))
-    expired = tuple(member.node for member in members if _has_expired(index, member))
-    return Restore(index, members, found, attempt, bool(earlier), expired)
+    expired = tuple(m.node for m in members if _has_expired(index, m, found[m.node].node))
+    restore = Restore(index, members, found, attempt, bool(earlier), expired)
+    restore.found.update(await plan_files(access, restore, folder / SNAPSHOT))
+    return restore
 
 
 async def find_nodes(
@@ -137,10 +143,12 @@ def _require_none_added(names: Iterable[str]) -> None:
         )
 
 
-def _has_expired(index: BackupIndex, member: Member) -> bool:
+def _has_expired(index: BackupIndex, member: Member, node: Node) -> bool:
+    needs = needs_of(node, member.files)
+    served = {need.path for need in needs if _OWN_CERTIFICATE.search(need.by)}
     return any(
         certificate.not_valid_after_utc < datetime.now(UTC)
         for path, file in member.files.items()
-        if Path(path).is_relative_to(index.certificates_dir) and path.endswith(".crt")
+        if path in served or (is_under(path, [index.certificates_dir]) and path.endswith(".crt"))
         for certificate in certificates(file.data)[:1]
     )

@@ -1,22 +1,41 @@
-# Print a control-plane node's configuration and keys: "MODE MODIFIED NAME CONTENT" for each file,
-# the last two in base64. Nodes may have no tar.
+# Print files: "MODE MODIFIED OWNER GROUP NAME CONTENT" for each, the last two in base64.
+# Nodes may have no tar.
 #
-#   collect.sh PATH...   those beside the usual ones
+#   collect.sh usual FOLDER    a control-plane node's configuration and keys, and FOLDER
+#   collect.sh named PATH...   those that exist, of any size. A folder's name ends in a slash.
 set -e
-collect() {
+largest=
+
+print_file() {
+  [ -f "$1" ] || return 0
+  [ -z "$largest" ] || [ "$(stat -L -c %s "$1")" -le "$largest" ] || return 0
+  printf '%s %s ' "$(stat -L -c '%a %Y %u %g' "$1")" "$(printf %s "$1" | base64 -w0)"
+  base64 -w0 <"$1"
+  echo
+}
+
+walk() {
   for path; do
     if [ "$path" = /etc/kubernetes/tmp ]; then
       continue # kubeadm's old backups
     elif [ -d "$path" ]; then
-      collect "$path"/* "$path"/.[!.]*
-    elif [ -f "$path" ]; then
-      # Some keep audit logs or whole etcd snapshots here.
-      [ "$(stat -L -c %s "$path")" -le 4194304 ] || continue
-      printf '%s %s ' "$(stat -L -c '%a %Y' "$path")" "$(printf %s "$path" | base64 -w0)"
-      base64 -w0 <"$path"
-      echo
+      walk "$path"/* "$path"/.[!.]*
+    else
+      print_file "$path"
     fi
   done
 }
-collect /etc/kubernetes "$@" /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /var/lib/kubelet/pki \
-  "$HOME_DIR/patches" "$HOME_DIR/marker.json"
+
+verb=$1; shift
+if [ "$verb" = usual ]; then
+  largest=4194304 # Some keep audit logs or etcd snapshots here. What is needed is asked for by name.
+  walk /etc/kubernetes "$1" /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /var/lib/kubelet/pki \
+    "$HOME_DIR/patches" "$HOME_DIR/marker.json"
+else
+  for name; do
+    case $name in
+      */) [ ! -d "$name" ] || walk "${name%/}" ;;
+      *) print_file "$name" ;;
+    esac
+  done
+fi

@@ -7,6 +7,7 @@
 #
 # Inputs, beside files/ and `stage`: `restore` is "ID DIGEST REVISION"; `data-dir` is etcd's;
 # `arguments` are for `snapshot restore`, one a line; `images` lists the pods', etcd's first;
+# files/N.owner is that of a file which the node no longer has;
 # `socket` is the runtime's; `etcd-minor` is that of the image, if its tag tells.
 RESTORE=$HOME_DIR/restore
 SNAPSHOT=$RESTORE/in/etcd.db
@@ -71,7 +72,17 @@ make_member() {
   "$tool" "$@" >>output 2>&1 </dev/null && [ -s "$aside/new/member/snap/db" ]
 }
 
+require_writable() {
+  for entry in $(entries); do
+    folder=$(dirname "$(readlink -m "$(cat "$entry.path")")")
+    until [ -e "$folder" ]; do folder=$(dirname "$folder"); done
+    [ -d "$folder" ] && [ -w "$folder" ] ||
+      refuse "$(cat "$entry.path") must go back, but $folder is no folder that can be written."
+  done
+}
+
 prepare() {
+  require_writable
   keep_old_files # Only to hear now what it would refuse later.
   note "fetching images"
   while IFS= read -r image; do
@@ -106,12 +117,9 @@ If the runtime is not containerd, or the tool lacks --bump-revision, put the new
 halt() {
   note "stopping the kubelet and the static pods"
   systemctl stop kubelet 2>>report || stuck "the kubelet does not stop"
-  mkdir -p "$kept$MANIFESTS" || stuck "cannot write $kept"
   for part in $STATIC_PODS; do
     manifest=$MANIFESTS/$part.yaml
-    [ ! -e "$manifest" ] || [ -e "$kept$manifest" ] || cp -p "$manifest" "$kept$manifest" ||
-      stuck "cannot write $kept"
-    sync -f "$kept"
+    keep "$manifest" "$manifest"
     rm -f "$manifest"
   done
   sync "$MANIFESTS"
@@ -139,13 +147,20 @@ switch_data() {
   ! command -v restorecon >/dev/null || restorecon -R "$data/member"
 }
 
+# keep FILE PATH: it may hold the only copy of a key, so it is whole and on disk before PATH changes.
+keep() {
+  [ -e "$1" ] && [ ! -e "$kept$2" ] || return 0
+  mkdir -p "$kept${2%/*}" && cp -p "$1" "$kept.next" && sync "$kept.next" &&
+    mv "$kept.next" "$kept$2" && sync -f "$kept" || stuck "cannot write $kept"
+}
+
 place_files() {
   for entry in $(entries); do
     path=$(cat "$entry.path")
-    if [ -n "$kept" ] && [ -e "$entry.old" ] && [ ! -e "$entry.link" ] && [ ! -e "$kept$path" ]; then
-      mkdir -p "$kept${path%/*}" && cp -p "$entry.old" "$kept$path" || stuck "cannot write $kept"
-    fi
+    case $entry in files/binary*) ;; *) keep "$entry.old" "$path" ;; esac
     place "$entry" new 2>>report || stuck "cannot write $path"
+    [ -e "$entry.old" ] || [ ! -e "$entry.owner" ] || chown "$(cat "$entry.owner")" "$path"
+    case $path in */systemd/*) systemctl daemon-reload ;; esac
   done
 }
 
@@ -160,16 +175,18 @@ restart_kubelet() {
   stuck "The kubelet keeps exiting."
 }
 
+id=$(cut -d' ' -f1 restore)
+kept=$RESTORE/$id
+
 if [ "$stage" = kubelet ]; then
-  kept=
   keep_old_files
   place_files
   restart_kubelet
   finish ok
 fi
 
-id=$(cut -d' ' -f1 restore) data=$(cat data-dir)
-aside=$data/kubehop-restore-$id kept=$RESTORE/$id
+data=$(cat data-dir)
+aside=$data/kubehop-restore-$id
 [ "$stage" != prepare ] || prepare
 
 [ ! -e "$RESTORE/kubelet-root" ] || PODS=$(cat "$RESTORE/kubelet-root")/pods

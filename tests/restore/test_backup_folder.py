@@ -1,0 +1,89 @@
+"""The folder of backups: git ignores what kubehop puts there, and a failure leaves nothing."""
+
+import asyncio
+import gc
+import random
+import subprocess
+
+import pytest
+
+from kubehop.apply.backup_folder import superseded, verify
+from kubehop.apply.log import logged
+from kubehop.errors import RefusedError
+from kubehop.etcd.gateway import Gateway
+
+
+def untracked(tree):
+    subprocess.run(["git", "init", "--quiet", tree], check=True)
+    listing = ["git", "-C", tree, "ls-files", "--others", "--exclude-standard"]
+    return set(subprocess.check_output(listing, text=True).splitlines())
+
+
+def fill(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("text")
+
+
+def test_a_new_folder_ignores_itself(tmp_path):
+    with logged(tmp_path / "kubehop-backups", "upgrade"):
+        assert untracked(tmp_path) == set()
+
+
+@pytest.mark.parametrize("own", [None, "secret.txt", "secret.txt\r\n"])
+def test_a_folder_of_the_users_hides_only_backups_and_logs(tmp_path, own):
+    earlier = ["20260131T040000.000Z/etcd.db", "20260131T040000.000123Z.log"]
+    mine = {"notes.log", "2026/plan.yaml", "app/backup.json"}
+    fill(tmp_path, *earlier, "before [1.32]/backup.json", "before [1.32]/cp1.tar.gz", *mine)
+    if own:
+        fill(tmp_path, "secret.txt")
+        (tmp_path / ".gitignore").write_bytes(own.encode())
+    texts = set()
+    for _ in range(2):
+        with logged(tmp_path, "upgrade"):
+            texts.add((tmp_path / ".gitignore").read_bytes() if own else None)
+    assert untracked(tmp_path) == mine | ({".gitignore"} if own else set())
+    [text] = texts
+    assert not own or text.startswith(own.encode())
+
+
+@pytest.mark.real
+async def test_ignored_backups_still_verify_and_are_pruned(pair):
+    old, new = await pair.back_up(), await pair.back_up()
+    assert not [path for path in untracked(pair.folder) if path.startswith("backups/")]
+    assert set(verify(new).digests) == {"cp1.tar.gz", "etcd.db"}
+    assert superseded(pair.backups, 1) == [old]
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("large", ["snapshot", "archive"])
+async def test_a_full_folder_is_an_error_and_keeps_nothing(pair, large, caplog):
+    noise = random.Random(0).randbytes(2**20)
+    if large == "snapshot":
+        pair.etcdctl("put", "large", stdin=noise)
+    else:
+        pair.cp.put("/etc/kubernetes/large", noise)
+    pair.backups.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "none", pair.backups], check=True)
+    try:
+        with pytest.raises(RefusedError, match=r"No space left.*--backup-dir"):
+            await pair.back_up()
+        assert list(pair.backups.glob("*/")) == []
+    finally:
+        subprocess.run(["umount", "--lazy", pair.backups], check=True)
+    gc.collect()
+    await asyncio.sleep(0.1)
+    assert caplog.text == ""
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("failure", [RefusedError("The node is gone."), asyncio.CancelledError()])
+async def test_no_failure_leaves_a_part_and_a_killed_runs_part_goes(pair, monkeypatch, failure):
+    async def fail(*_):
+        raise failure
+
+    fill(pair.backups, "20260131T040000.000Z.partial/etcd.db")
+    monkeypatch.setattr(Gateway, "save_snapshot", fail)
+    with pytest.raises(type(failure)):
+        await pair.back_up()
+    assert list(pair.backups.glob("*/")) == []
