@@ -3,6 +3,7 @@
 from typing import Any
 
 from kubehop.apply.context import Run
+from kubehop.config.empty_fields import EMPTY_VALUES
 from kubehop.diff.compare import compare
 from kubehop.diff.kubelet_overrides import overrides
 from kubehop.diff.merge import holds
@@ -50,6 +51,9 @@ async def verify_kubelet(run: Run, before: Node, step: Swap) -> None:
 def _shows(loaded: Document, change: Difference) -> bool:
     """/configz fills in defaults for what is unset or zero, and leaves out most that is false."""
     wanted: Any = change.new
+    if wanted in ({}, []) and change.path[-1] in EMPTY_VALUES:
+        merged = wanted == {} and loaded.get("mergeDefaultEvictionSettings")
+        return bool(merged) or holds(loaded, change)
     if isinstance(wanted, dict):
         inner = (Difference((*change.path, key), "", None, each) for key, each in wanted.items())
         return all(_shows(loaded, each) for each in inner)

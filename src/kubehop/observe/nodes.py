@@ -7,6 +7,7 @@ from cryptography import x509
 from msgspec.structs import replace
 
 from kubehop.concurrently import concurrently
+from kubehop.config.empty_fields import as_loaded
 from kubehop.errors import RefusedError
 from kubehop.etcd.gateway import Gateway
 from kubehop.host.batch import Batch
@@ -73,7 +74,7 @@ async def read_configz(api: Api, name: str) -> Document:
     """Return the configuration that a node's kubelet says it runs with."""
     # Soon given up, also during a run: some API servers can never reach a kubelet.
     answer = await api.briefly().get(f"/api/v1/nodes/{name}/proxy/configz")
-    return {"kind": "KubeletConfiguration", **answer.get("kubeletconfig", {})}
+    return {"kind": "KubeletConfiguration", **as_loaded(answer.get("kubeletconfig", {}))}
 
 
 def gateways(host: Host, node: Node) -> list[Gateway]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from kubehop.concurrently import concurrently
+from kubehop.config.empty_fields import with_placeholders, without_placeholders
 from kubehop.diff.merge import apply_edits
 from kubehop.errors import RefusedError
 from kubehop.kubeadm.node_config import node_config
@@ -110,7 +111,7 @@ class Renderer:
 
     async def _kubelet_configs(self, nodes: Sequence[Node]) -> dict[str, Rendered]:
         """On one control-plane node, once for each set of equal inputs."""
-        configs = {}
+        configs, kubelet = {}, with_placeholders(self._kubelet)
         for node in nodes:
             resolved = bool(node.machine and node.machine.resolved)
             texts, recorded = [], recorded_patches(node)
@@ -118,9 +119,9 @@ class Renderer:
             for patches in [*layers, {}] if recorded else layers:
                 own = {name: text for name, text in patches.items() if name.startswith(KUBELET)}
                 files = await self._run(
-                    self._lead, "kubelet", self._cluster, [self._kubelet], own, resolved
+                    self._lead, "kubelet", self._cluster, [kubelet], own, resolved
                 )
-                texts.append(files["config.yaml"])
+                texts.append(without_placeholders(files["config.yaml"]))
             configs[node.name] = Rendered(*texts)
         return configs
 

@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.checks.releases import MOOT_CHECKS
+from kubehop.config.empty_fields import empty_fields
 from kubehop.diff.merge import apply_edits
 from kubehop.model import layout
 from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
 from kubehop.model.snapshot import Node
-from kubehop.model.steps import Confirm, Kubeadm, Write
+from kubehop.model.steps import Confirm, Kubeadm, Update, Write
 from kubehop.model.value import Document
 from kubehop.plan.draft import HopDraft
 from kubehop.plan.edits import CLUSTER, SOCKET, read_render
@@ -65,14 +66,15 @@ def plan_confirm(hop: HopDraft) -> None:
         _on_control_plane(hop, node, ["upgrade", "node"], skipped)
         for node in (rest if draft.stored == hop.version else ())
     ]
+    repairs = []
     for phase, key in _STORED.items():
         if phase in selected:
-            _show_stored(hop, key)
+            repairs += _rewrite_stored(hop, key)
     hop.notes += facts.kubeadm_effects if behind else ()
     if behind and draft.stored.series != before.series:
         hop.notes.append(f"From here on, a new node must join with kubeadm {hop.version.series}.")
     decoy = facts.addon_hold == "decoy-pod"
-    hop.steps.append(Confirm(hop.version, applying, tuple(others), decoy))
+    hop.steps += [Confirm(hop.version, applying, tuple(others), decoy), *repairs]
 
 
 def on_worker(hop: HopDraft, node: Node) -> Kubeadm:
@@ -172,10 +174,11 @@ def _instance_config(hop: HopDraft, node: Node) -> tuple[Write, ...]:
     return (hop.draft.write(node, layout.INSTANCE_CONFIG, yamlio.dump(document), 0o644),)
 
 
-def _show_stored(hop: HopDraft, key: str) -> None:
-    """kubeadm rewrites the ConfigMap from its own structs."""
+def _rewrite_stored(hop: HopDraft, key: str) -> list[Update]:
+    """Show kubeadm's rewrite of a ConfigMap. Returns the step that puts back what it leaves out."""
     old = hop.draft.documents.get((CLUSTER, key)) or _data_only(hop.draft.snapshot.objects[key])
-    new = _data_only(read_render(key, hop.made(CLUSTER, key).plain))
+    rendered = read_render(key, hop.made(CLUSTER, key).plain)
+    new, repairs = _data_only(rendered), []
     if key == layout.KUBEADM_CONFIG:  # The render was made with both addons enabled.
         stored = yamlio.load(old["data"]["ClusterConfiguration"], key)
         new = apply_edits(
@@ -186,8 +189,13 @@ def _show_stored(hop: HopDraft, key: str) -> None:
                 if (stored.get(section) or {}).get("disabled")
             ],
         )
+    elif empty := empty_fields(hop.draft.snapshot.kubelet_configuration):
+        lost = [Difference(("data", "kubelet", name), "", None, empty[name]) for name in empty]
+        rewritten, new = new, apply_edits(new, lost)
+        repairs.append(Update(f"configmap/{rendered['metadata']['name']}", rewritten, new))
     hop.show(CLUSTER, key, old, new)
     hop.draft.documents[CLUSTER, key] = new
+    return repairs
 
 
 def _data_only(config_map: Document) -> Document:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from kubehop.apply.balancer import restore_balancer
 from kubehop.apply.context import Run
+from kubehop.apply.deferral import remove_outdated_deferrals
 from kubehop.apply.lock import require_unlocked
 from kubehop.apply.runner import run_steps
 from kubehop.apply.stage import stage
@@ -77,6 +78,7 @@ async def undo_leftovers(access: Access, limits: Limits) -> None:
     """Undo what a killed run left, which no plan shows."""
     await require_unlocked(access.api)  # A live run's taints and marks are no leftovers.
     await remove_taints(access)
+    await remove_outdated_deferrals(access.api)
     await restore_balancer(access, limits)
 
 
