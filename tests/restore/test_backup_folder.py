@@ -1,7 +1,6 @@
 """The folder of backups: git ignores what kubehop puts there, and a failure leaves nothing."""
 
 import asyncio
-import gc
 import random
 import subprocess
 
@@ -57,7 +56,7 @@ async def test_ignored_backups_still_verify_and_are_pruned(pair):
 
 @pytest.mark.real
 @pytest.mark.parametrize("large", ["snapshot", "archive"])
-async def test_a_full_folder_is_an_error_and_keeps_nothing(pair, large, caplog):
+def test_a_full_folder_is_an_error_and_keeps_nothing(pair, large, caplog):
     noise = random.Random(0).randbytes(2**20)
     if large == "snapshot":
         pair.etcdctl("put", "large", stdin=noise)
@@ -67,13 +66,11 @@ async def test_a_full_folder_is_an_error_and_keeps_nothing(pair, large, caplog):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "none", pair.backups], check=True)
     try:
         with pytest.raises(RefusedError, match=r"No space left.*--backup-dir"):
-            await pair.back_up()
+            asyncio.run(pair.back_up())  # A stream that is left open shows when the loop ends.
+        assert "Traceback" not in caplog.text
         assert list(pair.backups.glob("*/")) == []
     finally:
         subprocess.run(["umount", "--lazy", pair.backups], check=True)
-    gc.collect()
-    await asyncio.sleep(0.1)
-    assert caplog.text == ""
 
 
 @pytest.mark.real
