@@ -54,6 +54,13 @@ def test_all_else_is_named(capsys):
         assert f"patches/{name}: left out" in said
 
 
+def test_an_empty_patch_is_named(capsys):
+    lay("etcd.yaml")
+    Path("patches/etcd.yaml").write_text("# To do\n")
+    read()
+    assert "patches/etcd.yaml: is empty" in capsys.readouterr().err
+
+
 @pytest.mark.real
 def test_kubeadm_makes_the_same_of_the_folder(binaries):
     laid = lay("a/etcd1.yaml", "etcd2.yaml", "z/deep/etcd3.yaml", "z/kube-scheduler.yaml")

@@ -38,7 +38,7 @@ def read_patches(folder: Path | None, listener: Listener = ignore) -> dict[str, 
                 f".yaml or .json, where TARGET is one of {', '.join(_TARGETS)}."
             )
     _require_order_of_names(paths)
-    return {path.name: _read(path) for path in paths}
+    return {path.name: _read(path, listener) for path in paths}
 
 
 def _walk(folder: Path, depth: int = 0) -> Iterator[Path]:
@@ -74,7 +74,8 @@ def _require_order_of_names(paths: list[Path]) -> None:
                 )
 
 
-def _read(path: Path) -> str:
+def _read(path: Path, listener: Listener) -> str:
     text = yamlio.read_text(path)
-    yamlio.load_all(text, str(path))
+    if not yamlio.load_all(text, str(path)):
+        listener(Event(str(path), "is empty, so it patches nothing", "warning"))
     return text
