@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.events import Event
+from kubehop.model.finding import Finding
 from kubehop.model.value import to_json
 from kubehop.report.progress import Progress
+from kubehop.workflows.execute import require_unblocked
 from tests.plan.example import cluster, edited, with_file
 
 PLAN = "upgrade plan 1.32.3 --snapshot s.json"
@@ -56,3 +59,10 @@ def test_an_event(capsys, line_break, field):
     texts = {"subject": "w1", "message": "drained"} | {field: f"x{line_break}FORGED"}
     Progress()(Event(**texts, kind="warning"))
     assert_not_forged(capsys.readouterr().err)
+
+
+def test_a_blocker_in_a_refusal(line_break):
+    text = f"x{line_break}[Forged] w1"
+    with pytest.raises(RefusedError) as refusal:
+        require_unblocked([Finding("StrayManifest", text, text, text)])
+    assert not any(line.startswith("[Forged]") for line in str(refusal.value).split("\n"))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import tempfile
 
 from kubehop.apply.context import Run
 from kubehop.errors import PausedError, RefusedError
@@ -31,10 +32,7 @@ async def await_replacement(run: Run, step: Replace) -> None:
         "KUBEHOP_KUBEADM": str(step.version),
         "KUBEHOP_NODES": " ".join(step.nodes),
     }
-    process = await asyncio.create_subprocess_shell(
-        hook, env=os.environ | facts, stdin=asyncio.subprocess.DEVNULL, stdout=sys.__stderr__
-    )
-    if status := await process.wait():
+    if status := await _call(hook, facts):
         raise RefusedError(f"The replace hook of {step.pool.name} exited with {status}.")
 
     async def pending() -> str | None:
@@ -50,3 +48,20 @@ async def await_replacement(run: Run, step: Replace) -> None:
     except RefusedError as error:
         raise PausedError(f"{error}\n{task}") from None
     run.reached(step.pool.name, f"its nodes run {step.version}")
+
+
+async def _call(hook: str, facts: dict[str, str]) -> int:
+    """Run the hook and pass its output on, so that no closed pipe or hang-up ends it half-way."""
+    with tempfile.NamedTemporaryFile() as output, open(output.name, errors="replace") as said:  # noqa: PTH123
+        process = await asyncio.create_subprocess_shell(
+            f"trap '' HUP\n{hook}",
+            env=os.environ | facts,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+        ending = asyncio.ensure_future(process.wait())
+        while not ending.done():
+            await asyncio.wait([ending], timeout=0.2)
+            sys.stderr.write(said.read())
+        return ending.result()

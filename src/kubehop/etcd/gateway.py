@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any, BinaryIO
 
 from kubehop.errors import RefusedError, UnreachableError
@@ -96,14 +96,15 @@ class Gateway:
     async def _save_snapshot(self, output: BinaryIO) -> None:
         digest, held, rest = hashlib.sha256(), b"", b""
         chunks = self._host.stream(_POST, "{}", "/v3/maintenance/snapshot", *self._access)
-        async for chunk in chunks:
-            *lines, rest = (rest + chunk).split(b"\n")
-            for line in filter(bytes.strip, lines):
-                blob = base64.b64decode(self._decoded(line).get("result", {}).get("blob", ""))
-                output.write(blob)
-                held += blob
-                digest.update(held[:-_TRAILER])
-                held = held[-_TRAILER:]
+        async with aclosing(chunks):  # A full disk must end the command on the node too.
+            async for chunk in chunks:
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in filter(bytes.strip, lines):
+                    blob = base64.b64decode(self._decoded(line).get("result", {}).get("blob", ""))
+                    output.write(blob)
+                    held += blob
+                    digest.update(held[:-_TRAILER])
+                    held = held[-_TRAILER:]
         if held != digest.digest():
             raise RefusedError(
                 f"{self._host.name}: the etcd snapshot does not match its own digest. "

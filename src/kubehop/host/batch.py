@@ -4,7 +4,7 @@ import asyncio
 import base64
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class Batch:
             raise CommandError(self.name, result)
         return result
 
-    def stream(self, script: str, *args: str) -> AsyncIterator[bytes]:
+    def stream(self, script: str, *args: str) -> AsyncGenerator[bytes, None]:
         return self.host.stream(script, *args)
 
     async def served_certificate(self, address: str, port: int) -> bytes | None:

@@ -1,7 +1,7 @@
 """A node as a run sees it: each command is announced, and a dropped connection is made again."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
 
 from kubehop.errors import UnreachableError
@@ -45,7 +45,7 @@ class PatientHost:
                     raise
             await asyncio.sleep(_PAUSE)
 
-    def stream(self, script: str, *args: str) -> AsyncIterator[bytes]:
+    def stream(self, script: str, *args: str) -> AsyncGenerator[bytes, None]:
         self._announce(self.name, script, args)
         return self._host.stream(script, *args)
 

@@ -4,7 +4,7 @@ import asyncio
 import io
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
@@ -74,7 +74,7 @@ class ShellHost(ABC):
             raise CommandError(self.name, result)
         return result
 
-    async def stream(self, script: str, *args: str) -> AsyncIterator[bytes]:
+    async def stream(self, script: str, *args: str) -> AsyncGenerator[bytes, None]:
         session = _Session(self.name, script, args, self._password)
         async with (
             self._shell(session.envelope.command, None) as shell,

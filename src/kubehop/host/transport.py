@@ -1,6 +1,6 @@
 """What the rest of kubehop may ask of a node, however it is reached."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -49,7 +49,7 @@ class Host(Protocol):
         must check a size or a digest before it uses what it read.
         """
 
-    def stream(self, script: str, *args: str) -> AsyncIterator[bytes]:
+    def stream(self, script: str, *args: str) -> AsyncGenerator[bytes, None]:
         """The script's output as it comes, with no limit on size or time."""
 
     async def served_certificate(self, address: str, port: int) -> bytes | None:

@@ -11,7 +11,8 @@ from kubehop.model.request import Request
 from kubehop.model.status import Drift, Status
 from kubehop.workflows.cluster import Connection, opened
 from kubehop.workflows.drift import find_drift
-from kubehop.workflows.files import load_snapshot, read_patches
+from kubehop.workflows.files import load_snapshot
+from kubehop.workflows.patches import read_patches
 from kubehop.workflows.status import find_status
 from kubehop.workflows.survey import plan_offline, survey
 from kubehop.workflows.upgrade import upgrade
@@ -67,6 +68,6 @@ def apply_upgrade(
 
     async def work() -> Plan:
         async with opened(connection, listener) as access:
-            return await upgrade(access, request, read_patches(patches), limits, ask)
+            return await upgrade(access, request, read_patches(patches, listener), limits, ask)
 
     return asyncio.run(work())

@@ -36,8 +36,9 @@ def require_unblocked(findings: Iterable[Finding]) -> None:
         if each.severity == "blocker":
             waiver = f" Or pass --waive {each.check}." if each.waivable else ""
             message = each.message.removeprefix(f"{each.subject}: ").replace("\n", "\n  ")
-            said = f"{message}\n  {each.fix}{waiver}"
-            groups.setdefault((each.check, said), set()).add(each.subject)
+            fix = each.fix.replace("\n", "\n  ")
+            subject = each.subject.replace("\n", "\\n")  # Only a blocker may start a line.
+            groups.setdefault((each.check, f"{message}\n  {fix}{waiver}"), set()).add(subject)
     lines = [
         f"[{check}] {', '.join(sorted(subjects)[:10])}{' and more' * (len(subjects) > 10)}: {said}"
         for (check, said), subjects in groups.items()
