@@ -22,7 +22,9 @@ async def with_needed_files(
             return known
         asked |= paths
         fetched = await fetch(sorted(paths))
-        known = {p: file for p, file in fetched.items() if any(n.covers(p) for n in needs)} | known
+        for path, file in fetched.items():
+            if path.isprintable() and any(need.covers(path) for need in needs):
+                known.setdefault(path, file)
     raise RefusedError(
         f"A node's files name one another over {_ROUNDS} levels deep, down to {min(paths)!r}. "
         "Check that file."
