@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from kubehop.apply.context import Run
 from kubehop.apply.history import recorded
@@ -28,7 +29,7 @@ async def seen(api):
 async def change(api, number, *, fails=False, changed=True):
     access = SimpleNamespace(api=api, done=lambda *_: None)
     run = Run(access, await seen(api), Limits(), lambda _: False)
-    revision = Revision(number, "", "", "set", "", SETTINGS, SETTINGS, {})
+    revision = Revision(number, "", "", "set", "", SETTINGS, replace(SETTINGS, corefile=""), {})
     async with recorded(run, revision):
         assert unfinished(await seen(api)) == revision
         run.changed = changed

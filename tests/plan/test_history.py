@@ -3,13 +3,12 @@ from msgspec.structs import replace
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
-from kubehop.model.difference import Difference
 from kubehop.plan.history import (
     Revision,
     begin,
     history_of,
+    open_changes,
     record,
-    resumed,
     settings_of,
     since,
     undoing,
@@ -64,34 +63,22 @@ def after(step):
     return with_object(cluster(), layout.HISTORY, step.after)
 
 
-def test_a_rerun_records_the_values_from_before_the_first_try():
-    halfway = replace(START, corefile=". {}")
-    whole = revision(1, START, with_kubelet(halfway, maxPods=200))
-    snapshot = after(begin(cluster(), whole))
-    assert history_of(snapshot) == ()
-    assert resumed(snapshot, replace(whole, old=halfway)) == whole
-    assert resumed(snapshot, replace(whole, old=whole.new)) == whole
-    ended = after(record(snapshot, whole))
-    assert (history_of(ended), unfinished(ended)) == ((whole,), None)
+def test_a_rerun_does_not_pile_up_and_an_end_clears_the_record():
+    first = revision(1, START, with_kubelet(START, maxPods=200))
+    other = revision(1, START, with_kubelet(START, maxPods=300))
+    snapshot = after(begin(cluster(), first))
+    assert (history_of(snapshot), unfinished(snapshot)) == ((), first)
+    rerun = replace(first, at="later", by="another")
+    assert open_changes(after(begin(snapshot, rerun))) == (rerun,)
+    snapshot = after(begin(snapshot, other))
+    assert open_changes(snapshot) == (other, first)
+    ended = after(record(snapshot, other))
+    assert (history_of(ended), open_changes(ended)) == ((other,), ())
 
 
-@pytest.mark.parametrize(
-    "other",
-    [
-        {"new": with_kubelet(START, maxPods=300)},
-        {"title": "apply"},
-        {"selector": "pool=gpu"},
-        {"replaced": {"cp1": {"/etc/audit.yaml": "absent"}}},
-    ],
-)
-def test_another_change_is_not_taken_for_the_rerun(other):
-    begun = revision(1, START, with_kubelet(START, maxPods=200))
-    assert resumed(after(begin(cluster(), begun)), replace(begun, **other)) is None
-
-
-def test_a_rerun_by_selector_remembers_the_nodes_that_were_done():
-    raised, other = ((Difference(("maxPods",), "maxPods", None, pods),) for pods in (200, 300))
-    begun = replace(revision(1, selector="pool=gpu"), on_nodes={"w1": raised, "w2": raised})
-    snapshot = after(begin(cluster(), begun))
-    assert resumed(snapshot, replace(begun, on_nodes={"w2": raised})) == begun
-    assert resumed(snapshot, replace(begun, on_nodes={"w2": other})) is None
+def test_a_change_stays_on_record_while_it_is_taken_back():
+    begun, back = revision(1, START, with_kubelet(START, maxPods=200)), revision(1)
+    snapshot = after(begin(after(begin(cluster(), begun)), back))
+    assert open_changes(snapshot) == (begun,)
+    ended = after(record(snapshot, back))
+    assert (history_of(ended), open_changes(ended)) == ((), ())

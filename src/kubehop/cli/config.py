@@ -1,6 +1,5 @@
 """`kubehop config`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from cyclopts import App, Parameter
 
 from kubehop import yamlio
 from kubehop.cli import goals
+from kubehop.cli.idle_hooks import require_hooks_in_change
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.limits import duration
 from kubehop.cli.options import DEFAULTS, Offline, Options
@@ -21,13 +21,15 @@ from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import to_json
 from kubehop.observe.cluster import read_api
 from kubehop.plan.goal import Goal
-from kubehop.plan.history import history_of, settings_of
+from kubehop.plan.history import Revision, history_of, open_changes, settings_of, unfinished
+from kubehop.plan.unfinished import check_unfinished, ends_unfinished
 from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
-from kubehop.report.settings import change_plan_lines, history_lines
-from kubehop.report.terminal import printable, show
+from kubehop.report.settings import change_plan_lines, history_lines, running_lines
+from kubehop.report.terminal import show, write
 from kubehop.workflows.reconfigure import reconfigure
 from kubehop.workflows.reconfigure_survey import survey_settings
+from kubehop.workflows.running_values import differing, is_on_nodes, running_values
 from kubehop.workflows.trials import confirm_trials
 
 app = App(name="config", help="Read and change a running cluster's settings.")
@@ -53,6 +55,8 @@ Source = Annotated[
 def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
     """Print the stored settings as a file for `config apply`, or one of them.
 
+    For one key it also asks the nodes, and prints what they run with if nothing is stored.
+
     Example: `kubehop config get apiServer.extraArgs`
 
     Parameters
@@ -61,8 +65,10 @@ def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
         A dotted path, such as kubelet.maxPods.
     """
     run = Invocation(options)
-    stored = settings_of(_read(run))
-    value = settings.lookup(stored, key) if key else stored
+    snapshot = _read(run)
+    stored = settings_of(snapshot)
+    value = _value(run, snapshot, key) if key else stored
+    show(finding_lines(check_unfinished(snapshot, blocking=False)), error=True)
     if run.options.output == "json":
         text = to_json(value).decode()
     elif not key:
@@ -71,7 +77,7 @@ def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
         scalar = value if isinstance(value, str) else to_json(value).decode()
         text = yamlio.dump(value) if isinstance(value, dict | list) else f"{scalar.rstrip()}\n"
     # Not redacted: it is what the operator asked for, and it must apply as it is.
-    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    write(text)
 
 
 @app.command(name="set")
@@ -142,6 +148,8 @@ def apply(
 ) -> None:
     """Roll out a file's settings, or with no file what the ConfigMaps already say.
 
+    With no file, it finishes a change that was cut off.
+
     Example: `kubehop config apply -f cluster.yaml`
     """
     run = Invocation(options)
@@ -166,13 +174,15 @@ def history(*, options: Options = DEFAULTS) -> None:
     Example: `kubehop config history -o json`
     """
     run = Invocation(options)
-    revisions = history_of(_read(run))
-    listed = [
-        {"number": r.number, "at": r.at, "by": r.by, "title": r.title, "selector": r.selector}
-        | {"changes": list(map(redact_difference, settings.changes(r.old, r.new)))}
-        for r in revisions
-    ]
-    run.report({"revisions": listed}, history_lines(revisions))
+    snapshot = _read(run)
+    revisions, begun = history_of(snapshot), unfinished(snapshot)
+    run.report(
+        {
+            "revisions": list(map(_listed, revisions)),
+            "unfinished": list(map(_listed, open_changes(snapshot))),
+        },
+        [*history_lines(revisions, begun), *finding_lines(check_unfinished(snapshot, False))],
+    )
 
 
 @app.command
@@ -218,18 +228,39 @@ def migrate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
     file
         kubeadm documents. The file is not changed.
     """
-    sys.stdout.write(yamlio.dump(*migrated(read_config(yamlio.read_text(file), str(file)))))
+    write(yamlio.dump(*migrated(read_config(yamlio.read_text(file), str(file)))))
 
 
 def _read(run: Invocation) -> Snapshot:
     return run.on_cluster(lambda access: read_api(access.api))
 
 
+def _value(run: Invocation, snapshot: Snapshot, key: str) -> object:
+    """The stored value, or else what runs: one value if the nodes agree, or else each node's."""
+    stored = settings.lookup(settings_of(snapshot), key)
+    if not is_on_nodes(key):
+        return stored
+    running, silent = run.on_cluster(lambda access: running_values(access.api, snapshot, key))
+    others = differing(settings_of(snapshot), key, running)
+    show(running_lines(key, stored, others, silent), error=True)
+    if stored is not None or not others:
+        return stored
+    first, *rest = running.values()
+    return first if all(value == first for value in rest) else running
+
+
+def _listed(revision: Revision) -> dict[str, object]:
+    fields = ("number", "at", "by", "title", "selector")
+    changes = map(redact_difference, settings.changes(revision.old, revision.new))
+    return {name: getattr(revision, name) for name in fields} | {"changes": list(changes)}
+
+
 def _change(run: Invocation, goal: Goal, trial: str | None) -> None:
     seconds, limits = duration("--try", trial), run.limits
 
     async def approve(plan: Plan) -> bool:
-        return run.approves(change_plan_lines(plan), ask=bool(plan.hops))
+        require_hooks_in_change(run.flags, plan)
+        return run.approves(change_plan_lines(plan), ask=bool(plan.hops) or ends_unfinished(plan))
 
     trying = (max(1, round(seconds)), run.keeps) if seconds else None
     plan = run.on_cluster(
@@ -237,7 +268,8 @@ def _change(run: Invocation, goal: Goal, trial: str | None) -> None:
             access, goal, run.patches, limits, approve, run.interrupt, trying
         )
     )
-    run.report(_summary(plan), ["The change is made."] if plan.hops else [])
+    done = plan.hops or ends_unfinished(plan)
+    run.report(_summary(plan), ["The change is made."] if done else [])
 
 
 def _summary(plan: Plan) -> object:

@@ -17,7 +17,9 @@ from kubehop.config.settings import Settings
 from kubehop.errors import InputError, KubehopError
 from kubehop.model.events import Event
 from kubehop.model.snapshot import Snapshot
+from kubehop.observe.cluster import read_api
 from kubehop.plan.goal import Goal, rollback_goal
+from kubehop.plan.history import settings_of
 
 _SENT_TO = "/etc/kubernetes/files"
 
@@ -29,26 +31,30 @@ def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) ->
             path = f"{_SENT_TO}/{match[2]}/{Path(match[3]).name}"
             text, sent = f"{match[1]}={path}", [*sent, f"{path}={match[3]}"]
         plain.append(text)
-    return _goal(run, "set", lambda now: settings.assign(now, plain), sent)
+    keys = tuple(text.partition("=")[0].strip() for text in plain)
+    return replace(_goal(run, "set", lambda now: settings.assign(now, plain), sent), keys=keys)
 
 
 def to_unset(run: Invocation, keys: Sequence[str]) -> Goal:
+    keys = tuple(key.strip() for key in keys)
     unwarned = set(keys)
 
     def unset(now: Settings) -> Settings:
-        after = settings.unset(now, keys)
-        for key in [key for key in keys if key in unwarned and settings.lookup(now, key) is None]:
-            said = "it is not stored. If a node has it, `kubehop drift` shows where from"
-            run.progress(Event(key, said, "warning"))
-        unwarned.clear()
-        return after
+        return settings.unset(now, [key for key in keys if settings.lookup(now, key) is not None])
 
-    return _goal(run, "unset", unset)
+    def warn(now: Settings, key: str) -> None:
+        settings.unset(now, [key])  # Only now is it known to be no hand edit, and may be mistyped.
+        if key in unwarned and settings.lookup(now, key) is None:
+            unwarned.remove(key)
+            run.progress(Event(key, "it is neither stored nor a hand edit", "warning"))
+
+    return replace(_goal(run, "unset", unset), keys=keys, on_idle_key=warn)
 
 
 def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal:
     text = yamlio.read_text(source) if source else None
     passed_over: set[str] = set()
+    objects = run.on_cluster(lambda access: read_api(access.api)).objects if source else {}
 
     def overlaid(now: Settings) -> Settings:
         if text is None:
@@ -56,9 +62,9 @@ def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal
         for kind in set(settings.ignored_kinds(now, text, str(source))) - passed_over:
             passed_over.add(kind)
             run.progress(Event(str(source), f"its {kind} is not for a running cluster", "warning"))
-        return settings.overlay(now, text, str(source))
+        return settings.overlay(now, text, str(source), objects)
 
-    return replace(_goal(run, "apply", overlaid, files), roll_out=True)
+    return replace(_goal(run, "apply", overlaid, files), roll_out=True, finishes=text is None)
 
 
 def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> Goal:
@@ -73,15 +79,16 @@ def from_editor(run: Invocation, start: Settings, files: Sequence[str]) -> Itera
         file.write(settings.to_text(start))
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
 
-    def edited(now: Settings) -> Settings:
-        if not run.options.selector and settings.changes(start, now):
+    def require_current(now: Snapshot) -> None:
+        if settings.changes(start, settings_of(now)):
             raise InputError("The stored settings have changed since the editor opened.")
-        return settings.overlay(now, yamlio.read_text(Path(name)), name)
 
     try:
         if subprocess.run(f"{editor} {shlex.quote(name)}", shell=True, check=False).returncode:
             raise InputError(f"The editor {editor!r} failed. Check $EDITOR.")
-        yield _goal(run, "edit", edited, files)
+        text = yamlio.read_text(Path(name))
+        goal = _goal(run, "edit", lambda now: settings.overlay(now, text, name), files)
+        yield replace(goal, require_current=require_current)
     except KubehopError as error:
         error.args = (f"{error}\nYour text is kept: kubehop config apply -f {name}",)
         raise

@@ -9,7 +9,7 @@ from kubehop.diff.adopt import Place, adopt
 from kubehop.diff.compare import compare
 from kubehop.diff.lasting_patches import is_ours, with_patches
 from kubehop.diff.merge import apply_edits
-from kubehop.errors import InputError
+from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
@@ -21,6 +21,7 @@ from kubehop.plan.draft import digest
 from kubehop.plan.edits import Tracked, edit_id, list_edits, list_patched, recorded_patches, track
 from kubehop.plan.endpoints import advertised
 from kubehop.plan.ownership import addons_of
+from kubehop.plan.unfinished import unfinished_change
 from kubehop.plan.versions import stored_version
 from kubehop.releases.catalog import release
 
@@ -31,6 +32,8 @@ def plan_adoption(
     snapshot: Snapshot, leave_out: Collection[str] = ()
 ) -> tuple[list[Adopted], list[Step]]:
     """The edits in `leave_out` are not stored, and are taken out of the patches that hold them."""
+    if begun := unfinished_change(snapshot):
+        raise RefusedError(f"{begun.message}\n{begun.fix} Then adopt what is left.")
     tracked = track(snapshot, addons_of(snapshot))
     edits = {e.id: e for e in (*list_patched(snapshot, tracked), *list_edits(snapshot, tracked))}
     if unknown := [ident for ident in leave_out if ident not in edits]:

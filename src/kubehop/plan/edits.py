@@ -25,7 +25,7 @@ from kubehop.model.request import Request
 from kubehop.model.snapshot import Node, Render, Rendered, Snapshot, parsed
 from kubehop.model.value import Document
 from kubehop.model.version import Version
-from kubehop.plan.versions import likely_writers, without_workers
+from kubehop.plan.versions import likely_writers, stored_version, without_workers
 
 CLUSTER = ""
 """Stands for the node of an API object."""
@@ -69,6 +69,8 @@ class Tracked:
     """Where `--patches` asks for something that is not live yet."""
     patched: tuple[Difference, ...] = ()
     """What patches did to the base."""
+    unfinished: tuple[Difference, ...] = ()
+    """What an unfinished change of settings has left. It is no edit."""
 
 
 def track(snapshot: Snapshot, addons: Mapping[str, Addon]) -> dict[Key, Tracked]:
@@ -77,14 +79,17 @@ def track(snapshot: Snapshot, addons: Mapping[str, Addon]) -> dict[Key, Tracked]
     for node, target in subjects(snapshot, addons):
         name = node.name if node else CLUSTER
         candidates = [
-            _of_file(target, node.text(layout.path_of(target)), writer, made, name)
+            _of_file(target, writer, made, node)
             if node
             else _against(target, snapshot.objects[target], writer, made)
             for writer in dict.fromkeys(likely_writers(planes, node, target))
             if (made := rendered(snapshot.renders.get(writer), name, target))
         ]
         if candidates:
-            tracked[name, target] = min(candidates, key=_distance)
+            best = min(candidates, key=_distance)
+            tracked[name, target] = (
+                _without_unfinished(planes, name, best) if snapshot.unfinished else best
+            )
         elif target != ETCD:  # Beside an external etcd, a manifest of that name is not kubeadm's.
             raise RefusedError(
                 f"Nothing is known of how kubeadm would write {target} {name}. "
@@ -168,11 +173,34 @@ def _of_text(target: str, text: str, writer: Version, made: Rendered) -> Tracked
     return _against(target, read_render(target, text), writer, made)
 
 
-def _of_file(target: str, text: str | None, writer: Version, made: Rendered, node: str) -> Tracked:
+def _of_file(target: str, writer: Version, made: Rendered, node: Node) -> Tracked:
+    path = node.path_of(target)
     try:
-        return _of_text(target, text or "", writer, made)
+        return _of_text(target, node.text(path) or "", writer, made)
     except InputError as error:
-        raise InputError(f"{node}:{layout.path_of(target)}: {error}") from None
+        raise InputError(f"{node.name}:{path}: {error}") from None
+
+
+def _without_unfinished(snapshot: Snapshot, node: str, tracked: Tracked) -> Tracked:
+    """Take out of the edits what the settings of an unfinished change account for."""
+    target = tracked.target
+    stored = rendered(snapshot.renders.get(stored_version(snapshot)), node, target)
+    others = {rendered(render, node, target) for render in snapshot.unfinished} - {stored}
+    documents = [read_render(target, made.patched) for made in others if made]
+    if not stored or not documents:
+        return tracked
+    stock = read_render(target, stored.patched)
+    unfinished = tuple(
+        difference
+        for difference in compare(tracked.base, tracked.live)
+        if not holds(stock, difference) and any(holds(each, difference) for each in documents)
+    )
+    return replace_field(
+        tracked,
+        edits=tuple(edit for edit in tracked.edits if edit not in unfinished),
+        traces=(*tracked.traces, *(edit for edit in tracked.edits if edit in unfinished)),
+        unfinished=unfinished,
+    )
 
 
 def _against(target: str, live: Document, writer: Version, made: Rendered) -> Tracked:

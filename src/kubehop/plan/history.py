@@ -17,8 +17,18 @@ from kubehop.model.value import Document, Value, to_json
 from kubehop.plan.ownership import addons_of
 
 KEPT = 20
+ROLLBACK = "rollback to "
+"""The title of a rollback, before its number."""
 _ENTRY = "history.json"
 _MAX_BYTES = 900_000  # A ConfigMap holds 1 MiB.
+
+
+class HandEdit(Value, frozen=True):
+    target: str
+    nodes: tuple[str, ...]
+    """One empty name for an API object."""
+    edit: Difference
+    """From what kubeadm writes to what the nodes had."""
 
 
 class Revision(Value, frozen=True):
@@ -33,6 +43,28 @@ class Revision(Value, frozen=True):
     """By node and path, the digest of what a sent file replaced. Contents stay on the nodes."""
     on_nodes: dict[str, tuple[Difference, ...]] = {}  # noqa: RUF012 (msgspec copies the default)
     """With a selector, what changed in each node's kubelet config."""
+    removed_edits: tuple[HandEdit, ...] = ()
+    """The hand edits that gave way, which a rollback brings back."""
+    restored_edits: tuple[HandEdit, ...] = ()
+
+    @property
+    def sent_paths(self) -> list[str]:
+        return sorted({path for digests in self.replaced.values() for path in digests})
+
+    @property
+    def rolls_back_to(self) -> int | None:
+        number = self.title.removeprefix(ROLLBACK)
+        return int(number) if number.isdecimal() else None
+
+    @property
+    def lost_files(self) -> list[str]:
+        """The sent files whose content only the operator has. A rollback's is on the nodes."""
+        return self.sent_paths if self.rolls_back_to is None else []
+
+    @property
+    def is_empty(self) -> bool:
+        on_nodes = self.replaced or self.on_nodes or self.removed_edits or self.restored_edits
+        return not on_nodes and not changes(self.old, self.new)
 
 
 class History(Value, frozen=True):
@@ -40,6 +72,8 @@ class History(Value, frozen=True):
     begun: Revision | None = None
     """Stored before the first step. A rerun finds part of the old values gone."""
     format: int = 1
+    superseded: tuple[Revision, ...] = ()
+    """Unfinished changes that `begun` has taken over, newest first. Nodes may still have them."""
 
 
 def settings_of(snapshot: Snapshot) -> Settings:
@@ -64,30 +98,32 @@ def unfinished(snapshot: Snapshot) -> Revision | None:
     return _stored(snapshot).begun
 
 
-def resumed(snapshot: Snapshot, fresh: Revision) -> Revision | None:
-    """The unfinished change, if `fresh` is what is left of it."""
-    begun = unfinished(snapshot)
-    if not begun or _asked(begun) != _asked(fresh):
-        return None
-    if not fresh.selector:
-        return None if changes(begun.new, fresh.new) else begun
-    left = ((node, change) for node, each in fresh.on_nodes.items() for change in each)
-    return begun if all(change in begun.on_nodes.get(node, ()) for node, change in left) else None
+def open_changes(snapshot: Snapshot) -> tuple[Revision, ...]:
+    """The unfinished change and those that it has taken over, newest first."""
+    history = _stored(snapshot)
+    return (history.begun, *history.superseded) if history.begun else ()
 
 
 def begin(snapshot: Snapshot, revision: Revision) -> Update:
-    return _store(snapshot, History(history_of(snapshot), begun=revision))
+    """A change that only takes an unfinished one back leaves that on record until it has ended."""
+    earlier = open_changes(snapshot)
+    others = (each for each in earlier if replace(each, at=revision.at, by=revision.by) != revision)
+    begun, *superseded = earlier if earlier and revision.is_empty else (revision, *others)
+    return _store(snapshot, History(history_of(snapshot), begun, superseded=tuple(superseded)))
 
 
 def record(snapshot: Snapshot, revision: Revision) -> Update:
-    revisions = (*history_of(snapshot), revision)[-KEPT:]
-    while len(to_json(History(revisions))) > _MAX_BYTES and len(revisions) > 1:
-        revisions = revisions[1:]
-    return _store(snapshot, History(revisions))
+    ended = () if revision.is_empty else (revision,)
+    return _store(snapshot, History((*history_of(snapshot), *ended)[-KEPT:]))
 
 
-def since(history: Sequence[Revision], number: int | None) -> list[Revision]:
+def since(
+    history: Sequence[Revision], number: int | None, begun: Revision | None = None
+) -> list[Revision]:
     """The changes after that revision, newest first. None stands for the one before the last."""
+    way_back = f"`kubehop config rollback {begun.number - 1}`" if begun else ""
+    if begun and (not history or number == begun.number):
+        raise InputError(f"Revision {begun.number} has not ended. To take it back: {way_back}.")
     if not history:
         raise RefusedError("No change is recorded, so there is nothing to roll back.")
     oldest, newest = history[0].number - 1, history[-1].number
@@ -100,17 +136,37 @@ def since(history: Sequence[Revision], number: int | None) -> list[Revision]:
             f"The changes after revision {number} were made on different nodes. "
             "Set the values that you want with `config set`."
         )
+    if begun and later and begun.selector != later[0].selector:
+        raise RefusedError(
+            f"The unfinished revision {begun.number} is for other nodes than those before it. "
+            f"Take it back first: {way_back}."
+        )
     return later
 
 
+def inverse(revision: Revision) -> Revision:
+    """The same change the other way round, but for its files."""
+    return replace(
+        revision,
+        old=revision.new,
+        new=revision.old,
+        on_nodes={
+            node: tuple(replace(each, old=each.new, new=each.old) for each in made)
+            for node, made in revision.on_nodes.items()
+        },
+        removed_edits=revision.restored_edits,
+        restored_edits=revision.removed_edits,
+    )
+
+
 def undoing(revisions: Sequence[Revision]) -> Callable[[Settings], Settings]:
-    """By their differences alone, so that an upgrade made since then stays."""
+    """Undo them in the shared settings, by their differences alone, so that an upgrade stays."""
 
     def back(now: Document, new: Document | None, old: Document | None) -> Document:
         return apply_edits(now, compare(new, old)) if new and old else now
 
     def edit(now: Settings) -> Settings:
-        for each in revisions:
+        for each in (revision for revision in revisions if not revision.selector):
             old, new = each.old, each.new
             changed = now.corefile is not None and old.corefile != new.corefile
             now = Settings(
@@ -124,17 +180,10 @@ def undoing(revisions: Sequence[Revision]) -> Callable[[Settings], Settings]:
     return edit
 
 
-def undoing_on_nodes(revisions: Sequence[Revision]) -> dict[str, list[Difference]]:
-    """By node, the edits that take its kubelet config back."""
-    edits: dict[str, list[Difference]] = {}
-    for node, made in (each for revision in revisions for each in revision.on_nodes.items()):
-        edits.setdefault(node, []).extend(replace(c, old=c.new, new=c.old) for c in made)
-    return edits
-
-
-def _asked(revision: Revision) -> tuple[str, str, set[str]]:
-    sent = {path for digests in revision.replaced.values() for path in digests}
-    return revision.title, revision.selector, sent
+def redone_on(node: str, revisions: Sequence[Revision], config: Document) -> Document:
+    """That node's kubelet config, with what those changes by selector did to it."""
+    made = [change for revision in revisions for change in revision.on_nodes.get(node, ())]
+    return apply_edits(config, made) if made else config
 
 
 def _stored(snapshot: Snapshot) -> History:
@@ -143,6 +192,8 @@ def _stored(snapshot: Snapshot) -> History:
 
 
 def _store(snapshot: Snapshot, history: History) -> Update:
+    while len(to_json(history)) > _MAX_BYTES and len(history.revisions) > 1:
+        history = replace(history, revisions=history.revisions[1:])
     before = snapshot.objects.get(layout.HISTORY, {})
     metadata = {"name": layout.HISTORY.partition("/")[2], "namespace": "kube-system"}
     empty = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 
 from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
 from kubehop.diff.compare import compare
@@ -53,14 +52,6 @@ def pending(
                 or _was_stored(snapshot, target, edit)
             ]
     return found
-
-
-def rebased(tracked: Tracked, stock: Document, dropped: list[Difference]) -> Tracked:
-    """Against the running release's render, with all else carried, so that no version changes."""
-    edits = tuple(edit for edit in tracked.edits if edit not in dropped)
-    known = {each.path for each in (*tracked.edits, *tracked.unapplied)}
-    traces = tuple(each for each in compare(stock, tracked.live) if each.path not in known)
-    return replace(tracked, base=stock, edits=edits, traces=traces)
 
 
 def _was_stored(snapshot: Snapshot, target: str, edit: Difference) -> bool:

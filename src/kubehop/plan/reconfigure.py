@@ -1,7 +1,11 @@
 """The plan for a change of settings: the same carrying and the same swaps, at one version."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from dataclasses import replace as replace_field
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from kubehop.checks.drains import check_drains
 from kubehop.checks.files import check_files
@@ -12,12 +16,11 @@ from kubehop.config.effects import effects
 from kubehop.config.files import needed_paths
 from kubehop.config.settings import Settings
 from kubehop.diff.compare import compare
-from kubehop.diff.merge import conflicts
 from kubehop.diff.pods import flags, host_path
 from kubehop.model.difference import Difference
-from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
+from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.machine import signer_of
-from kubehop.model.plan import Plan
+from kubehop.model.plan import Edit, Plan
 from kubehop.model.request import Request
 from kubehop.model.route import Route
 from kubehop.model.snapshot import Node, Render, Snapshot
@@ -25,8 +28,12 @@ from kubehop.model.steps import Send, Swap
 from kubehop.model.value import Document
 from kubehop.plan.certificates import USERS, to_reissue
 from kubehop.plan.draft import Draft, HopDraft, Questions
-from kubehop.plan.edits import list_edits, read_render, rendered, unknown_edits
-from kubehop.plan.pending import pending, rebased
+from kubehop.plan.edits import Key, edit_id, list_edits, read_render, rendered, unknown_edits
+from kubehop.plan.history import HandEdit, Revision, inverse, open_changes, redone_on
+from kubehop.plan.pending import pending
+from kubehop.plan.places import names
+from kubehop.plan.replaced_edits import EditRules, Rebased, Renders, Replay, grouped
+from kubehop.plan.settings_images import check_images, image_stages
 from kubehop.plan.settings_steps import plan_addon_settings, plan_kubelets, plan_stored
 from kubehop.plan.static_pods import (
     changes_etcd_minor,
@@ -35,6 +42,7 @@ from kubehop.plan.static_pods import (
     with_dependents,
     write_manifests,
 )
+from kubehop.plan.unfinished import settings_in_play
 
 
 @dataclass(frozen=True)
@@ -53,20 +61,31 @@ class Proposal:
     sends: Mapping[str, tuple[Send, ...]] = field(default_factory=dict)
     digests: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By node and path, those of the files that are sent or needed."""
+    before: Render | None = None
+    """Of the settings before an unfinished change."""
+    keys: Sequence[str] = ()
+    replays: Sequence[Revision] = ()
+    """These two are the goal's."""
 
 
-def draft_reconfigure(
-    snapshot: Snapshot, request: Request, proposal: Proposal
-) -> tuple[Plan, Questions]:
+class Drafted(NamedTuple):
+    plan: Plan
+    questions: Questions
+    removed_edits: tuple[HandEdit, ...]
+    restored_edits: tuple[HandEdit, ...]
+
+
+def draft_reconfigure(snapshot: Snapshot, request: Request, proposal: Proposal) -> Drafted:
     draft = Draft(snapshot, request)
     hop = HopDraft(draft, request.target, proposal.render, why="config")
-    _rebase(hop, proposal)
+    unknown = unknown_edits(request, list_edits(snapshot, draft.tracked))
+    rebased = _rebase(hop, proposal)
     if request.selector:
-        plan_kubelets(hop, proposal.old, proposal.new, proposal.kubelets)
+        plan_kubelets(hop, proposal.old, proposal.new, proposal.kubelets, proposal.keys)
     else:
         nodes = in_swap_order(snapshot.control_planes)
         hop.steps += filter(None, (_swap(hop, node, proposal) for node in nodes))
-        plan_kubelets(hop, proposal.old, proposal.new, {})
+        plan_kubelets(hop, proposal.old, proposal.new, {}, proposal.keys)
         plan_addon_settings(hop, proposal.old, proposal.new)
         plan_stored(hop, proposal.new)
     note_outage(hop)
@@ -75,49 +94,101 @@ def draft_reconfigure(
 
     hops = (hop.finish(),) if hop.steps else ()
     known = effects(proposal.old, proposal.new)
-    edits = tuple(list_edits(snapshot, draft.tracked))
+    stages = image_stages(snapshot, hops)
     findings = [
         *known.refusals,
         *known.notes,
         *check_health(snapshot, blocking=bool(hops)),
         *check_files(snapshot, hops),
         *check_drains(snapshot, hops),
+        *check_images(snapshot, hops),
         *draft.findings,
-        *unknown_edits(request, edits),
+        *unknown,
     ]
     plan = Plan(
         snapshot.uid,
         request,
         Route((), 0, 0, ()),
-        stages=(),
+        stages=stages,
         hops=hops,
-        edits=edits,
+        edits=_listed(draft, rebased),
         addons=tuple(draft.addons.values()),
         skipped=(),
         findings=tuple(settle(findings, request)),
     )
-    return plan, draft.questions[request.target]
+    removed = grouped({key: each.removed for key, each in rebased.items()})
+    restored = grouped({key: each.restored for key, each in rebased.items()})
+    return Drafted(plan, draft.questions[request.target], removed, restored)
 
 
-def _rebase(hop: HopDraft, proposal: Proposal) -> None:
-    """A pending setting gives way when it is rolled out, and when the change is to that setting."""
-    draft = hop.draft
-    waiting = pending(draft.snapshot, draft.tracked, proposal.bare)
+def _rebase(hop: HopDraft, proposal: Proposal) -> dict[Key, Rebased]:
+    """Decide on the hand edits of each document that the change may write."""
+    draft, snapshot = hop.draft, hop.draft.snapshot
+    waiting = pending(snapshot, draft.tracked, proposal.bare) if proposal.roll_out else {}
+    undone = list(map(inverse, open_changes(snapshot)))
+    rules = EditRules(
+        Replay(undone), Replay(proposal.replays), proposal.keys, draft.request.drop_edits
+    )
+    rebased = {}
     for (node, target), tracked in draft.tracked.items():
-        made = rendered(draft.snapshot.renders[hop.version], node, target)
-        stock = read_render(target, made.patched) if made else tracked.base
-        dropped = waiting.get((node, target), [])
-        if not proposal.roll_out:
-            proposed = read_render(target, hop.made(node, target).patched)
-            dropped = [edit for edit, _ in conflicts(dropped, stock, proposed)]
-        draft.tracked[node, target] = rebased(tracked, stock, dropped)
+        if draft.request.selector and not (target == KUBELET and node in proposal.kubelets):
+            continue
+        made = rendered(snapshot.renders[hop.version], node, target)
+        stored = read_render(target, made.patched) if made else tracked.base
+        made = rendered(proposal.before, node, target)
+        before = read_render(target, made.patched) if made else stored
+        if target == KUBELET:
+            before = redone_on(node, undone, before)
+        renders = Renders(stored, before, read_render(target, hop.made(node, target).patched))
+        key = node, target
+        rebased[key] = rules.rebase(key, tracked, renders, waiting.get(key, ()))
+        if target != KUBELET:  # A kubelet's own patch is what a selector makes.
+            _require_unpatched(hop, key, proposal.keys)
+    draft.tracked |= {key: each.tracked for key, each in rebased.items()}
+    return rebased
+
+
+def _require_unpatched(hop: HopDraft, key: Key, keys: Sequence[str]) -> None:
+    (node, target), tracked = key, hop.draft.tracked[key]
+    for edit in tracked.patched:
+        if names(keys, target, edit, tracked.base):
+            hop.block(
+                "PatchedSetting",
+                f"{target} on {node}" if node else target,
+                f"A patch sets {edit.label}, and wins over the stored config.",
+                "Take it out of the patch first: in --patches, or with "
+                f"`kubehop drift --adopt --drop-edit {edit_id(target, edit)}`.",
+                waivable=True,
+            )
+
+
+def _listed(draft: Draft, rebased: Mapping[Key, Rebased]) -> tuple[Edit, ...]:
+    """The hand edits that stay, and those that go."""
+    going = {
+        key: replace_field(each.tracked, edits=tuple(each.removed)) for key, each in rebased.items()
+    }
+    staying = list_edits(draft.snapshot, draft.tracked)
+    return (
+        *(edit for edit in staying if edit.id not in draft.request.drop_edits),
+        *(replace(edit, dropped=True) for edit in list_edits(draft.snapshot, going)),
+    )
+
+
+def _reissues(snapshot: Snapshot, node: Node, proposal: Proposal) -> dict[str, tuple[str, ...]]:
+    """The node may have the names of the stored settings, or those of an unfinished change."""
+    wanted: dict[str, tuple[str, ...]] = {}
+    for old in (proposal.old, *settings_in_play(snapshot)):
+        reissue = to_reissue(node, old.cluster, proposal.new.cluster, proposal.roll_out)
+        for name, hosts in reissue.items():
+            wanted[name] = tuple(host for host in hosts if host in wanted.get(name, hosts))
+    return wanted
 
 
 def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
     parts = [part for part in STATIC_PODS if (node.name, part) in hop.draft.tracked]
     before = {part: hop.draft.documents[node.name, part] for part in parts}
     writes = write_manifests(hop, node, parts)
-    reissue = to_reissue(node, proposal.old.cluster, proposal.new.cluster, proposal.roll_out)
+    reissue = _reissues(hop.draft.snapshot, node, proposal)
     for name in reissue:
         if node.machine and signer_of(name) not in node.machine.signers:
             message = f"The key that signs {name} is not on the node."
@@ -130,15 +201,6 @@ def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
             None if d == "absent" else f"sha256:{d[:12]}" for d in (present[send.path], send.digest)
         )
         hop.show(node.name, send.path, {"content": old}, {"content": new})
-    keys = flags(before[APISERVER], APISERVER).get("--encryption-provider-config")
-    if keys and host_path(before[APISERVER], APISERVER, keys) in [send.path for send in sends]:
-        hop.block(
-            "UnreadableData",
-            f"{APISERVER} on {node.name}",
-            "The encryption config would be replaced. What a missing key has encrypted is lost.",
-            "See that the new file has every key that is in use.",
-            waivable=True,
-        )
     restart = {*writes, *(USERS[name] for name in reissue)}
     for part in parts:
         manifest = hop.draft.documents[node.name, part]

@@ -1,34 +1,45 @@
 """A change of settings beyond the static pods: kubelets, addons, and the stored configs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from kubehop import yamlio
+from kubehop.checks.overrides import check_overrides
 from kubehop.config.effects import effects
 from kubehop.config.settings import Settings
 from kubehop.diff.compare import compare
 from kubehop.diff.lasting_patches import with_patches
 from kubehop.diff.merge import apply_edits, holds
+from kubehop.diff.shape import Path
 from kubehop.model import layout, selector
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
-from kubehop.model.snapshot import Node
+from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.steps import Roll, Swap, Update, Workers, Write
 from kubehop.model.value import Document
 from kubehop.plan.addons import update_addon
 from kubehop.plan.adoption import store
 from kubehop.plan.draft import HopDraft
-from kubehop.plan.edits import CLUSTER, recorded_patches, stamp_of
+from kubehop.plan.edits import CLUSTER, read_render, recorded_patches, stamp_of
 from kubehop.plan.kubelets import state_effects, write_config
+from kubehop.plan.places import kubelet_paths
+from kubehop.plan.versions import stored_version
 from kubehop.releases.catalog import release
 
 
-def plan_kubelets(hop: HopDraft, old: Settings, new: Settings, own: Mapping[str, Document]) -> None:
+def plan_kubelets(
+    hop: HopDraft, old: Settings, new: Settings, own: Mapping[str, Document], keys: Sequence[str]
+) -> None:
     """A worker goes first and alone. `own` has the configurations that a selector chose."""
     chosen = selector.parse(hop.draft.request.selector)
-    nodes = [node for node in hop.draft.snapshot.nodes if selector.matches(chosen, node.labels)]
-    rolls = {node.name: roll for node in nodes if (roll := _roll(hop, node, old, own))}
+    nodes = [
+        node
+        for node in hop.draft.snapshot.nodes
+        if node.name in own or selector.matches(chosen, node.labels)
+    ]
+    asked = [*kubelet_paths(keys), *(each.path for each in compare(old.kubelet, new.kubelet))]
+    rolls = {node.name: roll for node in nodes if (roll := _roll(hop, node, old, own, asked))}
     for change in compare(old.kubelet, new.kubelet):
         for (name, target), wanted in hop.draft.documents.items():
             if target == KUBELET and change.new is not None and not holds(wanted, change):
@@ -79,17 +90,28 @@ def plan_stored(hop: HopDraft, new: Settings) -> None:
             hop.steps.append(step)
 
 
-def _roll(hop: HopDraft, node: Node, old: Settings, own: Mapping[str, Document]) -> Roll | None:
+def stored_kubelet(snapshot: Snapshot, node: str) -> Document:
+    """The kubelet config that the stored settings and its patches give a node that was read."""
+    made = snapshot.renders[stored_version(snapshot)].files[node][KUBELET]
+    return read_render(KUBELET, made.patched)
+
+
+def _roll(
+    hop: HopDraft, node: Node, old: Settings, own: Mapping[str, Document], asked: Sequence[Path]
+) -> Roll | None:
     draft, name = hop.draft, node.name
     if node.unreadable:
         hop.block("NodeUnreadable", name, node.unreadable, "Mend that, or remove the node.")
     if (name, KUBELET) not in draft.tracked:
         return None
     writes = write_config(hop, node)
+    wanted = draft.documents[name, KUBELET]
+    changed = compare(draft.tracked[name, KUBELET].live, wanted) if writes else []
+    draft.findings += check_overrides(node, wanted, [*asked, *(each.path for each in changed)])
     version = draft.running[name].kubelet if writes else None
     drain, stale = state_effects(hop, node) if writes else (False, [])
     if name in own:
-        base = draft.tracked[name, KUBELET].base
+        base = stored_kubelet(draft.snapshot, name)
         known = effects(replace(old, kubelet=base), replace(old, kubelet=own[name]))
         draft.findings += [*known.refusals, *known.notes]
         writes += _as_patch(hop, node, base, own[name])

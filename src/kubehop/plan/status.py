@@ -10,6 +10,7 @@ from kubehop.model.status import NodeStatus, Status
 from kubehop.plan.certificates import certificates_of
 from kubehop.plan.legs import versions_of
 from kubehop.plan.ownership import addons_of
+from kubehop.plan.unfinished import check_unfinished
 from kubehop.plan.versions import choices_of
 from kubehop.skew.policy import headroom, violations
 
@@ -44,6 +45,7 @@ def status_of(snapshot: Snapshot) -> Status:
             for node in snapshot.nodes
             if node.deferred
         ),
+        *check_unfinished(snapshot, blocking=False),
         *check_health(snapshot, blocking=False),
         *(
             replace(stray, severity="warning")

@@ -1,39 +1,73 @@
 """A change of settings, its history, and certificates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from kubehop.config.settings import changes
 from kubehop.diff.redact import redact_difference
+from kubehop.model.difference import Difference
 from kubehop.model.plan import Plan
 from kubehop.model.status import CertificateStatus
 from kubehop.plan.history import Revision
-from kubehop.report.diff import change_lines, diff_lines
+from kubehop.plan.unfinished import ends_unfinished
+from kubehop.report.diff import change_lines, diff_lines, edit_lines, place
 from kubehop.report.plan import finding_lines, step_lines
-from kubehop.report.terminal import Line, heading, paragraph, styled, table
+from kubehop.report.terminal import Line, heading, names, paragraph, styled, table, value
 
 
 def change_plan_lines(plan: Plan) -> list[Line]:
     if not plan.hops:
-        return ["Nothing to do.", *finding_lines(plan.findings)]
+        verdict = "Only the history changes." if ends_unfinished(plan) else "Nothing to do."
+        return [verdict, *finding_lines(plan.findings)]
     [hop] = plan.hops
-    lines = [styled("Steps", "bold"), *step_lines(hop)]
+    lines: list[Line] = [styled("Steps", "bold")]
+    if plan.stages:
+        nodes = names([stage.node for stage in plan.stages])
+        lines += paragraph(f"First pull the new images on {nodes}. Nothing restarts.", 4)
+    lines += step_lines(hop)
     lines += [*heading("Changes"), *diff_lines(hop.diffs)] if hop.diffs else []
-    if plan.edits:
-        lines += ["", "Hand edits stay. `kubehop drift` lists them."]
+    if going := [edit for edit in plan.edits if edit.dropped]:
+        lines += [*heading("Hand edits that go"), *edit_lines(going, "-")]
+        lines += paragraph("`kubehop config rollback` brings them back.")
+    if len(going) < len(plan.edits):
+        lines += [
+            "",
+            f"{'Other hand' if going else 'Hand'} edits stay. `kubehop drift` lists them.",
+        ]
     return [*lines, *finding_lines(plan.findings)]
 
 
-def history_lines(history: Sequence[Revision]) -> list[Line]:
-    lines: list[Line] = [] if history else ["No change is recorded."]
-    for each in history:
+def history_lines(history: Sequence[Revision], begun: Revision | None = None) -> list[Line]:
+    lines: list[Line] = [] if history or begun else ["No change is recorded."]
+    for each in [*history, begun] if begun else history:
         where = f" on {each.selector}" if each.selector else ""
-        lines.append(styled(f"{each.number}  {each.at}  {each.by}  {each.title}{where}", "bold"))
+        title = styled(f"{each.number}  {each.at}  {each.by}  {each.title}{where}", "bold")
+        lines.append(title + styled("  UNFINISHED", "yellow") if each is begun else title)
         for change in changes(each.old, each.new):
             lines += change_lines(redact_difference(change))
-        sent = {path for paths in each.replaced.values() for path in paths}
-        lines += [f"    ~ {path}" for path in sorted(sent)]
+        lines += [f"    ~ {path}" for path in each.sent_paths]
+        for sign, edits in (("-", each.removed_edits), ("+", each.restored_edits)):
+            for edit in edits:
+                where = place(edit.target, list(filter(None, edit.nodes)))
+                lines.append(f"    {sign} the hand edit of {edit.edit.label} in {where}")
     return lines
+
+
+def running_lines(
+    key: str, stored: object, others: Mapping[str, object], silent: Sequence[str]
+) -> list[Line]:
+    """For `config get`: the nodes that run with another value than the stored one."""
+    nodes: dict[str, list[str]] = {}
+    for node, running in others.items():
+        shown = redact_difference(Difference(tuple(key.split(".")), key, None, running)).new
+        how = "without it" if running is None else f"with {value(shown)}"
+        nodes.setdefault(how, []).append(node)
+    said = [f"It runs {how} on {names(group)}." for how, group in nodes.items()]
+    if said:
+        first = f"{key} is not stored." if stored is None else f"This is the stored {key}."
+        said = [first, *said, "`kubehop drift` lists hand edits."]
+    said += [f"What runs on {names(silent)} is unknown: the API did not tell."] if silent else []
+    return paragraph(" ".join(said), 0, "yellow") if said else []
 
 
 def certificate_lines(certificates: Sequence[CertificateStatus]) -> list[Line]:

@@ -8,24 +8,26 @@ from msgspec.structs import replace
 from kubehop.apply.balancer import restore_balancer
 from kubehop.apply.context import Run
 from kubehop.apply.history import recorded
+from kubehop.apply.lock import require_unlocked
 from kubehop.apply.runner import run_steps
-from kubehop.config.settings import changes
-from kubehop.diff.compare import compare
+from kubehop.apply.stage import stage
 from kubehop.errors import InputError, KubehopError, PausedError, RefusedError
-from kubehop.host.whoami import operator
-from kubehop.model.layout import KUBELET
+from kubehop.model.encryption import keys_for
 from kubehop.model.limits import Limits
-from kubehop.model.plan import Hop, Plan
+from kubehop.model.plan import Plan
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.steps import Roll, Step, Swap
 from kubehop.observe.access import Access
-from kubehop.plan.edits import read_render
 from kubehop.plan.goal import Goal
-from kubehop.plan.history import Revision, history_of, resumed
-from kubehop.plan.reconfigure import Proposal
+from kubehop.plan.history import unfinished
 from kubehop.plan.undo import undo
-from kubehop.plan.versions import stored_version
-from kubehop.workflows.execute import Approve, await_turn, require_unblocked, running
+from kubehop.workflows.execute import (
+    Approve,
+    await_turn,
+    require_unblocked,
+    require_within,
+    running,
+)
 from kubehop.workflows.interrupt import Interrupt
 from kubehop.workflows.reconfigure_survey import survey_settings
 
@@ -41,31 +43,37 @@ async def reconfigure(
 ) -> Plan:
     """`trial` has the seconds for the first node's trial, and asks whether to keep it."""
     await await_turn(access)
-    snapshot, proposal, plan = await survey_settings(access, goal, patches, join=True)
-    require_unblocked(plan.findings)
-    if trial and plan.hops:
-        plan = replace(plan, hops=(_on_trial(plan.hops[0], trial[0]),))
-    if not await approve(plan):
+    snapshot, _, approved, _ = await survey_settings(access, goal, patches, join=True)
+    require_unblocked(approved.findings)
+    seconds, keeps = trial or (0, None)
+    approved = _on_trial(snapshot, approved, seconds)
+    if not await approve(approved):
         raise RefusedError("The change was not approved.")
-    fresh = _revision(snapshot, goal, proposal)
-    earlier = resumed(snapshot, fresh)
-    if not plan.hops:
+    if not approved.hops and not unfinished(snapshot):
+        await require_unlocked(access.api)  # A live run's marks are no leftovers.
         await restore_balancer(access, limits)
-        if not earlier:
-            return plan
+        return approved
 
-    # What others have stored has no old value here to go back to.
-    revision = earlier or (fresh if fresh.replaced or changes(fresh.old, fresh.new) else None)
-    run = Run(access, snapshot, limits, plan.request.waives, keeps=trial[1] if trial else None)
-    async with running(run, "reconfigure", interrupt), recorded(run, revision):
-        for hop in plan.hops:
-            try:
-                await run_steps(run, hop.steps)
-            except PausedError:
-                raise
-            except KubehopError as error:
-                await _take_back(run, undo(snapshot, hop, run.finished, proposal.digests), error)
-                raise
+    run = Run(access, snapshot, limits, approved.request.waives, keeps=keeps)
+    async with running(run, "reconfigure", interrupt):
+        snapshot, proposal, plan, revision = await survey_settings(access, goal, patches)
+        require_within(approved, plan)
+        plan = _on_trial(snapshot, plan, seconds)
+        run.see(snapshot)
+        await stage(run, plan.stages, proposal.new.cluster)
+        on_record = unfinished(snapshot) or (plan.hops and not revision.is_empty)
+        if not plan.hops:
+            await restore_balancer(access, limits)
+        async with recorded(run, revision if on_record else None):
+            for hop in plan.hops:
+                try:
+                    await run_steps(run, hop.steps)
+                except PausedError:
+                    raise
+                except KubehopError as error:
+                    steps = undo(snapshot, hop, run.finished, proposal.digests)
+                    await _take_back(run, steps, error)
+                    raise
     return plan
 
 
@@ -82,7 +90,11 @@ async def _take_back(run: Run, steps: list[Step], cause: KubehopError) -> None:
     cause.args = (f"{cause}\nAll that this run had changed was taken back.",)
 
 
-def _on_trial(hop: Hop, seconds: int) -> Hop:
+def _on_trial(snapshot: Snapshot, plan: Plan, seconds: int) -> Plan:
+    if not seconds or not plan.hops:
+        return plan
+    _require_readable_afterwards(snapshot)
+    [hop] = plan.hops
     first, *rest = hop.steps
     if isinstance(first, Swap):
         first = replace(first, trial=seconds)
@@ -90,31 +102,15 @@ def _on_trial(hop: Hop, seconds: int) -> Hop:
         first = replace(first, swap=replace(first.swap, trial=seconds))
     else:
         raise InputError("--try needs a change to a node's files. Leave it out for this one.")
-    return replace(hop, steps=(first, *rest))
+    return replace(plan, hops=(replace(hop, steps=(first, *rest)),))
 
 
-def _revision(snapshot: Snapshot, goal: Goal, proposal: Proposal) -> Revision:
-    old, new = proposal.old, proposal.new
-    on_nodes = {}
-    for name, document in proposal.kubelets.items():
-        made = snapshot.renders[stored_version(snapshot)].files[name][KUBELET]
-        base = read_render(KUBELET, made.patched)
-        if found := compare(base, document):
-            on_nodes[name] = tuple(found)
-            old, new = replace(old, kubelet=base), replace(new, kubelet=document)  # One, to show.
-    history = history_of(snapshot)
-    return Revision(
-        number=history[-1].number + 1 if history else 1,
-        at=f"{snapshot.taken:%Y-%m-%dT%H:%M:%SZ}",
-        by=operator(),
-        title=goal.title,
-        selector=goal.selector,
-        old=old,
-        new=new,
-        replaced={
-            node: {send.path: proposal.digests[node][send.path] for send in sends}
-            for node, sends in proposal.sends.items()
-            if sends
-        },
-        on_nodes=on_nodes,
-    )
+def _require_readable_afterwards(snapshot: Snapshot) -> None:
+    """A node that goes back from its trial must be able to read what it wrote meanwhile."""
+    for name, keys in snapshot.encryption.nodes.items() if snapshot.encryption else ():
+        for resource in {*keys.now, *keys.after}:
+            if (key := keys_for(keys.after, resource)[0]) not in keys_for(keys.now, resource):
+                raise RefusedError(
+                    f"On trial, {name} would write {resource} with {key}, and could not read them "
+                    "after going back. Leave out --try, or first add that key in second place."
+                )

@@ -1,6 +1,7 @@
 """Before a change of settings: observe, render and prove, up to a plan."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,79 +12,166 @@ from kubehop.concurrently import concurrently
 from kubehop.config.effects import effects
 from kubehop.config.files import needed_paths, with_mounts
 from kubehop.config.settings import Settings, changes
-from kubehop.diff.merge import apply_edits
-from kubehop.errors import InputError
+from kubehop.errors import InputError, RefusedError
 from kubehop.host.inspect import file_digests
+from kubehop.host.whoami import operator
 from kubehop.model import selector
-from kubehop.model.layout import KUBELET
+from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.plan import Plan
 from kubehop.model.request import Request
-from kubehop.model.snapshot import Node, Render, Rendered, Snapshot
-from kubehop.model.steps import Send
+from kubehop.model.snapshot import Render, Rendered, Snapshot
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe, read_api
+from kubehop.observe.encryption import read_encryption
 from kubehop.observe.proofs import prove
 from kubehop.observe.renders import Renderer, with_renders
+from kubehop.observe.surroundings import read_surroundings
 from kubehop.observe.workloads import read_obstacles
-from kubehop.plan.draft import digest
-from kubehop.plan.edits import read_render
-from kubehop.plan.goal import Goal
-from kubehop.plan.history import settings_of
+from kubehop.plan.goal import Goal, finishing
+from kubehop.plan.history import (
+    HandEdit,
+    Revision,
+    open_changes,
+    redone_on,
+    settings_of,
+    unfinished,
+)
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.pending import without_extras
-from kubehop.plan.reconfigure import Proposal, draft_reconfigure
+from kubehop.plan.places import is_under, names
+from kubehop.plan.reconfigure import Drafted, Proposal, draft_reconfigure
+from kubehop.plan.revision import check_takeover, kubelet_before, revision_of, sends_to
+from kubehop.plan.unfinished import settings_before, settings_in_play, unfinished_change
 from kubehop.plan.versions import require_one_version, stored_version
-from kubehop.workflows.execute import (
-    join_jobs,
-    require_unblocked,
-)
+from kubehop.workflows.execute import join_jobs, require_unblocked
+
+
+class Survey(NamedTuple):
+    snapshot: Snapshot
+    proposal: Proposal
+    plan: Plan
+    revision: Revision
+    """What the history is to say. It starts from before any unfinished change."""
 
 
 async def survey_settings(
     access: Access, goal: Goal, patches: Mapping[str, str], join: bool = False
-) -> tuple[Snapshot, Proposal, Plan]:
+) -> Survey:
+    """Read the cluster and plan the change. With `join`, an earlier run's jobs end first."""
     listed = await read_api(access.api)
+    goal.require_current(listed)
+    goal = finishing(listed, goal)
+    _require_same_nodes(listed, goal)
     old, request = settings_of(listed), _request(listed, goal)
-    new = _edited(goal, old)
+    new = _edited(goal, settings_before(listed))
     require_unblocked(settle(effects(old, new).refusals, request))  # kubeadm may choke on these.
-    keys = [change.path[0] for change in changes(old, new)]
-    if goal.selector and (set(keys) - {"kubelet"} or goal.files):
+    sections = {change.path[0] for change in changes(old, new)}
+    if goal.selector and (sections - {"kubelet"} or goal.files):
         raise InputError("--selector is for kubelet settings alone. Make other changes without it.")
 
-    def chosen(node: Node) -> bool:
-        return selector.matches(selector.parse(goal.selector), node.labels)
-
-    if not any(map(chosen, listed.nodes)):
-        raise InputError(f"No node matches {goal.selector!r}. Check the selector.")
-    kubelets = bool(goal.selector) or goal.roll_out or "kubelet" in keys
-    snapshot = await observe(access, lambda node: kubelets and chosen(node))
+    chosen = _chosen(listed, goal)
+    workers = _reaches_workers(listed, goal, new)
+    snapshot = await observe(access, lambda node: workers and node.name in chosen)
     if join and await join_jobs(access, list(snapshot.nodes)):
         return await survey_settings(access, goal, patches)
+    if changes(old, settings_of(snapshot)) or open_changes(snapshot) != open_changes(listed):
+        raise RefusedError("The settings changed while they were read. Run the command again.")
     require_control_plane(snapshot)
     require_one_version(snapshot)
     snapshot = await with_renders(
         access, replace(snapshot, patches=dict(patches)), addons_of(snapshot)
     )
 
-    own: dict[str, Document] = {}
-    if goal.selector:
-        for node in filter(chosen, snapshot.nodes):
-            if made := snapshot.renders[request.target].files.get(node.name):
-                base = read_render(KUBELET, made[KUBELET].patched)
-                edited = goal.edit(replace(old, kubelet=base)).kubelet
-                own[node.name] = apply_edits(edited, goal.on_nodes.get(node.name, ()))
-        new = old
+    own = _own_kubelets(snapshot, goal, chosen) if goal.selector else {}
+    new = old if goal.selector else new
     renderer = Renderer(access, snapshot, request.target, new.cluster, new.kubelet)
     proposal = await _propose(access, snapshot, goal, (old, new), renderer, own)
-    plan, questions = draft_reconfigure(snapshot, request, proposal)
-    if not plan.hops:
-        return snapshot, proposal, plan
+    drafted = draft_reconfigure(snapshot, request, proposal)
+    revision = revision_of(snapshot, goal, proposal, drafted, operator())
+    _tell_idle_keys(snapshot, goal, revision)
+    takeover = check_takeover(snapshot, goal, revision)
+    require_unblocked(takeover)
+    if drafted.plan.hops:
+        snapshot = await _with_answers(access, snapshot, drafted, renderer)
+        drafted = draft_reconfigure(snapshot, request, proposal)
+    plan = replace(drafted.plan, findings=(*drafted.plan.findings, *takeover))
+    return Survey(snapshot, proposal, plan, revision)
+
+
+async def _with_answers(
+    access: Access, snapshot: Snapshot, drafted: Drafted, renderer: Renderer
+) -> Snapshot:
+    """With what the real binaries, the workloads, etcd and the registries say of a first plan."""
+    plan, version = drafted.plan, drafted.plan.request.target
     access.working("", "checking the values against the real binaries")
-    proof = await prove(access, snapshot, request.target, questions, exact=True, renderer=renderer)
-    obstacles = await read_obstacles(access, snapshot, plan)
-    snapshot = replace(snapshot, proofs={request.target: proof}, obstacles=obstacles)
-    return snapshot, proposal, draft_reconfigure(snapshot, request, proposal)[0]
+    proof = await prove(access, snapshot, version, drafted.questions, exact=True, renderer=renderer)
+    return replace(
+        snapshot,
+        proofs={version: proof},
+        obstacles=await read_obstacles(access, snapshot, plan),
+        encryption=await read_encryption(access, snapshot, plan),
+        surroundings=await read_surroundings(access, snapshot, plan) if plan.stages else None,
+    )
+
+
+def _require_same_nodes(snapshot: Snapshot, goal: Goal) -> None:
+    begun, finding = unfinished(snapshot), unfinished_change(snapshot)
+    if begun and finding and begun.selector != goal.selector:
+        require_unblocked([finding])
+
+
+def _chosen(snapshot: Snapshot, goal: Goal) -> set[str]:
+    """A node that a change has reached is not left behind for having lost its label."""
+    wanted = selector.parse(goal.selector)
+    chosen = {node.name for node in snapshot.nodes if selector.matches(wanted, node.labels)}
+    chosen.update(*(each.on_nodes for each in (*open_changes(snapshot), *goal.replays)))
+    if not chosen:
+        raise InputError(f"No node matches {goal.selector!r}. Check the selector.")
+    return chosen
+
+
+def _reaches_workers(snapshot: Snapshot, goal: Goal, new: Settings) -> bool:
+    """Whether kubelets may change, or an addon may need another image."""
+    earlier = (*open_changes(snapshot), *goal.replays)
+    olds = (settings_of(snapshot), *settings_in_play(snapshot))
+    keys = {*goal.keys, *(change.label for old in olds for change in changes(old, new))}
+    edits = (edit for each in earlier for edit in (*each.removed_edits, *each.restored_edits))
+    return (
+        bool(goal.selector or goal.roll_out)
+        or any(is_under(key, ("kubelet", "imageRepository", "dns")) for key in keys)
+        or any(edit.target not in STATIC_PODS for edit in edits)
+    )
+
+
+def _own_kubelets(snapshot: Snapshot, goal: Goal, chosen: Collection[str]) -> dict[str, Document]:
+    """The new configuration of each node that the selector chose."""
+    stored, wanted, own = settings_of(snapshot), selector.parse(goal.selector), {}
+    for node in (node for node in snapshot.nodes if node.machine and node.name in chosen):
+        config = kubelet_before(snapshot, node.name)
+        if selector.matches(wanted, node.labels):
+            config = goal.edit(replace(stored, kubelet=config)).kubelet
+        own[node.name] = redone_on(node.name, goal.replays, config)
+    return own
+
+
+def _tell_idle_keys(snapshot: Snapshot, goal: Goal, revision: Revision) -> None:
+    nodes = {node.name: node for node in snapshot.nodes}
+    changed = [
+        change.label
+        for each in (revision, *open_changes(snapshot))
+        for change in changes(each.old, each.new)
+    ]
+
+    def removes(key: str, edit: HandEdit) -> bool:
+        node = nodes.get(edit.nodes[0])
+        live = node.document(edit.target) if node else snapshot.objects.get(edit.target)
+        return names([key], edit.target, edit.edit, live or {})
+
+    for key in goal.keys:
+        busy = any(is_under(each, [key]) for each in changed)
+        if not busy and not any(removes(key, edit) for edit in revision.removed_edits):
+            goal.on_idle_key(revision.old, key)
 
 
 def _request(snapshot: Snapshot, goal: Goal) -> Request:
@@ -111,13 +199,7 @@ async def _propose(
 ) -> Proposal:
     old, new = settings
     nodes = snapshot.control_planes
-    sends = {
-        node.name: (
-            *(Send(path, digest(text), text) for path, text in goal.files.items()),
-            *(Send(path, kept, None) for path, kept in goal.restore.get(node.name, {}).items()),
-        )
-        for node in nodes
-    }
+    sends = {node.name: sends_to(snapshot, goal, node.name) for node in nodes}
     needed = {need.host_path for need in needed_paths(new.cluster) if not need.written}
     digests = await concurrently(
         file_digests(access.host(node), needed | {send.path for send in sends[node.name]})
@@ -134,6 +216,9 @@ async def _propose(
         own,
         sends,
         {node.name: found for node, found in zip(nodes, digests, strict=True)},
+        before=snapshot.unfinished[0] if snapshot.unfinished else None,
+        keys=goal.keys,
+        replays=goal.replays,
     )
 
 
