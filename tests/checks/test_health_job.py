@@ -33,7 +33,8 @@ async def run_through(monkeypatch, reports):
     monkeypatch.setattr(confirm, "upgrade", upgrade)
     access = SimpleNamespace(working=lambda *_: None, host=lambda _: None)
     nodes = {"w1": cluster("w1").nodes[0]}
-    run = SimpleNamespace(nodes=nodes, access=access, states={}, wait=at_once, require_lock=at_once)
+    run = SimpleNamespace(nodes=nodes, planned=nodes, access=access, states={}, changed=False)
+    run.wait = run.require_lock = at_once
     await confirm.run_kubeadm(run, Kubeadm("w1", NEW, ("upgrade", "node"), {}, {}, (), ()))
 
 

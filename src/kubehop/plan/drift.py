@@ -17,10 +17,14 @@ from kubehop.plan.ownership import addons_of
 
 
 def drift_of(
-    snapshot: Snapshot, loaded: Mapping[str, Document], named: Mapping[str, Sequence[NamedFile]]
+    snapshot: Snapshot,
+    loaded: Mapping[str, Document],
+    named: Mapping[str, Sequence[NamedFile]] = {},
 ) -> Drift:
-    """Find the drift. By node, `loaded` has what some kubelets say that they run with, and
-    `named` the files that the control plane's flags name."""
+    """Compare each node and addon with what kubeadm would write, and with what runs.
+
+    By node, `loaded` has some kubelets' /configz, and `named` the files that flags name.
+    """
     tracked = track(snapshot, addons_of(snapshot))
     return Drift(
         tuple(list_edits(snapshot, tracked)),
