@@ -34,6 +34,7 @@ def cases():
     """By command: its arguments, and then the result of each visit to the cluster."""
     seen, version = example.cluster("cp2", "w2"), example.NEW
     plan = example.planned(seen)
+    attempt, leftovers = SimpleNamespace(id="1", revision=7), {"w2": ["/x"]}
     return {
         "status": ("", status_of(seen)),
         "upgrade route": (f"1.33 --nodes {NODES}",),
@@ -61,8 +62,8 @@ def cases():
         "certs renew": ("", plan),
         "backup create": ("", Path("a1")),
         "backup verify": ("a1",),
-        "backup restore": ("a1", SimpleNamespace(members=(), attempt=SimpleNamespace(revision=7))),
-        "backup prune": ("--backup-dir . --keep 1 --yes", (seen, {"w2": ["/x"]}), None),
+        "backup restore": ("a1", SimpleNamespace(members=(), attempt=attempt)),
+        "backup prune": ("--backup-dir . --keep 1 --yes", (seen, leftovers), leftovers),
         "pools": ("", [PoolStatus("all", "in-place", version, version, "", {"w2": version})]),
         "reconcile": ("declared.yaml", Preview(("addon",), (None, plan), plan, ("key",))),
         "unlock": ("", "someone"),

@@ -22,7 +22,8 @@ Shape = Any
 """A type, a mapping of keys to shapes, or a list of one shape."""
 
 _CHANGE = {"diffs": [Diff], "findings": [Finding]}
-_REVISION = {"number": int, "at": datetime, "by": str, "title": str, "selector": str}
+_REVISION: Shape = {"number": int, "at": datetime, "by": str, "title": str, "selector": str}
+_REVISION |= {"changes": [Difference]}
 SHAPES: dict[str, Shape] = {
     "status": Status,
     "upgrade route": Route,
@@ -43,7 +44,7 @@ SHAPES: dict[str, Shape] = {
     "config get": Any,
     **{f"config {verb}": _CHANGE for verb in ("set", "unset", "edit", "diff", "apply", "rollback")},
     "config confirm": {"confirmed": [str]},
-    "config history": {"revisions": [_REVISION | {"changes": [Difference]}]},
+    "config history": {"revisions": [_REVISION], "unfinished": [_REVISION]},
     "config validate": {"kinds": [str]},
     "certs status": {"certificates": [CertificateStatus]},
     "certs renew": Plan,
