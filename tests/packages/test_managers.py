@@ -193,11 +193,15 @@ async def test_a_busy_database_is_waited_for_before_anything_stops(node):
     assert node.sh("cat /asked").splitlines() == ["released", "stop", "start 1.32.3"]
 
 
-@pytest.mark.parametrize("template", ["apt"], indirect=True)
-async def test_old_lists_outlive_the_repository_but_staging_does_not(node):
-    node.sh(f"sed -i 's,file:,copy:,; s,v1.31,v1.32,' {SOURCES['apt']}")
-    node.sh("apt-get update && rm -r /mirror")
+async def test_old_lists_do_not_stand_in_for_a_repository_that_is_gone(node):
+    manager = node.manager.name
+    node.sh(f"sed -i 's,v1.31,v1.32,' {SOURCES[manager]}")
+    if manager == "apt":  # Of a file: source it keeps only links.
+        node.sh(f"sed -i 's,file:,copy:,' {SOURCES[manager]} && apt-get update")
+    else:
+        node.sh("dnf --assumeyes makecache")
     assert (await node.manager.offer(NEW, NAMES)).problem is None
-    with pytest.raises(RefusedError, match="apt failed"):
-        await node.manager.download(packages(node))
-    assert node.listed() == BEFORE
+    node.sh("rm -r /mirror")
+    problem = (await node.manager.offer(NEW, NAMES)).problem
+    assert problem is not None
+    assert problem.kind == "repository"

@@ -19,6 +19,12 @@ identify() { dpkg-deb --show --showformat '${Package}_${Version}' "$1"; }
 refresh() {
   mkdir -p lists/partial cache/archives/partial
   cp -p /var/lib/apt/lists/*Release* /var/lib/apt/lists/*_Packages* lists 2>/dev/null
+  # apt falls back on an old list, which would offer a kubelet that can no longer be downloaded.
+  for list in lists/*_Packages*; do
+    if /usr/lib/apt/apt-helper cat-file "$list" 2>/dev/null | grep -qx 'Package: kubelet'; then
+      rm "$list"
+    fi
+  done
   # Hooks would write to the node's own state, or start its services.
   cat >apt.conf <<CONFIG
 #clear APT::Update::Pre-Invoke;
