@@ -14,7 +14,7 @@ SECRET = "hunter2hunter2ab"
 
 
 def entries(folder):
-    (path,) = folder.iterdir()
+    (path,) = folder.glob("*.log")
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
@@ -30,7 +30,7 @@ def test_each_line_is_on_disk_at_once_and_private(tmp_path):
         {"kind": "command", "subject": "cp1", "text": "<job.sh>", "args": ["start", "<201 bytes>"]},
         {"kind": "end", "subject": "", "text": "done"},
     ]
-    modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())]
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.glob("*.log"))]
     assert modes == [0o700, 0o600]
 
 
@@ -88,4 +88,11 @@ def test_what_a_node_says_stays_one_printable_line(tmp_path, text):
     with logged(tmp_path, "upgrade") as log:
         log.write("warning", text, text)
     assert [each["kind"] for each in entries(tmp_path)] == ["start", "warning", "end"]
-    assert next(tmp_path.iterdir()).read_text().replace("\n", "").isprintable()
+    assert next(tmp_path.glob("*.log")).read_text().replace("\n", "").isprintable()
+
+
+def test_a_log_holds_no_digest_of_a_file(tmp_path):
+    with logged(tmp_path, "upgrade") as log:
+        log.command("cp1", "true", [f"/var/lib/kubehop/kept/{'a' * 64}", f"etcd@sha256:{'b' * 64}"])
+    kept, image = entries(tmp_path)[1]["args"]
+    assert ("a" * 64 in kept, "b" * 64 in image) == (False, True)

@@ -21,7 +21,7 @@ def test_runs_add_up_in_one_file(tmp_path):
         raise PausedError("w3 waits for \x1b[2Jdb, password=hunter2")
     with on_record(second, "certs renew"):
         assert path.read_text().endswith("starts: certs renew\n")
-    text = re.sub(r"(?m)^20\S+ \S+ UTC  (\S+@\S+ )?|-[0-9a-f]{8}$", "", path.read_text())
+    text = re.sub(r"(?m)^20\S+ \S+ UTC  (\S+@\S+ )?|-[0-9a-f]{12}$", "", path.read_text())
     assert text.splitlines() == [
         *("", "starts: upgrade to 1.32.3", "  Ready: w1, w2", "  deferred: w3", "it has paused"),
         "  w3 waits for  [2Jdb, password=redacted",

@@ -30,5 +30,5 @@ def test_a_probes_bearer_token_is_not_saved(tmp_path):
     )
     save(tmp_path / "saved.json", snapshot)
     saved = (tmp_path / "saved.json").read_text()
-    assert "Bearer redacted-" in saved
+    assert "value: redacted-" in saved
     assert "hunter2" not in saved

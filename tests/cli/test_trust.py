@@ -34,7 +34,10 @@ def everything_said(kubehop, snapshot, *options):
 
 
 def test_a_nodes_file_cannot_drive_the_terminal(kubehop):
-    snapshot = with_flags(ONE, "cp2", APISERVER, r'"--x\e[2J=\e]0;title\a\x9b31m\r[red]seen"')
+    snapshot = with_flags(
+        ONE, "cp2", APISERVER, r'"--oidc-client-id=\e[2J\e]0;title\a\x9b31m\r[red]seen"'
+    )
+    snapshot = with_flags(snapshot, "cp2", APISERVER, r'"--x\e[2J=1"')
     stray = f"{layout.MANIFESTS}/\x1b[2J.yaml"
     said = everything_said(kubehop, with_file(snapshot, "cp2", stray, "metadata: {name: etcd}"))
     assert "[red]seen" in said[0]
@@ -47,7 +50,9 @@ def test_a_secret_is_in_no_output_and_no_saved_file(kubehop):
     complaint = 'invalid argument "https://u:hunter2@a" for "--oidc-client-secret" flag'
     proof = Proof(rejected={APISERVER: {"--oidc-client-secret": complaint}})
     snapshot = replace(snapshot, proofs={NEW: proof})
-    ident = next(edit.id for edit in planned(snapshot).edits if edit.label == "--etcd-servers")
+    Path("s.json").write_bytes(to_json(snapshot))
+    edits = kubehop("upgrade plan 1.32.3 --snapshot s.json -o json").json["edits"]
+    ident = next(edit["id"] for edit in edits if edit["label"] == "--etcd-servers")
     said = everything_said(kubehop, snapshot, "--drop-edit", ident)
     assert all(word in said[0] for word in ("UnreadableData", "EditConflict", "redacted-"))
     assert ["hunter2" in text for text in said] == [False] * len(said)
@@ -69,7 +74,7 @@ DAMAGE = {
     "truncated": lambda text: text[: len(text) // 2],
     "a list": lambda text: f"[{text}]",
     "another kind": lambda text: '{"format": 1}',
-    "newer": setting(["format"], 2),
+    "newer": setting(["format"], 3),
     "no version": lambda text: text.replace('"1.32.3"', '"soon"'),
 }
 SNAPSHOT_DAMAGE = {

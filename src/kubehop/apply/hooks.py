@@ -52,7 +52,7 @@ async def call(
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
-        said = redact(last_lines(_tail(output), 3))
+        said = last_lines(redact(_tail(output)), 3)
     return f"{failure}: {said}" if said else failure
 
 
@@ -63,7 +63,7 @@ async def _follow(process: Process, output: IO[bytes], show: Callable[[str], Non
             status = await asyncio.wait_for(process.wait(), _LOOK_SECONDS)
         # Half a line may hold a secret that cannot be told yet.
         whole = _tail(output) if status is not None else _tail(output).rpartition("\n")[0]
-        if (line := redact(last_lines(whole, 1))) and line != shown:
+        if (line := last_lines(redact(whole), 1)) and line != shown:
             show(shown := line)
     return status
 

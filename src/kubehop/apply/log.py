@@ -11,18 +11,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
 
-from kubehop.diff.redact import redact_document
+from kubehop.apply.git_ignore import make_ignored_folder
+from kubehop.diff.redact import redact
+from kubehop.diff.redact.vault import hide
 from kubehop.errors import RefusedError
 
 FORMAT = 1
 _LONGEST_WORD = 200
-# Known only by their shape. A plan could not afford a false match, but a log can.
-_UNNAMED_SECRET = re.compile(
-    r"(?<=://)[^\s/:@]+(?=@)"  # A token as a URL's user.
-    r"|(?<=_proxy=)[^\s/]+(?=@)"  # The login of a proxy that has no scheme.
-    r"|(?:(?<=[?&]sig=)|(?<=signature=))[^\s&]+",  # A signed URL.
-    re.IGNORECASE,
-)
+_DIGEST = re.compile(r"(?<!@sha256:)\b[0-9a-f]{64}\b")
 
 
 class Log:
@@ -31,9 +27,12 @@ class Log:
 
     def write(self, kind: str, subject: str, text: str, **more: object) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        entry = {"time": now, "kind": kind} | redact_document(
-            {"subject": subject, "text": _masked(text), **more}
-        )
+        entry = {
+            "time": now,
+            "kind": kind,
+            "subject": redact(subject),
+            "text": _masked(text),
+        } | more
         with suppress(OSError):  # A full disk here is no reason to leave a node half done.
             self._file.write(json.dumps(entry).encode() + b"\n")
 
@@ -42,14 +41,14 @@ class Log:
         text = _abridged(script)
         words = [] if text == "<batch.sh>" else args
         shown = [word if len(word) <= _LONGEST_WORD else f"<{len(word)} bytes>" for word in words]
-        self.write("command", node, text, args=list(map(_masked, shown)))
+        self.write("command", node, text, args=_masked_words(shown))
 
 
 @contextmanager
 def logged(folder: Path, purpose: str) -> Iterator[Log]:
     path = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z.log"
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_ignored_folder(folder)
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except OSError as error:
         raise RefusedError(
@@ -67,7 +66,14 @@ def logged(folder: Path, purpose: str) -> Iterator[Log]:
 
 
 def _masked(text: str) -> str:
-    return _UNNAMED_SECRET.sub("redacted", text)
+    """A file's digest goes too: it would confirm a guess at a secret in the file."""
+    return _DIGEST.sub(lambda digest: hide(digest[0]), redact(text))
+
+
+def _masked_words(words: Sequence[str]) -> list[str]:
+    """Each is read after the one before it, which may be the flag that it is the value of."""
+    pairs = zip(map(_masked, ["", *words]), words, strict=False)
+    return [_masked(f"{before} {word}").removeprefix(f"{before} ") for before, word in pairs]
 
 
 @cache

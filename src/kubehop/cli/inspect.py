@@ -16,6 +16,7 @@ from kubehop.diff.unified import unified as as_unified
 from kubehop.errors import RefusedError
 from kubehop.model.status import Adopted
 from kubehop.observe.access import Access
+from kubehop.plan.former_ids import current_ids
 from kubehop.report.diff import change_lines, unified_lines
 from kubehop.report.status import adoption_lines, drift_lines, status_lines
 from kubehop.report.terminal import Line, styled
@@ -69,7 +70,7 @@ def drift(
     run.report(found, drift_lines(found))
     if found.unread:
         return RefusedError.exit_code
-    expected = {ident.lower() for ident in words(expect)}
+    expected = current_ids([ident.lower() for ident in words(expect)], found.edits)
     others = tuple(edit for edit in found.edits if edit.id not in expected)
     return 0 if replace(found, edits=others).is_clean else 1
 

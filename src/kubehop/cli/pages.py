@@ -5,21 +5,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from kubehop.errors import InputError, KubehopError, PartialError, PausedError
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
-from kubehop.model.value import from_json
 from kubehop.model.version import Version
+from kubehop.plan.redacted import redacted
 from kubehop.report.page import Form, page
 from kubehop.report.plan import outcome_lines
 from kubehop.report.progress import Progress
 from kubehop.report.terminal import show
 from kubehop.report.timeline import Outcome, lanes_of
-from kubehop.workflows.files import redacted_json, write_whole
+from kubehop.workflows.files import write_whole
 
-T = TypeVar("T", Plan, Outcome)
 _ENDS: dict[int, Literal["refused", "paused", "failed"]] = {
     PausedError.exit_code: "paused",
     PartialError.exit_code: "failed",
@@ -49,7 +48,7 @@ class Pages:
 
     def write(self, outcome: Outcome | None = None) -> None:
         if self.plan and self.paths:
-            plan, outcome = _redacted(self.plan), _redacted(outcome) if outcome else None
+            plan, outcome = redacted(self.plan), redacted(outcome)
             for form, path in self.paths.items():
                 write_whole(path, page(form, plan, self.kubelets, outcome, self.limits).encode())
 
@@ -72,7 +71,3 @@ class Pages:
             self.write(outcome)
         except InputError as error:
             show([f"kubehop: warning: {error}"], error=True)
-
-
-def _redacted(value: T) -> T:
-    return from_json(redacted_json(value), type(value))

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation
+from kubehop.diff.redact.format1 import FORMAT1_MARKER, format1_value
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.plan import Intent, Plan
 from kubehop.model.request import Request
@@ -25,8 +26,8 @@ _FIXED = {
 
 def request_within(run: Invocation, plan: Plan, version: str | None) -> Request:
     """The saved request, as far as `version`, and for the workers and phases that are given."""
-    saved = plan.request
-    given, unset = run.request(str(saved.target)), Request(saved.target)
+    given, unset = run.request(str(plan.request.target)), Request(plan.request.target)
+    saved = _unmangled(plan.request, given) if plan.format == 1 else plan.request
     for field, option in _FIXED.items():
         if getattr(given, field) not in (getattr(unset, field), getattr(saved, field)):
             raise InputError(f"The plan was saved with another {option}. Make it again with this.")
@@ -69,6 +70,26 @@ def keep_approval(path: Path, saved: Plan, fresh: Plan) -> tuple[Intent, ...]:
         except InputError as error:
             show([f"kubehop: warning: your approval holds for this run only. {error}"], error=True)
     return after.amendments
+
+
+def _unmangled(saved: Request, given: Request) -> Request:
+    """Format 1 redacted a selector such as `tokenizer=gpu`, which then matches no node."""
+
+    def restored(selector: str, candidates: list[str], option: str) -> str:
+        if not FORMAT1_MARKER.search(selector):
+            return selector
+        for candidate in candidates:
+            if format1_value(candidate) == selector:
+                return candidate
+        raise InputError(
+            f"An older kubehop saved this plan with the damaged selector {selector}. Pass the "
+            f"{option} that the plan was made with, or make the plan again."
+        )
+
+    selectors = [pool.selector for pool in given.pools]
+    pools = (replace(p, selector=restored(p.selector, selectors, "--cluster")) for p in saved.pools)
+    selector = restored(saved.selector, [given.selector], "--selector")
+    return replace(saved, selector=selector, pools=tuple(pools))
 
 
 def _stop(saved: Request, version: Version) -> Version:

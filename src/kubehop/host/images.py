@@ -95,7 +95,7 @@ async def _ask(host: Host, containerd: Containerd, name: str, hop: Version) -> I
         return Image(name, hop, "pullable")
     if result.status == _TIMED_OUT:
         return Image(name, hop, "unknown", "its registry does not answer")
-    said = redact(last_lines(result.stderr, 1)).removeprefix("ctr: ")
+    said = last_lines(redact(result.stderr), 1).removeprefix("ctr: ")
     if said == f"{image}: not found" and not containerd.logs_in and not more:
         return Image(name, hop, "absent", "its registry does not have it")
     return Image(name, hop, "unknown", said.replace(f"{image}: ", ""))

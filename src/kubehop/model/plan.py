@@ -11,7 +11,8 @@ from kubehop.model.steps import Backup, Kubeadm, Stage, Step, unfold
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has the same keys, but other markers and the digests of the real bytes."""
 
 Reason = Literal["release", "config", "patch", "dropped"]
 """The new release, the stored config, one of the user's patches, or a hand edit let go."""
@@ -49,6 +50,8 @@ class Edit(Value, frozen=True):
     stored: bool = False
     """The stored config asks for `stock`: it is pending here, or was changed by hand."""
     dropped: bool = False
+    path: tuple[str, ...] = ()
+    """Where it is in the document."""
 
 
 class Addon(Value, frozen=True):
@@ -89,7 +92,7 @@ class Intent(Value, frozen=True):
     node: str
     """Empty for the cluster."""
     digest: str = ""
-    """Of the file, if it is about a file's bytes. In an amendment, of the whole intent."""
+    """Of the redacted file, if it is about one. In an amendment, of the whole intent."""
 
 
 class Plan(Value, frozen=True):

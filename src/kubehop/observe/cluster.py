@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from kubehop.concurrently import concurrently
+from kubehop.diff.redact.vault import vault
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
 from kubehop.kube.managers import Manager, any_manager, successor
@@ -17,6 +18,7 @@ from kubehop.observe.access import Access
 from kubehop.observe.fleet import fleet_warnings, require_local_node
 from kubehop.observe.nodes import read_node
 from kubehop.plan.pools import is_external
+from kubehop.plan.redacted import remember_secrets
 from kubehop.releases.catalog import release
 
 _ROOT_CA = "configmap/kube-root-ca.crt"
@@ -44,7 +46,9 @@ async def observe(
         return await read_node(access, snapshot, node, for_plan=for_plan) if wanted else node
 
     nodes = await concurrently(map(read, snapshot.nodes))
-    return replace(snapshot, nodes=tuple(nodes), warnings=tuple(warnings))
+    snapshot = replace(snapshot, nodes=tuple(nodes), warnings=tuple(warnings))
+    remember_secrets(snapshot)
+    return snapshot
 
 
 def no_workers(_: Node) -> bool:
@@ -63,6 +67,7 @@ async def read_api(api: Api) -> Snapshot:
             "manage it. Check --kubeconfig and --context."
         )
     _refuse_for(await successor(api), api)
+    vault().key = await _marker_key(api)
     servers = "k8s-app in (kube-dns,coredns)"
     for other in await api.list(layout.api_path("deployment"), Document, labelSelector=servers):
         objects.setdefault(f"deployment/{other['metadata']['name']}", _trimmed(other))
@@ -82,7 +87,14 @@ async def read_api(api: Api) -> Snapshot:
         objects[layout.SHARED_KUBELET_CONFIG] = _trimmed(
             await api.get(layout.api_path(f"configmap/{name}"))
         )
+    remember_secrets(snapshot)
     return snapshot
+
+
+async def _marker_key(api: Api) -> bytes:
+    """The UID of kube-public. It is random, lasts as long as the cluster, and is in no output."""
+    namespace = await api.get("/api/v1/namespaces/kube-public")
+    return str(namespace["metadata"]["uid"]).encode()
 
 
 def _refuse_for(manager: Manager | None, api: Api) -> None:

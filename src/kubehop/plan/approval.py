@@ -1,18 +1,23 @@
 """Whether a fresh plan stays within one that the operator has seen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.diff.compare import compare
-from kubehop.diff.redact import redact_document
+from kubehop.diff.redact import redact_difference, redact_document
+from kubehop.diff.redact.format1 import format1_value
+from kubehop.diff.redact.vault import vault
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
-from kubehop.model.plan import Intent, Plan
+from kubehop.model.plan import Diff, Intent, Plan
 from kubehop.model.steps import Kubeadm, Replace, Roll, Swap, Write
-from kubehop.model.value import to_json
+from kubehop.model.value import Document, to_json
 from kubehop.plan.draft import digest, shown
+from kubehop.plan.redacted import safe_digest
 
 _Writes = dict[tuple[str, str], Write]
 
@@ -43,7 +48,7 @@ def approval_code(saved: Plan, fresh: Plan) -> str:
 
 
 def _seal(intent: Intent) -> str:
-    """Saving may redact the words, so an amendment goes by this."""
+    """An amendment goes by this, and its words are only for people."""
     return digest(to_json(intent).decode())
 
 
@@ -53,11 +58,37 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
         raise RefusedError(
             "The plan was made for another cluster. Check --kubeconfig and --context."
         )
-    found = list(_intents(fresh))
+    # Each intent as it is shown, and as the saved plan's format would have it.
+    is_format1 = saved.format == 1
+    found = list(
+        zip(_intents(fresh), _intents(_in_format1(fresh) if is_format1 else fresh), strict=True)
+    )
     if saved.hops and fresh.hops and saved.hops[0].version == fresh.hops[0].version:
-        found += _other_bytes(_writes(saved), _writes(fresh))
+        found += _other_bytes(_writes(saved), _writes(fresh), is_format1)
     known, seals = set(_intents(saved)), {each.digest for each in saved.amendments}
-    return [each for each in dict.fromkeys(found) if each not in known and _seal(each) not in seals]
+    return [
+        intent
+        for intent, as_saved in dict.fromkeys(found)
+        if as_saved not in known and seals.isdisjoint(map(_seal, (intent, as_saved)))
+    ]
+
+
+def _in_format1(plan: Plan) -> Plan:
+    """The plan with its values redacted as format 1 had them. It must never be shown."""
+
+    def respelled(diff: Diff) -> Diff:
+        changes = (replace(c, new=_format1(c.new, c.path)) for c in diff.changes)
+        return replace(diff, changes=tuple(changes))
+
+    return replace(
+        plan,
+        edits=tuple(replace(edit, live=_format1(edit.live, edit.path)) for edit in plan.edits),
+        hops=tuple(replace(hop, diffs=tuple(map(respelled, hop.diffs))) for hop in plan.hops),
+    )
+
+
+def _format1(value: object, path: tuple[str, ...] = ()) -> Any:
+    return format1_value(vault().reveal(value), path)
 
 
 def comings_and_goings(saved: Plan, fresh: Plan) -> list[str]:
@@ -89,7 +120,9 @@ def _named(nodes: list[str]) -> str:
 def _intents(plan: Plan) -> Iterator[Intent]:
     for edit in plan.edits if plan.hops else ():
         if edit.label not in _OWN_DOING:
-            said = f"the hand edit {edit.label} = {shown(edit.live)} in {edit.target}"
+            # The label names the container only while the pod has a sidecar, which may be dropped.
+            label = edit.label.removeprefix(f"container {edit.target.rpartition('/')[2]} ")
+            said = f"the hand edit {label} = {shown(edit.live)} in {edit.target}"
             yield from (Intent(said, node) for node in edit.nodes or ("",))
     for hop in plan.hops:
         for diff in hop.diffs:
@@ -108,21 +141,28 @@ def _intents(plan: Plan) -> Iterator[Intent]:
                 yield Intent(f"{hop.version}: a swap", step.node)
 
 
-def _other_bytes(saved: _Writes, fresh: _Writes) -> Iterator[Intent]:
+def _other_bytes(
+    saved: _Writes, fresh: _Writes, is_format1: bool
+) -> Iterator[tuple[Intent, Intent]]:
+    """The files that would get other bytes, each as it is shown and as it was sealed."""
+    digest_of = cache(safe_digest)
     for (node, path), write in fresh.items():
-        if (before := saved.get((node, path), write)).digest != write.digest:
-            labels = _differing(before, write)
-            what = f"another {labels}" if labels else "other bytes"
-            yield Intent(f"{path} gets {what}", node, write.digest)
+        before = saved.get((node, path), write)
+        if before.digest == write.digest or digest_of(before) == digest_of(write):
+            continue
+        what = _differing(before, write, _format1 if is_format1 else redact_document)
+        intent = Intent(f"{path} gets {what}", node, digest_of(write))
+        yield intent, replace(intent, digest=write.digest) if is_format1 else intent
 
 
-def _differing(*writes: Write) -> str:
+def _differing(old: Write, new: Write, redact: Callable[[Document], Document]) -> str:
     """A saved plan is redacted, so both sides are."""
     try:
-        old, new = (redact_document(yamlio.load(w.text or "", w.path)) for w in writes)
+        documents = [redact(yamlio.load(write.text or "", write.path)) for write in (old, new)]
+        labels = [redact_difference(difference).label for difference in compare(*documents)]
     except InputError:  # Not every file is YAML.
-        return ""
-    return ", ".join(difference.label for difference in compare(old, new))
+        labels = []
+    return f"another {', '.join(labels)}" if labels else "other bytes"
 
 
 def _writes(plan: Plan) -> _Writes:

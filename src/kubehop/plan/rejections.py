@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from kubehop.checks.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.retired import GATES_FLAG, entries, retired_entries, retired_flag, retired_gate
 from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
-from kubehop.diff.redact import redact_document
+from kubehop.diff.redact import redact
+from kubehop.diff.redact.words import redact_flag
 from kubehop.model.layout import KUBELET, KUBELET_CONFIG, SCHEDULER
 from kubehop.model.snapshot import Node
 from kubehop.plan.draft import GATES, HopDraft
@@ -35,13 +36,15 @@ def guard_flags(
     said = hop.proof.rejected.get(binary, {})
     for name, values in own.items():
         hop.draft.questions[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
+        for value in values:
+            redact_flag(name, value)  # So that it is known where the complaint quotes it.
         if name == GATES_FLAG and (unasked or _by_gate(said)):
             # The kubelet's are for `guard_gates`.
             for gate, on in entries(values).items() if binary != "kubelet" else ():
                 if reason := _against_gate(hop, binary, gate, on):
                     reject(name, f"the gate {gate}", reason, waivable=bool(unasked), entry=gate)
         elif complaint := said.get(name):
-            reject(name, name, safe(name, complaint), waivable=False)
+            reject(name, name, redact(complaint), waivable=False)
         elif unasked and (reason := retired_flag(binary, name, values, hop.version)):
             reject(name, name, reason, waivable=True)
     for name, entry, reason in retired_entries(binary, own, hop.version):
@@ -64,9 +67,9 @@ def guard_gates(hop: HopDraft, subject: str, gates: Mapping[str, object]) -> Non
         _warn_unasked(hop, subject, SCHEDULER, reason)
 
 
-def safe(name: str, text: str | None) -> object:
-    """What is said of a flag may quote its value."""
-    return redact_document({name: text})[name]
+def safe(name: str, text: str | None) -> str | None:
+    """A flag's value or a path, as a message may quote it."""
+    return text and (redact_flag(name, text) if name.startswith("--") else redact(text))
 
 
 def _against_gate(hop: HopDraft, judge: str, gate: str, on: str) -> str | None:

@@ -16,7 +16,7 @@ from kubehop.report.diff import diff_lines, edit_lines
 from kubehop.report.duration import duration_lines
 from kubehop.report.excerpts import by_check, by_target, few, notable
 from kubehop.report.plan import step_lines
-from kubehop.report.terminal import Line, count, printable
+from kubehop.report.terminal import Line, count, one_line, printable
 from kubehop.report.timeline import Outcome, clock, crowd
 
 Form = Literal["html", "md"]
@@ -96,7 +96,7 @@ class _Block(str):
 def _fenced(lines: Iterable[Line], language: str = "text") -> _Block:
     """The fence is longer than any inside it."""
     margin = "    " if language == "diff" else "  "  # A diff is coloured by its first column.
-    text = "\n".join(printable(str(line)).removeprefix(margin) for line in lines)
+    text = "\n".join(one_line(str(line)).removeprefix(margin) for line in lines)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return _Block(f"{fence}{language}\n{text}\n{fence}")
 

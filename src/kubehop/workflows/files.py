@@ -1,30 +1,27 @@
-"""The operator's files: patches, saved plans and snapshots."""
+"""The operator's files: saved plans and snapshots."""
 
-import json
 import os
 import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 
 from kubehop import yamlio
 from kubehop.checks.drains import CHECKS
-from kubehop.diff.redact import redact_document
+from kubehop.diff.redact import redact_patch
+from kubehop.diff.redact.vault import MARKER, vault
 from kubehop.errors import InputError
 from kubehop.model import plan, snapshot
-from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.plan import Plan
 from kubehop.model.records import read_record
 from kubehop.model.snapshot import Snapshot
 from kubehop.model.value import Document, Value, to_json
+from kubehop.plan.redacted import redacted, remember_secrets
 
 MAX_SAVED = 512 * 2**20
-_TARGETS = (*STATIC_PODS, KUBELET, "corednsdeployment", "kubeproxydaemonset")
-_PATCH_NAME = re.compile(r"[\w.-]+(\+(strategic|merge|json))?\.(yaml|json)")
 _RAW_CONTROL = re.compile("[\x7f-\x9f]")  # JSON allows these unescaped, and terminals obey them.
-# A proxy may be written with no scheme, and with a token for its user.
-_PROXY_LOGIN = re.compile(r"""(?i)(_proxy=(?:\\?["'])?(?:\w+://)?+)(?:[^\s"\\]|\\\\)+(?=@)""")
 
 
 class _Metadata(Value, frozen=True):
@@ -68,42 +65,19 @@ class _Workload(_Object, frozen=True, kw_only=True):
     spec: _WorkloadSpec
 
 
-def read_patches(folder: Path | None) -> dict[str, str]:
-    """kubeadm passes over a misnamed patch with only a warning. Here it is an error."""
-    if folder is None:
-        return {}
-    if not folder.is_dir():
-        raise InputError(f"--patches {folder} is not a folder. Check the path.")
-    patches = {}
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.suffix.lower() not in (".yaml", ".yml", ".json"):
-            continue
-        if not path.name.startswith(_TARGETS) or not _PATCH_NAME.fullmatch(path.name):
-            raise InputError(
-                f"kubeadm would ignore {path}. Name it TARGET[suffix][+strategic|merge|json] with "
-                f".yaml or .json, where TARGET is one of {', '.join(_TARGETS)}."
-            )
-        patches[path.name] = yamlio.read_text(path)
-        yamlio.load_all(patches[path.name], str(path))
-    return patches
-
-
 def redacted_json(value: object) -> bytes:
-    """For anything that leaves kubehop."""
-    clean = redact_document({"all": json.loads(to_json(value))})["all"]
-    text = _PROXY_LOGIN.sub(_without_login, to_json(clean).decode())
-    return _RAW_CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", text).encode()
-
-
-def _without_login(proxy: re.Match[str]) -> str:
-    login = proxy[0].removeprefix(proxy[1])
-    if re.search(r"(^|:)redacted-[0-9a-f]{8}$", login):
-        return proxy[0]
-    return f"{proxy[1]}{redact_document({'password': login})['password']}"
+    """A result as JSON without its secrets, for anything that leaves kubehop."""
+    return _printable_json(redacted(value))
 
 
 def save(path: Path, value: Plan | Snapshot) -> None:
-    write_whole(path, redacted_json(value))
+    """A plan of format 1 can only have come from a file, and is redacted in that format's way."""
+    is_loaded = isinstance(value, Plan) and value.format < plan.FORMAT
+    write_whole(path, _printable_json(value) if is_loaded else redacted_json(value))
+
+
+def _printable_json(value: object) -> bytes:
+    return _RAW_CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", to_json(value).decode()).encode()
 
 
 def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
@@ -122,6 +96,15 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
+def same_patches(given: Mapping[str, str], saved: Mapping[str, str]) -> bool:
+    """Whether they agree in all that a snapshot shows of them."""
+
+    def shown(patches: Mapping[str, str]) -> dict[str, str]:
+        return {name: MARKER.sub("", redact_patch(text)) for name, text in patches.items()}
+
+    return shown(given) == shown(saved)
+
+
 def load_plan(path: Path) -> Plan:
     return read_record(yamlio.read_text(path, MAX_SAVED), Plan, str(path), plan.FORMAT)
 
@@ -130,6 +113,10 @@ def load_snapshot(path: Path) -> Snapshot:
     seen = read_record(yamlio.read_text(path, MAX_SAVED), Snapshot, str(path), snapshot.FORMAT)
     if flaw := _flaw(seen):
         raise InputError(f"{path} is not a snapshot as kubehop writes it: {flaw}. Take it again.")
+    # An older snapshot may hold what is hidden today. No plan or report has all of these UIDs.
+    uids = (str(each["metadata"].get("uid")) for _, each in sorted(seen.objects.items()))
+    vault().key = " ".join(uids).encode()
+    remember_secrets(seen)
     return seen
 
 

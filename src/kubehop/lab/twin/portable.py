@@ -12,6 +12,7 @@ from kubehop.diff.compare import pod_spec
 from kubehop.diff.container import flag_values
 from kubehop.diff.objects import PROBES
 from kubehop.diff.pods import container, host_path, spec_of
+from kubehop.diff.redact.vault import MARKER
 from kubehop.diff.units import amount
 from kubehop.lab.twin.stand_ins import STAND_INS
 from kubehop.model.difference import Difference
@@ -21,6 +22,7 @@ from kubehop.model.value import Document
 OWN = "The twin has its own addresses and keys."
 MACHINE = "It depends on the machine."
 _OUTSIDE = "It needs a file or a service that the twin lacks."
+_HIDDEN = "Its value may be a secret, and no secret reaches the twin."
 _CODE = "Only settings are carried, and no images, programs or privileges."
 
 _ADDRESS_FLAG = re.compile(
@@ -104,6 +106,8 @@ def against_flag(part: str, flag: str, values: list[str], manifest: Document) ->
     binds = flag.endswith(("-address", "-urls")) and not all(map(_ANY_ADDRESS.fullmatch, values))
     if binds or _ADDRESS_FLAG.fullmatch(flag):
         return OWN
+    if any(map(MARKER.search, values)):
+        return _HIDDEN
     if any(_NEEDS_MORE.match(f"{flag}={value}") for value in values or [""]):
         return _OUTSIDE
     for value in values:

@@ -19,10 +19,10 @@ from kubehop.model.plan import Plan
 from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
 from kubehop.model.request import Request
 from kubehop.model.snapshot import Snapshot
-from kubehop.model.value import from_json
 from kubehop.model.version import Version
 from kubehop.plan.edits import edit_id
-from kubehop.workflows.files import load_plan, redacted_json
+from kubehop.plan.redacted import redacted
+from kubehop.workflows.files import load_plan
 
 # These would judge this machine's kernel.
 _WAIVED = ("SystemVerification", "CgroupV1")
@@ -40,7 +40,7 @@ def rehearse(
     snapshot: Snapshot, plan: Plan, wishes: Wishes, say: Callable[[str], None]
 ) -> Rehearsal:
     """Only what a saved snapshot would hold reaches the twin, and so no secret."""
-    snapshot = from_json(redacted_json(snapshot), Snapshot)
+    snapshot = redacted(snapshot)
     design = blueprint(snapshot, plan, Site.LAB if wishes.keep else Site.TWIN)
     spec, gaps = design.spec, design.gaps
     say(f"Booting a twin at {spec.version}: {', '.join(spec.nodes)}. This takes some minutes.")

@@ -1,16 +1,18 @@
-"""Replace secrets by markers. Equal secrets get equal markers, so a diff stays true."""
+"""How plans of format 1, and the edit IDs of their time, were redacted: by a list of names.
+
+It serves only to recognise those. Its results are compared and never shown, and must not change.
+"""
 
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
-
-from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.errors import InputError
-from kubehop.model.difference import Difference
-from kubehop.model.value import Document
+
+FORMAT1_MARKER = re.compile(r"redacted-[0-9a-f]{8}\b")
 
 _SECRET_NAME = re.compile(
     r"token|passw(or)?d|passphrase|secret|(key.?data|(api|access|private|certificate).?key)$", re.I
@@ -34,18 +36,26 @@ _TOKEN = re.compile(
     r"|(?<![\w./-])[a-z0-9]{6}\.(?=[a-z]*[0-9])[a-z0-9]{16}(?![\w/-]|\.\w)"  # A bootstrap token.
 )
 _FLAG = re.compile(r"(--?[\w.-]+)=(.*)", re.DOTALL)
-_VALUE = r"""(?P<quote>["'])?(?P<value>(?(quote)[^\n]*?(?=(?P=quote))|[^\s"'\\|>{\[][^\s"'\\]*))"""
+_VALUE = re.compile(
+    r"""(?P<quote>["'])?(?P<value>(?(quote)[^\n]*?(?=(?P=quote))|[^\s"'\\|>{\[][^\s"'\\]*))"""
+)
 _NAME = r"(?<![\w./-])(?P<name>[\w.-]+)"
-# Each finds a name and looks ahead to its value, which may hold further names.
+# Each finds a name, and ends where its value starts.
 _ASSIGNMENTS = [
-    re.compile(rf"{_NAME}(?=(?:=|[\"']?: +){_VALUE})"),
-    re.compile(rf"(?<![\w-])(?P<name>--[\w.-]+)(?=(?: +|\n *- )(?!-){_VALUE})"),
-    re.compile(rf"\bname: {_NAME}(?=\s+value: +{_VALUE})"),
+    re.compile(rf"{_NAME}(?:=|[\"']?: +)"),
+    re.compile(r"(?<![\w-])(?P<name>--[\w.-]+)(?: +|\n *- )(?![- ])"),
+    re.compile(rf"\bname: {_NAME}\s+value: +"),
 ]
 _GATES = re.compile(r"(true|false)(,\w+=(true|false))*")
 
 
-def redact(text: str) -> str:
+def format1_value(value: Any, path: Sequence[str] = ()) -> Any:
+    """One side of a difference at that path."""
+    names = [name for name in path[-2:] if name != "value"]
+    return _redact_value(value, "".join(names[-1:]))
+
+
+def _redact_text(text: str) -> str:
     """Redact YAML, JSON or plain text. The layout is kept unless that would leave a secret in."""
     in_place = _redact_words(text)
     documents = _documents(text)
@@ -57,19 +67,6 @@ def redact(text: str) -> str:
     if len(clean) == 1 and text.lstrip().startswith(("{", "[")):
         return json.dumps(clean[0], indent=2, default=str) + "\n"
     return yamlio.dump(*clean)
-
-
-def redact_document(document: Document) -> Document:
-    clean: Document = _redact_value(document)
-    return clean
-
-
-def redact_difference(difference: Difference) -> Difference:
-    names = [name for name in difference.path[-2:] if name != "value"]
-    old, new = (
-        _redact_value(value, "".join(names[-1:])) for value in (difference.old, difference.new)
-    )
-    return replace(difference, old=old, new=new)
 
 
 def _documents(text: str) -> list[Any]:
@@ -93,13 +90,13 @@ def _redact_value(value: Any, name: str = "") -> Any:
         ]
     if value is None or isinstance(value, bool):
         return value
-    if _is_secret(name, str(value)):
+    if _names_a_secret(name) and not _is_harmless(str(value)):
         return _marker(str(value))
     if not isinstance(value, str):
         return value
     if flag := _FLAG.fullmatch(value):
         return f"{flag[1]}={_redact_value(flag[2], flag[1])}"
-    return redact(value) if "\n" in value or value.startswith("{") else _redact_words(value)
+    return _redact_text(value) if "\n" in value or value.startswith("{") else _redact_words(value)
 
 
 def _is_valued_by(flag: Any, item: Any) -> bool:
@@ -112,20 +109,25 @@ def _redact_words(text: str) -> str:
     text = _URL_PASSWORD.sub(lambda url: url["lead"] + _marker(url["value"]), text)
     for pattern in _ASSIGNMENTS:
         pieces, done = [], 0
-        for match in pattern.finditer(text):
-            if match.start() >= done and _is_secret(match["name"], match["value"]):
+        for named in pattern.finditer(text):
+            if named.start() < done or not _names_a_secret(named["name"]):
+                continue
+            if (match := _VALUE.match(text, named.end())) and not _is_harmless(match["value"]):
                 pieces += [text[done : match.start("value")], _marker(match["value"])]
                 done = match.end("value")
         text = "".join([*pieces, text[done:]])
     return text
 
 
-def _is_secret(name: str, value: str) -> bool:
-    harmless = _HARMLESS_VALUE.fullmatch(value) or _GATES.fullmatch(value)
-    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name) and not harmless
+def _names_a_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
+
+
+def _is_harmless(value: str) -> bool:
+    return bool(_HARMLESS_VALUE.fullmatch(value) or _GATES.fullmatch(value))
 
 
 def _marker(secret: str) -> str:
-    if re.fullmatch(r"redacted-[0-9a-f]{8}", secret):
+    if FORMAT1_MARKER.fullmatch(secret):
         return secret
     return f"redacted-{hashlib.sha256(secret.encode(errors='replace')).hexdigest()[:8]}"

@@ -1,0 +1,47 @@
+"""Secrets in a Corefile. Its layout and the names of its plugins stay."""
+
+import re
+
+from kubehop.diff.redact.harmless import harmless
+from kubehop.diff.redact.vault import hide
+from kubehop.diff.redact.words import redact_comment, redact_harmless, redact_unknown
+
+_TOKEN = re.compile(r'\n|#.*|"(?:\\.|[^"\\])*"?|[^\s#]+')
+_NAME = re.compile(r"[a-z][a-z0-9_]*")
+_ADDRESS = re.compile(r"\d+(\.\d+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
+_ZONE = re.compile(r"(\w+://)?[\w.-]*[.:][\w./:-]*[,{]?|\(\w+\)")
+_NAME_REWRITE = re.compile(r"rewrite( stop| continue)? name ")
+
+
+def redact_corefile(text: str) -> str:
+    statements: list[list[str]] = [[]]
+    for token in _TOKEN.findall(text):
+        if token in ("\n", "{", "}") or token.startswith("#"):
+            statements += [[token], []]
+        else:
+            statements[-1].append(token)
+    clean: list[str] = []
+    depth = 0
+    for words in filter(None, statements):
+        depth += {"{": 1, "}": -1}.get(words[0], 0)
+        clean += _statement(words, at_top=depth <= 0)
+    tokens = iter(clean)
+    return _TOKEN.sub(lambda _: next(tokens), text)
+
+
+def _statement(words: list[str], at_top: bool) -> list[str]:
+    name, *arguments = words
+    if name in ("\n", "{", "}"):
+        return words
+    if name.startswith("#"):
+        return [redact_comment(name)]
+    if (
+        name in harmless("directives")
+        or _ADDRESS.fullmatch(name)  # An entry of `hosts`.
+        or _NAME_REWRITE.match(" ".join(words))
+        or (at_top and all(map(_ZONE.fullmatch, words)))
+    ):
+        return list(map(redact_harmless, words))
+    # A word that stands alone may be a value as well as a plugin.
+    is_named = _NAME.fullmatch(name) and arguments
+    return [name if is_named else hide(name), *(redact_unknown("", word) for word in arguments)]
