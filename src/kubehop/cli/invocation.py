@@ -18,6 +18,7 @@ from kubehop.cli.password import sudo_password
 from kubehop.cli.streams import streams
 from kubehop.cli.unused import acts, unused_by
 from kubehop.config.upgrade_file import read_upgrade_file
+from kubehop.diff.redact.vault import open_vault, vault
 from kubehop.errors import InputError, PausedError, RefusedError
 from kubehop.model import selector
 from kubehop.model.events import Event
@@ -44,6 +45,7 @@ OPTIONS_FILE = Path("kubehop.yaml")
 
 class Invocation:
     def __init__(self, flags: Options) -> None:
+        open_vault()
         self._file = flags.config or OPTIONS_FILE
         from_file = DEFAULTS
         if flags.config or self._file.exists():
@@ -59,6 +61,8 @@ class Invocation:
         for name in ("waive", "drop_edit", "addon", "gate", "gate_condition"):
             given[name] = (*getattr(from_file, name), *getattr(flags, name))
         self.options = replace(from_file, **given)
+        if self.options.show_secrets:
+            _show_secrets(self.options)
         self.progress = Progress()
         unused = unused_by(flags.command, self.options) if flags.command else []
         self._explain_file(unused)
@@ -202,6 +206,13 @@ class Invocation:
             finally:
                 loop.remove_reader(sys.stdin)
             return _typed_yes()
+
+
+def _show_secrets(options: Options) -> None:
+    if options.output == "json" or not sys.stdout.isatty():
+        show(["kubehop: warning: --show-secrets works only for text on a terminal."], error=True)
+    else:
+        vault().shows_secrets = True
 
 
 def _keep_probing() -> None:

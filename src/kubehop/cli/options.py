@@ -83,6 +83,8 @@ class Options:
     """Add who ran what, and how it ended, to this text file."""
     yes: Annotated[bool, _in(_RUN, alias="-y")] = False
     """Do not ask."""
+    show_secrets: Annotated[bool, _in(_RUN)] = False
+    """Show hidden values on the terminal. Files, pipes and JSON never get them."""
     output: Annotated[Literal["text", "json"] | None, _in(_RUN, alias="-o")] = None
     """Default: text."""
 
@@ -132,6 +134,7 @@ SWITCHES = (
     "--accept-new-host-keys",
     "--ask-sudo-password",
     "-K",
+    "--show-secrets",
     "--drain-patches",
     "--no-canary",
     "--only-canaries",

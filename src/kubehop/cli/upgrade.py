@@ -202,6 +202,6 @@ def planned(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snaps
     if not snapshot:
         return run.on_cluster(lambda access: survey(access, request, run.patches))
     seen = files.load_snapshot(snapshot)
-    if run.patches and files.redacted_json(run.patches) != files.redacted_json(seen.patches):
+    if run.patches and not files.same_patches(run.patches, seen.patches):
         raise InputError(f"{snapshot} was taken with other patches. Take it again with these.")
     return seen, asyncio.run(plan_offline(seen, request))

@@ -8,6 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from kubehop.diff.redact import redact
+from kubehop.diff.redact.vault import MARKER, vault
+
 Line = Text | str
 
 _NAMED = 8
@@ -19,7 +22,19 @@ def show(lines: Iterable[Line], *, error: bool = False) -> None:
     console = Console(file=sys.stderr if error else sys.stdout, soft_wrap=True, highlight=False)
     for line in lines:
         for row in [line] if isinstance(line, Text) else passage(line):
-            console.print(row)
+            console.print(
+                _revealed(row) if vault().shows_secrets and console.file.isatty() else row
+            )
+
+
+def _revealed(line: Text) -> Text:
+    """The line with each secret in the place and the style of its marker."""
+    edges = [edge for marker in MARKER.finditer(line.plain) for edge in marker.span()]
+    pieces = list(line.divide(edges))
+    for at in range(1, len(pieces), 2):
+        style = pieces[at].spans[0].style if pieces[at].spans else ""
+        pieces[at] = Text.assemble((one_line(vault().reveal(pieces[at].plain)), style))
+    return Text.assemble(*pieces)
 
 
 def write(text: str, *, error: bool = False) -> None:
@@ -30,13 +45,13 @@ def write(text: str, *, error: bool = False) -> None:
 
 
 def styled(text: str, style: str = "") -> Text:
-    """Exactly one line."""
-    return Text.assemble((one_line(text), style))  # As a span, so that `+` does not spread it.
+    """Exactly one line, without secrets. The style is a span, so that `+` does not spread it."""
+    return Text.assemble((one_line(redact(text)), style))
 
 
 def passage(text: str, style: str = "", indent: int = 2) -> list[Text]:
     """A text that may have several lines, such as an error, without wrapping."""
-    first, *rest = text.rstrip("\n").split("\n")
+    first, *rest = redact(text).rstrip("\n").split("\n")
     marked = (f"{' ' * indent}{_CONTINUED}{line}".rstrip() for line in rest)
     return [styled(line, style) for line in (first, *marked)]
 
@@ -60,7 +75,7 @@ def heading(text: str) -> list[Line]:
 def paragraph(text: str, indent: int = 2, style: str = "") -> list[Line]:
     """Wrapped to 80 columns. What follows a line break in the text is marked."""
     lines: list[Line] = []
-    for number, part in enumerate(text.strip("\n").split("\n")):
+    for number, part in enumerate(redact(text).strip("\n").split("\n")):
         margin = " " * indent + (_CONTINUED if number else "")
         wrapped = textwrap.wrap(
             one_line(part),

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from kubehop import yamlio
+from kubehop.diff.redact import redact_patch
 from kubehop.errors import InputError
 from kubehop.model.events import Event, Listener, ignore
 from kubehop.model.layout import KUBELET, STATIC_PODS
@@ -78,4 +79,5 @@ def _read(path: Path, listener: Listener) -> str:
     text = yamlio.read_text(path)
     if not yamlio.load_all(text, str(path)):
         listener(Event(str(path), "is empty, so it patches nothing", "warning"))
+    redact_patch(text)  # So that its secrets are known where a message quotes them.
     return text
