@@ -24,7 +24,7 @@ def test_a_change_outlasts_a_second_run_a_kill_and_dropped_ssh(lab):
             run.reach("cp.: stopping")
         assert "Another run holds the cluster" in refusal
         assert "(reconfigure, run " in refusal
-        assert "was cut off" in kubehop(lab, "config", "rollback", exits=3).stderr
+        assert "UNFINISHED" in kubehop(lab, "config", "history").stdout
         with started(lab, *CHANGE) as run:
             drop_ssh(lab, run.reach("(cp.): stopping")[1])
             assert run.end() == 0

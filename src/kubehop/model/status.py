@@ -85,12 +85,14 @@ class Drift(Value, frozen=True):
     patched: tuple[Edit, ...] = ()
     """What patches set, adopted edits included. That is no drift."""
     overridden: tuple[Overridden, ...] = ()
+    unfinished: tuple[Finding, ...] = ()
+    """A change of settings that has not ended. What it has left on nodes is no edit."""
 
     @property
     def is_clean(self) -> bool:
         files_differ = any(each.file for each in self.disagreements)
         hidden = any(each.hides for each in self.overridden)
-        return not (self.edits or self.unloaded or files_differ or hidden)
+        return not (self.edits or self.unloaded or files_differ or hidden or self.unfinished)
 
 
 class PoolStatus(Value, frozen=True):

@@ -19,6 +19,7 @@ from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.plan.edits import recorded_patches, subjects
+from kubehop.plan.unfinished import settings_in_play
 from kubehop.plan.versions import likely_writers, stored_version, without_workers
 
 # kubeadm creates etcd's data folder, which the read-only sandbox allows only here.
@@ -30,7 +31,8 @@ async def with_renders(
     access: Access, snapshot: Snapshot, addons: Mapping[str, Addon], hops: Collection[Version] = ()
 ) -> Snapshot:
     """With a render by the kubeadm of each hop, and by each that may have written a file."""
-    required, helpful = {stored_version(snapshot), *hops}, set()
+    stored = stored_version(snapshot)
+    required, helpful = {stored, *hops}, set()
     planes = without_workers(snapshot)
     for node, target in subjects(snapshot, addons):
         writers = likely_writers(planes, node, target)
@@ -48,7 +50,12 @@ async def with_renders(
     versions = sorted(required | helpful)
     access.working("", f"rendering with kubeadm {', '.join(map(str, versions))}")
     made = zip(versions, await concurrently(map(attempt, versions)), strict=True)
-    return replace(snapshot, renders={version: each for version, each in made if each})
+    unfinished = [
+        await Renderer(access, snapshot, stored, each.cluster, each.kubelet).everything()
+        for each in settings_in_play(snapshot)
+    ]
+    renders = {version: each for version, each in made if each}
+    return replace(snapshot, renders=renders, unfinished=tuple(unfinished))
 
 
 class Renderer:

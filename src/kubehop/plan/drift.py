@@ -14,6 +14,7 @@ from kubehop.model.status import Disagreement, Drift, Unloaded
 from kubehop.model.value import Document
 from kubehop.plan.edits import Key, Tracked, list_edits, list_patched, track
 from kubehop.plan.ownership import addons_of
+from kubehop.plan.unfinished import check_unfinished
 
 
 def drift_of(
@@ -33,6 +34,7 @@ def drift_of(
         {node.name: node.unreadable for node in snapshot.nodes if node.unreadable},
         tuple(list_patched(snapshot, tracked)),
         tuple(each for node in snapshot.nodes for each in list_overridden(node)),
+        tuple(check_unfinished(snapshot, blocking=False)),
     )
 
 

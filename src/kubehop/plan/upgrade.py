@@ -30,6 +30,7 @@ from kubehop.plan.legs import Leg, legs_of, route_of
 from kubehop.plan.phases import CERTS, STORE
 from kubehop.plan.staging import stages_for
 from kubehop.plan.static_pods import note_outage, plan_static_pods
+from kubehop.plan.unfinished import check_unfinished
 
 _TOO_OLD = "kubelets in this cluster that are too old"
 
@@ -44,6 +45,7 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
     route = route_of(snapshot, request)
     legs = legs_of(snapshot, request, route)
     draft = Draft(snapshot, request)
+    request = draft.request  # With today's IDs of the edits to drop.
     hops = [hop for leg in legs if (hop := _hop(draft, leg, leg is legs[0])).steps]
     stages = _stages(draft, legs, hops)
 
@@ -53,6 +55,7 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
     ]
     findings = [
         *check_health(snapshot, blocking=bool(hops)),
+        *check_unfinished(snapshot, blocking=bool(hops)),
         *check_files(snapshot, hops),
         *check_drains(snapshot, hops),
         *check_releases(snapshot, hops),

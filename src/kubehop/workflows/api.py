@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
+from kubehop.diff.redact.vault import open_vault
 from kubehop.model.events import Listener, ignore
 from kubehop.model.limits import Limits
 from kubehop.model.plan import Plan
@@ -22,6 +23,7 @@ def get_status(connection: Connection) -> Status:
     """What runs on each node."""
 
     async def work() -> Status:
+        open_vault()
         async with opened(connection) as access:
             return await find_status(access)
 
@@ -32,6 +34,7 @@ def get_drift(connection: Connection, *, patches: Path | None = None) -> Drift:
     """The hand edits."""
 
     async def work() -> Drift:
+        open_vault()
         async with opened(connection) as access:
             return await find_drift(access, read_patches(patches))
 
@@ -44,6 +47,7 @@ def plan_upgrade(
     """The plan for a cluster, or for a saved snapshot. Its steps hold unredacted files."""
 
     async def work() -> Plan:
+        open_vault()
         if isinstance(source, Path):
             return await plan_offline(load_snapshot(source), request)
         async with opened(source) as access:
@@ -67,6 +71,7 @@ def apply_upgrade(
         return await asyncio.to_thread(approve, plan)
 
     async def work() -> Plan:
+        open_vault()
         async with opened(connection, listener) as access:
             return await upgrade(access, request, read_patches(patches, listener), limits, ask)
 

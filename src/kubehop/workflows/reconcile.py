@@ -13,7 +13,7 @@ from kubehop.observe.access import Access
 from kubehop.observe.cluster import read_api
 from kubehop.plan.approval import unapproved
 from kubehop.plan.goal import Goal
-from kubehop.plan.history import settings_of
+from kubehop.plan.history import settings_of, unfinished
 from kubehop.plan.phases import canonical
 from kubehop.plan.versions import choices_of
 from kubehop.workflows.declaration import Declaration
@@ -150,7 +150,7 @@ async def _settings_stage(
     access: Access, listed: Snapshot, goal: Goal, patches: Mapping[str, str]
 ) -> tuple[Goal, Plan] | None:
     stored = settings_of(listed)
-    if not changes(stored, goal.edit(stored)):
+    if not changes(stored, goal.edit(stored)) and not unfinished(listed):
         return None
     plan = (await survey_settings(access, goal, patches))[2]
-    return (goal, plan) if plan.hops else None
+    return (goal, plan) if plan.hops or unfinished(listed) else None
