@@ -3,10 +3,12 @@
 import asyncio
 import random
 import subprocess
+import tarfile
+from types import SimpleNamespace
 
 import pytest
 
-from kubehop.apply.backup_folder import superseded, verify
+from kubehop.apply.backup_folder import saved_files, superseded, verify
 from kubehop.apply.log import logged
 from kubehop.errors import RefusedError
 from kubehop.etcd.gateway import Gateway
@@ -44,6 +46,14 @@ def test_a_folder_of_the_users_hides_only_backups_and_logs(tmp_path, own):
     assert untracked(tmp_path) == mine | ({".gitignore"} if own else set())
     [text] = texts
     assert not own or text.startswith(own.encode())
+
+
+def test_a_file_with_an_odd_name_does_not_spoil_the_rest_of_a_backup(tmp_path):
+    with tarfile.open(tmp_path / "cp1.tar.gz", "w:gz") as archive:
+        for name in ("etc/kubernetes/admin.conf", "etc/kubernetes/\x1b[A"):
+            archive.addfile(tarfile.TarInfo(name))
+    index = SimpleNamespace(digests={"cp1.tar.gz": ""})
+    assert list(saved_files(tmp_path, index, "cp1")) == ["/etc/kubernetes/admin.conf"]
 
 
 @pytest.mark.real

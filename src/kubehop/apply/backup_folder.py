@@ -83,8 +83,10 @@ def saved_files(folder: Path, index: BackupIndex, node: str) -> dict[str, SavedF
     with tarfile.open(folder / name, "r:gz") as archive:
         for entry in archive:
             path = PurePosixPath("/", entry.name)
-            if ".." in path.parts or not entry.name.isprintable():
+            if ".." in path.parts:
                 raise RefusedError(f"{name!r} holds a file named {entry.name!r}. Use another.")
+            if not entry.name.isprintable():  # Nothing needs it, so the node's own copy stays.
+                continue
             if entry.isfile() and (content := archive.extractfile(entry)):
                 files[str(path)] = SavedFile(
                     entry.mode & 0o777, content.read(), entry.uid, entry.gid
