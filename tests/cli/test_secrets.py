@@ -159,6 +159,18 @@ def test_a_variable_that_holds_a_name_does_not_hide_the_name(kubehop):
     assert ("kube-scheduler on cp2" in said, "\nSteps\n" in said) == (True, True)
 
 
+def test_a_long_annotation_of_pairs_is_no_endless_work(kubehop):
+    """The limit is on CPU time, and over ten times what it takes. Quadratic work takes minutes."""
+    pod = node_of(ONE, "cp2").text(layout.path_of(APISERVER))
+    Path("a.yaml").write_text(pod)
+    Path("b.yaml").write_text(
+        pod.replace("annotations:", f"annotations:\n    a: {'k=v,' * 150_000}")
+    )
+    script = 'ulimit -t 20; exec "$0" -m kubehop diff a.yaml b.yaml -o json'
+    done = subprocess.run(["sh", "-c", script, sys.executable], capture_output=True, check=False)
+    assert (done.returncode, b"annotation a" in done.stdout) == (1, True)
+
+
 def on_a_terminal(*words):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "kubehop", *words]

@@ -1,5 +1,4 @@
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,6 @@ from kubehop.diff.redact import (
     redact_file,
     redact_patch,
 )
-from kubehop.diff.redact.format1 import format1_value
 from kubehop.diff.redact.vault import MARKER, hide, open_vault, vault
 from kubehop.model import layout
 from tests.diff.recorded import CLUSTER, main, manifest, with_flags
@@ -182,25 +180,3 @@ def test_a_difference_is_redacted_as_its_documents_are():
     clean = list(map(redact_difference, compare(old, new)))
     assert clean == compare(redact_document(old), redact_document(new))
     assert (len(clean), SECRET in str(clean)) == (7, False)
-
-
-def calls_made(work):
-    """A measure of effort that does not depend on the machine."""
-    calls = []
-    sys.setprofile(lambda *_: calls.append(None))
-    try:
-        work()
-    finally:
-        sys.setprofile(None)
-    return len(calls)
-
-
-@pytest.mark.parametrize("redaction", [redact, redact_file, corefile, format1_value])
-def test_the_effort_grows_no_faster_than_the_text(redaction):
-    def effort(pairs):
-        open_vault()
-        text = ",".join(f"k{n}=value{n:06}" for n in range(pairs))
-        hide(text)
-        return calls_made(lambda: redaction(text))
-
-    assert effort(10_000) <= 11 * effort(1_000)
