@@ -72,7 +72,7 @@ def drift_lines(drift: Drift) -> list[Line]:
         lines += [styled(f"  {file.node}:{file.path}", "cyan"), *paragraph(file.reason, 4)]
     lines += heading("Unknown") if drift.unread else []
     lines += [line for reason in drift.unread.values() for line in paragraph(reason)]
-    return [*lines, *unread_lines(drift.unread)]
+    return [*lines, *finding_lines(drift.unfinished), *unread_lines(drift.unread)]
 
 
 def _content(number: object) -> str:
