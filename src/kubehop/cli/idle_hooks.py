@@ -5,15 +5,16 @@ from kubehop.cli.unused import flag, given
 from kubehop.errors import InputError
 from kubehop.model.plan import Plan
 from kubehop.model.steps import Roll, Swap
+from kubehop.plan.unfinished import ends_unfinished
 
 
 def require_hooks_in_change(flags: Options, plan: Plan) -> None:
     """For a change of settings or certificates.
 
-    A plan that restarts nothing passes, so that the same command can finish or repeat a run.
+    What is left of an earlier run passes, so that the same command can finish or repeat it.
     """
     steps = [step for hop in plan.hops for step in hop.all_steps]
-    if not any(isinstance(step, Swap) for step in steps):
+    if ends_unfinished(plan) or not any(isinstance(step, Swap) for step in steps):
         return
     rolls = [step for step in steps if isinstance(step, Roll)]
     if not rolls and (idle := given(flags, ("before_node", "after_node"))):
