@@ -14,6 +14,7 @@ from kubehop import yamlio
 from kubehop.cli.invocation import Invocation
 from kubehop.config import settings
 from kubehop.config.settings import Settings
+from kubehop.diff.redact import redact_file
 from kubehop.errors import InputError, KubehopError
 from kubehop.model.events import Event
 from kubehop.model.snapshot import Snapshot
@@ -115,4 +116,6 @@ def _file(text: str) -> tuple[str, str]:
         raise InputError(f"--file {text!r} is not understood. Write /path/on/nodes=LOCAL_FILE.")
     if path.startswith("/etc/kubernetes/manifests/"):
         raise InputError(f"--file {path} would be run as a pod. Choose another folder.")
-    return path, yamlio.read_text(Path(local), 2**20)
+    content = yamlio.read_text(Path(local), 2**20)
+    redact_file(content)  # So that its secrets are known where a message quotes them.
+    return path, content

@@ -20,6 +20,7 @@ from kubehop.model.value import Document
 from kubehop.plan.draft import digest
 from kubehop.plan.edits import Tracked, edit_id, list_edits, list_patched, recorded_patches, track
 from kubehop.plan.endpoints import advertised
+from kubehop.plan.former_ids import current_ids
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.unfinished import unfinished_change
 from kubehop.plan.versions import stored_version
@@ -36,6 +37,7 @@ def plan_adoption(
         raise RefusedError(f"{begun.message}\n{begun.fix} Then adopt what is left.")
     tracked = track(snapshot, addons_of(snapshot))
     edits = {e.id: e for e in (*list_patched(snapshot, tracked), *list_edits(snapshot, tracked))}
+    leave_out = current_ids(leave_out, edits.values())
     if unknown := [ident for ident in leave_out if ident not in edits]:
         raise InputError(f"No hand edit has the ID {unknown[0]!r}. `kubehop drift` lists the IDs.")
     version = stored_version(snapshot)

@@ -124,7 +124,8 @@ def is_tag(document: Document, target: str, difference: Difference) -> bool:
 
 def edit_id(target: str, edit: Difference) -> str:
     """Equal for equal edits on any node, at any release, and in a redacted snapshot."""
-    said = json.dumps([target, edit.path, redact_difference(edit).new], sort_keys=True, default=str)
+    shown = redact_difference(edit)
+    said = json.dumps([target, shown.path, shown.new], sort_keys=True, default=str)
     return hashlib.sha256(said.encode()).hexdigest()[:8]
 
 
@@ -139,7 +140,9 @@ def list_edits(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> list[Edit]
             if ident not in found:
                 shown = redact_difference(edit)
                 stored = _is_stored(snapshot, target, edit)
-                found[ident] = Edit(ident, target, (), edit.label, shown.old, shown.new, stored)
+                found[ident] = Edit(
+                    ident, target, (), shown.label, shown.old, shown.new, stored, path=shown.path
+                )
     return [replace(edit, nodes=tuple(nodes[ident])) for ident, edit in found.items()]
 
 
