@@ -26,7 +26,16 @@ from kubehop.model.steps import Install, Kubeadm, Step, Write
 from kubehop.model.value import Document, to_json
 from kubehop.model.version import Version
 from kubehop.plan.carry import Carried, carry
-from kubehop.plan.edits import Key, edit_id, read_render, recorded_patches, rendered, track
+from kubehop.plan.edits import (
+    Key,
+    edit_id,
+    list_edits,
+    read_render,
+    recorded_patches,
+    rendered,
+    track,
+)
+from kubehop.plan.former_ids import current_ids
 from kubehop.plan.lost_comments import LostComments, target_of, with_lost_comments
 from kubehop.plan.ownership import addons_of
 from kubehop.plan.phases import Selection
@@ -55,6 +64,9 @@ class Draft:
         self.phases = Selection(request, choices_of(snapshot).skips)
         self.addons = addons_of(snapshot, request.addons)
         self.tracked = track(snapshot, self.addons)
+        if request.drop_edits:
+            dropped = current_ids(request.drop_edits, list_edits(snapshot, self.tracked))
+            self.request = replace(request, drop_edits=dropped)
         self.findings: list[Finding] = []
         self.questions: dict[Version, Questions] = defaultdict(Questions)
 

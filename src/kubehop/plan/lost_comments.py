@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from kubehop import yamlio
 from kubehop.diff.comments import Comment, line_name
-from kubehop.diff.redact import redact
+from kubehop.diff.redact import redact_comment
 from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.plan import Change, Diff, Reason
 
@@ -47,7 +47,7 @@ def _diff(
     """A comment goes for the same reason as its line. `reasons` has those, by the line's name."""
     changes, unified = [], [f"--- a/{nodes[0]}/{target}", f"+++ b/{nodes[0]}/{target}"]
     for comment in comments:
-        name, text = line_name(comment.place), redact(comment.text)
+        name, text = line_name(comment.place), redact_comment(comment.text)
         reason = next((reasons[key] for key in comment.place if key in reasons), why)
         changes.append(Change(("#", name), f"comment at {name}", text, None, reason))
         unified += [f"@@ {name} @@", f"-{text}"]
