@@ -1,6 +1,7 @@
 """YAML as it was written: the line of each value, and its spelling before it had a type."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -23,13 +24,16 @@ class Written:
         if isinstance(node, yaml.SequenceNode):
             node = node.value[step]
             mark = node.start_mark
-        elif isinstance(node, yaml.MappingNode):
-            for key, child in self.node.value:
-                if key.value == step:
-                    node, mark = child, key.start_mark
+        elif isinstance(node, yaml.MappingNode) and step in self._entries:
+            key, node = self._entries[step]
+            mark = key.start_mark
         line = mark.line + 1 if mark else self.line
         value = self.value.get(step) if isinstance(self.value, dict) else self.value[step]
         return Written(value, self.source, line, node).at(*path[1:])
+
+    @cached_property
+    def _entries(self) -> dict[object, tuple[yaml.Node, yaml.Node]]:
+        return {key.value: (key, child) for key, child in self.node.value}
 
     def says(self, problem: object) -> str:
         return f"{self.source}, line {self.line}: {problem}"
