@@ -35,12 +35,18 @@ def compare(old: Document, new: Document) -> list[Difference]:
     ]
 
 
-def pod_spec(document: Document) -> tuple[Path, Document]:
-    """Where a pod or a workload has its pod spec, and what that means. Empty for other kinds."""
+def pod_spec_path(document: Document) -> Path:
+    """Where a pod or a workload has its pod spec. Empty for other kinds."""
     kind = document.get("kind")
     if kind not in ("Pod", "Deployment", "DaemonSet"):
+        return ()
+    return ("spec",) if kind == "Pod" else ("spec", "template", "spec")
+
+
+def pod_spec(document: Document) -> tuple[Path, Document]:
+    """Where a pod or a workload has its pod spec, and what that means. Empty for other kinds."""
+    if not (path := pod_spec_path(document)):
         return (), {}
-    path = ("spec",) if kind == "Pod" else ("spec", "template", "spec")
     spec = document
     for key in path:
         spec = spec.get(key) or {}

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from kubehop.diff.compare import pod_spec
+from kubehop.diff.compare import pod_spec_path
 from kubehop.diff.container import Image
 from kubehop.diff.flags import parse_flags
 from kubehop.diff.shape import Path
@@ -15,7 +15,7 @@ _RELEASE_TAG = re.compile(r"v?\d+\.\d+\.\d+(-\d+)?")
 
 def spec_of(document: Document) -> Document:
     """The pod spec as it was written."""
-    for key in pod_spec(document)[0]:
+    for key in pod_spec_path(document):
         document = document.get(key) or {}
     return document
 
@@ -41,7 +41,7 @@ def tag(document: Document, name: str) -> str:
 
 
 def tag_path(document: Document, name: str) -> Path:
-    return (*pod_spec(document)[0], "containers", name, "image", "tag")
+    return (*pod_spec_path(document), "containers", name, "image", "tag")
 
 
 def image_version(document: Document, name: str) -> Version | None:
