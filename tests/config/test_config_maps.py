@@ -3,6 +3,7 @@
 import pytest
 
 from kubehop import yamlio
+from kubehop.config.migrate import migrate
 from kubehop.config.settings import changes, overlay
 from kubehop.config.validate import read_config
 from kubehop.errors import InputError
@@ -65,3 +66,8 @@ def test_an_entry_that_the_cluster_has_already_passes(stored, objects):
     objects["configmap/coredns"]["data"]["extra.hosts"] = "192.0.2.7 db\n"
     text = config_map(data={"extra.hosts": "192.0.2.7 db\n"})
     assert overlay(stored, text, "dns.yaml", objects).corefile == COREFILE
+
+
+def test_migrate_keeps_the_files_beside_a_corefile():
+    text = config_map(data={"extra.hosts": "192.0.2.7 db\n"}, binaryData={"zone.key": "AAAA"})
+    assert migrate(read_config(text, "dns.yaml")) == [yamlio.load(text, "") | {"apiVersion": "v1"}]

@@ -80,7 +80,8 @@ def _unwrapped(
 def _settings_in(config_map: Written, key: str) -> list[Written]:
     entry = config_map.at("data", key)
     if key == "Corefile":
-        return [replace(config_map, value=as_config_map(entry.value))]
+        entries = {k: v for k, v in config_map.value.items() if k in ("data", "binaryData")}
+        return [replace(config_map, value=as_config_map(entry.value) | entries)]
     return entry.embedded()
 
 
