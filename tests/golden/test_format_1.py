@@ -68,6 +68,14 @@ def test_a_plan_still_covers_the_cluster_that_it_was_made_for(plan, observed):
     assert beyond_saved(plan, asyncio.run(plan_offline(observed, plan.request))) == []
 
 
+def test_a_plan_covers_files_with_comments_which_are_now_kept(plan, observed):
+    commented = edited(observed, "cp1", layout.SCHEDULER, "spec:\n", "# see ticket 7\nspec:\n")
+    fresh = asyncio.run(plan_offline(commented, plan.request))
+    swap = next(step for step in fresh.hops[0].steps if isinstance(step, Swap))
+    assert any("# see ticket 7" in write.text for write in swap.writes)
+    assert beyond_saved(plan, fresh) == []
+
+
 def test_a_plan_does_not_cover_a_secret_that_has_changed(plan, observed):
     changed = edited(observed, "cp1", layout.SCHEDULER, "planted-one", "another")
     news = beyond_saved(plan, asyncio.run(plan_offline(changed, plan.request)))

@@ -76,6 +76,7 @@ def kubehop(options, capsys, monkeypatch):
     async def run(*words):
         # Only the main thread may handle signals, and its event loop is the test's.
         monkeypatch.setattr(asyncio.SelectorEventLoop, "add_signal_handler", lambda *_: None)
+        monkeypatch.setattr("signal.signal", lambda *_: None)
         return await asyncio.to_thread(main, [*map(str, words), *options]), *capsys.readouterr()
 
     return run

@@ -59,7 +59,8 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
             "The plan was made for another cluster. Check --kubeconfig and --context."
         )
     # Each intent as it is shown, and as the saved plan's format would have it.
-    is_format1 = saved.format == 1
+    if is_format1 := saved.format == 1:
+        fresh = _without_lost_comments(fresh)
     found = list(
         zip(_intents(fresh), _intents(_in_format1(fresh) if is_format1 else fresh), strict=True)
     )
@@ -71,6 +72,16 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
         for intent, as_saved in dict.fromkeys(found)
         if as_saved not in known and seals.isdisjoint(map(_seal, (intent, as_saved)))
     ]
+
+
+def _without_lost_comments(plan: Plan) -> Plan:
+    """Whoever approved a plan of format 1 approved the loss of every comment."""
+
+    def kept(diff: Diff) -> Diff:
+        return replace(diff, changes=tuple(c for c in diff.changes if c.path[:1] != ("#",)))
+
+    hops = (replace(hop, diffs=tuple(map(kept, hop.diffs))) for hop in plan.hops)
+    return replace(plan, hops=tuple(hops))
 
 
 def _in_format1(plan: Plan) -> Plan:
@@ -151,18 +162,20 @@ def _other_bytes(
         if before.digest == write.digest or digest_of(before) == digest_of(write):
             continue
         what = _differing(before, write, _format1 if is_format1 else redact_document)
-        intent = Intent(f"{path} gets {what}", node, digest_of(write))
+        if is_format1 and not what:  # Its kubehop dropped comments and respelled edits.
+            continue
+        intent = Intent(f"{path} gets {what or 'other bytes'}", node, digest_of(write))
         yield intent, replace(intent, digest=write.digest) if is_format1 else intent
 
 
 def _differing(old: Write, new: Write, redact: Callable[[Document], Document]) -> str:
-    """A saved plan is redacted, so both sides are."""
+    """Name what differs in meaning, if anything. A saved plan is redacted, so both sides are."""
     try:
         documents = [redact(yamlio.load(write.text or "", write.path)) for write in (old, new)]
         labels = [redact_difference(difference).label for difference in compare(*documents)]
     except InputError:  # Not every file is YAML.
-        labels = []
-    return f"another {', '.join(labels)}" if labels else "other bytes"
+        return "other bytes"
+    return f"another {', '.join(labels)}" if labels else ""
 
 
 def _writes(plan: Plan) -> _Writes:
