@@ -125,7 +125,9 @@ class Bench:
             for target, made in files.items():
                 self._write(node, layout.path_of(target), made.plain)
         for key in (layout.COREDNS, layout.PROXY):
-            self.now = with_object(self.now, key, yamlio.load(render.objects[key].plain, key))
+            status = {"status": self.now.objects[key]["status"]}
+            workload = yamlio.load(render.objects[key].plain, key) | status
+            self.now = with_object(self.now, key, workload)
 
     def _write(self, node, path, text):
         if part := next((part for part in STATIC_PODS if layout.path_of(part) == path), None):

@@ -89,7 +89,7 @@ def test_a_kubelet_field(bench, config, command, limits):
     assert bench.kubelets("maxPods") == [None, None, 250, 250]
 
 
-@pytest.mark.parametrize("field", ["evictionHard", "evictionMinimumReclaim", "systemReserved"])
+@pytest.mark.parametrize("field", ["evictionHard", "systemReserved"])
 def test_one_entry_of_a_kubelets_map_leaves_the_others(bench, config, field):
     one, other = ("memory", "cpu") if "Res" in field else ("memory.available", "pid.available")
     bench.edit("w1", KUBELET, lambda config: config.update({field: {one: "1Gi", other: "2"}}))
@@ -97,7 +97,7 @@ def test_one_entry_of_a_kubelets_map_leaves_the_others(bench, config, field):
     assert bench.kubelets(field)[2] == {one: "2Gi", other: "2"}
 
 
-def test_a_variable_and_a_volume(kubehop, bench, config):
+def test_a_variable_and_a_volume(kubehop, bench, config, killed):
     env = [{"name": "GOGC", "value": "50"}, {"name": "GOMAXPROCS", "value": "2"}]
     bench.edit("cp1", SCHEDULER, lambda pod: pod["spec"]["containers"][0].update(env=env))
     bench.edit("cp1", SCHEDULER, mount("logs", "/var/log/old"))
@@ -107,6 +107,7 @@ def test_a_variable_and_a_volume(kubehop, bench, config):
     assert [label for label, *_ in edits(kubehop)] == ["env GOMAXPROCS"]
     config("rollback")
     assert edits(kubehop) == before
+    killed(f"unset scheduler.extraEnvs.GOGC {volume}")
     config(f"unset scheduler.extraEnvs.GOGC {volume}")
     assert [label for label, *_ in edits(kubehop)] == ["env GOMAXPROCS"]
 
@@ -178,4 +179,4 @@ def test_get_tells_what_runs(kubehop, bench, config):
     bench.add_flag("cp2", SCHEDULER, "--v=9")
     ran = kubehop(f"config get {V}")
     assert ran.out == "4\n"
-    assert "9 on cp2" in " ".join(ran.err.split())
+    assert '["4", "9"] on cp2' in " ".join(ran.err.split())

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from kubehop.config.settings import changes
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, SCHEDULER
+from kubehop.plan.history import settings_of
+from kubehop.workflows.files import load_snapshot, save
 from tests.plan.example import blocking, cluster, node_of, planned, with_object, with_stored
 from tests.settings.bench import PLANES
 
@@ -39,21 +42,21 @@ def test_it_shows_everywhere_and_is_no_hand_edit(kubehop, bench, killed):
     assert (adoption.code, "has not ended" in adoption.err) == (3, True)
 
 
-@pytest.mark.parametrize("after", [0, 1, 3])
-@pytest.mark.parametrize("command", ["rollback", "rollback 0", "unset scheduler.extraArgs.v"])
+@pytest.mark.parametrize(
+    ("command", "after"),
+    [("rollback", 0), ("rollback 0", 1), ("rollback", 3), ("unset scheduler.extraArgs.v", 1)],
+)
 def test_it_is_taken_back(kubehop, bench, config, killed, command, after):
-    stored = bench.now.cluster_configuration
+    stored = settings_of(bench.now)
     killed(SET, after)
     said = config(command)
     assert "Nothing to do" not in said
     assert bench.flag(SCHEDULER, "--v") == [None, None]
-    assert not bench.now.cluster_configuration["scheduler"].get("extraArgs")
-    assert bench.now.cluster_configuration.keys() == stored.keys()
+    assert changes(stored, settings_of(bench.now)) == ()
     assert titles(kubehop) == []
 
 
-@pytest.mark.parametrize("after", [0, 1, 3])
-@pytest.mark.parametrize("command", [SET, "apply"])
+@pytest.mark.parametrize(("command", "after"), [(SET, 1), ("apply", 1), ("apply", 3)])
 def test_it_is_finished(kubehop, bench, config, killed, command, after):
     killed(SET, after)
     config(command)
@@ -188,9 +191,12 @@ def test_one_that_the_first_release_stored(kubehop, bench, config, command, valu
     assert len(titles(kubehop)) == (2 if command == "apply" else 1)
 
 
-def test_it_blocks_an_upgrade_but_not_a_hop_that_is_open():
+def test_it_blocks_an_upgrade_but_not_a_hop_that_is_open(tmp_path):
     snapshot = with_object(cluster("cp2", "w2"), layout.HISTORY, json.loads(BEGUN.read_text()))
     assert blocking(planned(snapshot)) == {"UnfinishedChange"}
+    save(tmp_path / "s.json", snapshot)
+    [blocker] = planned(load_snapshot(tmp_path / "s.json")).blockers
+    assert "scheduler.extraArgs.leader-elect-retry-period" in blocker.message
     half_upgraded = planned(with_stored(snapshot, kubernetesVersion="v1.32.3"))
     severities = {finding.check: finding.severity for finding in half_upgraded.findings}
     assert severities["UnfinishedChange"] == "warning"

@@ -70,8 +70,9 @@ def _keys_in_pod(target: str, edit: Difference, live: Document) -> set[str]:
         case ("containers", name, "env", variable, *_) if section and name == own:
             return {f"{section}.extraEnvs.{variable}"}
         case ("containers", name, "volumeMounts", path, *_) if section and name == own:
-            mount = spec["containers"][own].get("volumeMounts", {}).get(path) or edit.old
-            return {f"{section}.extraVolumes.{mount.get('name')}"}
+            live_mount = spec["containers"][own].get("volumeMounts", {}).get(path)
+            mounts = (each for each in (live_mount, edit.old, edit.new) if isinstance(each, dict))
+            return {f"{section}.extraVolumes.{mount.get('name')}" for mount in mounts}
         case ("volumes", volume, *_) if section:
             return {f"{section}.extraVolumes.{volume}"}
     return set()

@@ -17,6 +17,7 @@ from kubehop.config.files import needed_paths
 from kubehop.config.settings import Settings
 from kubehop.diff.compare import compare
 from kubehop.diff.pods import flags, host_path
+from kubehop.diff.redact import redact_difference
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.machine import signer_of
@@ -78,7 +79,7 @@ class Drafted(NamedTuple):
 def draft_reconfigure(snapshot: Snapshot, request: Request, proposal: Proposal) -> Drafted:
     draft = Draft(snapshot, request)
     hop = HopDraft(draft, request.target, proposal.render, why="config")
-    unknown = unknown_edits(request, list_edits(snapshot, draft.tracked))
+    unknown = unknown_edits(draft.request, list_edits(snapshot, draft.tracked))
     rebased = _rebase(hop, proposal)
     if request.selector:
         plan_kubelets(hop, proposal.old, proposal.new, proposal.kubelets, proposal.keys)
@@ -155,7 +156,7 @@ def _require_unpatched(hop: HopDraft, key: Key, keys: Sequence[str]) -> None:
             hop.block(
                 "PatchedSetting",
                 f"{target} on {node}" if node else target,
-                f"A patch sets {edit.label}, and wins over the stored config.",
+                f"A patch sets {redact_difference(edit).label}, and wins over the stored config.",
                 "Take it out of the patch first: in --patches, or with "
                 f"`kubehop drift --adopt --drop-edit {edit_id(target, edit)}`.",
                 waivable=True,

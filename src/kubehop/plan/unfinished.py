@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kubehop.config.files import VOLUME_PREFIX
 from kubehop.config.settings import Settings, changes
+from kubehop.diff.redact import redact_difference
 from kubehop.errors import RefusedError
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Plan
@@ -43,8 +44,9 @@ def unfinished_change(snapshot: Snapshot) -> Finding | None:
     """A blocker that names the unfinished change, and the commands that end it."""
     if not (begun := unfinished(snapshot)):
         return None
+    edits = (*begun.removed_edits, *begun.restored_edits)
     parts = [*_keys(begun), *begun.sent_paths] or sorted(
-        {each.edit.label for each in (*begun.removed_edits, *begun.restored_edits)}
+        {redact_difference(each.edit).label for each in edits}
     )
     listed = ", ".join(parts[:_NAMED]) + (" and more" if parts[_NAMED:] else "")
     where = f" on {begun.selector}" if begun.selector else ""

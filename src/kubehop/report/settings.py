@@ -49,7 +49,8 @@ def history_lines(history: Sequence[Revision], begun: Revision | None = None) ->
         for sign, edits in (("-", each.removed_edits), ("+", each.restored_edits)):
             for edit in edits:
                 where = place(edit.target, list(filter(None, edit.nodes)))
-                lines.append(f"    {sign} the hand edit of {edit.edit.label} in {where}")
+                label = redact_difference(edit.edit).label
+                lines.append(f"    {sign} the hand edit of {label} in {where}")
     return lines
 
 
