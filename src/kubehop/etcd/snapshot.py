@@ -28,6 +28,8 @@ def encrypted_objects(snapshot: Path) -> Iterator[tuple[bytes, bytes]]:
                 return
             seen = set()
             for revision, record in _Bolt(data).newest_first(b"key"):
+                if not record:  # A restore raises the revision by such a record.
+                    continue
                 fields = _protobuf_fields(record)
                 key, value = fields[_KEY_FIELD], fields.get(_VALUE_FIELD, b"")
                 if key not in seen and len(revision) != _TOMBSTONE and value.startswith(ENCRYPTED):
