@@ -6,9 +6,15 @@ from tests.settings.bench import Bench, Killed
 # ruff: noqa: F811
 
 
+@pytest.fixture(scope="session")
+def kubeadm(binaries):
+    """Found before a test moves HOME, under which the lab keeps its downloads."""
+    return binaries("1.31.4") / "kubeadm"
+
+
 @pytest.fixture
-def bench(monkeypatch, binaries):
-    return Bench(monkeypatch, binaries("1.31.4") / "kubeadm")
+def bench(monkeypatch, kubeadm):
+    return Bench(monkeypatch, kubeadm)
 
 
 @pytest.fixture

@@ -50,5 +50,5 @@ def test_the_editors_text_does_not_undo_newer_settings(bench, config, monkeypatc
     monkeypatch.setenv("VISUAL", "sed -i 's/strictARP: false/strictARP: true/'")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     after = meanwhile(bench, lambda: config(SET))
-    assert "changed since the editor opened" in config("edit", exits=3)
+    assert "changed since the editor opened" in config("edit", exits=2)
     assert bench.now.data(layout.PROXY_CONFIG) == after.data(layout.PROXY_CONFIG)
