@@ -37,7 +37,7 @@ def encrypted_objects(snapshot: Path) -> Iterator[tuple[bytes, bytes]]:
                 seen.add(key)
     except (OSError, ValueError, LookupError, RecursionError, struct.error):
         raise RefusedError(
-            f"{snapshot} cannot be read as etcd's database. Use another backup."
+            f"The keys that {snapshot} needs are unknown: kubehop cannot read its pages."
         ) from None
 
 

@@ -81,7 +81,12 @@ async def _plan_keys(access: Access, restore: Restore, snapshot: Path) -> dict[s
 
     pairs = await concurrently(map(configs, restore.members))
     keys = {key for pair in pairs for config in pair for key in restore_keys.keys_in(config)}
-    locks = await asyncio.to_thread(restore_keys.locks_on, encrypted_objects(snapshot), keys)
+    try:
+        locks = await asyncio.to_thread(restore_keys.locks_on, encrypted_objects(snapshot), keys)
+    except RefusedError as error:  # etcd's own tool may still read it, and may be the last hope.
+        fix = "Use another backup, or see for yourself that the saved config has its keys."
+        unknown = Finding("UnreadableData", "etcd", str(error), fix, waivable=True)
+        return {member.node: FilePlan(findings=(unknown,)) for member in restore.members}
     return {
         member.node: restore_keys.plan_keys(member, saved or present, locks)
         for member, (saved, present) in zip(restore.members, pairs, strict=True)
