@@ -15,6 +15,7 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/shellcheck --severity=warning .ci/run src/kubehop/*/shell/*.sh
 	$(BIN)/lint-imports
 
 test-logic: .venv/installed

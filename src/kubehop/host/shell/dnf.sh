@@ -1,4 +1,5 @@
 # dnf and rpm, as repository.sh and packages.sh use them. apt.sh has the same functions.
+# shellcheck disable=SC2046 # Lists of packages and files are split into words on purpose.
 TOOL=dnf KIND=rpm
 CACHED_AS=verified.rpm # A plain .rpm in the cache is an older kubehop's, and may be unsigned.
 EVERY=--all # What `installed` takes for all packages.
@@ -42,7 +43,7 @@ simulate() {
   grep -q '^Transaction Summary' simulated
 }
 download() {
-  absent= present=
+  absent='' present=''
   for each; do
     if [ "$(installed "${each%%=*}" | tr ' ' =)" = "$each" ]; then
       present="$present $each"

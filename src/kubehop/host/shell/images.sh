@@ -33,7 +33,7 @@ fetch_manifest() {
   proxies=$(tr '\0' '\n' 2>/dev/null <"/proc/$(containerd_pid)/environ")
   unset http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY
   while IFS= read -r pair; do
-    case ${pair%%=*} in *_proxy | *_PROXY) export "$pair" ;; esac
+    case ${pair%%=*} in *_proxy | *_PROXY) export "${pair?}" ;; esac
   done <<END
 $proxies
 END

@@ -2,6 +2,7 @@
 # job, each function may be cut off anywhere and run again.
 #
 # Inputs: packages/new lists NAME=VERSION, and packages/kubelet.path is there if the kubelet moves.
+# shellcheck disable=SC2046 # Lists of packages and files are split into words on purpose.
 CACHE=$HOME_DIR/packages
 LOCK_PATIENCE=600 # seconds, for another program's use of the package database
 
@@ -64,7 +65,7 @@ keep_kubelet() {
 # back the old kubelet in any case.
 install_packages() {
   note "installing $1 packages"
-  archives= failed=
+  archives='' failed=''
   for package in $(cat "packages/$1"); do
     if [ "$1" = new ] || [ -f "$(file_of "$package")" ]; then
       archives="$archives $(file_of "$package")"

@@ -195,7 +195,7 @@ converge() {
     systemctl reset-failed kubelet 2>/dev/null
     kubelet_started=$(date -u +%Y%m%d%H%M%S%3N)
     systemctl start kubelet
-    kubelet_latest= kubelet_starts=0
+    kubelet_latest='' kubelet_starts=0
     manner=firmly
   fi
   lay etcd 2>>report && await_pod etcd || return 1
