@@ -125,7 +125,13 @@ def load_all(text: str, source: str) -> list[Any]:
         return [item for item in yaml.load_all(text, _Loader) if item is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}, line {line}: {error.problem}. Correct the YAML.") from None
+        # An unquoted password that starts with `!` reads as a tag.
+        problem = re.sub(
+            r"(?<=the tag) '!.*",
+            " there (put text that starts with ! in quotes)",
+            str(error.problem),
+        )
+        raise InputError(f"{source}, line {line}: {problem}. Correct the YAML.") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise InputError(f"{source}, line {line}: {error.reason}. Correct the YAML.") from None

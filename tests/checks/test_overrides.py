@@ -11,6 +11,7 @@ from kubehop.config.schema import schema
 from kubehop.diff.kubelet_overrides import field_of, with_drop_ins
 from kubehop.model import layout
 from kubehop.model.steps import Swap
+from kubehop.plan.kubelet_certificate import serving_renewal
 from tests.plan.example import cluster, node_of, planned, steps, with_file, with_machine
 
 SMALL = cluster("cp2", "w1")
@@ -32,12 +33,38 @@ def messages(snapshot, **wanted):
     return [each.message for each in findings]
 
 
-@pytest.mark.parametrize("flags", [["--max-pods=50"], ["--max-pods", "50"]])
+@pytest.mark.parametrize("flags", [["--max-pods=50"], ["--max-pods", "50"], ["--max_pods=50"]])
 def test_a_flag_is_named_with_the_file_that_sets_it(flags):
     snapshot = with_flags(*flags, files={"/etc/kubernetes/kubelet.env": "ARGS=--max-pods=50"})
     [message] = messages(snapshot, maxPods=200)
     assert message.startswith("--max-pods in /etc/kubernetes/kubelet.env overrides maxPods")
     assert messages(snapshot, maxPods=50) == messages(snapshot, podsPerCore=9) == []
+
+
+@pytest.mark.parametrize(
+    ("flag", "same", "other"),
+    [
+        ("--kube-reserved=cpu=0.1,memory=1Gi", {"cpu": "100m", "memory": "1024Mi"}, {"cpu": "1"}),
+        ("--eviction-hard=memory.available<1Gi", {"memory.available": "1Gi"}, {}),
+        ("--cpu-cfs-quota-period=0.05s", "50ms", "5ms"),
+        ("--fail-swap-on=0", False, True),
+        ("--cluster-dns=10.0.0.1,10.0.0.2", ["10.0.0.1", "10.0.0.2"], ["10.0.0.1"]),
+    ],
+)
+def test_a_flag_that_says_the_same_overrides_nothing(flag, same, other):
+    [field] = field_of(flag.partition("=")[0])
+    assert [len(messages(with_flags(flag), **{field: each})) for each in (same, other)] == [0, 1]
+
+
+@pytest.mark.parametrize("text", ["", "# nothing", "maxPods: 1", "{"])
+def test_a_broken_drop_in_blocks_only_its_own_node(text):
+    [blocker] = planned(with_flags("--config-dir=/d", files={"/d/10.conf": text})).blockers
+    assert (blocker.check, blocker.subject) == ("RejectedSetting", "w1:/d/10.conf")
+
+
+def test_a_bare_switch_hands_the_serving_certificate_to_the_kubelet():
+    node = node_of(with_flags("--rotate-server-certificates", "--v=2"), "w1")
+    assert serving_renewal(node) == "the kubelet"
 
 
 def test_the_last_drop_in_counts():

@@ -74,7 +74,7 @@ def test_make_the_edits(lab):
     lab.kubectl("create", "secret", "generic", "sealed", "--from-literal=word=swordfish")
 
 
-def test_dropping_what_keeps_data_readable_needs_its_own_waiver(lab):
+def test_dropping_what_keeps_data_readable_is_refused(lab):
     """Without the stored data folder, and then with stale data in it."""
     ids = edit_ids(lab)
     assert blockers(lab, "--drop-edit", ids["volume etcd-data hostPath.path"]) == {"UnreadableData"}
@@ -82,7 +82,7 @@ def test_dropping_what_keeps_data_readable_needs_its_own_waiver(lab):
     lab.kubectl("create", "configmap", "after-the-copy")
     drop = ("--drop-edit", ids["--encryption-provider-config"])
     assert blockers(lab, *drop) == {"UnreadableData"}
-    kubehop(lab, "upgrade", "plan", "1.32.2", *drop, "--waive", "UnreadableData")
+    assert blockers(lab, *drop, "--waive", "UnreadableData") == {"UnreadableData"}
 
 
 def test_a_patch_that_replaces_the_command_is_refused(lab, tmp_path):

@@ -10,7 +10,7 @@ from kubehop import yamlio
 from kubehop.checks.encryption import check_encryption
 from kubehop.checks.hops import first_hops
 from kubehop.diff.flags import parse_flags, read_flags_file
-from kubehop.diff.kubelet_overrides import drop_ins
+from kubehop.diff.kubelet_overrides import drop_in_paths, drop_ins
 from kubehop.diff.pods import argv
 from kubehop.errors import InputError
 from kubehop.model import layout
@@ -49,6 +49,10 @@ def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Findi
             severity="blocker" if manifest else "warning",
             waivable=True,
         )
+    for path in sorted({*drop_in_paths(node)} - drop_ins(node).keys()):
+        message = "It cannot be read as a KubeletConfiguration, so the kubelet may not restart."
+        fix = "Correct it, or move it out of the kubelet's --config-dir."
+        yield Finding("RejectedSetting", f"{node.name}:{path}", message, fix, waivable=True)
     client = machine.certificates.get("kubelet.conf")
     if client and client.expires < snapshot.taken + timedelta(hours=1):
         yield Finding(
@@ -77,7 +81,7 @@ def not_loaded(node: Node) -> dict[str, str]:
         elif names := flags_not_running(argv(manifest, part), process.argv):
             found[layout.path_of(part)] = f"{part} runs with another {', '.join(names)}"
     if kubelet := machine.processes.get("kubelet"):
-        for path in (node.kubelet_config_path, *drop_ins(node)):
+        for path in (node.kubelet_config_path, *drop_in_paths(node)):
             if (config := machine.files.get(path)) and is_later(config.modified, kubelet):
                 found[path] = "it was saved after the kubelet started"
         if text := node.text(layout.KUBELET_FLAGS):

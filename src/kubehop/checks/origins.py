@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from kubehop.diff.kubelet_overrides import drop_ins
+from kubehop.diff.kubelet_overrides import drop_in_paths
 from kubehop.model import layout
 from kubehop.model.snapshot import Node
 
@@ -14,7 +14,7 @@ def kubelet_files(node: Node) -> dict[str, str]:
     """By path, what the kubelet's command line may be made of."""
     files = node.machine.files if node.machine else {}
     configs = {layout.KUBELET_CONFIG, layout.INSTANCE_CONFIG, node.kubelet_config_path}
-    configs |= drop_ins(node).keys()
+    configs |= set(drop_in_paths(node))
     return {
         path: file.text
         for path, file in files.items()
@@ -35,7 +35,7 @@ def naming(files: Mapping[str, str], word: str) -> list[str]:
 def kubelet_fix(node: Node, word: str) -> str:
     """For a flag or a gate on the kubelet's command line, or in a drop-in."""
     restart = "run `systemctl daemon-reload` and restart the kubelet"
-    texts = {path: node.text(path) or "" for path in drop_ins(node)}
+    texts = {path: node.text(path) or "" for path in drop_in_paths(node)}
     if paths := naming(kubelet_files(node) | texts, word):
         return f"Remove {word} from {' and '.join(paths)}, then {restart}."
     return f"Remove {word} where `systemctl cat kubelet` shows it, if anywhere, then {restart}."

@@ -1,5 +1,6 @@
 """Kubelet settings that would not take effect, because a flag or a drop-in outranks the file."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ from kubehop.checks.origins import kubelet_files, naming
 from kubehop.diff.kubelet_overrides import Override, overrides
 from kubehop.diff.merge import holds
 from kubehop.diff.shape import Path, overlap
+from kubehop.diff.units import normal_duration, normal_quantity
 from kubehop.model.difference import Difference
 from kubehop.model.finding import Finding
 from kubehop.model.layout import KUBELET
@@ -68,5 +70,16 @@ def _agrees(config: Document, override: Override) -> bool:
     value: Any = config
     for key in override.path:
         value = value.get(key) if isinstance(value, dict) else None
-    spelled = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    return spelled.lower() == str(override.value).lower()
+    return _same(value, override.value)
+
+
+def _same(value: Any, flag: str) -> bool:
+    """Whether a flag's text says what that value of the config file says."""
+    if isinstance(value, bool):
+        return value == (flag.lower() in ("1", "t", "true"))
+    if isinstance(value, list):
+        return list(map(str, value)) == flag.split(",")
+    if isinstance(value, dict):  # Such as `cpu=100m` and `memory.available<1Gi`.
+        entries = dict(re.findall(r"([^,=<\s]+)[=<]([^,]*)", flag))
+        return entries.keys() == value.keys() and all(_same(value[k], entries[k]) for k in value)
+    return any(spell(str(value)) == spell(flag) for spell in (normal_duration, normal_quantity))

@@ -14,6 +14,7 @@ from kubehop.cli.options import DEFAULTS, Offline, Options
 from kubehop.config import settings
 from kubehop.config.migrate import migrate as migrated
 from kubehop.config.validate import read_config
+from kubehop.diff.comments import line_name, with_comments
 from kubehop.diff.redact import redact_difference
 from kubehop.errors import InputError
 from kubehop.model.plan import Plan
@@ -228,7 +229,11 @@ def migrate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
     file
         kubeadm documents. The file is not changed.
     """
-    write(yamlio.dump(*migrated(read_config(yamlio.read_text(file), str(file)))))
+    text = yamlio.read_text(file)
+    rewrite = with_comments(yamlio.dump(*migrated(read_config(text, str(file)))), text)
+    # A comment whose line has moved, as into a list of arguments, goes to the end.
+    moved = (f"# At {line_name(comment.place)}:\n{comment.text}\n" for comment in rewrite.lost)
+    write("".join([rewrite.text, *moved]))
 
 
 def _read(run: Invocation) -> Snapshot:

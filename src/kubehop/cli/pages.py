@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
@@ -35,15 +36,18 @@ class Pages:
     limits: Limits = field(default_factory=Limits)
 
     @classmethod
-    def at(cls, html: Path | None, markdown: Path | None) -> "Pages":
+    def at(cls, html: Path | None, markdown: Path | None, out: Path | None = None) -> "Pages":
         """A bad path is refused now, not after hours of work."""
         asked: dict[Form, Path | None] = {"html": html, "md": markdown}
         paths = {form: path for form, path in asked.items() if path}
         for path in paths.values():
             if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
                 raise InputError(f"Cannot write {path}. Name a file in a folder that is yours.")
-        if html and markdown and html.resolve() == markdown.resolve():
-            raise InputError("--html and --markdown name one file. Give each its own.")
+        options = {"--html": html, "--markdown": markdown, "--out": out}
+        given = [(option, path.resolve()) for option, path in options.items() if path]
+        for (one, path), (other, other_path) in combinations(given, 2):
+            if path == other_path:
+                raise InputError(f"{one} and {other} name one file. Give each its own.")
         return cls(paths)
 
     def write(self, outcome: Outcome | None = None) -> None:

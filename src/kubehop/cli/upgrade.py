@@ -55,7 +55,7 @@ def plan(
     snapshot
         Work offline, from what `kubehop snapshot` saved.
     """
-    run, pages = Invocation(options), Pages.at(html, markdown)
+    run, pages = Invocation(options), Pages.at(html, markdown, out)
     pages.limits = limits = run.limits
     seen, made = planned(run, version, snapshot)
     run.report(made, [*plan_lines(made, limits), *verdict_lines(made)])
@@ -133,9 +133,10 @@ def apply(
         raise InputError("Give a version, such as 1.32.3, or --plan FILE.")
     if approve and not plan:
         raise InputError("--approve is for what goes beyond a saved plan. Add --plan FILE.")
-    if out and plan and out.resolve() == plan.resolve():
-        raise InputError("--out would replace the reviewed plan. Give it another file.")
-    run, pages = Invocation(options), Pages.at(html, markdown)
+    for option, path in (("--out", out), ("--html", html), ("--markdown", markdown)):
+        if path and plan and path.resolve() == plan.resolve():
+            raise InputError(f"{option} would replace the reviewed plan. Give it another file.")
+    run, pages = Invocation(options), Pages.at(html, markdown, out)
     saved = files.load_plan(plan) if plan else None
     request = request_within(run, saved, version) if saved else run.request(str(version))
     pages.limits = limits = run.limits

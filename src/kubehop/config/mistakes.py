@@ -13,6 +13,11 @@ from kubehop.errors import InputError
 Path = tuple[str | int, ...]
 
 _MAX_LISTED = 50
+_FREE_TEXT = {
+    *("extraArgs", "kubeletExtraArgs", "extraEnvs", "staticPodURLHeader"),
+    *("bootstrapTokens", "token", "tlsBootstrapToken", "certificateKey"),
+}
+"""The fields of the schemas that may hold a secret. A mistake there does not quote the value."""
 
 
 class Mistake(NamedTuple):
@@ -41,9 +46,9 @@ def mistakes(value: Any, shape: Shape, path: Path = ()) -> Iterator[Mistake]:
                 yield from mistakes(child, item, (*path, index))
         case Scalar() as scalar, _:
             if not scalar.accepts(value):
-                yield Mistake(path, _wrong_scalar(value, scalar))
+                yield Mistake(path, _wrong_scalar(value, scalar, path))
         case _:
-            yield Mistake(path, _wrong_collection(value, shape))
+            yield Mistake(path, _wrong_collection(value, shape, path))
 
 
 def unknown_field(name: str, record: Record) -> str:
@@ -89,8 +94,8 @@ def _in_record(value: dict[str, Any], record: Record, path: Path) -> Iterator[Mi
             yield Mistake(path, f"has no {name}. Add it.")
 
 
-def _wrong_scalar(value: object, scalar: Scalar) -> str:
-    problem = f"must be {scalar.expected}, not {_described(value)}."
+def _wrong_scalar(value: object, scalar: Scalar, path: Path) -> str:
+    problem = f"must be {scalar.expected}, not {_described(value, path)}."
     if isinstance(value, int | float) and scalar.accepts(str(value)):
         note = ": unquoted, 1.30 is the number 1.3" if isinstance(value, float) else ""
         return f"{problem} Put it in quotes{note}."
@@ -99,7 +104,7 @@ def _wrong_scalar(value: object, scalar: Scalar) -> str:
     return f"{problem} {suggest(str(value), scalar.choices)}".rstrip()
 
 
-def _wrong_collection(value: object, shape: Shape) -> str:
+def _wrong_collection(value: object, shape: Shape, path: Path) -> str:
     if shape is ARGUMENT_LIST and isinstance(value, dict):
         return (
             "is a map, as in v1beta3, but v1beta4 takes a list. "
@@ -113,15 +118,16 @@ def _wrong_collection(value: object, shape: Shape) -> str:
     expected = (
         "a list such as [a, b]" if isinstance(shape, ListOf) else "a map such as {key: value}"
     )
-    return f"must be {expected}, not {_described(value)}."
+    return f"must be {expected}, not {_described(value, path)}."
 
 
-def _described(value: object) -> str:
+def _described(value: object, path: Path) -> str:
+    may_quote = _FREE_TEXT.isdisjoint(path)
     match value:
         case bool():
             return f"the boolean {str(value).lower()}"
         case int() | float():
-            return f"the number {value}"
+            return f"the number {value}" if may_quote else "a number"
         case str():
-            return json.dumps(value[:100])
+            return json.dumps(value[:100]) if may_quote else "this text"
     return "a list" if isinstance(value, list) else "a map"

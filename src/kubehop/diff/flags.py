@@ -36,7 +36,8 @@ def parse_flags(argv: Sequence[str]) -> dict[str, list[str]]:
 def kubelet_flags(node: Node) -> dict[str, list[str]]:
     """Those that its kubelet runs with. Empty if none was seen running."""
     process = node.machine.processes.get("kubelet") if node.machine else None
-    return parse_flags(process.argv[1:]) if process else {}
+    flags = parse_flags(process.argv[1:]) if process else {}
+    return {name.replace("_", "-"): values for name, values in flags.items()}  # As it reads them.
 
 
 def is_flags_file(text: str) -> bool:

@@ -1,12 +1,14 @@
 """What outranks a kubelet's config file: the files of its --config-dir, and then its flags."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 from kubehop.config.schema import schema
 from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.shape import Path
+from kubehop.errors import InputError
 from kubehop.model.layout import KUBELET
 from kubehop.model.snapshot import Node, parsed
 from kubehop.model.value import Document
@@ -78,15 +80,21 @@ def field_of(flag: str) -> Path:
 
 
 def drop_ins(node: Node) -> dict[str, Document]:
-    """Return the files of --config-dir by path, in the order in which the kubelet merges them."""
+    """Return those drop-ins that can be read, by path."""
+    documents = {}
+    for path in drop_in_paths(node):
+        with suppress(InputError):
+            documents[path] = parsed(node.text(path) or "", path, "KubeletConfiguration")
+    return documents
+
+
+def drop_in_paths(node: Node) -> list[str]:
+    """List the files of --config-dir, in the order in which the kubelet merges them."""
     if not node.machine or not (folder := node.kubelet_flag("--config-dir")):
-        return {}
+        return []
     inside = f"{folder.rstrip('/')}/"
     paths = (p for p in node.machine.files if p.startswith(inside) and p.endswith(".conf"))
-    return {
-        path: parsed(node.machine.files[path].text, f"{node.name}:{path}", "KubeletConfiguration")
-        for path in sorted(paths, key=lambda path: path.split("/"))
-    }
+    return sorted(paths, key=lambda path: path.split("/"))
 
 
 def with_drop_ins(node: Node, config: Document | None = None) -> Document:

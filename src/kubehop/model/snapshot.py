@@ -55,10 +55,10 @@ class Node(Value, frozen=True):
         process = self.machine.processes.get("kubelet") if self.machine else None
         value = ""
         for word, following in pairwise([*process.argv, ""] if process else ()):
-            if word == name:
-                value = following
-            elif word.startswith(f"{name}="):
-                value = word.partition("=")[2]
+            flag, equals, attached = word.partition("=")
+            if flag.replace("_", "-") == name:
+                is_switch = not following or following.startswith("-")
+                value = attached if equals else "true" if is_switch else following
         return value
 
     @property

@@ -82,8 +82,8 @@ def _edit_says(edit: Edit) -> tuple[str, list[Line]]:
 
 def _says(label: str, old: object, new: object) -> tuple[str, list[Line]]:
     if _is_text(old, new):
-        changed = difflib.ndiff(str(old).splitlines(), str(new).splitlines())
-        shown = (line for line in changed if line[:1] in "+-")
+        diff = difflib.unified_diff(str(old).splitlines(), str(new).splitlines(), n=0)
+        shown = (f"{line[0]} {line[1:]}" for line in list(diff)[2:] if line[0] != "@")
         return label, [styled(f"        {line}", _STYLES[line[0]]) for line in shown]
     sides = [value(side) for side in (old, new) if side is not None]
     return f"{label}: {' -> '.join(sides)}", []

@@ -81,15 +81,19 @@ def _printable_json(value: object) -> bytes:
 
 
 def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Whole or not at all."""
+    """Replace a file whole or not at all. A link is followed, and a device or pipe written to."""
     try:
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".kubehop-", delete=False) as file:
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)
+            return
+        real = Path(os.path.realpath(path))
+        with tempfile.NamedTemporaryFile(dir=real.parent, prefix=".kubehop-", delete=False) as file:
             file.write(data)
             file.flush()
             os.fchmod(file.fileno(), mode)
             os.fsync(file.fileno())
         try:
-            os.replace(file.name, path)  # noqa: PTH105
+            os.replace(file.name, real)  # noqa: PTH105
         finally:
             Path(file.name).unlink(missing_ok=True)
     except OSError as error:

@@ -151,6 +151,8 @@ def _is_harmless(path: Path) -> bool:
     match path:
         case (*_, holder, _) if holder in _OPAQUE:
             return False
+        case (*_, "flexVolume", "options", _):
+            return False
         case (*_, holder, _) if holder in harmless("maps") and holder not in _FLAGS:
             return True
         case ("status", "conditions", _):

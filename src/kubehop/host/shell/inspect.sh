@@ -26,11 +26,11 @@ kubelet_config=/var/lib/kubelet/config.yaml drop_ins='' cert_dir=/var/lib/kubele
 for word in $(tr '\0' ' ' 2>/dev/null <"/proc/$(kubelet_pid)/cmdline"); do
   word=$option$word option=''
   case $word in
-    --root-dir | --config | --config-dir | --cert-dir) option=$word= ;;
-    --root-dir=*) PODS=${word#*=}/pods ;;
+    --root[-_]dir | --config | --config[-_]dir | --cert[-_]dir) option=$word= ;;
+    --root[-_]dir=*) PODS=${word#*=}/pods ;;
     --config=*) kubelet_config=${word#*=} ;;
-    --config-dir=*) drop_ins=${word#*=} ;;
-    --cert-dir=*) cert_dir=${word#*=} ;;
+    --config[-_]dir=*) drop_ins=${word#*=} ;;
+    --cert[-_]dir=*) cert_dir=${word#*=} ;;
   esac
 done
 
