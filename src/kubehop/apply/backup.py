@@ -22,7 +22,7 @@ from kubehop.model.snapshot import Node
 from kubehop.model.steps import Backup
 from kubehop.model.value import to_json
 from kubehop.observe.needed_files import with_needed_files
-from kubehop.observe.nodes import certificates_dir, gateways
+from kubehop.observe.nodes import gateways
 from kubehop.plan.needed_files import needs_of
 from kubehop.plan.pools import is_external
 from kubehop.plan.versions import running
@@ -49,7 +49,7 @@ async def back_up(run: Run, step: Backup) -> Path:
                 {path.name: _digest(path) for path in sorted(unfinished.iterdir())},
                 tuple(_whereabouts(run, node) for node in run.nodes.values()),
                 revision,
-                certificates_dir(run.snapshot),
+                run.snapshot.certificates_dir,
             )
             with _private(unfinished / INDEX) as file:
                 file.write(to_json(index))
@@ -80,7 +80,7 @@ async def _save_etcd(run: Run, node: Node, folder: Path) -> None:
 
 async def _save_files(run: Run, node: Node, folder: Path) -> None:
     host = run.access.host(node)
-    usual = await usual_files(host, certificates_dir(run.snapshot))
+    usual = await usual_files(host, run.snapshot.certificates_dir)
     files = await with_needed_files(usual, partial(needs_of, node), partial(whole_files, host))
     with (
         _private(folder / f"{node.name}.tar.gz") as file,

@@ -27,7 +27,7 @@ from kubehop.model.layout import APISERVER, ETCD
 from kubehop.model.route import Versions
 from kubehop.model.snapshot import Node
 from kubehop.model.steps import Swap
-from kubehop.observe.nodes import certificates_dir, gateways, probe, read_machine
+from kubehop.observe.nodes import gateways, probe, read_machine
 from kubehop.plan.endpoints import listening_on
 from kubehop.plan.versions import running
 
@@ -52,7 +52,7 @@ async def swap(run: Run, step: Swap) -> None:
         inputs["kubectl-folder"] = kubectl.rpartition("/")[0]
     if step.renew or step.reissue:
         kubeadm = await run.access.cache.find(host, node, step.version, "kubeadm")
-        cluster, pki = run.snapshot.cluster_configuration, certificates_dir(run.snapshot)
+        cluster, pki = run.snapshot.cluster_configuration, run.snapshot.certificates_dir
         inputs |= certify_inputs(kubeadm, cluster, pki, node, step)
     scripts = ["swap"]
     if step.packages:

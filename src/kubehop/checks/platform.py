@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.model.finding import Finding
 from kubehop.model.plan import Hop
@@ -55,7 +54,7 @@ def _runtime(node: Node, version: Version) -> Iterator[Finding]:
 
 def _uses_dockershim(node: Node) -> bool:
     """Under cri-dockerd, the runtime is called Docker too."""
-    return release(node.kubelet).dockershim and _flag(node, "--container-runtime") != "remote"
+    return release(node.kubelet).dockershim and node.kubelet_flag("--container-runtime") != "remote"
 
 
 def _kernel(node: Node, version: Version) -> Iterator[Finding]:
@@ -71,7 +70,7 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
     support = release(version).cgroup_v1
     source = f"{node.name}:{node.kubelet_config_path}"
     settings = with_drop_ins(node, parsed(config, source, "KubeletConfiguration") if config else {})
-    flag = _flag(node, "--fail-cgroupv1")
+    flag = node.kubelet_flag("--fail-cgroupv1")
     allowed = settings.get("failCgroupV1") is False or flag.lower() in ("false", "f", "0")
     fix = "Boot it with systemd.unified_cgroup_hierarchy=1."
     if support == "refused" and not allowed:
@@ -86,10 +85,6 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
     elif support != "supported":
         message = "It runs cgroup v1, which Kubernetes is phasing out."
         yield Finding("CgroupV1", node.name, message, fix, "warning", True, version)
-
-
-def _flag(node: Node, name: str) -> str:
-    return kubelet_flags(node).get(name, [""])[-1]
 
 
 def _leading_version(text: str) -> Version | None:

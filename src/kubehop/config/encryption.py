@@ -14,8 +14,8 @@ from kubehop.model.fingerprint import fingerprint
 from kubehop.model.value import Document
 
 _HEADER = re.compile(rb"k8s:enc:(\w+):v[12]:([^:]*):(.*)", re.DOTALL)
-_OBJECT_STARTS = (b"k8s\0", b'{"api')
-"""How a stored object begins, as protobuf and as JSON."""
+_OBJECT_STARTS = (b"k8s\0", b'{"api', b'{"kind', b"\xd9\xd9\xf7")
+"""How a stored object begins, as protobuf, JSON and CBOR."""
 
 
 class EncryptionConfig(NamedTuple):

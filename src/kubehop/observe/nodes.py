@@ -47,7 +47,7 @@ async def read_machine(
 ) -> Node:
     """Its files and processes alone."""
     host = access.host(node)
-    pki = certificates_dir(snapshot) if node.control_plane else DEFAULT_PKI
+    pki = snapshot.certificates_dir if node.control_plane else DEFAULT_PKI
     if for_plan and not node.control_plane:
         batch = Batch(host)
         machine, _ = await asyncio.gather(inspect(batch, pki), note_containerd(batch, node))
@@ -79,10 +79,6 @@ async def read_configz(api: Api, name: str) -> Document:
 
 def gateways(host: Host, node: Node) -> list[Gateway]:
     return [Gateway(host, *each) for each in etcd_access(manifests_of(node)).items()]
-
-
-def certificates_dir(snapshot: Snapshot) -> str:
-    return snapshot.certificates_dir
 
 
 async def _apiserver(host: Host, access: list[str]) -> ApiServer:

@@ -80,15 +80,18 @@ async def _plan_keys(access: Access, restore: Restore, snapshot: Path) -> dict[s
         return member.files.get(path), present.get(path)
 
     pairs = await concurrently(map(configs, restore.members))
-    keys = {key for pair in pairs for config in pair for key in restore_keys.keys_in(config)}
+    # Of two keys that cannot be told apart, a saved one is the likelier.
+    known = [restore_keys.keys_in(file) for files in zip(*pairs, strict=True) for file in files]
     try:
-        locks = await asyncio.to_thread(restore_keys.locks_on, encrypted_objects(snapshot), keys)
+        needed = await asyncio.to_thread(
+            restore_keys.keys_needed, encrypted_objects(snapshot), known
+        )
     except RefusedError as error:  # etcd's own tool may still read it, and may be the last hope.
         fix = "Use another backup, or see for yourself that the saved config has its keys."
         unknown = Finding("UnreadableData", "etcd", str(error), fix, waivable=True)
         return {member.node: FilePlan(findings=(unknown,)) for member in restore.members}
     return {
-        member.node: restore_keys.plan_keys(member, saved or present, locks)
+        member.node: restore_keys.plan_keys(member, saved or present, needed, known)
         for member, (saved, present) in zip(restore.members, pairs, strict=True)
     }
 
