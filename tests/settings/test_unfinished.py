@@ -8,6 +8,7 @@ import pytest
 from kubehop.config.settings import changes
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, SCHEDULER
+from kubehop.plan.certificates import plan_renewal
 from kubehop.plan.history import settings_of
 from kubehop.workflows.files import load_snapshot, save
 from tests.plan.example import blocking, cluster, node_of, planned, with_object, with_stored
@@ -189,6 +190,12 @@ def test_one_that_the_first_release_stored(kubehop, bench, config, command, valu
     config(command)
     assert set(bench.flag(SCHEDULER, "--leader-elect-retry-period")) == values
     assert len(titles(kubehop)) == (2 if command == "apply" else 1)
+
+
+def test_a_renewal_names_it_and_goes_on():
+    snapshot = with_object(cluster(), layout.HISTORY, json.loads(BEGUN.read_text()))
+    findings = plan_renewal(snapshot, waivers=()).findings
+    assert [each.severity for each in findings if each.check == "UnfinishedChange"] == ["warning"]
 
 
 def test_it_blocks_an_upgrade_but_not_a_hop_that_is_open(tmp_path):

@@ -21,6 +21,7 @@ from kubehop.model.value import Document
 from kubehop.plan.kubelet_certificate import renew_serving
 from kubehop.plan.readers import readers_note, readers_of_renewed
 from kubehop.plan.static_pods import in_swap_order
+from kubehop.plan.unfinished import check_unfinished
 from kubehop.plan.versions import require_one_version, stored_version
 
 NAMES = {
@@ -94,7 +95,7 @@ def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
         notes.append("Each kubelet that restarts makes a new self-signed serving certificate.")
     hops = (Hop(version, (*steps, *kubelets), (), tuple(dict.fromkeys(notes))),)
     request = Request(version, waivers=waivers)
-    findings += left_out
+    findings += [*left_out, *check_unfinished(snapshot, blocking=False)]
     findings += [*check_health(snapshot, blocking=True), *check_files(snapshot, hops)]
     return Plan(
         snapshot.uid,
