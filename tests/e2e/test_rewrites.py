@@ -18,6 +18,7 @@ SCHEDULER = layout.path_of(layout.SCHEDULER)
 FLAG = "--authentication-token-webhook-cache-ttl=90s"
 TICKET = "# do not remove, see ticket"
 BIG_NODE = "# this node is big"
+STORED = {layout.KUBEADM_CONFIG: "ClusterConfiguration", layout.SHARED_KUBELET_CONFIG: "kubelet"}
 
 
 @pytest.fixture(scope="module")
@@ -70,11 +71,19 @@ def edit_workers_kubelet(lab):
     wait_for(pending, seconds=120)
 
 
+def comment_stored(lab):
+    for key, entry in STORED.items():
+        text = replaced(real.get(lab, key)["data"][entry], "\nkind:", f"\n{TICKET}\nkind:")
+        patch = json.dumps({"data": {entry: text}})
+        lab.kubectl("patch", real.SYSTEM, key, "--type=merge", "--patch", patch)
+
+
 @pytest.fixture(scope="module")
 def upgraded(lab):
     """The edits' IDs from before, and how the run ended. Each test judges one thing."""
     edit_scheduler(lab)
     edit_workers_kubelet(lab)
+    comment_stored(lab)
     real.settle(lab)
     # The second value rewrites every kubelet's config, whatever becomes of the first.
     settings = ("kubelet.enforceNodeAllocatable=[]", "kubelet.containerLogMaxFiles=7")
@@ -111,6 +120,11 @@ def test_a_kubelet_configs_comment_stands_at_its_setting(lab, upgraded):
     text = read(lab, "w1", layout.KUBELET_CONFIG)
     assert "containerLogMaxFiles: 7" in text
     assert f"maxPods: 250  {BIG_NODE}" in text.splitlines()
+
+
+def test_the_comments_of_kubeadms_config_maps_stay(lab, upgraded):
+    for key, entry in STORED.items():
+        assert f"\n{TICKET}\nkind:" in real.get(lab, key)["data"][entry]
 
 
 def test_no_hard_eviction_stays_on_the_worker(lab, upgraded):

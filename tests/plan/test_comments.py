@@ -1,13 +1,13 @@
-"""What a plan does with the comments in a node's files."""
+"""What a plan does with the comments in a node's files and in kubeadm's ConfigMaps."""
 
 import pytest
 
 from kubehop import yamlio
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, KUBELET
-from kubehop.model.steps import Confirm, Swap
+from kubehop.model.steps import Confirm, Swap, Update
 from kubehop.plan.approval import beyond_saved
-from tests.plan.example import cluster, edited, node_of, planned, steps, with_file
+from tests.plan.example import cluster, edited, node_of, planned, steps, with_field, with_file
 from tests.plan.rehearsal import Rehearsal
 
 ISSUER = "    - --oidc-issuer-url=https://login.example.invalid\n"
@@ -50,6 +50,21 @@ def test_a_kubelet_config_keeps_its_comment_and_the_diff_names_the_one_that_goes
         ("comment at podsPerCore", None, "dropped"),
     ]
     assert "@@ podsPerCore @@\n-" in diffs[-1].unified
+
+
+def test_a_stored_comment_is_put_back_after_kubeadm_or_shown_as_lost():
+    snapshot, key = cluster("cp1"), layout.KUBEADM_CONFIG
+    text = snapshot.data(key)["ClusterConfiguration"].replace("\nkind:", "\n# ours\nkind:")
+    text += "controlPlaneEndpoints: none  # a typo, which kubeadm drops\n"
+    plan = planned(with_field(snapshot, key, "data|ClusterConfiguration", text))
+    [repair] = [step for step in steps(plan, Update) if step.key == key]
+    before, after = (side["data"]["ClusterConfiguration"] for side in (repair.before, repair.after))
+    assert after == before.replace("\nkind:", "\n# ours\nkind:") != before
+    last = [diff for diff in plan.hops[0].diffs if diff.target == key][-1]
+    assert (last.nodes, [c.label for c in last.changes]) == (
+        (),
+        ["comment at controlPlaneEndpoints"],
+    )
 
 
 def test_a_plan_made_part_way_writes_the_same_bytes(snapshot):

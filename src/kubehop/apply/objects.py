@@ -5,7 +5,9 @@ from http import HTTPStatus
 
 from kubehop import yamlio
 from kubehop.apply.context import Run
+from kubehop.diff.comments import with_comments
 from kubehop.diff.compare import compare
+from kubehop.diff.kinds import with_embedded_comments
 from kubehop.diff.merge import apply_edits
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api, ApiError
@@ -37,11 +39,12 @@ async def update(run: Run, step: Update) -> None:
 
 async def switch_addons(run: Run, step: SwitchAddons) -> None:
     def switched(config_map: Document) -> Document:
-        cluster = yamlio.load(config_map["data"]["ClusterConfiguration"], layout.KUBEADM_CONFIG)
+        text = config_map["data"]["ClusterConfiguration"]
+        cluster = yamlio.load(text, layout.KUBEADM_CONFIG)
         for section, disabled in step.disabled.items():
             rest = {k: v for k, v in (cluster.get(section) or {}).items() if k != "disabled"}
             cluster[section] = rest | ({"disabled": True} if disabled else {})
-        config_map["data"]["ClusterConfiguration"] = yamlio.dump(cluster)
+        config_map["data"]["ClusterConfiguration"] = with_comments(yamlio.dump(cluster), text).text
         return config_map
 
     await modify(run.access.api, layout.KUBEADM_CONFIG, switched)
@@ -106,6 +109,7 @@ async def write(api: Api, key: str, before: Document, after: Document) -> None:
         for other in compare(before, live):
             if other.path in planned and compare(apply_edits(live, changes), live):
                 raise RefusedError(f"{other.label} in {key} has changed since the plan was made.")
-        return apply_edits(live, changes)
+        commented, _ = with_embedded_comments(apply_edits(live, changes), after)
+        return commented
 
     await modify(api, key, changed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubehop import yamlio
-from kubehop.diff.comments import with_comments
+from kubehop.diff.comments import Comment, with_comments
 from kubehop.diff.configs import CONFIGS
 from kubehop.diff.objects import OBJECTS, api_object
 from kubehop.diff.shape import Record, Shape
@@ -62,3 +62,20 @@ def shape_of(*documents: Document) -> Shape:
     """The shape of the first document that names its kind. An empty document stands for none."""
     kind = next((str(document["kind"]) for document in documents if "kind" in document), "")
     return SHAPES.get(kind) or api_object()
+
+
+def with_embedded_comments(new: Document, old: Document) -> tuple[Document, tuple[Comment, ...]]:
+    """Add the comments of one ConfigMap's configurations to another's. Also returns those lost."""
+    if new.get("kind") != "ConfigMap":
+        return new, ()
+    texts, old_texts = new.get("data") or {}, old.get("data") or {}
+    rewrites = {
+        key: with_comments(texts[key], old_texts[key])
+        for key in EMBEDDED
+        if key in texts and key in old_texts
+    }
+    if not rewrites:
+        return new, ()
+    commented = texts | {key: rewrite.text for key, rewrite in rewrites.items()}
+    lost = tuple(comment for rewrite in rewrites.values() for comment in rewrite.lost)
+    return new | {"data": commented}, lost

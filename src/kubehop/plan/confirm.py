@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.checks.releases import MOOT_CHECKS
 from kubehop.config.empty_fields import empty_fields
+from kubehop.diff.kinds import with_embedded_comments
 from kubehop.diff.merge import apply_edits
 from kubehop.model import layout
 from kubehop.model.difference import Difference
@@ -178,10 +179,10 @@ def _rewrite_stored(hop: HopDraft, key: str) -> list[Update]:
     """Show kubeadm's rewrite of a ConfigMap. Returns the step that puts back what it leaves out."""
     old = hop.draft.documents.get((CLUSTER, key)) or _data_only(hop.draft.snapshot.objects[key])
     rendered = read_render(key, hop.made(CLUSTER, key).plain)
-    new, repairs = _data_only(rendered), []
+    new = rewritten = _data_only(rendered)
     if key == layout.KUBEADM_CONFIG:  # The render was made with both addons enabled.
         stored = yamlio.load(old["data"]["ClusterConfiguration"], key)
-        new = apply_edits(
+        new = rewritten = apply_edits(
             new,
             [
                 Difference(("data", "ClusterConfiguration", section, "disabled"), "", None, True)
@@ -191,11 +192,12 @@ def _rewrite_stored(hop: HopDraft, key: str) -> list[Update]:
         )
     elif empty := empty_fields(hop.draft.snapshot.kubelet_configuration):
         lost = [Difference(("data", "kubelet", name), "", None, empty[name]) for name in empty]
-        rewritten, new = new, apply_edits(new, lost)
-        repairs.append(Update(f"configmap/{rendered['metadata']['name']}", rewritten, new))
+        new = apply_edits(new, lost)
     hop.show(CLUSTER, key, old, new)
+    new, _ = with_embedded_comments(new, old)
     hop.draft.documents[CLUSTER, key] = new
-    return repairs
+    name = f"configmap/{rendered['metadata']['name']}"
+    return [Update(name, rewritten, new)] if new != rewritten else []
 
 
 def _data_only(config_map: Document) -> Document:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.diff.comments import with_comments
 from kubehop.diff.compare import compare
+from kubehop.diff.kinds import with_embedded_comments
 from kubehop.diff.patches import exact_patch
 from kubehop.diff.redact import redact_difference, redact_document
 from kubehop.diff.unified import unified
@@ -205,6 +206,9 @@ class HopDraft:
     def show(
         self, node: str, target: str, old: Document, new: Document, changes: Iterable[Change] = ()
     ) -> None:
+        new, lost = with_embedded_comments(new, old)
+        if lost:
+            self._lost_comments[target, lost] = [node]
         changes = tuple(changes) or Carried(new, [], []).changes(old, self.why)
         if changes and (key := (target, to_json(changes))) not in self._diffs:
             name = f"{node}/{target}" if node else target

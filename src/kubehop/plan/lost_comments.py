@@ -9,9 +9,10 @@ from kubehop.diff.comments import Comment, line_name
 from kubehop.diff.redact import redact_comment
 from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.plan import Change, Diff, Reason
+from kubehop.plan.edits import CLUSTER
 
 LostComments = dict[tuple[str, tuple[Comment, ...]], list[str]]
-"""By target and comments, the nodes that lose them."""
+"""By target and comments, the nodes that lose them, or CLUSTER for a ConfigMap."""
 
 
 @lru_cache(maxsize=512)
@@ -27,7 +28,11 @@ def with_lost_comments(diffs: Sequence[Diff], lost: LostComments, why: Reason) -
     """Add a diff for each loss, after the other changes to its file."""
     if not lost:
         return list(diffs)
-    position = {(diff.target, node): at for at, diff in enumerate(diffs) for node in diff.nodes}
+    position = {
+        (diff.target, node): at
+        for at, diff in enumerate(diffs)
+        for node in diff.nodes or (CLUSTER,)
+    }
     placed = list(enumerate(diffs))
     for (target, comments), nodes in lost.items():
         at = position.get((target, nodes[0]), len(diffs))
@@ -45,7 +50,9 @@ def _diff(
     why: Reason,
 ) -> Diff:
     """A comment goes for the same reason as its line. `reasons` has those, by the line's name."""
-    changes, unified = [], [f"--- a/{nodes[0]}/{target}", f"+++ b/{nodes[0]}/{target}"]
+    nodes = [node for node in nodes if node != CLUSTER]
+    file = "/".join([*nodes[:1], target])
+    changes, unified = [], [f"--- a/{file}", f"+++ b/{file}"]
     for comment in comments:
         name, text = line_name(comment.place), redact_comment(comment.text)
         reason = next((reasons[key] for key in comment.place if key in reasons), why)
