@@ -115,6 +115,12 @@ def test_a_saved_snapshot_gives_the_plan_that_the_cluster_gives(kubehop):
     assert beyond_saved(offline, planned(observed(seen))) == []
 
 
+def test_a_saved_snapshot_gives_the_same_json_as_the_cluster(kubehop):
+    save(Path("saved.json"), observed(with_variable("DB_PASSWORD", "hunter2")))
+    live = kubehop(f"{PLAN} -o json").json
+    assert kubehop("upgrade plan 1.32.3 --snapshot saved.json -o json").json == live
+
+
 def test_nothing_in_an_output_confirms_a_guess(kubehop):
     """Whoever has guessed the secret, and has the snapshot, can compute none of its traces."""
     real = observed(with_variable("DB_PASSWORD", "hunter2"))

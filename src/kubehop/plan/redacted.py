@@ -64,7 +64,7 @@ def remember_secrets(snapshot: Snapshot) -> None:
         read += [node.name, node.address, *node.labels.values()]
         if machine := node.machine:
             read += [*machine.files, *(redaction.argv(p.argv) for p in machine.processes.values())]
-            read += [redaction.file(file.text, path) for path, file in machine.files.items()]
+            read += [redaction.on_node(path, file).text for path, file in machine.files.items()]
     for text in set(_texts(read)):
         vault().declare_public(text)
 
@@ -95,6 +95,10 @@ class _Redaction:
         if isinstance(value, tuple):
             return tuple(self.of(item, field) for item in value)
         return value
+
+    def on_node(self, path: str, file: File) -> File:
+        digest = self._digest(file.text, path, file.digest)
+        return replace(file, text=self.file(file.text, path), digest=digest)
 
     def _text(self, text: str, field: str) -> str:
         if field in _NAMES:
@@ -127,6 +131,8 @@ class _Redaction:
                 return self.file(value, record.path)
             case Write(text=str(text)), "digest":
                 return self._digest(text, record.path, value)
+            case Write(), "expected" if value in vault().safe_digests:
+                return vault().safe_digests[value]
             case Send(text=str()), "text":
                 return hide(value)
             case Process(), "argv":
@@ -134,18 +140,16 @@ class _Redaction:
             case Snapshot(), "objects":
                 return {key: _object(document) for key, document in value.items()}
         if isinstance(value, dict) and any(isinstance(each, File) for each in value.values()):
-            return {path: self._on_node(path, file) for path, file in value.items()}
+            return {path: self.on_node(path, file) for path, file in value.items()}
         return _documents(value) if holds_documents else self.of(value, name)
 
-    def _on_node(self, path: str, file: File) -> File:
-        digest = self._digest(file.text, path, file.digest)
-        return replace(file, text=self.file(file.text, path), digest=digest)
-
     def _digest(self, text: str, path: str, real: str) -> str:
-        if (clean := self.file(text, path)) == text:
-            return real
-        vault().watch_for(real)
-        return hashlib.sha256(clean.encode(errors="replace")).hexdigest()
+        safe = real
+        if (clean := self.file(text, path)) != text:
+            vault().watch_for(real)
+            safe = hashlib.sha256(clean.encode(errors="replace")).hexdigest()
+        vault().safe_digests[real] = safe
+        return safe
 
 
 @cache

@@ -24,6 +24,8 @@ class Vault:
         """Random until a cluster or a snapshot is read."""
         self.shows_secrets = False
         """Whether a terminal gets the secrets in place of their markers."""
+        self.safe_digests: dict[str, str] = {}
+        """By the digest of each file that was seen, the digest of its redacted text."""
         self._by_marker: dict[str, str] = {}
         self._quotable: dict[str, bool] = {}
         """Whether each counts anywhere. A word such as `warning` does only as a quoted value."""
