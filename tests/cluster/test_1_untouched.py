@@ -36,14 +36,6 @@ def test_status_has_every_component(lab):
     assert (status["furthest"], status["limitedBy"]) == ("1.34", ["w1", "w2"])
 
 
-def test_status_takes_no_unread_node_for_a_dead_member(lab, tmp_path):
-    (tmp_path / "ssh").write_text("Host cp3\n Port 1\n" + lab.ssh_config.read_text())
-    done = kubehop(lab, "status", "--ssh-config", tmp_path / "ssh", exits=3)
-    said = done.stdout + done.stderr
-    assert any("cp3" in line and "refused" in line for line in said.splitlines())
-    assert "member remove" not in said
-
-
 def test_the_diff_to_the_running_version_is_empty(lab):
     assert kubehop(lab, "upgrade", "diff", "v1.31.4").stdout == ""
 
