@@ -14,7 +14,8 @@ from tests.real_cluster import kubehop
 pytestmark = pytest.mark.e2e
 
 LISTENS_AND_EXITS = """#!/bin/sh
-timeout 2 nc -ll -p 2379 -e sleep 9
+timeout 2 nc -ll -p 2379 -e true &
+timeout 2 nc -ll -p 2381 -e true
 echo "cannot open the data"
 exit 1
 """
