@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kubehop import yamlio
-from kubehop.errors import InputError
+from kubehop.diff.redact.documents import load_documents
 
 FORMAT1_MARKER = re.compile(r"redacted-[0-9a-f]{8}\b")
 
@@ -58,24 +58,15 @@ def format1_value(value: Any, path: Sequence[str] = ()) -> Any:
 def _redact_text(text: str) -> str:
     """Redact YAML, JSON or plain text. The layout is kept unless that would leave a secret in."""
     in_place = _redact_words(text)
-    documents = _documents(text)
+    documents = load_documents(text)
     if not documents:
         return in_place
     clean = [_redact_value(document) for document in documents]
-    if _documents(in_place) == clean:
+    if load_documents(in_place) == clean:
         return in_place
     if len(clean) == 1 and text.lstrip().startswith(("{", "[")):
         return json.dumps(clean[0], indent=2, default=str) + "\n"
     return yamlio.dump(*clean)
-
-
-def _documents(text: str) -> list[Any]:
-    """The mappings and lists that the text holds, or none if it is other text."""
-    try:
-        documents = yamlio.load_all(text, "text")
-    except InputError:
-        return []
-    return documents if all(isinstance(each, dict | list) for each in documents) else []
 
 
 def _redact_value(value: Any, name: str = "") -> Any:
