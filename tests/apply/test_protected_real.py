@@ -15,11 +15,11 @@ from tests.checks.staged_workloads import (  # noqa: F401
     CORE,
     NAMESPACE,
     asking,
+    controller,
     disruption_controller,
     hop,
     stage,
 )
-from tests.loopback import daemon
 from tests.real_api import api, real_api  # noqa: F401
 
 # ruff: noqa: F811
@@ -36,13 +36,7 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
 @pytest.fixture(scope="module")
 def job_controller(real_api, binaries, tmp_path_factory):
-    log = tmp_path_factory.mktemp("jobs") / "log"
-    command = [
-        binaries("1.32.3") / "kube-controller-manager",
-        f"--kubeconfig={real_api.kubeconfig}",
-        *("--controllers=job", "--leader-elect=false", "--secure-port=0"),
-    ]
-    with daemon(command, log, lambda: "Caches are synced for job" in log.read_text()):
+    with controller("job", real_api, binaries, tmp_path_factory.mktemp("jobs")):
         yield
 
 

@@ -33,16 +33,21 @@ def asking(**requests):
     return [{"name": "main", "image": "none", "resources": {"requests": requests}}]
 
 
-@pytest.fixture(scope="module")
-def disruption_controller(real_api, binaries, tmp_path_factory):
-    log = tmp_path_factory.mktemp("controller") / "log"
+def controller(name, real_api, binaries, folder, *flags):
+    """A real controller manager that runs only that controller."""
+    log = folder / "log"
     command = [
         binaries("1.32.3") / "kube-controller-manager",
         f"--kubeconfig={real_api.kubeconfig}",
-        *("--controllers=disruption", "--leader-elect=false", "--secure-port=0"),
-        *("--kube-api-qps=1000", "--kube-api-burst=1000"),
+        *(f"--controllers={name}", "--leader-elect=false", "--secure-port=0", *flags),
     ]
-    with daemon(command, log, lambda: "Caches are synced for disruption" in log.read_text()):
+    return daemon(command, log, lambda: f"Caches are synced for {name}" in log.read_text())
+
+
+@pytest.fixture(scope="module")
+def disruption_controller(real_api, binaries, tmp_path_factory):
+    fast = ("--kube-api-qps=1000", "--kube-api-burst=1000")
+    with controller("disruption", real_api, binaries, tmp_path_factory.mktemp("controller"), *fast):
         yield
 
 
