@@ -4,14 +4,14 @@ import asyncio
 import sys
 from pathlib import Path
 
-from kubehop.checks.obstacles import drain_obstacles, job_obstacles
+from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.kube.client import Api, connect
 from kubehop.kube.managers import owned_by_cluster_api
 from kubehop.kube.nodes import list_images
-from kubehop.model.snapshot import Snapshot
+from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.version import Version
-from kubehop.observe.api_clients import list_clients
 from kubehop.observe.cluster import read_api
+from kubehop.observe.hosts.api_clients import list_clients
 from kubehop.observe.usage import Search
 from kubehop.observe.workloads import read_workloads
 from kubehop.plan.status import status_of

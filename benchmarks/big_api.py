@@ -20,7 +20,7 @@ import httpx
 from benchmarks import meter
 from benchmarks.big_cluster import PODS_A_NODE, fill
 from benchmarks.limits import Limits
-from kubehop.lab import conda, rootfs
+from kubehop.lab.build import conda, rootfs
 from tests.loopback import daemon, free_ports, listening, node_program
 from tests.real_api import RealApi
 

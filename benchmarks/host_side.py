@@ -8,12 +8,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from kubehop.concurrently import concurrently
-from kubehop.host.ssh import Fleet, SshOptions
+from kubehop.host.ssh.fleet import Fleet, SshOptions
 from kubehop.host.transport import Host, Result
-from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.version import Version
+from kubehop.observe.hosts.environment import visit
 from kubehop.observe.nodes import read_node
-from kubehop.observe.surroundings import visit
 
 VERSION = Version.parse("1.32.3")
 IMAGES = {f"127.0.0.1:5000/{name}": VERSION for name in ("kube-proxy:v1.32.3", "pause:3.10")}

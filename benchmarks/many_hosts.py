@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from benchmarks import sshd_hosts
 from benchmarks.limits import Limits
 from kubehop.concurrently import WIDTH
-from kubehop.lab import conda, prerequisites, rootfs
+from kubehop.lab import prerequisites
+from kubehop.lab.build import conda, rootfs
 
 ANSIBLE = "ansible-core==2.18.6"
 # These namespaces have no names and no link to the machine's network, and end with the command.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.limits import Limits
-from kubehop.plan.scheduler import Outlook, Policy, Scheduler, Worker
+from kubehop.scheduling.scheduler import Outlook, Policy, Scheduler, Worker
 
 POLL = 2
 GRACE_PERIODS = (30, 60, 120, 300, 600)

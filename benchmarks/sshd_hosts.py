@@ -8,7 +8,7 @@ from pathlib import Path
 
 import asyncssh
 
-from kubehop.lab import conda, rootfs
+from kubehop.lab.build import conda, rootfs
 from kubehop.model import layout
 from tests.loopback import self_signed
 from tests.plan.example import cluster, node_of

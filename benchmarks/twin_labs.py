@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.limits import Limits
-from kubehop.lab import workload
 from kubehop.lab.bootstrap import install, wait_until_ready
 from kubehop.lab.cluster import Lab, Spec
-from kubehop.lab.probe import Probe
-from kubehop.lab.prober import ProbeResult
+from kubehop.lab.exercise import workload
+from kubehop.lab.exercise.probe import Probe
+from kubehop.lab.exercise.prober import ProbeResult
 from kubehop.lab.shell import wait_for
 from kubehop.lab.site import Site
 

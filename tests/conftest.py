@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from kubehop.lab import conda, prerequisites, rootfs
+from kubehop.lab import prerequisites
+from kubehop.lab.build import conda, rootfs
 
 LEFT_OUT = pytest.StashKey[list[pytest.Item]]()
 

@@ -1,6 +1,6 @@
 """The cluster of a well-known report, whose `kubeadm upgrade diff` showed its flags as removed."""
 
-from kubehop.lab import hand_edits
+from kubehop.lab.exercise import hand_edits
 from kubehop.model import layout
 from tests import real_cluster as real
 

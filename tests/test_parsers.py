@@ -7,19 +7,19 @@ from pathlib import Path
 import pytest
 
 from kubehop import yamlio
-from kubehop.cli.options_file import read_options
-from kubehop.config.corefile import corefile_problem, is_corefile
+from kubehop.cli.options.file import read_options
+from kubehop.config.documents.corefile import corefile_problem, is_corefile
 from kubehop.config.settings import assign, lookup, unset
-from kubehop.diff.flags import parse_flags, read_flags_file, without_flags
+from kubehop.diff.shapes.flags import parse_flags, read_flags_file, without_flags
 from kubehop.errors import InputError, KubehopError
-from kubehop.host.inventory import read_inventory
-from kubehop.host.ssh_config import SshConfig
-from kubehop.host.ssh_route import route_to_node
-from kubehop.kube.kubeconfig import read_kubeconfig
+from kubehop.host.inventory.reader import read_inventory
+from kubehop.host.ssh.config import SshConfig
+from kubehop.host.ssh.route import route_to_node
+from kubehop.kube.connection.kubeconfig import read_kubeconfig
 from kubehop.kube.node_list import read_nodes
 from kubehop.model import selector
 from kubehop.model.version import Version
-from kubehop.plan.history import settings_of
+from kubehop.plan.settings.history import settings_of
 from tests.plan.example import cluster
 
 ROUNDS = 400

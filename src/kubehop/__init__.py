@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kubehop.api import apply_upgrade, get_drift, get_status, plan_upgrade
     from kubehop.errors import InputError, KubehopError, PartialError, PausedError, RefusedError
     from kubehop.model.events import Event
-    from kubehop.model.limits import Limits
-    from kubehop.model.plan import Plan
-    from kubehop.model.request import Pool, Request, Skip
+    from kubehop.model.planning.limits import Limits
+    from kubehop.model.planning.plan import Plan
+    from kubehop.model.planning.request import Pool, Request, Skip
     from kubehop.model.status import Drift, Status
     from kubehop.model.version import Version
-    from kubehop.workflows.api import apply_upgrade, get_drift, get_status, plan_upgrade
-    from kubehop.workflows.cluster import Connection
+    from kubehop.observe.connection import Connection
 
 __all__ = [
     "Connection",
@@ -39,8 +39,13 @@ __all__ = [
     "plan_upgrade",
 ]
 _HOMES = (
-    *("errors", "model.version", "model.request", "model.events", "model.plan", "model.status"),
-    "workflows.api",
+    "errors",
+    "model.version",
+    "model.planning.request",
+    "model.events",
+    "model.planning.plan",
+    "model.status",
+    "api",
 )
 
 

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from kubehop.checks.drains import check_drains
+from kubehop.checks.workloads.drains import check_drains
 from kubehop.kube.client import ApiError
-from kubehop.model.plan import Hop
-from kubehop.model.steps import Confirm, Kubeadm, Roll
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Confirm, Kubeadm, Roll
 from kubehop.observe.workloads import read_obstacles
 from tests.loopback import daemon
 from tests.plan.example import NEW, cluster

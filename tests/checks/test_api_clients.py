@@ -3,7 +3,7 @@
 import pytest
 
 from kubehop.kube.nodes import list_images, list_nodes
-from kubehop.observe.api_clients import list_clients, names_on, resolved
+from kubehop.observe.hosts.api_clients import list_clients, names_on, resolved
 from tests.plan.example import cluster, node_of
 from tests.real_api import api, real_api  # noqa: F401
 

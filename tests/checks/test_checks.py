@@ -3,17 +3,17 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from kubehop.checks.drains import check_drains
 from kubehop.checks.files import check_files, flags_not_running
 from kubehop.checks.health import check_health, require_control_plane
 from kubehop.checks.waivers import settle
+from kubehop.checks.workloads.drains import check_drains
 from kubehop.errors import RefusedError
 from kubehop.model import layout
-from kubehop.model.finding import Finding
-from kubehop.model.plan import Hop
-from kubehop.model.request import Request
-from kubehop.model.steps import Roll, Swap
-from kubehop.model.workloads import Obstacle
+from kubehop.model.cluster.workloads import Obstacle
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.steps import Roll, Swap
 from tests.plan.example import NEW, cluster, node_of, with_file, with_machine, with_node
 
 WHOLE = cluster()

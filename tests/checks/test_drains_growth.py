@@ -3,8 +3,17 @@
 import cProfile
 from collections import Counter
 
-from kubehop.checks.obstacles import drain_obstacles
-from kubehop.model.workloads import Apart, Budget, Pod, Requirement, Room, Rules, Term, Workloads
+from kubehop.checks.workloads.obstacles import drain_obstacles
+from kubehop.model.cluster.workloads import (
+    Apart,
+    Budget,
+    Pod,
+    Requirement,
+    Room,
+    Rules,
+    Term,
+    Workloads,
+)
 
 HOSTNAME = "kubernetes.io/hostname"
 

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from kubehop import yamlio
-from kubehop.apply.drain import drain
 from kubehop.errors import PausedError
 from kubehop.kube.client import connect
-from kubehop.lab import workload
+from kubehop.lab.exercise import workload
 from kubehop.lab.files import render
-from kubehop.model.snapshot import CORDON_MARK
+from kubehop.model.cluster.snapshot import CORDON_MARK
 from kubehop.model.version import Version
+from kubehop.steps.workers.drain import drain
 from tests.checks.staged_workloads import (  # noqa: F401
     CONTROL_PLANE,
     CORE,

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from kubehop.checks.encryption import check_encryption, resources_at_risk
 from kubehop.config.encryption import read_encryption_config, written_with
 from kubehop.errors import InputError
-from kubehop.model.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys
+from kubehop.model.cluster.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys
 from kubehop.model.layout import APISERVER
-from kubehop.model.plan import Hop
-from kubehop.model.steps import Swap
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Swap
 from tests.plan.example import OLD as VERSION
 from tests.plan.example import cluster
 

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubehop.apply import confirm
 from kubehop.errors import RefusedError
 from kubehop.model import layout
-from kubehop.model.steps import Kubeadm
+from kubehop.model.planning.steps import Kubeadm
+from kubehop.steps import confirm
 from tests.plan.example import NEW, cluster, planned, with_manifest
 
 LATE = "[ERROR CreateJob]: Job 'upgrade-health-check' did not complete in 15s"

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from kubehop.checks.etcd import check_etcd
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health
-from kubehop.checks.hosts import check_hosts
+from kubehop.checks.hosts.environment import check_hosts
+from kubehop.files.saved import load_snapshot, save
 from kubehop.model import layout
-from kubehop.model.machine import EtcdPeer
-from kubehop.model.plan import Hop
-from kubehop.model.steps import Kubeadm, Swap, Write
-from kubehop.model.surroundings import ApiClient, Disk, HostFacts, Image, Surroundings
+from kubehop.model.cluster.environment import ApiClient, Disk, HostFacts, Image, Surroundings
+from kubehop.model.cluster.machine import EtcdPeer
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Kubeadm, Swap, Write
 from kubehop.model.version import Version
-from kubehop.plan.images import needed_images
-from kubehop.workflows.files import load_snapshot, save
+from kubehop.plan.upgrade.images import needed_images
 from tests.plan.example import (
     NEW,
     cluster,

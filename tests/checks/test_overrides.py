@@ -6,12 +6,12 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from kubehop.checks.overrides import check_overrides, list_overridden
+from kubehop.checks.settings.overrides import check_overrides, list_overridden
 from kubehop.config.schema import schema
 from kubehop.diff.kubelet_overrides import field_of, with_drop_ins
 from kubehop.model import layout
-from kubehop.model.steps import Swap
-from kubehop.plan.kubelet_certificate import serving_renewal
+from kubehop.model.planning.steps import Swap
+from kubehop.plan.nodes.kubelet_certificate import serving_renewal
 from tests.plan.example import cluster, node_of, planned, steps, with_file, with_machine
 
 SMALL = cluster("cp2", "w1")

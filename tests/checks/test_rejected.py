@@ -7,18 +7,18 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop import yamlio
-from kubehop.checks.rejected import check_rejected
+from kubehop.checks.settings.rejected import check_rejected
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Proof
 from kubehop.model.layout import APISERVER, SCHEDULER
-from kubehop.model.plan import Hop
-from kubehop.model.request import Request
-from kubehop.model.snapshot import Proof
-from kubehop.model.steps import Confirm, Swap, Update
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.steps import Confirm, Swap, Update
 from kubehop.model.version import Version
-from kubehop.observe.proofs import prove
-from kubehop.plan.draft import Draft, HopDraft
-from kubehop.plan.rejections import guard_flags, guard_gates
-from kubehop.plan.upgrade import draft_upgrade
+from kubehop.observe.binaries import prove
+from kubehop.plan.builder import Draft, HopDraft
+from kubehop.plan.nodes.rejections import guard_flags, guard_gates
+from kubehop.plan.upgrade.planner import draft_upgrade
 from tests.checks.this_machine import ThisMachine
 from tests.plan.example import (
     NEW,

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from kubehop.checks.drains import NEVER_MET, OVERLAP
-from kubehop.model.workloads import Obstacle
+from kubehop.checks.workloads.drains import NEVER_MET, OVERLAP
+from kubehop.model.cluster.workloads import Obstacle
 from tests.plan.example import cluster, planned, with_node
 
 

@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from kubehop.checks.usage import check_usage
+from kubehop.checks.workloads.usage import check_usage
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.kube import helm
 from kubehop.kube.client import connect
+from kubehop.model.cluster.usage import Requested, Usage
 from kubehop.model.layout import ROLES
-from kubehop.model.plan import Hop
-from kubehop.model.steps import Confirm
-from kubehop.model.usage import Requested, Usage
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Confirm
 from kubehop.model.value import from_json, to_json
 from kubehop.model.version import Version
 from kubehop.observe.usage import Search, read_requested, read_usage

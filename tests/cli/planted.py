@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Objection
 from kubehop.model.layout import APISERVER, SCHEDULER
-from kubehop.model.snapshot import Objection
-from kubehop.plan.edits import stamp_of
-from kubehop.plan.history import Revision, record, settings_of
+from kubehop.plan.edits.find import stamp_of
+from kubehop.plan.settings.history import Revision, record, settings_of
 from tests.plan.example import (
     NEW,
     cluster,

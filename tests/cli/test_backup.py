@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from kubehop.apply.backup_folder import superseded, verify
-from kubehop.cli import backup
-from kubehop.cli.options import Options
+from kubehop.cli.commands import backup
+from kubehop.cli.options.shared import Options
 from kubehop.errors import InputError, RefusedError
+from kubehop.files.backup_folder import superseded, verify
 from kubehop.model.records import BackupIndex
 from kubehop.model.value import to_json
 from tests.loopback import daemon, free_ports, listening, node_program

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from kubehop.config.settings import lookup
-from kubehop.plan.history import settings_of
-from kubehop.workflows.declaration import read_declaration
+from kubehop.files.declaration import read_declaration
+from kubehop.plan.settings.history import settings_of
 from tests.plan.example import cluster
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kubehop.host.mirror import Mirror
+from kubehop.host.mirror.client import Mirror
 from kubehop.kubeadm.images import local_architecture
 from kubehop.model.version import Version
 from tests.loopback import http_server

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from kubehop.engine.execute import require_unblocked
 from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.events import Event
-from kubehop.model.finding import Finding
+from kubehop.model.planning.finding import Finding
 from kubehop.model.value import to_json
 from kubehop.report.progress import Progress
-from kubehop.workflows.execute import require_unblocked
 from tests.plan.example import cluster, edited, with_file
 
 PLAN = "upgrade plan 1.32.3 --snapshot s.json"

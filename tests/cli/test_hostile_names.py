@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from kubehop.files.saved import save
 from kubehop.model.layout import APISERVER
 from kubehop.model.value import to_json
-from kubehop.workflows.files import save
 from tests.plan.example import cluster, edited, node_of, with_node
 
 EVIL = "[red]seen\x1b]0;x\a\x9b2J\r$(id)/../x"

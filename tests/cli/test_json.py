@@ -10,16 +10,16 @@ import pytest
 
 from kubehop.cli.app import commands, tree
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.shapes import NO_JSON, SHAPES
+from kubehop.cli.json_output import NO_JSON, SHAPES
+from kubehop.goals.reconcile.goal import Preview
 from kubehop.lab import prerequisites
 from kubehop.lab.cluster import Lab
 from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
 from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus
 from kubehop.model.value import from_json, to_json
-from kubehop.plan.history import Revision, settings_of
+from kubehop.plan.settings.history import Revision, settings_of
 from kubehop.plan.status import status_of
-from kubehop.workflows.fetch import Fetched
-from kubehop.workflows.reconcile import Preview
+from kubehop.queries.fetch import Fetched
 from tests.cli.test_backup import saved
 from tests.cli.test_commands import CONFIG, NEW, NODES, OLD
 from tests.plan import example
@@ -83,10 +83,10 @@ def surroundings(kubehop, monkeypatch, tmp_path):
     revision = Revision(1, NOW.isoformat(), "ops", "set", "", settings, settings, {})
     lab = SimpleNamespace(kubeconfig=Path("k"), ssh_config=Path("s"), binaries_url="b")
     monkeypatch.setenv("VISUAL", "true")
-    monkeypatch.setattr("kubehop.cli.config.history_of", lambda _: [revision])
-    monkeypatch.setattr("kubehop.plan.goal.history_of", lambda _: [revision])
-    monkeypatch.setattr("kubehop.cli.backup.trusted_by", lambda *_: None)
-    monkeypatch.setattr("kubehop.cli.backup.left_to_do", lambda _: ["Join w3 again."])
+    monkeypatch.setattr("kubehop.cli.commands.config.history_of", lambda _: [revision])
+    monkeypatch.setattr("kubehop.plan.settings.request.history_of", lambda _: [revision])
+    monkeypatch.setattr("kubehop.cli.commands.backup.trusted_by", lambda *_: None)
+    monkeypatch.setattr("kubehop.cli.commands.backup.left_to_do", lambda _: ["Join w3 again."])
     monkeypatch.setattr(prerequisites, "obstacles", list)
     monkeypatch.setattr(Lab, "up", lambda _: lab)
     monkeypatch.setattr(Lab, "down", lambda: None)

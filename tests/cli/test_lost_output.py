@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kubehop.workflows.files import load_plan
+from kubehop.files.saved import load_plan
 
 PLAN = "upgrade plan 1.32.3 --snapshot s.json"
 
@@ -17,10 +17,11 @@ PLAN = "upgrade plan 1.32.3 --snapshot s.json"
 ONE_STEP = """
 import asyncio, sys
 from pathlib import Path
-from kubehop.apply.context import Run
-from kubehop.cli import main, upgrade as command
-from kubehop.workflows.files import load_snapshot
-from kubehop.workflows.survey import plan_offline
+from kubehop.steps.context import Run
+from kubehop.cli import main
+from kubehop.cli.commands import upgrade as command
+from kubehop.files.saved import load_snapshot
+from kubehop.goals.upgrade.planning import plan_offline
 
 async def upgrade(access, request, patches, limits, approve, interrupt):
     snapshot = load_snapshot(Path("s.json"))

@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from kubehop.cli.pages import Pages
 from kubehop.errors import PartialError
+from kubehop.files.saved import load_plan
 from kubehop.model.events import Event
-from kubehop.model.finding import Finding
+from kubehop.model.planning.finding import Finding
 from kubehop.report.progress import Progress
-from kubehop.workflows.files import load_plan
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
 

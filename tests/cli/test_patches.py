@@ -6,7 +6,7 @@ import pytest
 
 from kubehop import yamlio
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options import Options
+from kubehop.cli.options.shared import Options
 from tests.real_kubeadm import cluster_configuration, render
 
 PLAN = "upgrade plan 1.32.3 --snapshot s.json --patches patches"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kubehop.checks.drains import CHECKS
+from kubehop.checks.workloads.drains import CHECKS
 from kubehop.cli.reference import checks_page, pages
 
 ROOT = Path(__file__).parents[2]

@@ -5,15 +5,15 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options import Options
+from kubehop.cli.options.shared import Options
 from kubehop.cli.saved_plan import keep_approval, news_lines, request_within
 from kubehop.errors import InputError, RefusedError
+from kubehop.files.saved import load_plan
 from kubehop.model.layout import SCHEDULER
-from kubehop.model.request import Request
-from kubehop.model.route import Route, RouteStep
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.route import Route, RouteStep
 from kubehop.model.version import Version
 from kubehop.report.plan import route_lines
-from kubehop.workflows.files import load_plan
 from tests.plan.example import cluster, planned, with_flags
 
 ONE = cluster("cp2", "w2")

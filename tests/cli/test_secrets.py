@@ -13,22 +13,22 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from kubehop.apply.context import Run
-from kubehop.apply.log import logged
-from kubehop.apply.record import on_record
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options import Options
+from kubehop.cli.options.shared import Options
 from kubehop.cli.saved_plan import keep_approval, request_within
+from kubehop.engine.log import logged
+from kubehop.engine.record import on_record
 from kubehop.errors import InputError, PartialError
+from kubehop.files.saved import load_plan, load_snapshot, save
 from kubehop.model import layout
 from kubehop.model.events import Event
 from kubehop.model.layout import APISERVER, SCHEDULER
-from kubehop.model.limits import Limits
-from kubehop.model.request import Pool
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.request import Pool
 from kubehop.model.value import to_json
 from kubehop.plan.approval import beyond_saved
-from kubehop.plan.drift import drift_of
-from kubehop.workflows.files import load_plan, load_snapshot, save
+from kubehop.plan.edits.drift import drift_of
+from kubehop.steps.context import Run
 from tests.cli.planted import Planted
 from tests.plan.example import cluster, edited, node_of, planned, with_field, with_flags
 

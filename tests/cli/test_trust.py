@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from kubehop.files.saved import save
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Proof
 from kubehop.model.layout import APISERVER
-from kubehop.model.snapshot import Proof
 from kubehop.model.value import to_json
-from kubehop.workflows.files import save
 from tests.plan.example import NEW, cluster, edited, node_of, planned, with_file, with_flags
 
 ONE = cluster("cp2")

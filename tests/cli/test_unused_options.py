@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kubehop.cli.app import commands, tree
 from kubehop.cli.invocation import Invocation
-from kubehop.model.steps import Roll, Swap
+from kubehop.model.planning.steps import Roll, Swap
 from tests.plan.example import NEW, cluster, planned
 
 NO_CLUSTER = "no-kubeconfig"  # Named by the error of a command that has accepted its options.
@@ -69,7 +69,7 @@ def test_a_harmless_one_is_accepted(kubehop, line):
 
 
 def test_the_tables_name_real_commands():
-    from kubehop.cli import unused
+    from kubehop.cli.options import unused
 
     known = {" ".join(words) for words in commands(tree())} | {"drift --adopt"}
     assert unused._ACTS.keys() | unused._LOOKS.keys() <= known
@@ -86,7 +86,7 @@ def test_the_files_options_fail_no_command_and_are_named(kubehop):
 def test_the_files_selector_narrows_a_change_openly(kubehop, monkeypatch):
     selectors = []
     monkeypatch.setattr(
-        "kubehop.cli.config._change", lambda _, goal, *__: selectors.append(goal.selector)
+        "kubehop.cli.commands.config._change", lambda _, goal, *__: selectors.append(goal.selector)
     )
     Path("kubehop.yaml").write_text("selector: a=b\n")
     assert "limits this to the kubelets with a=b" in kubehop("config set kubelet.maxPods=9").err
@@ -112,9 +112,9 @@ RESTART = Swap("cp2", NEW, (), restart=("kube-apiserver",))
 UNDRAINED = Roll("w2", None, False, Swap("w2", NEW, (), kubelet=NEW), False)
 DRAINED = replace(UNDRAINED, drain=True, uncordon=True)
 WORKFLOWS = {
-    "config set kubelet.maxPods=9": "kubehop.cli.config.reconfigure",
-    "certs renew": "kubehop.cli.certs.renew_certificates",
-    "upgrade apply 1.32.3": "kubehop.cli.upgrade.upgrade",
+    "config set kubelet.maxPods=9": "kubehop.cli.commands.config.reconfigure",
+    "certs renew": "kubehop.cli.commands.certs.renew_certificates",
+    "upgrade apply 1.32.3": "kubehop.cli.commands.upgrade.upgrade",
 }
 
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubehop.lab import hand_edits, workload
-from kubehop.lab.probe import Probe
+from kubehop.lab.exercise import hand_edits, workload
+from kubehop.lab.exercise.probe import Probe
 from tests import real_cluster as real
 from tests import reported_case
 from tests.real_cluster import as_json, kubehop

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from kubehop.config.convert import convert
+from kubehop.config.documents.validate import read_config
 from kubehop.config.settings import Settings
-from kubehop.config.validate import read_config
 
 RECORDED = Path(__file__).parents[1] / "recorded" / "cluster-1.31.4" / "api"
 

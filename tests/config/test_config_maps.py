@@ -3,9 +3,9 @@
 import pytest
 
 from kubehop import yamlio
-from kubehop.config.migrate import migrate
+from kubehop.config.documents.migrate import migrate
+from kubehop.config.documents.validate import read_config
 from kubehop.config.settings import changes, overlay
-from kubehop.config.validate import read_config
 from kubehop.errors import InputError
 
 COREFILE = ".:53 {\n    whoami\n}\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from kubehop.config.effects import effects
+from kubehop.config.changes.effects import effects
 from kubehop.config.settings import assign, changes, overlay, unset
 
 FLAG = "apiServer.extraArgs."

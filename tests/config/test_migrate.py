@@ -4,8 +4,8 @@ import pytest
 
 from kubehop import yamlio
 from kubehop.config.convert import convert
-from kubehop.config.migrate import migrate
-from kubehop.config.validate import read_config
+from kubehop.config.documents.migrate import migrate
+from kubehop.config.documents.validate import read_config
 
 OLD = """
 apiVersion: kubeadm.k8s.io/v1beta3

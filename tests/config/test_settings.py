@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kubehop.config.effects import effects
+from kubehop.config.changes.effects import effects
 from kubehop.config.files import with_mounts
 from kubehop.config.settings import (
     assign,

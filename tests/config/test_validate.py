@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from kubehop import yamlio
+from kubehop.config.documents.validate import read_config
 from kubehop.config.schema import ListOf, MapOf, Record, schema, since
 from kubehop.config.settings import lookup
-from kubehop.config.validate import read_config
 from kubehop.errors import InputError
 
 RENDERS = Path(__file__).parents[1] / "recorded" / "renders"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kubehop import yamlio
-from kubehop.diff.adopt import Place, adopt
+from kubehop.diff.adopt.store import Place, adopt
 from kubehop.diff.compare import compare
 from tests.diff.recorded import CLUSTER, add_mount, main, read, with_flags
 from tests.real_kubeadm import cluster_configuration

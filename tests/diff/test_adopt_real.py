@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubehop import yamlio
-from kubehop.diff.adopt import Place, adopt
+from kubehop.diff.adopt.store import Place, adopt
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
 from tests.diff.hand_edits import edited, seeded

@@ -1,6 +1,6 @@
 import pytest
 
-from kubehop.diff.flags import parse_flags, read_flags_file, without_flags
+from kubehop.diff.shapes.flags import parse_flags, read_flags_file, without_flags
 from kubehop.errors import InputError
 from tests.diff.recorded import CLUSTER
 

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from kubehop.diff.compare import compare
-from kubehop.diff.flags import read_flags_file
 from kubehop.diff.redact import (
     redact,
     redact_difference,
@@ -13,6 +12,7 @@ from kubehop.diff.redact import (
     redact_patch,
 )
 from kubehop.diff.redact.vault import MARKER, hide, open_vault, vault
+from kubehop.diff.shapes.flags import read_flags_file
 from kubehop.model import layout
 from tests.diff.recorded import CLUSTER, main, manifest, with_flags
 

@@ -13,8 +13,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from kubehop.lab import hand_edits, workload
 from kubehop.lab.cluster import Spec
+from kubehop.lab.exercise import hand_edits, workload
 from kubehop.model import layout
 from tests import real_cluster as real
 from tests.e2e.pinned_pod import pin_a_pod, unpin

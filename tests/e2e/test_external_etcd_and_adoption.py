@@ -2,9 +2,9 @@
 
 import pytest
 
-from kubehop.lab import hand_edits
 from kubehop.lab.cluster import Spec
-from kubehop.lab.hand_edits import add_flags, await_flag, edit_file
+from kubehop.lab.exercise import hand_edits
+from kubehop.lab.exercise.hand_edits import add_flags, await_flag, edit_file
 from kubehop.model import layout
 from tests import real_cluster as real
 from tests import reported_case

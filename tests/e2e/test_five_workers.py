@@ -7,10 +7,10 @@ from itertools import accumulate
 
 import pytest
 
-from kubehop.apply.taint import KEY
-from kubehop.lab import workload
 from kubehop.lab.cluster import Spec
+from kubehop.lab.exercise import workload
 from kubehop.lab.shell import wait_for
+from kubehop.steps.workers.taint import KEY
 from tests import real_cluster as real
 from tests.e2e.pinned_pod import pin_a_pod, unpin
 from tests.real_cluster import kubehop

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from kubehop.lab.build.oci import ImageStore
 from kubehop.lab.cluster import Spec
-from kubehop.lab.oci import ImageStore
 from kubehop.model import layout
 from tests import real_cluster as real
 from tests.faults.mishaps import at_its_question

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kubehop.lab import conda
+from kubehop.lab.build import conda
 from kubehop.lab.cluster import Spec
 from kubehop.model import layout
 from tests import real_cluster as real

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from kubehop.lab.cluster import Spec
-from kubehop.lab.probe import Probe
+from kubehop.lab.exercise.probe import Probe
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from tests import real_cluster as real

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from kubehop.lab import hand_edits
 from kubehop.lab.bootstrap import install
+from kubehop.lab.build.images import BUSYBOX_IMAGE
 from kubehop.lab.cluster import Lab, Spec
-from kubehop.lab.images import BUSYBOX_IMAGE
+from kubehop.lab.exercise import hand_edits
 from kubehop.lab.site import NAMESPACES, Site
 from kubehop.lab.twin import stand_ins
 from kubehop.model import layout

@@ -7,7 +7,7 @@ import pytest
 
 from kubehop import yamlio
 from kubehop.lab.cluster import Spec
-from kubehop.lab.hand_edits import edit_file
+from kubehop.lab.exercise.hand_edits import edit_file
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from tests import real_cluster as real

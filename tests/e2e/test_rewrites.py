@@ -6,7 +6,7 @@ import pytest
 
 from kubehop import yamlio
 from kubehop.lab.cluster import Spec
-from kubehop.lab.hand_edits import await_flag
+from kubehop.lab.exercise.hand_edits import await_flag
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from tests import real_cluster as real

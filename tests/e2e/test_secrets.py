@@ -7,7 +7,7 @@ import pytest
 
 from kubehop import yamlio
 from kubehop.lab.cluster import Spec
-from kubehop.lab.hand_edits import await_flag, edit_file
+from kubehop.lab.exercise.hand_edits import await_flag, edit_file
 from kubehop.model import layout
 from tests import real_cluster as real
 from tests.real_cluster import SYSTEM, as_json, kubehop

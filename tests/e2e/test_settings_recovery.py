@@ -3,7 +3,7 @@
 import pytest
 
 from kubehop.lab.cluster import Spec
-from kubehop.lab.hand_edits import add_flags, await_flag, edit_file, runs_with
+from kubehop.lab.exercise.hand_edits import add_flags, await_flag, edit_file, runs_with
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from tests import real_cluster as real

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from kubehop.lab.build.images import BUSYBOX_IMAGE
 from kubehop.lab.cluster import Spec
-from kubehop.lab.images import BUSYBOX_IMAGE
 from kubehop.model import layout
 from tests import real_cluster as real
 from tests.real_cluster import as_json, kubehop

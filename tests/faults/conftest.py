@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubehop.lab import workload
 from kubehop.lab.cluster import Spec
+from kubehop.lab.exercise import workload
 from tests.faults.mishaps import FIRST, SECOND
 from tests.real_cluster import booted
 

@@ -13,20 +13,20 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from kubehop.apply.backup_folder import read_index
-from kubehop.apply.log import logged
-from kubehop.cli.options_file import read_options
+from kubehop.cli.options.file import read_options
 from kubehop.config.settings import changes
+from kubehop.engine.log import logged
+from kubehop.facts.versions import choices_of, marker_of
+from kubehop.files.backup_folder import read_index
+from kubehop.files.declaration import read_declaration
+from kubehop.files.saved import load_plan, load_snapshot
+from kubehop.goals.upgrade.planning import plan_offline
 from kubehop.host.job import follow_job
 from kubehop.model import layout
-from kubehop.model.steps import Swap
+from kubehop.model.planning.steps import Swap
 from kubehop.model.version import Version
 from kubehop.plan.approval import beyond_saved
-from kubehop.plan.history import history_of, unfinished
-from kubehop.plan.versions import choices_of, marker_of
-from kubehop.workflows.declaration import read_declaration
-from kubehop.workflows.files import load_plan, load_snapshot
-from kubehop.workflows.survey import plan_offline
+from kubehop.plan.settings.history import history_of, unfinished
 from tests.plan.example import edited, node_of, with_file, with_object
 
 GOLDEN = Path(__file__).with_name("format-1")

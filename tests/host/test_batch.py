@@ -7,8 +7,8 @@ import pytest
 
 from kubehop.host.batch import Batch
 from kubehop.host.transport import CommandError
+from kubehop.observe.hosts.environment import visit
 from kubehop.observe.nodes import read_node
-from kubehop.observe.surroundings import visit
 from tests.host.test_reading import WORKER, host, plain_http, registries  # noqa: F401
 from tests.plan.example import NEW, cluster
 

@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from kubehop.model.finding import Finding
+from kubehop.model.planning.finding import Finding
 from tests.plan.example import cluster, planned
 
 

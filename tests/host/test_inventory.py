@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kubehop.errors import InputError
-from kubehop.host.inventory import read_inventory
+from kubehop.host.inventory.reader import read_inventory
 
 INI = """\
 ; The control plane

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from kubehop.errors import InputError, RefusedError, UnreachableError
-from kubehop.host.mirror import Mirror
+from kubehop.host.mirror.client import Mirror
 from kubehop.model.version import Version
 from tests.loopback import free_ports, http_server
 

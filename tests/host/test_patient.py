@@ -7,8 +7,8 @@ import signal
 import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.host import patient
-from kubehop.host.patient import PatientHost
+from kubehop.host import retrying as patient
+from kubehop.host.retrying import PatientHost
 from kubehop.host.transport import CommandError
 from tests.host.test_ssh import fleet, sshd  # noqa: F401
 from tests.loopback import free_ports, node_program

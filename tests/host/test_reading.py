@@ -14,8 +14,8 @@ from kubehop.host.facts import read_facts
 from kubehop.host.images import full_name
 from kubehop.host.inspect import inspect
 from kubehop.host.transport import CommandError, Result
-from kubehop.lab import mirror, oci
-from kubehop.observe.surroundings import read_surroundings, visit
+from kubehop.lab.build import mirror, oci
+from kubehop.observe.hosts.environment import read_surroundings, visit
 from tests.loopback import daemon, free_ports, listening, node_program
 from tests.plan.example import NEW, cluster, node_of, planned, with_node
 from tests.real_api import api, real_api  # noqa: F401

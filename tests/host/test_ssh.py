@@ -11,7 +11,7 @@ import asyncssh
 import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.host.ssh import Fleet, SshOptions
+from kubehop.host.ssh.fleet import Fleet, SshOptions
 from kubehop.host.transport import MAX_OUTPUT, CommandError
 from tests.loopback import daemon, free_ports, http_server, listening, node_program, self_signed
 

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubehop.errors import InputError, RefusedError
-from kubehop.host.envelope import Marked
-from kubehop.host.ssh_config import SshConfig
-from kubehop.host.ssh_route import route_to_node
+from kubehop.host.login.envelope import Marked
+from kubehop.host.ssh.config import SshConfig
+from kubehop.host.ssh.route import route_to_node
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from kubehop.errors import InputError, RefusedError, UnreachableError
-from kubehop.host.cache import Cache
-from kubehop.host.mirror import Mirror
-from kubehop.host.ssh import Fleet, SshOptions
+from kubehop.host.mirror.cache import Cache
+from kubehop.host.mirror.client import Mirror
+from kubehop.host.ssh.fleet import Fleet, SshOptions
 from kubehop.host.transport import CommandError
 from tests.host.test_ssh import PASSWORD, fleet, sshd, whoami  # noqa: F401
 from tests.loopback import http_server, self_signed
@@ -23,8 +23,8 @@ pytestmark = pytest.mark.real
 DATA = b"first line\n" + bytes(range(256)) * 2000
 AS_A_USER_ON_THE_NODE = """
 import asyncio, os, sys
-from kubehop.host.local_host import LocalHost
-from kubehop.host.sudo import SudoPassword
+from kubehop.host.login.local_host import LocalHost
+from kubehop.host.login.sudo import SudoPassword
 
 async def main(root, user, password):
     host = LocalHost("cp1", SudoPassword(password))

@@ -3,8 +3,8 @@ import pytest
 
 from kubehop.errors import InputError
 from kubehop.kube.client import connect
-from kubehop.kube.kubeconfig import read_kubeconfig
-from kubehop.kube.session import environment_proxy
+from kubehop.kube.connection.kubeconfig import read_kubeconfig
+from kubehop.kube.connection.session import environment_proxy
 from tests.real_api import write_kubeconfig
 
 CLUSTER = {"server": "https://127.0.0.1:1"}

@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.kube import session
 from kubehop.kube.client import ApiError, connect
+from kubehop.kube.connection import session
 from tests.loopback import http_server
 from tests.real_api import write_kubeconfig
 

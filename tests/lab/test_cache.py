@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kubehop.errors import InputError
-from kubehop.lab.cache import cached
+from kubehop.lab.build.cache import cached
 
 
 @pytest.fixture(autouse=True)

@@ -2,8 +2,8 @@ import socket
 import ssl
 import threading
 
-from kubehop.lab import prober
-from kubehop.lab.workload import Tally
+from kubehop.lab.exercise import prober
+from kubehop.lab.exercise.workload import Tally
 
 
 def test_a_stalled_request_does_not_hold_up_the_next():

@@ -6,8 +6,8 @@ import threading
 import httpx
 import pytest
 
-from kubehop.lab import mirror
-from kubehop.lab.oci import ImageStore
+from kubehop.lab.build import mirror
+from kubehop.lab.build.oci import ImageStore
 
 
 @pytest.fixture

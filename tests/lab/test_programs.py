@@ -5,8 +5,8 @@ import hashlib
 import pytest
 
 from kubehop.errors import InputError
-from kubehop.lab import conda, programs
-from kubehop.lab.images import release_path
+from kubehop.lab.build import conda, programs
+from kubehop.lab.build.images import release_path
 from kubehop.lab.shell import LabError
 
 NAMES = (*programs.NODE_PROGRAMS, *programs.COMPONENTS)

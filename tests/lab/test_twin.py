@@ -9,8 +9,8 @@ from kubehop.lab.bootstrap import kubeadm_config
 from kubehop.lab.site import Site
 from kubehop.lab.twin.blueprint import blueprint
 from kubehop.model import layout
+from kubehop.model.cluster.machine import ApiServer
 from kubehop.model.layout import APISERVER
-from kubehop.model.machine import ApiServer
 from kubehop.model.version import Version
 from tests.plan import example
 

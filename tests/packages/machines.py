@@ -10,8 +10,8 @@ from pathlib import Path
 from kubehop.host.installers.manager import Manager
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Result
-from kubehop.lab import debs, rootfs
-from kubehop.lab.cache import cached
+from kubehop.lab.build import debs, rootfs
+from kubehop.lab.build.cache import cached
 from kubehop.lab.files import write
 from kubehop.lab.shell import run
 

@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
-from kubehop.lab import debs
-from kubehop.model.packages import Package, Packages
+from kubehop.lab.build import debs
+from kubehop.model.cluster.packages import Package, Packages
 from kubehop.model.version import Version
 from tests.packages.machines import CONFFILE, DROP_IN, NAMES, SOURCES, Machine, installed_machine
 

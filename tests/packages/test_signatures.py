@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from kubehop.errors import RefusedError
-from kubehop.model.packages import Package, Packages
+from kubehop.model.cluster.packages import Package, Packages
 from tests.packages.machines import SOURCES, Machine, installed_machine
 from tests.packages.test_managers import NEW, OLD
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 import kubehop.lab
 from kubehop import yamlio
+from kubehop.files.saved import load_snapshot
 from kubehop.model import layout
-from kubehop.model.machine import File
-from kubehop.model.request import Request, Skip
+from kubehop.model.cluster.machine import File
+from kubehop.model.planning.request import Request, Skip
 from kubehop.model.version import Version
-from kubehop.plan.upgrade import plan_upgrade
-from kubehop.workflows.files import load_snapshot
+from kubehop.plan.upgrade.planner import plan_upgrade
 
 PATH = Path(kubehop.lab.__file__).with_name("example-1.31.4.json")
 OLD, NEW = Version.parse("1.31.4"), Version.parse("1.32.3")

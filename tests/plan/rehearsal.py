@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER
-from kubehop.model.steps import Backup, Confirm, Roll, Swap, SwitchAddons, Update, Workers
+from kubehop.model.planning.steps import Backup, Confirm, Roll, Swap, SwitchAddons, Update, Workers
 from kubehop.model.version import Version
 from tests.plan.example import (
     node_of,

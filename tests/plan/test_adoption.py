@@ -6,11 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.errors import InputError
+from kubehop.model.cluster.snapshot import Rendered
 from kubehop.model.layout import PATCHES, SCHEDULER, path_of
-from kubehop.model.snapshot import Rendered
-from kubehop.model.steps import Swap
-from kubehop.plan.adoption import plan_adoption
-from kubehop.plan.drift import drift_of
+from kubehop.model.planning.steps import Swap
+from kubehop.plan.edits.adoption import plan_adoption
+from kubehop.plan.edits.drift import drift_of
 from tests.plan.example import OLD, cluster, edited, node_of, with_file, with_flags
 
 EDITED = with_flags(cluster("cp2", "cp3"), "cp2", SCHEDULER, "--v=4", "--profiling=false")

@@ -5,7 +5,7 @@ import pytest
 from kubehop import yamlio
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, KUBELET
-from kubehop.model.steps import Confirm, Swap, Update
+from kubehop.model.planning.steps import Confirm, Swap, Update
 from kubehop.plan.approval import beyond_saved
 from tests.plan.example import cluster, edited, node_of, planned, steps, with_field, with_file
 from tests.plan.rehearsal import Rehearsal

@@ -6,16 +6,16 @@ from types import SimpleNamespace
 import pytest
 
 from kubehop import yamlio
-from kubehop.config.effects import effects
+from kubehop.config.changes.effects import effects
 from kubehop.config.settings import assign, changes, unset
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
 from kubehop.model import layout
 from kubehop.model.layout import KUBELET
-from kubehop.model.steps import Confirm, Swap, Update
+from kubehop.model.planning.steps import Confirm, Swap, Update
 from kubehop.observe.renders import Renderer
-from kubehop.plan.adoption import plan_adoption, store
-from kubehop.plan.history import settings_of
+from kubehop.plan.edits.adoption import plan_adoption, store
+from kubehop.plan.settings.history import settings_of
 from tests.plan.example import OLD, cluster, node_of, planned, steps, with_field, with_file
 from tests.real_kubeadm import render
 

@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from kubehop.model.limits import Limits
-from kubehop.model.plan import Hop
-from kubehop.model.steps import Roll, Workers
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Roll, Workers
 from kubehop.model.window import Window
 from kubehop.plan.estimate import by_window
 from tests.plan.example import NEW, cluster, planned

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
-from kubehop.plan.history import (
+from kubehop.plan.settings.history import (
     Revision,
     begin,
     history_of,

@@ -1,12 +1,12 @@
 import pytest
 
 from kubehop.errors import InputError
+from kubehop.facts.ownership import addons_of
+from kubehop.facts.versions import choices_object
 from kubehop.model import layout
 from kubehop.model.layout import COREDNS, COREFILE, PROXY, PROXY_CONFIG
+from kubehop.model.planning.steps import SwitchAddons, Update
 from kubehop.model.records import Choices
-from kubehop.model.steps import SwitchAddons, Update
-from kubehop.plan.ownership import addons_of
-from kubehop.plan.versions import choices_object
 from tests.plan.example import (
     cluster,
     planned,

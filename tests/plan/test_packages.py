@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
-from kubehop.model.packages import Offer, Package, Problem, Transaction
-from kubehop.model.plan import Plan
-from kubehop.model.steps import Kubeadm, Swap
+from kubehop.model.cluster.packages import Offer, Package, Problem, Transaction
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.steps import Kubeadm, Swap
 from kubehop.model.value import from_json, to_json
 from kubehop.plan.approval import unapproved
 from kubehop.report.plan import plan_lines

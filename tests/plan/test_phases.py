@@ -1,7 +1,7 @@
 import pytest
 
 from kubehop.errors import InputError
-from kubehop.model.request import Request, Skip
+from kubehop.model.planning.request import Request, Skip
 from kubehop.plan.phases import Selection, canonical
 from tests.plan.example import NEW
 

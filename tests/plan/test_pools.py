@@ -2,13 +2,13 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
+from kubehop.facts.pools import pool_statuses
 from kubehop.model import layout
-from kubehop.model.machine import ApiServer
-from kubehop.model.request import Pool
-from kubehop.model.snapshot import Rendered
-from kubehop.model.steps import Replace, Roll, Swap
+from kubehop.model.cluster.machine import ApiServer
+from kubehop.model.cluster.snapshot import Rendered
+from kubehop.model.planning.request import Pool
+from kubehop.model.planning.steps import Replace, Roll, Swap
 from kubehop.model.version import Version
-from kubehop.plan.pools import pool_statuses
 from tests.plan.example import NEW, OLD, blocking, cluster, planned, steps, with_node, with_stored
 
 W1 = Pool("first", "kubernetes.io/hostname=w1", "external")

@@ -4,12 +4,12 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.config.settings import assign
+from kubehop.model.cluster.snapshot import Rendered
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
-from kubehop.model.request import Request
-from kubehop.model.snapshot import Rendered
-from kubehop.model.steps import Swap
-from kubehop.plan.history import settings_of
-from kubehop.plan.reconfigure import Proposal, draft_reconfigure
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.steps import Swap
+from kubehop.plan.settings.history import settings_of
+from kubehop.plan.settings.planner import Proposal, draft_reconfigure
 from tests.plan.example import OLD, cluster
 
 

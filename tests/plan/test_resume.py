@@ -5,16 +5,16 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from kubehop.checks.usage import api_hops
+from kubehop.checks.workloads.usage import api_hops
 from kubehop.config.settings import assign, lookup
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Rendered
 from kubehop.model.layout import KUBELET, SCHEDULER, STATIC_PODS
-from kubehop.model.request import Request
-from kubehop.model.snapshot import Rendered
-from kubehop.model.steps import Kubeadm, Roll, Swap
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.steps import Kubeadm, Roll, Swap
 from kubehop.plan.approval import unapproved
-from kubehop.plan.history import settings_of
-from kubehop.plan.reconfigure import Proposal, draft_reconfigure
+from kubehop.plan.settings.history import settings_of
+from kubehop.plan.settings.planner import Proposal, draft_reconfigure
 from tests.plan.example import (
     NEW,
     OLD,

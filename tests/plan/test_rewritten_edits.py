@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from kubehop.diff.compare import compare
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Proof
 from kubehop.model.layout import SCHEDULER
-from kubehop.model.request import Request
-from kubehop.model.snapshot import Proof
-from kubehop.model.steps import Confirm
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.steps import Confirm
 from kubehop.model.value import from_json, to_json
 from kubehop.plan.approval import beyond_saved, unapproved
-from kubehop.plan.upgrade import draft_upgrade
+from kubehop.plan.upgrade.planner import draft_upgrade
 from tests.diff.recorded import api_object, main
 from tests.plan.example import NEW, cluster, node_of, planned, steps, with_manifest
 from tests.plan.rehearsal import Rehearsal

@@ -5,10 +5,10 @@ from datetime import datetime
 import pytest
 
 from benchmarks.scheduler import Fleet, batches, sliding
+from kubehop.model.cluster.workloads import Budget, Pod, Room, Workloads
 from kubehop.model.window import Window, closing, next_opening
-from kubehop.model.workloads import Budget, Pod, Room, Workloads
-from kubehop.plan.outlook import outlook_of
-from kubehop.plan.scheduler import Outlook, Policy, Scheduler, Worker
+from kubehop.scheduling.capacity import outlook_of
+from kubehop.scheduling.scheduler import Outlook, Policy, Scheduler, Worker
 
 NAMES = ["w1", "w2", "w3", "w4"]
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from kubehop.errors import KubehopError
+from kubehop.facts.versions import choices_object
 from kubehop.model import layout
 from kubehop.model.records import Choices
 from kubehop.plan.phases import TREE
-from kubehop.plan.versions import choices_object
 from tests.plan.example import (
     NEW,
     OLD,

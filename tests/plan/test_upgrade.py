@@ -3,9 +3,9 @@ from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Proof
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
-from kubehop.model.snapshot import Proof
-from kubehop.model.steps import Kubeadm, Roll, Swap, Update
+from kubehop.model.planning.steps import Kubeadm, Roll, Swap, Update
 from kubehop.model.version import Version
 from kubehop.plan.approval import beyond_saved, comings_and_goings, unapproved
 from tests.plan.example import (

@@ -3,11 +3,11 @@
 import pytest
 
 from kubehop.errors import RefusedError
-from kubehop.model.request import Pool, Request
-from kubehop.model.steps import Replace
+from kubehop.facts.pools import WINDOWS
+from kubehop.model.planning.request import Pool, Request
+from kubehop.model.planning.steps import Replace
 from kubehop.model.version import Version
-from kubehop.plan.legs import route_of
-from kubehop.plan.pools import WINDOWS
+from kubehop.plan.upgrade.hop_targets import route_of
 from tests.plan.example import NEW, blocking, cluster, planned, steps, with_node
 
 

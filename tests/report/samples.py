@@ -5,11 +5,11 @@ from functools import cache
 from msgspec.structs import replace
 
 from kubehop.model.events import Event
-from kubehop.model.finding import Finding
 from kubehop.model.layout import KUBELET
-from kubehop.model.plan import Addon, Change, Diff, Edit, Hop, Skipped
-from kubehop.model.route import NodeVersions, Route, RouteStep, Versions
-from kubehop.model.steps import Roll, Workers
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Addon, Change, Diff, Edit, Hop, Skipped
+from kubehop.model.planning.route import NodeVersions, Route, RouteStep, Versions
+from kubehop.model.planning.steps import Roll, Workers
 from kubehop.model.version import Version
 from kubehop.report.timeline import Outcome, lanes_of
 from kubehop.skew.route import route

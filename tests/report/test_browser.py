@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from kubehop.report.page import page
+from kubehop.report.pages.page import page
 from tests.report.chromium import measure, printed_pages
 from tests.report.samples import SAMPLES
 

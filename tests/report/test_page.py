@@ -2,10 +2,10 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from kubehop.model.events import Event
-from kubehop.model.finding import Finding
-from kubehop.report.cohorts import cohorts
-from kubehop.report.excerpts import by_check, by_target, notable
-from kubehop.report.page import page
+from kubehop.model.planning.finding import Finding
+from kubehop.report.pages.cohorts import cohorts
+from kubehop.report.pages.excerpts import by_check, by_target, notable
+from kubehop.report.pages.page import page
 from kubehop.report.timeline import crowd, lanes_of
 from tests.report.samples import failed_run, hostile, large, large_run, recorded
 

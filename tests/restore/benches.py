@@ -13,7 +13,7 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from kubehop.host.local_host import LocalHost
+from kubehop.host.login.local_host import LocalHost
 from kubehop.model import layout
 from tests.loopback import daemon, free_ports, node_program, self_signed
 

@@ -13,23 +13,23 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop import yamlio
-from kubehop.apply import restore as stages
-from kubehop.apply.backup import back_up
-from kubehop.apply.context import Run
 from kubehop.errors import UnreachableError
+from kubehop.goals.restore import stages
+from kubehop.goals.restore.goal import restore_backup
 from kubehop.host.inspect import inspect
-from kubehop.host.mirror import Mirror
+from kubehop.host.mirror.client import Mirror
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout
+from kubehop.model.cluster.machine import ApiServer
+from kubehop.model.cluster.snapshot import Node
 from kubehop.model.events import ignore
-from kubehop.model.limits import Limits
-from kubehop.model.machine import ApiServer
-from kubehop.model.snapshot import Node
-from kubehop.model.steps import Backup
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.steps import Backup
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.report.restore import consequences
-from kubehop.workflows.restore import restore_backup
+from kubehop.steps.backup import back_up
+from kubehop.steps.context import Run
 from tests.loopback import self_signed
 from tests.plan.example import cluster
 from tests.restore.benches import Bench, etcd_image

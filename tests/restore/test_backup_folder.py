@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubehop.apply.backup_folder import saved_files, superseded, verify
-from kubehop.apply.log import logged
+from kubehop.engine.log import logged
 from kubehop.errors import RefusedError
 from kubehop.etcd.gateway import Gateway
+from kubehop.files.backup_folder import saved_files, superseded, verify
 
 
 def untracked(tree):

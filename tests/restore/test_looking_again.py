@@ -6,14 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubehop.cli import backup as commands
+from kubehop.cli.commands import backup as commands
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options import Options
+from kubehop.cli.options.shared import Options
 from kubehop.errors import RefusedError
+from kubehop.goals.backup import goal as backup
 from kubehop.host.transport import Result
 from kubehop.model import layout
-from kubehop.model.limits import Limits
-from kubehop.workflows import backup
+from kubehop.model.planning.limits import Limits
 from tests.cli.test_backup import saved
 from tests.plan.example import cluster, with_node
 

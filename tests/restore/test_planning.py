@@ -4,16 +4,16 @@ from pathlib import Path
 import pytest
 
 from kubehop.errors import RefusedError
+from kubehop.facts.leftovers import outgrown
 from kubehop.model import layout
-from kubehop.model.machine import Binary, File, Machine
+from kubehop.model.cluster.machine import Binary, File, Machine
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.restore import Attempt, Found, Restore, SavedFile
+from kubehop.model.planning.route import NodeVersions
 from kubehop.model.records import BackupIndex, Whereabouts, read_record
-from kubehop.model.restore import Attempt, Found, Restore, SavedFile
-from kubehop.model.route import NodeVersions
-from kubehop.model.snapshot import Node
 from kubehop.model.version import Version
-from kubehop.plan import restore as plan
-from kubehop.plan.leftovers import outgrown
-from kubehop.plan.restore_files import files_of
+from kubehop.plan.restore import planner as plan
+from kubehop.plan.restore.files import files_of
 from kubehop.report.restore import consequences
 
 RECORDED = Path(__file__).parents[1] / "recorded/cluster-1.31.4"

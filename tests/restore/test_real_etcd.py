@@ -10,20 +10,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubehop.apply import restore as stages
 from kubehop.errors import PartialError, RefusedError, UnreachableError
-from kubehop.host.mirror import Mirror
+from kubehop.goals.restore import stages
+from kubehop.goals.restore.goal import restore_backup
+from kubehop.host.mirror.client import Mirror
 from kubehop.lab.shell import wait_for
 from kubehop.model.events import ignore
-from kubehop.model.limits import Limits
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.route import NodeVersions
 from kubehop.model.records import BackupIndex, Whereabouts
-from kubehop.model.route import NodeVersions
 from kubehop.model.value import to_json
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.observe.restore import ask_etcd
-from kubehop.plan.restore import MARGIN
-from kubehop.workflows.restore import restore_backup
+from kubehop.observe.restore.cluster import ask_etcd
+from kubehop.plan.restore.planner import MARGIN
 from tests.loopback import node_program, self_signed
 from tests.restore.benches import Bench, etcd_image
 

@@ -16,18 +16,18 @@ from types import SimpleNamespace
 from msgspec.structs import replace
 
 from kubehop import yamlio
-from kubehop.apply import objects
 from kubehop.cli.invocation import Invocation
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import pack, script, unpack
 from kubehop.host.transport import Result
 from kubehop.model import layout
+from kubehop.model.cluster.environment import Image, Surroundings
 from kubehop.model.layout import KUBELET, STATIC_PODS
-from kubehop.model.steps import Roll, Swap, Update, unfold
-from kubehop.model.surroundings import Image, Surroundings
+from kubehop.model.planning.steps import Roll, Swap, Update, unfold
 from kubehop.observe.access import Access
 from kubehop.observe.renders import Renderer
-from kubehop.plan.images import needed_images
+from kubehop.plan.upgrade.images import needed_images
+from kubehop.steps import objects
 from tests.plan import example
 from tests.plan.example import OLD, node_of, with_file, with_machine, with_manifest, with_object
 from tests.real_kubeadm import AS_A_NODE

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from kubehop.model.route import NodeVersions, Versions
+from kubehop.model.planning.route import NodeVersions, Versions
 from kubehop.model.version import Version
 
 v = Version.parse

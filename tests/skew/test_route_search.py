@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
-from kubehop.model.route import RouteStep
+from kubehop.model.planning.route import RouteStep
 from kubehop.model.version import Version
 from kubehop.skew.policy import violations
 from kubehop.skew.route import route

@@ -1,1 +1,1 @@
-"""Checks: each family turns observed state into findings."""
+"""Checks turn what was observed into findings. Pure."""

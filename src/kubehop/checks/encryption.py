@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from kubehop.diff.named_files import ENCRYPTION_FLAG, named_files
 from kubehop.model import layout
-from kubehop.model.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys, keys_for
-from kubehop.model.finding import Finding
+from kubehop.model.cluster.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys, keys_for
+from kubehop.model.cluster.snapshot import Node, Snapshot, parsed
 from kubehop.model.layout import APISERVER
-from kubehop.model.plan import Hop
-from kubehop.model.snapshot import Node, Snapshot, parsed
-from kubehop.model.steps import Send, Swap
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Send, Swap
 from kubehop.model.value import Document
 
 _SAFE_ORDER = (

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubehop.checks.disks import size_text
 from kubehop.checks.health import described
+from kubehop.checks.hosts.disks import size_text
 from kubehop.diff.pods import flags
-from kubehop.model.finding import Finding
+from kubehop.model.cluster.machine import EtcdMember
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import ETCD
-from kubehop.model.machine import EtcdMember
-from kubehop.model.plan import Hop
-from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
 from kubehop.model.version import Version
 
 _DEFAULT_QUOTA = 2 * 2**30

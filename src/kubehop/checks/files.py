@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.checks.encryption import check_encryption
 from kubehop.checks.hops import first_hops
-from kubehop.diff.flags import parse_flags, read_flags_file
 from kubehop.diff.kubelet_overrides import drop_in_paths, drop_ins
 from kubehop.diff.pods import argv
+from kubehop.diff.shapes.flags import parse_flags, read_flags_file
 from kubehop.errors import InputError
 from kubehop.model import layout
-from kubehop.model.finding import Finding
+from kubehop.model.cluster.machine import Machine, Process
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import STATIC_PODS
-from kubehop.model.machine import Machine, Process
-from kubehop.model.plan import Hop
-from kubehop.model.snapshot import Node, Snapshot
-from kubehop.model.steps import Swap
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Swap
 from kubehop.model.value import Document
 
 _CLOCK_SLACK = 2  # A process's start is known only to the second, and by two clocks.

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from kubehop.diff.pods import image_version
 from kubehop.errors import RefusedError
 from kubehop.model import layout
-from kubehop.model.finding import Finding
+from kubehop.model.cluster.machine import EtcdPeer, Machine
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
-from kubehop.model.machine import EtcdPeer, Machine
-from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.planning.finding import Finding
 
 _MEND = "Mend etcd first: stopping another member could lose quorum."
 _MEND_JOB = (

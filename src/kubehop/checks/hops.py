@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from kubehop.model.plan import Hop
-from kubehop.model.steps import Confirm, Kubeadm, Roll, Swap
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Confirm, Kubeadm, Roll, Swap
 from kubehop.model.version import Version
 
 S = TypeVar("S", Kubeadm, Roll, Swap)

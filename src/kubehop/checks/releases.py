@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubehop.model.finding import Finding
-from kubehop.model.plan import Hop
-from kubehop.model.snapshot import Proof, Snapshot
-from kubehop.model.steps import Confirm
+from kubehop.model.cluster.snapshot import Proof, Snapshot
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Confirm
 from kubehop.releases.catalog import NEWEST, release
 
 POLICY = "KubeadmPolicy"

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from kubehop.diff.pods import image_version
 from kubehop.model import layout
-from kubehop.model.finding import Finding
-from kubehop.model.plan import Hop
-from kubehop.model.route import Versions
-from kubehop.model.steps import Replace, Step, Swap, Update, unfold
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.route import Versions
+from kubehop.model.planning.steps import Replace, Step, Swap, Update, unfold
 from kubehop.skew.policy import violations
 
 _FIELDS = {

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from kubehop.model.finding import Finding
-from kubehop.model.request import Request
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.request import Request
 
 _ORDER = ("blocker", "warning", "waived")
 

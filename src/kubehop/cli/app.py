@@ -60,7 +60,7 @@ def tree(tokens: Sequence[str] = ()) -> App:
         words = name.split()
         chosen = list(tokens[: len(words)]) == words
         (upgrade if words[1:] else app).command(
-            f"kubehop.cli.{target}",
+            f"kubehop.cli.commands.{target}",
             name=words[-1],
             sort_key=order,
             help=None if chosen else summary,
@@ -74,7 +74,7 @@ def dispatch(tokens: list[str]) -> int:
     function, bound, _ = app.parse_args(tokens)
     bound.apply_defaults()
     if options := bound.arguments.get("options"):
-        from kubehop.cli.unused import refuse_unused, unused_by
+        from kubehop.cli.options.unused import refuse_unused, unused_by
 
         command = " ".join(app.parse_commands(tokens)[0])
         if bound.arguments.get("adopt"):
@@ -97,7 +97,7 @@ def command_first(tokens: Sequence[str]) -> list[str]:
     """Options may stand before or between the command's words. cyclopts wants them after."""
     if len(tokens) < 2:
         return list(tokens)
-    from kubehop.cli.options import SWITCHES
+    from kubehop.cli.options.shared import SWITCHES
 
     command: list[str] = []
     options: list[str] = []

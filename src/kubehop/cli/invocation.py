@@ -11,31 +11,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kubehop import yamlio
-from kubehop.checks.drains import OF_ONE_OBJECT
-from kubehop.cli.limits import limits_of
-from kubehop.cli.options import DEFAULTS, Options
-from kubehop.cli.password import sudo_password
+from kubehop.checks.workloads.drains import OF_ONE_OBJECT
+from kubehop.cli.options.limits import limits_of
+from kubehop.cli.options.password import sudo_password
+from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.unused import acts, unused_by
 from kubehop.cli.streams import streams
-from kubehop.cli.unused import acts, unused_by
-from kubehop.config.upgrade_file import read_upgrade_file
+from kubehop.config.documents.upgrade_file import read_upgrade_file
 from kubehop.diff.redact.vault import open_vault, vault
+from kubehop.engine.interrupt import Interrupt
 from kubehop.errors import InputError, PausedError, RefusedError
+from kubehop.files.patches import read_patches
+from kubehop.files.saved import redacted_json
 from kubehop.model import selector
 from kubehop.model.events import Event
-from kubehop.model.limits import Limits
-from kubehop.model.request import Request, Skip
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.request import Request, Skip
 from kubehop.model.version import Version
 from kubehop.plan.phases import canonical
 from kubehop.report.progress import Progress
 from kubehop.report.terminal import Line, one_line, show, write
-from kubehop.workflows.files import redacted_json
-from kubehop.workflows.interrupt import Interrupt
-from kubehop.workflows.patches import read_patches
 
 # SSH, TLS and pydantic take a second to load, so they are imported by the commands that use them.
 if TYPE_CHECKING:
+    from kubehop.files.declaration import Declaration
     from kubehop.observe.access import Access
-    from kubehop.workflows.declaration import Declaration
 
 T = TypeVar("T")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -49,7 +49,7 @@ class Invocation:
         self._file = flags.config or OPTIONS_FILE
         from_file = DEFAULTS
         if flags.config or self._file.exists():
-            from kubehop.cli.options_file import read_options
+            from kubehop.cli.options.file import read_options
 
             from_file = read_options(self._file)
             show([f"Loaded options from {self._file}."], error=True)
@@ -70,7 +70,7 @@ class Invocation:
         self.patches = read_patches(folder, self.progress)
         self.declared: Declaration | None = None
         if self.options.cluster:
-            from kubehop.workflows.declaration import read_declaration
+            from kubehop.files.declaration import read_declaration
 
             self.declared = read_declaration(self.options.cluster)
         self._pools = self.declared.pools if self.declared else []
@@ -135,7 +135,7 @@ class Invocation:
         A first Ctrl-C lets a run finish its step, and a second leaves at once. A closed pipe or a
         hang-up pauses the run in the same way, and counts as neither.
         """
-        from kubehop.workflows.cluster import Connection, opened
+        from kubehop.observe.connection import Connection, opened
 
         given: dict[str, Any] = {**vars(self.options), "pools": self.pools}
         given["sudo_password"] = sudo_password(self.options.ask_sudo_password)

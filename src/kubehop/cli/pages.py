@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Literal
 
 from kubehop.errors import InputError, KubehopError, PartialError, PausedError
-from kubehop.model.limits import Limits
-from kubehop.model.plan import Plan
+from kubehop.files.saved import write_whole
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Plan
 from kubehop.model.version import Version
 from kubehop.plan.redacted import redacted
-from kubehop.report.page import Form, page
+from kubehop.report.pages.page import Form, page
 from kubehop.report.plan import outcome_lines
 from kubehop.report.progress import Progress
 from kubehop.report.terminal import show
 from kubehop.report.timeline import Outcome, lanes_of
-from kubehop.workflows.files import write_whole
 
 _ENDS: dict[int, Literal["refused", "paused", "failed"]] = {
     PausedError.exit_code: "paused",

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from kubehop.cli.invocation import Invocation
 from kubehop.diff.redact.format1 import FORMAT1_MARKER, format1_value
 from kubehop.errors import InputError, RefusedError
-from kubehop.model.plan import Intent, Plan
-from kubehop.model.request import Request
+from kubehop.files import saved as files
+from kubehop.model.planning.plan import Intent, Plan
+from kubehop.model.planning.request import Request
 from kubehop.model.version import Version
 from kubehop.plan.approval import amended, approval_code, beyond_saved, comings_and_goings
 from kubehop.report.terminal import Line, heading, show
-from kubehop.workflows import files
 
 _FIXED = {
     "via": "--via",

@@ -1,1 +1,1 @@
-"""kubeadm's configuration formats."""
+"""The settings of kubeadm, the kubelet and kube-proxy: their fields, defaults and keys. Pure."""

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from kubehop import yamlio
 from kubehop.errors import InputError
-from kubehop.model.encryption import PLAIN, EncryptionKey, Keyring
+from kubehop.model.cluster.encryption import PLAIN, EncryptionKey, Keyring
 from kubehop.model.fingerprint import fingerprint
 from kubehop.model.value import Document
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kubehop.config import written
+from kubehop.config.documents import written
+from kubehop.config.documents.mistakes import Mistake, mistakes, unknown_field
 from kubehop.config.meaning import by_name
-from kubehop.config.mistakes import Mistake, mistakes, unknown_field
 from kubehop.config.scalars import Scalar, unquoted
 from kubehop.config.schema import ListOf, MapOf, Record, Shape
 from kubehop.errors import InputError

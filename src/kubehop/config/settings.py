@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from kubehop import yamlio
 from kubehop.config.convert import LACKS, api_of, convert
-from kubehop.config.corefile import as_config_map, corefile_problem
 from kubehop.config.defaults import with_defaults, with_settled
+from kubehop.config.documents.corefile import as_config_map, corefile_problem
+from kubehop.config.documents.mistakes import quoted, raise_all, suggest
+from kubehop.config.documents.validate import read_config
 from kubehop.config.keys import Key
 from kubehop.config.meaning import differences, respelled
-from kubehop.config.mistakes import quoted, raise_all, suggest
 from kubehop.config.scalars import SCALARS
 from kubehop.config.schema import ARGUMENT_LIST, Record, schema
-from kubehop.config.validate import read_config
 from kubehop.errors import InputError
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document, Value

@@ -1,1 +1,1 @@
-"""Differences by meaning, three-way merges and patches."""
+"""Compare and merge documents by meaning. Pure."""

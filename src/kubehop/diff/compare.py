@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kubehop.diff.kinds import shape_of
-from kubehop.diff.objects import OBJECTS, POD_SPEC
-from kubehop.diff.shape import Keyed, Path, Shape
+from kubehop.diff.shapes.kinds import shape_of
+from kubehop.diff.shapes.objects import OBJECTS, POD_SPEC
+from kubehop.diff.shapes.shape import Keyed, Path, Shape
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document
 

@@ -8,11 +8,11 @@ from typing import Any
 import yaml
 
 from kubehop import yamlio
-from kubehop.config.config_maps import NAMES, settings_entry
+from kubehop.config.documents.config_maps import NAMES, settings_entry
 from kubehop.diff.compare import compare
-from kubehop.diff.configs import CONFIGS
-from kubehop.diff.flags import is_flags_file, read_flags_file
-from kubehop.diff.kinds import EMBEDDED, shape_of
+from kubehop.diff.shapes.configs import CONFIGS
+from kubehop.diff.shapes.flags import is_flags_file, read_flags_file
+from kubehop.diff.shapes.kinds import EMBEDDED, shape_of
 from kubehop.errors import InputError
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document, Value

@@ -6,11 +6,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from kubehop.config.schema import schema
-from kubehop.diff.flags import kubelet_flags
-from kubehop.diff.shape import Path
+from kubehop.diff.shapes.flags import kubelet_flags
+from kubehop.diff.shapes.shape import Path
 from kubehop.errors import InputError
+from kubehop.model.cluster.snapshot import Node, parsed
 from kubehop.model.layout import KUBELET
-from kubehop.model.snapshot import Node, parsed
 from kubehop.model.value import Document
 
 _RENAMED = {

@@ -5,8 +5,8 @@ from copy import deepcopy
 from typing import Any
 
 from kubehop.diff.compare import compare
-from kubehop.diff.kinds import shape_of
-from kubehop.diff.shape import Path, Record, Shape, overlap
+from kubehop.diff.shapes.kinds import shape_of
+from kubehop.diff.shapes.shape import Path, Record, Shape, overlap
 from kubehop.diff.validity import clashes
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document

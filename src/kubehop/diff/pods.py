@@ -4,9 +4,9 @@ import re
 from pathlib import PurePosixPath
 
 from kubehop.diff.compare import pod_spec_path
-from kubehop.diff.container import Image
-from kubehop.diff.flags import parse_flags
-from kubehop.diff.shape import Path
+from kubehop.diff.shapes.container import Image
+from kubehop.diff.shapes.flags import parse_flags
+from kubehop.diff.shapes.shape import Path
 from kubehop.model.value import Document
 from kubehop.model.version import Version
 

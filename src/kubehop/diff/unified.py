@@ -3,7 +3,7 @@
 import difflib
 
 from kubehop import yamlio
-from kubehop.diff.kinds import shape_of
+from kubehop.diff.shapes.kinds import shape_of
 from kubehop.model.value import Document
 
 

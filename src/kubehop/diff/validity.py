@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from kubehop.diff.compare import pod_spec
-from kubehop.diff.objects import PROBES
-from kubehop.diff.shape import Path
-from kubehop.diff.units import amount
+from kubehop.diff.shapes.objects import PROBES
+from kubehop.diff.shapes.shape import Path
+from kubehop.diff.shapes.units import amount
 from kubehop.model.value import Document
 
 Clash = tuple[Path, Path]

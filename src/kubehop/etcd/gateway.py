@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.scripts import script
 from kubehop.host.transport import CommandError, Host, last_lines
-from kubehop.model.machine import EtcdMember, EtcdPeer
+from kubehop.model.cluster.machine import EtcdMember, EtcdPeer
 from kubehop.model.version import Version
 
 _POST = script() + '\nbody=$1 path=$2; shift 2; echo "$body" | kube "$@" create --raw "$path" -f -'

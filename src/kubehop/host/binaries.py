@@ -1,9 +1,9 @@
 """The versions of a node's programs that a step was planned against, for its job to check."""
 
+from kubehop.facts.versions import running
 from kubehop.host.job import Inputs
-from kubehop.model.snapshot import Node
-from kubehop.model.steps import Kubeadm, Swap
-from kubehop.plan.versions import running
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.steps import Kubeadm, Swap
 
 
 def planned_binaries(node: Node, step: Swap | Kubeadm) -> Inputs:

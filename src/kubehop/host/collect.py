@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host
-from kubehop.model.restore import SavedFile
+from kubehop.model.planning.restore import SavedFile
 
 _RESTARTS = 2
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, last_lines
-from kubehop.model.surroundings import Disk, DiskUse, HostFacts
+from kubehop.model.cluster.environment import Disk, DiskUse, HostFacts
 
 
 async def read_facts(

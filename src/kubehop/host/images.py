@@ -11,7 +11,7 @@ from kubehop.concurrently import concurrently
 from kubehop.diff.redact import redact
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
-from kubehop.model.surroundings import Image
+from kubehop.model.cluster.environment import Image
 from kubehop.model.version import Version
 
 _AT_ONCE = 6

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, last_lines
-from kubehop.model.machine import Binary, Certificate, File, Machine, Process
+from kubehop.model.cluster.machine import Binary, Certificate, File, Machine, Process
 from kubehop.model.version import Version
 
 MAX_FILE = 2 * 2**20

@@ -9,7 +9,7 @@ from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import CommandError, Host, last_lines
 from kubehop.model import layout
-from kubehop.model.steps import Install, Send, Write
+from kubehop.model.planning.steps import Install, Send, Write
 
 RECONNECT_SECONDS = 600
 _BUSY = 75

@@ -1,1 +1,1 @@
-"""The Kubernetes API."""
+"""The Kubernetes API: its client, and a reader for each kind of object that kubehop needs."""

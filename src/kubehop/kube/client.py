@@ -17,8 +17,8 @@ import msgspec
 
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.transport import last_lines
-from kubehop.kube.kubeconfig import read_kubeconfig
-from kubehop.kube.session import Session, Tunnel
+from kubehop.kube.connection.kubeconfig import read_kubeconfig
+from kubehop.kube.connection.session import Session, Tunnel
 from kubehop.model.value import Document
 
 T = TypeVar("T")

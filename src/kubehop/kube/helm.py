@@ -11,7 +11,7 @@ from kubehop import yamlio
 from kubehop.errors import InputError, RefusedError
 from kubehop.host.transport import last_lines
 from kubehop.kube.client import Api
-from kubehop.model.usage import Written
+from kubehop.model.cluster.usage import Written
 from kubehop.model.value import Value
 
 STORES = ("secrets", "configmaps")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from kubehop.kube.client import Api
+from kubehop.model.cluster.workloads import Job
 from kubehop.model.value import Value
-from kubehop.model.workloads import Job
 
 _EXIT_CODES = (143, 137)
 """Of a container that SIGTERM ends, and of one that outlasts its grace period."""

@@ -10,11 +10,11 @@ import msgspec
 
 from kubehop import yamlio
 from kubehop.errors import InputError
+from kubehop.facts.pools import OS_LABEL
 from kubehop.model.layout import ROLES
-from kubehop.model.route import NodeVersions, Versions
+from kubehop.model.planning.route import NodeVersions, Versions
 from kubehop.model.value import Value
 from kubehop.model.version import Version
-from kubehop.plan.pools import OS_LABEL
 
 MAX_BYTES = 256 * 2**20
 

@@ -2,8 +2,8 @@
 
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
+from kubehop.model.cluster.snapshot import CORDON_MARK, DEFERRED_MARK, Node
 from kubehop.model.layout import ROLES, SOCKET_ANNOTATION
-from kubehop.model.snapshot import CORDON_MARK, DEFERRED_MARK, Node
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from kubehop.kube.client import Api
-from kubehop.model.usage import Placement, Selecting
+from kubehop.model.cluster.usage import Placement, Selecting
 from kubehop.model.value import Document, Value
 
 WORKLOADS = {

@@ -9,8 +9,8 @@ from msgspec import field
 from msgspec.structs import force_setattr
 
 from kubehop.kube.room import NodeSelector
+from kubehop.model.cluster.workloads import Toleration
 from kubehop.model.value import Document, Value
-from kubehop.model.workloads import Toleration
 
 T = TypeVar("T", bound=Hashable)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
-from kubehop.diff.units import seconds
+from kubehop.diff.shapes.units import seconds
 from kubehop.kube.client import Api
 from kubehop.kube.pod_fields import (
     DO_NOT_DISRUPT,
@@ -18,9 +18,9 @@ from kubehop.kube.pod_fields import (
     shared,
 )
 from kubehop.kube.room import amounts
-from kubehop.model import workloads
+from kubehop.model.cluster import workloads
+from kubehop.model.cluster.workloads import CORDON, Apart, Choice, Requirement, Rules, Term
 from kubehop.model.value import Value
-from kubehop.model.workloads import CORDON, Apart, Choice, Requirement, Rules, Term
 
 # Longer than a swap, and the back-off of the pods that it upsets.
 _TIME_TO_START = timedelta(minutes=15)

@@ -2,9 +2,9 @@
 
 from kubehop.concurrently import concurrently
 from kubehop.kube.client import Api
+from kubehop.model.cluster.workloads import Budget, Webhook
 from kubehop.model.selector import matches
 from kubehop.model.value import Document
-from kubehop.model.workloads import Budget, Webhook
 
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from msgspec import field
 
-from kubehop.diff.units import amount
+from kubehop.diff.shapes.units import amount
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
-from kubehop.model.snapshot import CORDON_MARK
+from kubehop.model.cluster.snapshot import CORDON_MARK
+from kubehop.model.cluster.workloads import CORDON, Amounts, Choice, Room, Taint
 from kubehop.model.value import Value
-from kubehop.model.workloads import CORDON, Amounts, Choice, Room, Taint
 
 _BY_CONDITION = "node.kubernetes.io/"
 """Taints that come and go with a node's conditions, as when its kubelet restarts."""

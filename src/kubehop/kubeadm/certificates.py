@@ -5,9 +5,9 @@ from kubehop.host.job import Inputs
 from kubehop.host.scripts import script
 from kubehop.kubeadm.node_config import node_config
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
-from kubehop.model.snapshot import Node
-from kubehop.model.steps import Swap
+from kubehop.model.planning.steps import Swap
 from kubehop.model.value import Document
 from kubehop.plan.certificates import NAMES
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from kubehop import yamlio
 from kubehop.config.convert import GROUP, api_of, convert
-from kubehop.model.snapshot import Node
+from kubehop.facts.endpoints import advertised, cri_socket
+from kubehop.model.cluster.snapshot import Node
 from kubehop.model.value import Document
 from kubehop.model.version import Version
-from kubehop.plan.endpoints import advertised, cri_socket
 from kubehop.releases.catalog import release, removals
 
 PATCHES_DIR = "/run/kubehop/patches"

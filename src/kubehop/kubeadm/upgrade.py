@@ -10,8 +10,8 @@ from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
 from kubehop.kubeadm.render import complaint
 from kubehop.model import layout
-from kubehop.model.snapshot import Node, Objection
-from kubehop.model.steps import Kubeadm
+from kubehop.model.cluster.snapshot import Node, Objection
+from kubehop.model.planning.steps import Kubeadm
 from kubehop.model.value import to_json
 
 _PREFLIGHT = re.compile(r"\[(ERROR|WARNING) ([^\]]+)\]: (.*)")

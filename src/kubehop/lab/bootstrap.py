@@ -9,9 +9,9 @@ from typing import Any
 from kubehop import yamlio
 from kubehop.lab import fleet, network
 from kubehop.lab.access import Access
+from kubehop.lab.build.images import release_path
+from kubehop.lab.build.programs import NODE_PROGRAMS
 from kubehop.lab.files import render, write
-from kubehop.lab.images import release_path
-from kubehop.lab.programs import NODE_PROGRAMS
 from kubehop.lab.shell import wait_for
 from kubehop.lab.spec import ETCD_MACHINE, Spec, is_control_plane
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Self
 
 from kubehop.errors import InputError
-from kubehop.lab import bootstrap, claim, fleet, hub, images, prerequisites
+from kubehop.lab import bootstrap, claim, fleet, hub, prerequisites
 from kubehop.lab.access import Access
-from kubehop.lab.cache import locked
+from kubehop.lab.build import images
+from kubehop.lab.build.cache import locked
+from kubehop.lab.build.programs import programs_of
 from kubehop.lab.claim import Claim, Process
 from kubehop.lab.files import write
 from kubehop.lab.machine import Machine, new_ssh_key
-from kubehop.lab.programs import programs_of
 from kubehop.lab.shell import LabError, wait_for
 from kubehop.lab.site import Site
 from kubehop.lab.spec import BASTION_MACHINE, Spec, is_control_plane

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from kubehop.lab import debs
 from kubehop.lab.access import SUDO_USER, Access
-from kubehop.lab.cache import cached
+from kubehop.lab.build import debs
+from kubehop.lab.build.cache import cached
+from kubehop.lab.build.programs import NODE_PROGRAMS, programs_of
 from kubehop.lab.files import render, write
-from kubehop.lab.programs import NODE_PROGRAMS, programs_of
 from kubehop.lab.spec import BASTION_MACHINE
 
 REVISION = "1.1"

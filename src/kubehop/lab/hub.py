@@ -4,9 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kubehop.lab import mirror, network
+from kubehop.lab import network
+from kubehop.lab.build import mirror
+from kubehop.lab.build.rootfs import LIBRARIES, node_root
 from kubehop.lab.files import render, write
-from kubehop.lab.rootfs import LIBRARIES, node_root
 from kubehop.lab.shell import LabError, Word, run, wait_for
 from kubehop.lab.site import Site
 from kubehop.lab.spec import Spec, is_control_plane

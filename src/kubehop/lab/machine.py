@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubehop.lab import network
+from kubehop.lab.build.images import PAUSE_IMAGE
+from kubehop.lab.build.programs import NODE_PROGRAMS, programs_of
+from kubehop.lab.build.rootfs import node_root
 from kubehop.lab.files import render_tree, write
-from kubehop.lab.images import PAUSE_IMAGE
-from kubehop.lab.programs import NODE_PROGRAMS, programs_of
-from kubehop.lab.rootfs import node_root
 from kubehop.lab.shell import LabError, run
 from kubehop.lab.site import NAMESPACES
 from kubehop.lab.spec import Spec

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from pathlib import Path
 
-from kubehop.lab.cache import lab_home
+from kubehop.lab.build.cache import lab_home
 from kubehop.lab.shell import Word
 
 NAMESPACES = Path("/run/netns")

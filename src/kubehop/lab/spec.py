@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubehop.errors import InputError
-from kubehop.lab.conda import exact_version
+from kubehop.lab.build.conda import exact_version
 from kubehop.lab.site import Site
 
 ETCD_MACHINE = "etcd"

@@ -1,1 +1,1 @@
-"""Frozen values that every layer shares."""
+"""Frozen values that every layer shares. They hold no logic beyond their own fields."""

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from kubehop.errors import InputError
-from kubehop.model.route import NodeVersions
+from kubehop.model.planning.route import NodeVersions
 from kubehop.model.value import Value, from_json
 from kubehop.model.version import Version
 

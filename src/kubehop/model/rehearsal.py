@@ -1,6 +1,6 @@
 """How an upgrade went on a twin of the cluster."""
 
-from kubehop.model.finding import Finding
+from kubehop.model.planning.finding import Finding
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 

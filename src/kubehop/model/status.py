@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from kubehop.model.finding import Finding
-from kubehop.model.machine import EtcdMember
-from kubehop.model.plan import Addon, Edit
+from kubehop.model.cluster.machine import EtcdMember
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Addon, Edit
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 

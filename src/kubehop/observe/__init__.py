@@ -1,1 +1,1 @@
-"""Reads a cluster into a Snapshot."""
+"""Read a cluster into a `Snapshot`. Nothing here changes it."""

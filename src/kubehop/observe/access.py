@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 
 from kubehop.errors import RefusedError
-from kubehop.host.cache import Cache
-from kubehop.host.mirror import Mirror
-from kubehop.host.patient import Announce, PatientHost
-from kubehop.host.ssh import Fleet
+from kubehop.facts.pools import is_windows
+from kubehop.host.mirror.cache import Cache
+from kubehop.host.mirror.client import Mirror
+from kubehop.host.retrying import Announce, PatientHost
+from kubehop.host.ssh.fleet import Fleet
 from kubehop.host.transport import Host
 from kubehop.kube.client import Api
+from kubehop.model.cluster.snapshot import Node
 from kubehop.model.events import Event, Listener
-from kubehop.model.request import Pool
-from kubehop.model.snapshot import Node
-from kubehop.plan.pools import is_windows
+from kubehop.model.planning.request import Pool
 
 
 @dataclass

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from kubehop.concurrently import concurrently
 from kubehop.diff.redact.vault import vault
 from kubehop.errors import RefusedError
+from kubehop.facts.pools import is_external
 from kubehop.kube.client import Api
 from kubehop.kube.managers import Manager, any_manager, successor
 from kubehop.kube.nodes import list_nodes
 from kubehop.model import layout
-from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.observe.fleet import fleet_warnings, require_local_node
 from kubehop.observe.nodes import read_node
-from kubehop.plan.pools import is_external
 from kubehop.plan.redacted import remember_secrets
 from kubehop.releases.catalog import release
 

@@ -12,10 +12,10 @@ from kubehop.diff.pods import flags
 from kubehop.errors import InputError, RefusedError
 from kubehop.host.transport import Host
 from kubehop.model import layout
-from kubehop.model.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys
+from kubehop.model.cluster.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER
-from kubehop.model.plan import Plan
-from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.planning.plan import Plan
 from kubehop.observe.access import Access
 from kubehop.observe.nodes import gateways
 

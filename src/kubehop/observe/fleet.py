@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from kubehop.errors import InputError
+from kubehop.facts.pools import is_external, is_windows
 from kubehop.kube.managers import owned_by_cluster_api
-from kubehop.model.finding import Finding
-from kubehop.model.snapshot import Node
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.finding import Finding
 from kubehop.observe.access import Access
-from kubehop.plan.pools import is_external, is_windows
 
 _NAMED = 20
 

@@ -1,11 +1,11 @@
 """The files that control-plane components' flags name, as they are on one node."""
 
 from kubehop.diff.named_files import shared_files
+from kubehop.facts.endpoints import manifests_of
 from kubehop.host.scripts import script
-from kubehop.model.machine import NamedFile
-from kubehop.model.snapshot import Node
+from kubehop.model.cluster.machine import NamedFile
+from kubehop.model.cluster.snapshot import Node
 from kubehop.observe.access import Access
-from kubehop.plan.endpoints import manifests_of
 
 _DESCRIBE = """
 for path; do

@@ -10,19 +10,19 @@ from kubehop.concurrently import concurrently
 from kubehop.config.empty_fields import as_loaded
 from kubehop.errors import RefusedError
 from kubehop.etcd.gateway import Gateway
+from kubehop.facts.endpoints import api_access, etcd_access, manifests_of
 from kubehop.host.batch import Batch
 from kubehop.host.inspect import inspect, read_certificate
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, last_lines
 from kubehop.kube.client import Api
 from kubehop.model import layout
-from kubehop.model.machine import ApiServer, EtcdMember, Machine
-from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.cluster.machine import ApiServer, EtcdMember, Machine
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.observe.runtimes import note_containerd
-from kubehop.plan.endpoints import api_access, etcd_access, manifests_of
+from kubehop.observe.hosts.runtimes import note_containerd
 
 DEFAULT_PKI = "/etc/kubernetes/pki"
 _ASK = '\nkube --request-timeout=5s "$@" </dev/null'

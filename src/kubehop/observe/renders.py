@@ -9,18 +9,18 @@ from kubehop.concurrently import concurrently
 from kubehop.config.empty_fields import with_placeholders, without_placeholders
 from kubehop.diff.merge import apply_edits
 from kubehop.errors import RefusedError
+from kubehop.facts.versions import likely_writers, stored_version, without_workers
 from kubehop.kubeadm.node_config import node_config
 from kubehop.kubeadm.render import objects_in, render
+from kubehop.model.cluster.snapshot import Node, Render, Rendered, Snapshot
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
-from kubehop.model.plan import Addon
-from kubehop.model.snapshot import Node, Render, Rendered, Snapshot
+from kubehop.model.planning.plan import Addon
 from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.plan.edits import recorded_patches, subjects
-from kubehop.plan.unfinished import settings_in_play
-from kubehop.plan.versions import likely_writers, stored_version, without_workers
+from kubehop.plan.edits.find import recorded_patches, subjects
+from kubehop.plan.settings.unfinished import settings_in_play
 
 # kubeadm creates etcd's data folder, which the read-only sandbox allows only here.
 _SCRATCH_DATA = "/run/kubehop/etcd-data"

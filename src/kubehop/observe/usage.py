@@ -11,21 +11,21 @@ from typing import TypeVar
 import msgspec
 
 from kubehop.checks.hops import kubeadm_hops
-from kubehop.checks.usage import api_hops
+from kubehop.checks.workloads.usage import api_hops
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
+from kubehop.facts.endpoints import api_access, manifests_of
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, last_lines
 from kubehop.kube import helm
 from kubehop.kube.client import Api, ApiError
 from kubehop.kube.placements import NETWORK, WORKLOADS, placements, selecting, tainted
-from kubehop.model.plan import Plan
-from kubehop.model.snapshot import Snapshot
-from kubehop.model.usage import Requested, Usage, Written
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.cluster.usage import Requested, Usage, Written
+from kubehop.model.planning.plan import Plan
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.plan.endpoints import api_access, manifests_of
 from kubehop.releases.catalog import NEWEST, release
 from kubehop.releases.removals import RemovedApi
 

@@ -7,18 +7,18 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from kubehop.checks.drains import UNREAD
 from kubehop.checks.hops import first_drains, kubeadm_hops
-from kubehop.checks.obstacles import drain_obstacles, job_obstacles
+from kubehop.checks.workloads.drains import UNREAD
+from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
 from kubehop.kube.jobs import list_jobs
 from kubehop.kube.pods import pods_on
 from kubehop.kube.policies import list_budgets, list_webhooks
 from kubehop.kube.room import list_rooms, volume_reach
-from kubehop.model.plan import Plan
-from kubehop.model.snapshot import Snapshot
-from kubehop.model.workloads import Obstacle, Pod, Workloads
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.cluster.workloads import Obstacle, Pod, Workloads
+from kubehop.model.planning.plan import Plan
 from kubehop.observe.access import Access
 
 T = TypeVar("T")

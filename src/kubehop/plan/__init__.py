@@ -1,1 +1,1 @@
-"""The phase tree and the planner."""
+"""From a `Snapshot` to a `Plan`. Pure: nothing here reads or writes a cluster."""

@@ -13,10 +13,10 @@ from kubehop.diff.redact.format1 import format1_value
 from kubehop.diff.redact.vault import vault
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
-from kubehop.model.plan import Diff, Intent, Plan
-from kubehop.model.steps import Kubeadm, Replace, Roll, Swap, Write
+from kubehop.model.planning.plan import Diff, Intent, Plan
+from kubehop.model.planning.steps import Kubeadm, Replace, Roll, Swap, Write
 from kubehop.model.value import Document, to_json
-from kubehop.plan.draft import digest, shown
+from kubehop.plan.builder import digest, shown
 from kubehop.plan.redacted import safe_digest
 
 _Writes = dict[tuple[str, str], Write]

@@ -8,21 +8,21 @@ from kubehop.checks.health import check_health, require_control_plane
 from kubehop.checks.waivers import settle
 from kubehop.config.convert import locate
 from kubehop.diff.pods import flags
-from kubehop.model.finding import Finding
+from kubehop.facts.versions import require_one_version, stored_version
+from kubehop.model.cluster.machine import signer_of
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
-from kubehop.model.machine import signer_of
-from kubehop.model.plan import Hop, Plan
-from kubehop.model.request import Request
-from kubehop.model.route import Route
-from kubehop.model.snapshot import Node, Snapshot
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop, Plan
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.route import Route
+from kubehop.model.planning.steps import Step, Swap, Workers
 from kubehop.model.status import CertificateStatus
-from kubehop.model.steps import Step, Swap, Workers
 from kubehop.model.value import Document
-from kubehop.plan.kubelet_certificate import renew_serving
-from kubehop.plan.readers import readers_note, readers_of_renewed
-from kubehop.plan.static_pods import in_swap_order
-from kubehop.plan.unfinished import check_unfinished
-from kubehop.plan.versions import require_one_version, stored_version
+from kubehop.plan.nodes.kubelet_certificate import renew_serving
+from kubehop.plan.nodes.readers import readers_note, readers_of_renewed
+from kubehop.plan.nodes.static_pods import in_swap_order
+from kubehop.plan.settings.unfinished import check_unfinished
 
 NAMES = {
     "apiserver": ("apiServer", "certSANs"),

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from kubehop.model.limits import Limits
-from kubehop.model.plan import Plan
-from kubehop.model.steps import Backup, Confirm, Roll, Step, Swap, Update, Workers
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.steps import Backup, Confirm, Roll, Step, Swap, Update, Workers
 from kubehop.model.version import Version
 from kubehop.model.window import closing, next_opening
 

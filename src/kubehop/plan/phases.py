@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kubehop.errors import InputError
-from kubehop.model.plan import Skipped
-from kubehop.model.request import Request, Skip
+from kubehop.model.planning.plan import Skipped
+from kubehop.model.planning.request import Request, Skip
 
 
 class Phase(NamedTuple):

@@ -23,16 +23,16 @@ from kubehop.diff.redact import (
 from kubehop.diff.redact.documents import redact_value
 from kubehop.diff.redact.vault import hide, vault
 from kubehop.model import layout
+from kubehop.model.cluster.machine import Certificate, File, Process
+from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.difference import Difference
-from kubehop.model.machine import Certificate, File, Process
-from kubehop.model.plan import Change, Edit, Intent
-from kubehop.model.request import Pool, Request
-from kubehop.model.route import Route
-from kubehop.model.snapshot import Snapshot
+from kubehop.model.planning.plan import Change, Edit, Intent
+from kubehop.model.planning.request import Pool, Request
+from kubehop.model.planning.route import Route
+from kubehop.model.planning.steps import Send, Write
 from kubehop.model.status import Disagreement
-from kubehop.model.steps import Send, Write
 from kubehop.model.value import Document
-from kubehop.plan.edits import stamp_of
+from kubehop.plan.edits.find import stamp_of
 
 T = TypeVar("T")
 

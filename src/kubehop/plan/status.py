@@ -4,14 +4,14 @@ from msgspec.structs import replace
 
 from kubehop.checks.files import stray_manifests
 from kubehop.checks.health import check_health
-from kubehop.model.finding import Finding
-from kubehop.model.snapshot import Snapshot
+from kubehop.facts.ownership import addons_of
+from kubehop.facts.versions import choices_of
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.finding import Finding
 from kubehop.model.status import NodeStatus, Status
 from kubehop.plan.certificates import certificates_of
-from kubehop.plan.legs import versions_of
-from kubehop.plan.ownership import addons_of
-from kubehop.plan.unfinished import check_unfinished
-from kubehop.plan.versions import choices_of
+from kubehop.plan.settings.unfinished import check_unfinished
+from kubehop.plan.upgrade.hop_targets import versions_of
 from kubehop.skew.policy import headroom, violations
 
 _TRY_AGAIN = "The command that deferred it tries it again."

@@ -1,1 +1,1 @@
-"""Text and JSON for people and programs."""
+"""Results as text for people. JSON output is in `cli`."""

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
-from kubehop.model.plan import Change, Diff, Edit, Plan
+from kubehop.model.planning.plan import Change, Diff, Edit, Plan
 from kubehop.report.terminal import Line, heading, names, styled, value
 
 _REASONS = {

@@ -3,12 +3,12 @@
 import math
 from datetime import UTC, datetime
 
-from kubehop.model.limits import Limits
-from kubehop.model.plan import Plan
-from kubehop.model.steps import Roll, Workers
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.steps import Roll, Workers
 from kubehop.plan import estimate
-from kubehop.plan.scheduler import width_of
 from kubehop.report.terminal import Line, count, heading, paragraph, table
+from kubehop.scheduling.scheduler import width_of
 
 _WINDOWS_SHOWN = 20
 

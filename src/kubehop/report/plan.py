@@ -5,12 +5,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import assert_never
 
-from kubehop.model.finding import Finding
-from kubehop.model.limits import Limits
-from kubehop.model.packages import Packages
-from kubehop.model.plan import Addon, Hop, Plan
-from kubehop.model.route import Route
-from kubehop.model.steps import (
+from kubehop.model.cluster.packages import Packages
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Addon, Hop, Plan
+from kubehop.model.planning.route import Route
+from kubehop.model.planning.steps import (
     Backup,
     Confirm,
     Replace,

@@ -3,9 +3,9 @@
 import re
 
 from kubehop.model import layout
-from kubehop.model.restore import Member, Restore
+from kubehop.model.planning.restore import Member, Restore
 from kubehop.model.version import Version
-from kubehop.plan.restore import kubelet_for
+from kubehop.plan.restore.planner import kubelet_for
 from kubehop.report import terminal
 
 _KUBEADMS = (*map(layout.path_of, layout.STATIC_PODS), layout.HOME, "/var/lib/kubelet/")

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from kubehop.config.settings import changes
 from kubehop.diff.redact import redact_difference
 from kubehop.model.difference import Difference
-from kubehop.model.plan import Plan
+from kubehop.model.planning.plan import Plan
 from kubehop.model.status import CertificateStatus
-from kubehop.plan.history import Revision
-from kubehop.plan.unfinished import ends_unfinished
+from kubehop.plan.settings.history import Revision
+from kubehop.plan.settings.unfinished import ends_unfinished
 from kubehop.report.diff import change_lines, diff_lines, edit_lines, place
 from kubehop.report.plan import finding_lines, step_lines
 from kubehop.report.terminal import Line, heading, names, paragraph, styled, table, value

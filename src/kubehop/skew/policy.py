@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kubehop.model.route import NodeVersions, Versions
+from kubehop.model.planning.route import NodeVersions, Versions
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 from kubehop.releases.catalog import release

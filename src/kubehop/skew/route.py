@@ -8,7 +8,7 @@ lasts no longer, so no route drains it less often.
 from collections.abc import Collection, Sequence
 
 from kubehop.errors import InputError, RefusedError
-from kubehop.model.route import Route, RouteStep, Versions, WorkerPolicy
+from kubehop.model.planning.route import Route, RouteStep, Versions, WorkerPolicy
 from kubehop.model.version import Version
 from kubehop.releases.catalog import OLDEST, release
 from kubehop.skew.policy import reach

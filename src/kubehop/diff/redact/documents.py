@@ -25,7 +25,7 @@ from kubehop.diff.redact.words import (
     redact_unknown,
     redact_variable,
 )
-from kubehop.diff.shape import Path
+from kubehop.diff.shapes.shape import Path
 from kubehop.errors import InputError
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from kubehop.host.transport import last_lines
-from kubehop.model.packages import Offer, Package, Problem, Transaction
+from kubehop.model.cluster.packages import Offer, Package, Problem, Transaction
 from kubehop.model.version import Version
 
 _NAME, _VERSION = r"\w[\w.+-]*", r"\d[\w.+:~^-]*"

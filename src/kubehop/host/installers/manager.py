@@ -11,7 +11,7 @@ from kubehop.host.installers.sources import kind_of, switched
 from kubehop.host.job import Inputs
 from kubehop.host.scripts import pack, script, unpack
 from kubehop.host.transport import Host, Result
-from kubehop.model.packages import Offer, Packages
+from kubehop.model.cluster.packages import Offer, Packages
 from kubehop.model.version import Version
 
 MANAGERS = ("apt", "dnf")

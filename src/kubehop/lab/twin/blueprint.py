@@ -5,25 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kubehop import yamlio
-from kubehop.diff.flags import kubelet_flags
 from kubehop.diff.pods import flags, host_path, spec_of
+from kubehop.diff.shapes.flags import kubelet_flags
 from kubehop.errors import RefusedError
+from kubehop.facts.pools import is_external, is_windows
+from kubehop.facts.versions import running
 from kubehop.lab.bootstrap import kubeadm_config
 from kubehop.lab.site import Site
 from kubehop.lab.spec import Spec
 from kubehop.lab.twin import stored
 from kubehop.lab.twin.portable import MACHINE, against_edit, against_flag, against_volume
 from kubehop.lab.twin.stand_ins import STAND_INS
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import ETCD, STATIC_PODS
-from kubehop.model.plan import Plan
+from kubehop.model.planning.plan import Plan
 from kubehop.model.rehearsal import Gap
-from kubehop.model.snapshot import Node, Snapshot
 from kubehop.model.value import Document
 from kubehop.model.version import Version
-from kubehop.plan.edits import Key, Tracked, edit_id, recorded_patches, track
-from kubehop.plan.legs import may_roll
-from kubehop.plan.pools import is_external, is_windows
-from kubehop.plan.versions import running
+from kubehop.plan.edits.find import Key, Tracked, edit_id, recorded_patches, track
+from kubehop.plan.upgrade.hop_targets import may_roll
 
 # The least and the most that a twin has, where the cluster has as many.
 _CONTROL_PLANES, _WORKERS = (3, 3), (2, 4)

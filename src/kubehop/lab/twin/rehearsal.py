@@ -7,22 +7,22 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from kubehop.apply.backup_folder import SNAPSHOT
-from kubehop.lab import programs
+from kubehop.files.backup_folder import SNAPSHOT
+from kubehop.files.saved import load_plan
+from kubehop.lab.build import programs
 from kubehop.lab.cluster import Lab
+from kubehop.lab.exercise.probe import Probe
 from kubehop.lab.files import write
-from kubehop.lab.probe import Probe
 from kubehop.lab.site import Site
 from kubehop.lab.twin.blueprint import blueprint
-from kubehop.lab.twin.likeness import HELD, resemble, survival
-from kubehop.model.plan import Plan
+from kubehop.lab.twin.replicate import HELD, resemble, survival
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.request import Request
 from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
-from kubehop.model.request import Request
-from kubehop.model.snapshot import Snapshot
 from kubehop.model.version import Version
-from kubehop.plan.edits import edit_id
+from kubehop.plan.edits.find import edit_id
 from kubehop.plan.redacted import redacted
-from kubehop.workflows.files import load_plan
 
 # These would judge this machine's kernel.
 _WAIVED = ("SystemVerification", "CgroupV1")

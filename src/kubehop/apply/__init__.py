@@ -1,1 +1,0 @@
-"""Carries out a Plan. The only layer that changes a cluster."""

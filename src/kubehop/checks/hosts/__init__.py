@@ -1,0 +1,1 @@
+"""Checks of the machines: disks, clocks, runtimes, sockets and certificates."""

@@ -1,0 +1,83 @@
+"""Certificates that end before the route does, and those that it cannot renew."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from kubehop.model.cluster.machine import Machine, signer_of
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.layout import APISERVER
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Roll, Swap
+from kubehop.model.version import Version
+
+_SWAP, _DRAIN = timedelta(minutes=1), timedelta(minutes=5)
+_CERTAIN = timedelta(hours=1)
+_MARGIN = timedelta(days=30)  # A route may be spread over several maintenance windows.
+# Without one of these, a restarted control plane does not become healthy.
+_VITAL = (
+    *("ca", "apiserver", "apiserver-etcd-client", "etcd/ca", "etcd/server", "etcd/peer"),
+    *("admin.conf", "controller-manager.conf", "scheduler.conf"),
+)
+
+
+def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    ends = _ends(snapshot.taken, hops)
+    swaps = [step for hop in hops for step in hop.all_steps if isinstance(step, Swap)]
+    for node in snapshot.control_planes:
+        own = [swap for swap in swaps if swap.node == node.name and APISERVER in swap.restart]
+        if not node.machine or not own:
+            continue
+        renewed = any(swap.renew for swap in own)
+        for name, certificate in node.machine.certificates.items():
+            expires = certificate.expires
+            if name == "kubelet.conf" or expires > max(ends.values()) + _MARGIN:
+                continue
+            if renewed and _renewable(node.machine, name):
+                continue
+            vital = name in _VITAL and expires < snapshot.taken + _CERTAIN
+            yield Finding(
+                "CertificateExpiry",
+                f"{name} on {node.name}",
+                f"It ends at {expires:%Y-%m-%d %H:%M} UTC, and this run does not renew it.",
+                _fix(node.machine, name),
+                severity="blocker" if vital else "warning",
+                waivable=True,
+                hop=next((version for version, end in ends.items() if expires < end), None),
+            )
+        yield from _external(node.name, node.machine, own[0].version)
+
+
+def _ends(start: datetime, hops: Sequence[Hop]) -> dict[Version, datetime]:
+    """Roughly when each hop is over."""
+    ends, now = {}, start
+    for hop in hops:
+        now += _SWAP * sum(isinstance(step, Swap) for step in hop.all_steps)
+        now += _DRAIN * sum(isinstance(step, Roll) and step.drain for step in hop.all_steps)
+        ends[hop.version] = now
+    return ends
+
+
+def _renewable(machine: Machine, name: str) -> bool:
+    return name != signer_of(name) and signer_of(name) in machine.signers
+
+
+def _fix(machine: Machine, name: str) -> str:
+    if name == signer_of(name):
+        return "Rotate the CA first. kubeadm never renews one."
+    if _renewable(machine, name):
+        return "Run `kubehop certs renew` first."
+    return "Have it signed anew where its CA's key is."
+
+
+def _external(node: str, machine: Machine, version: Version) -> Iterator[Finding]:
+    if "ca" in machine.signers:
+        return
+    names = sorted(
+        name
+        for name in machine.certificates
+        if name not in ("kubelet.conf", signer_of(name)) and not _renewable(machine, name)
+    )
+    message = f"The key that signs {', '.join(names)} is not on the node, so they are not renewed."
+    fix = "Have them signed where that key is, before they end."
+    yield Finding("ExternalCA", node, message, fix, "warning", hop=version)

@@ -1,0 +1,117 @@
+"""What a route needs of the machines, and of what lies around them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from kubehop.checks.hops import first_hops
+from kubehop.checks.hosts.certificates import check_certificates
+from kubehop.checks.hosts.disks import check_disks
+from kubehop.checks.hosts.platform import check_platforms
+from kubehop.checks.hosts.sockets import check_sockets
+from kubehop.diff.pods import flags
+from kubehop.model.cluster.environment import Surroundings
+from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.layout import APISERVER
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Swap
+
+_NOTABLE_SKEW = 5
+_BACKDATING = 300  # kubeadm's certificates are valid from this many seconds before they are made.
+
+
+def check_hosts(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    if not hops:
+        return
+    yield from check_platforms(snapshot, hops)
+    yield from check_certificates(snapshot, hops)
+    if not (around := snapshot.surroundings):
+        return
+    for name, facts in around.hosts.items():
+        if facts.unreadable:
+            message = f"Its disks, clock, cgroups and images are unchecked: {facts.unreadable}"
+            yield Finding("HostUnchecked", name, message, "Mend that, and plan again.", "warning")
+    yield from check_disks(snapshot, around, hops)
+    yield from check_sockets(snapshot, around, hops)
+    yield from _images(around, hops)
+    yield from _clocks(snapshot, around, hops)
+    yield from _single_endpoints(snapshot, around, hops)
+
+
+def _images(around: Surroundings, hops: Sequence[Hop]) -> Iterator[Finding]:
+    versions = {hop.version for hop in hops}
+    for node, images in around.images.items():
+        doubtful = [each for each in images if each.state != "pullable" and each.hop in versions]
+        doubtful.sort(key=lambda each: (each.hop, each.state, each.name))
+        for (hop, state), group in groupby(doubtful, lambda each: (each.hop, each.state)):
+            alike = list(group)
+            names, certain = ", ".join(each.name for each in alike), state == "absent"
+            verdict = "cannot pull" if certain else "may be unable to pull"
+            yield Finding(
+                "ImagePull",
+                node,
+                f"For {hop} it needs, and {verdict}, {names}: {alike[0].reason.rstrip('.')}.",
+                "See that the node's registry serves them, or load them into its runtime.",
+                severity="blocker" if certain else "warning",
+                waivable=True,
+                hop=hop,
+            )
+
+
+def _clocks(snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]) -> Iterator[Finding]:
+    """Against the middle control-plane node, since the operator's own clock may be the odd one."""
+    clocks = {name: facts.clock for name, facts in around.hosts.items() if facts.clock}
+    planes = sorted((clocks[n.name], n.name) for n in snapshot.control_planes if n.name in clocks)
+    if not planes:
+        return
+    (earliest, latest), reference = planes[(len(planes) - 1) // 2]
+    renewals = first_hops(hops, Swap, lambda swap: swap.renew)
+    for name, (least, most) in clocks.items():
+        ahead, behind = least - latest, earliest - most
+        if max(ahead, behind) < _NOTABLE_SKEW:
+            continue
+        way = "ahead of" if ahead > 0 else "behind"
+        message = f"Its clock is {max(ahead, behind):.0f} s {way} {reference}'s."
+        if early := ahead > _BACKDATING and name in renewals:
+            message += " The other nodes would take what it signs to be not yet valid."
+        yield Finding(
+            "ClockSkew",
+            name,
+            message,
+            "Synchronise it; `timedatectl` shows how it stands.",
+            severity="blocker" if early else "warning",
+            waivable=True,
+            hop=renewals.get(name, hops[0].version),
+        )
+
+
+def _single_endpoints(
+    snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]
+) -> Iterator[Finding]:
+    """With one control-plane node, the plan's notes tell of the outage."""
+    planes = snapshot.control_planes
+    restarts = first_hops(hops, Swap, lambda swap: APISERVER in swap.restart)
+    if len(planes) < 2 or not restarts:
+        return
+    if around.unread_clients:
+        message = f"It is unknown how it reaches the API: {around.unread_clients}"
+        fix = "Check that it does not name one control-plane node."
+        yield Finding("SingleEndpoint", "the network plugin", message, fix, "warning")
+    for node in (node for node in planes if node.name in restarts):
+        own = _addresses(node)
+        for client in around.clients:
+            if client.addresses and own.issuperset(client.addresses):
+                yield Finding(
+                    "SingleEndpoint",
+                    client.name,
+                    f"It reaches the API at {client.host}, which is {node.name} alone, so it is "
+                    "cut off while that API server restarts.",
+                    "Point it at a load balancer, or expect that gap.",
+                    severity="warning",
+                    hop=restarts[node.name],
+                )
+
+
+def _addresses(node: Node) -> set[str | None]:
+    own = flags(node.document(APISERVER) or {}, APISERVER)
+    return {node.address, own.get("--advertise-address")}

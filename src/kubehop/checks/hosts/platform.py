@@ -1,0 +1,97 @@
+"""The runtime, cgroups and kernel under each kubelet that the route moves."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from kubehop.diff.kubelet_overrides import with_drop_ins
+from kubehop.model.cluster.snapshot import Node, Snapshot, parsed
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Swap
+from kubehop.model.version import Version
+from kubehop.releases.catalog import release
+
+
+def check_platforms(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    """Each problem once for a node, at the first hop where it bites."""
+    nodes = {node.name: node for node in snapshot.nodes}
+    hosts = snapshot.surroundings.hosts if snapshot.surroundings else {}
+    configs = {name: node.text(node.kubelet_config_path) for name, node in nodes.items()}
+    found: dict[tuple[str, str], Finding] = {}
+    for step in (step for hop in hops for step in hop.all_steps if isinstance(step, Swap)):
+        node, version = nodes[step.node], step.kubelet
+        for write in step.writes:
+            if write.path == node.kubelet_config_path:
+                configs[node.name] = write.text
+        if not version or version.series == node.kubelet.series:
+            continue
+        findings = [*_runtime(node, version), *_kernel(node, version)]
+        if node.name in hosts and hosts[node.name].cgroup == 1:
+            findings += _cgroup_v1(node, version, configs[node.name])
+        for each in findings:
+            earlier = found.setdefault((node.name, each.check), each)
+            if (earlier.severity, each.severity) == ("warning", "blocker"):
+                found[node.name, each.check] = each
+    yield from found.values()
+
+
+def _runtime(node: Node, version: Version) -> Iterator[Finding]:
+    name, _, number = node.runtime.partition("://")
+    floor, present = release(version).min_runtimes.get(name), _leading_version(number)
+    if name == "docker" and not release(version).dockershim and _uses_dockershim(node):
+        message = f"Its kubelet drives Docker by itself, which that of {version.series} cannot."
+        fix = "Move the node to containerd, CRI-O or cri-dockerd first."
+        yield Finding("ContainerRuntime", node.name, message, fix, waivable=True, hop=version)
+    elif floor and present and _below(present, floor):
+        message = f"The kubelet of {version.series} cannot talk to {name} {present}."
+        fix = f"Upgrade {name} to {floor} or later first."
+        yield Finding("ContainerRuntime", node.name, message, fix, waivable=True, hop=version)
+    elif floor and not present:
+        message = f"Its Node reports no version of {name}, and {version.series} needs {floor}."
+        fix = f"Check that {name} runs, at {floor} or later."
+        yield Finding("ContainerRuntime", node.name, message, fix, "warning", True, version)
+
+
+def _uses_dockershim(node: Node) -> bool:
+    """Under cri-dockerd, the runtime is called Docker too."""
+    return release(node.kubelet).dockershim and node.kubelet_flag("--container-runtime") != "remote"
+
+
+def _kernel(node: Node, version: Version) -> Iterator[Finding]:
+    """Only a warning: vendors backport, and kubeadm's dry run has its own say."""
+    floor, present = release(version).min_kernel, _leading_version(node.kernel)
+    if present and _below(present, floor):
+        message = f"Its kernel is {present.series}, and kubeadm {version.series} asks for {floor}."
+        fix = "Upgrade it. If your vendor supports it, kubeadm may need --waive SystemVerification."
+        yield Finding("OldKernel", node.name, message, fix, "warning", hop=version)
+
+
+def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Finding]:
+    support = release(version).cgroup_v1
+    source = f"{node.name}:{node.kubelet_config_path}"
+    settings = with_drop_ins(node, parsed(config, source, "KubeletConfiguration") if config else {})
+    flag = node.kubelet_flag("--fail-cgroupv1")
+    allowed = settings.get("failCgroupV1") is False or flag.lower() in ("false", "f", "0")
+    fix = "Boot it with systemd.unified_cgroup_hierarchy=1."
+    if support == "refused" and not allowed:
+        yield Finding(
+            "CgroupV1",
+            node.name,
+            f"It runs cgroup v1, on which the kubelet of {version.series} does not start.",
+            f"{fix} To stay, set the kubelet's failCgroupV1 to false and waive SystemVerification.",
+            waivable=True,
+            hop=version,
+        )
+    elif support != "supported":
+        message = "It runs cgroup v1, which Kubernetes is phasing out."
+        yield Finding("CgroupV1", node.name, message, fix, "warning", True, version)
+
+
+def _leading_version(text: str) -> Version | None:
+    """Distributions add what they like, as in `1.6.20~ds1` or `4.18.0-553.el8`."""
+    match = re.match(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", text)
+    return Version(*(int(part or 0) for part in match.groups())) if match else None
+
+
+def _below(present: Version, floor: Version) -> bool:
+    return (present.series if floor.patch is None else present) < floor

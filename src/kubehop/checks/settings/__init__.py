@@ -1,0 +1,1 @@
+"""Checks of settings that a release rejects, or that something else overrides."""

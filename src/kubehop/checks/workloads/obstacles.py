@@ -1,0 +1,93 @@
+"""From what runs in a cluster to what stands in the way of its drains."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from kubehop.checks.workloads import drains
+from kubehop.checks.workloads.protected import protected
+from kubehop.model.cluster.workloads import (
+    CORDON,
+    Obstacle,
+    Pod,
+    Room,
+    Rules,
+    Toleration,
+    Webhook,
+    Workloads,
+)
+from kubehop.model.layout import ROLES
+from kubehop.model.selector import matches
+from kubehop.scheduling.budgets import budget_obstacles, covers_of
+from kubehop.scheduling.census import Census
+from kubehop.scheduling.placement import Placement
+
+_TEST_JOB = Rules(tuple(Toleration(role, effect="NoSchedule") for role in ROLES))
+
+
+def drain_obstacles(seen: Workloads, drained: Collection[str]) -> Iterator[Obstacle]:
+    """Each node is judged as if it alone were cordoned."""
+    census = Census(seen.pods)
+    for node in drained:
+        for pod in census.on(node):
+            if not pod.stays:
+                yield from drains.losses(node, pod.title, pod.controller, pod.empty_dir)
+
+    # A Job's retries must last for all the drains, one after the other.
+    evicted: Counter[str] = Counter()
+    for node in drained:
+        yield from protected(node, census.on(node), seen.jobs, evicted)
+        evicted.update(pod.job for pod in census.on(node) if pod.job and pod.health != "ending")
+
+    placement = Placement(seen.rooms or (), census)
+    stranded = [each for node in drained if seen.rooms for each in placement.stranded(node)]
+    for pod, why, _, by_volume in stranded:
+        check = drains.LOCAL_VOLUME if by_volume else drains.NOWHERE
+        yield Obstacle(pod.node, pod.title, check, why, certain=False)
+
+    covers = covers_of(seen.budgets or (), census)
+    yield from budget_obstacles(covers, drained, {each.pod.title: each for each in stranded})
+
+    kept = {pod.title for cover in covers if cover.needed for pod in cover.pods}
+    for hook in seen.webhooks:
+        backends = [p for p in census.select(hook.namespace, hook.backends) if p.health != "ending"]
+        if backends and not any(pod.stays or pod.title in kept for pod in backends):
+            yield from _webhook_obstacles(hook, backends, drained, seen.budgets is not None)
+
+
+def _webhook_obstacles(
+    hook: Webhook, backends: Sequence[Pod], drained: Collection[str], budgets_known: bool
+) -> Iterator[Obstacle]:
+    """For a webhook of which no budget keeps a backend."""
+    nodes = {pod.node for pod in backends}
+    if not all(node in drained for node in nodes):
+        return
+    first = next(node for node in drained if node in nodes)
+    admits_itself = hook.covers_namespace and all(
+        matches(hook.object_selector, pod.labels) for pod in backends
+    )
+    if admits_itself and len(nodes) == 1:
+        certain = budgets_known and not hook.conditional
+        detail = "all its backends are on one node"
+        yield Obstacle(first, hook.name, drains.WEBHOOK_DEADLOCK, detail, certain)
+    elif admits_itself:
+        detail = "no budget keeps a backend when drains overlap or bring them onto one node"
+        yield Obstacle(first, hook.name, drains.WEBHOOK_DEADLOCK, detail, certain=False)
+    elif len(nodes) == 1:
+        yield Obstacle(first, hook.name, drains.WEBHOOK_OUTAGE, certain=False)
+
+
+def job_obstacles(rooms: Sequence[Room]) -> Iterator[Obstacle]:
+    """`kubeadm upgrade apply` runs a Job that tolerates the control plane's taint and no other."""
+    suited = [room for room in rooms if all(map(_TEST_JOB.tolerate, room.taints))]
+    if any(room.usable for room in suited):
+        return
+    if suited:
+        detail, certain = f"{suited[0].name} suits it, but takes no pods right now", False
+    elif all(CORDON in room.taints for room in rooms):
+        detail, certain = "all are cordoned, and only a recent kubeadm then skips the test", False
+    else:
+        room = next(room for room in rooms if CORDON not in room.taints)
+        taint = next(taint for taint in room.taints if not _TEST_JOB.tolerate(taint))
+        detail = f"each is cordoned or tainted, as {room.name} is with {taint.key}"
+        certain = any(each.usable for each in rooms)
+    yield Obstacle("", "kube-system/upgrade-health-check", drains.TEST_JOB, detail, certain)

@@ -1,0 +1,152 @@
+"""APIs, labels and taints that a hop takes away while something still relies on them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from kubehop.checks.hops import kubeadm_hops
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.cluster.usage import Placement, Usage
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Swap
+from kubehop.model.selector import matches
+from kubehop.model.version import Version
+from kubehop.releases.catalog import release
+from kubehop.releases.removals import RemovedApi
+
+_SHOWN = 5
+
+
+def check_usage(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    if not (usage := snapshot.usage):
+        return
+    for version in api_hops(snapshot, hops):
+        yield from _requested(usage, version)
+        for api in release(version).removed.apis:
+            yield from _written(usage, api, version)
+    for version in kubeadm_hops(hops):
+        removed = release(version).removed
+        for label, successor in removed.labels.items():
+            yield from _label(snapshot, usage, label, successor, version)
+        for taint, successor in removed.taints.items():
+            yield from _taint(snapshot, usage, taint, successor, version)
+    for what, reason in usage.unread.items():
+        message = f"It was not searched for what this route removes: {reason}"
+        yield Finding("UsageUnread", what, message, "Mend that, or look yourself.", "warning")
+
+
+def api_hops(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Version]:
+    """The hops that take an API server to a new minor."""
+    path = layout.path_of(layout.APISERVER)
+    running = {n.name: n.apiserver and n.apiserver.version for n in snapshot.control_planes}
+    return [
+        hop.version
+        for hop in hops
+        if any(
+            (running.get(step.node) or Version(0, 0)).series < hop.version.series
+            for step in hop.all_steps
+            if isinstance(step, Swap) and any(write.path == path for write in step.writes)
+        )
+    ]
+
+
+def _requested(usage: Usage, version: Version) -> Iterator[Finding]:
+    servers = defaultdict(list)
+    for each in usage.requested:
+        if each.removed == version.series:
+            servers[f"{each.resource} in {each.api_version}"].append(each.node)
+    for subject, nodes in servers.items():
+        yield Finding(
+            "RemovedApiRequested",
+            subject,
+            f"{version.series} no longer serves it, and the API server on {_some(nodes)} has been "
+            "asked for it, perhaps only by Kubernetes' own controllers. The metric resets on "
+            "restart, so it misses clients that call seldom.",
+            "Find the client by k8s.io/removed-release in the audit log, and update it.",
+            "warning",
+            hop=version,
+        )
+
+
+def _written(usage: Usage, api: RemovedApi, version: Version) -> Iterator[Finding]:
+    names = defaultdict(list)
+    for each in usage.written:
+        if (each.api_version, each.kind) == (api.api_version, api.kind):
+            names[each.source, each.owner].append(each.name)
+    gone = f"{api.api_version}, which {version.series} no longer serves"
+    way = f"with {api.successor}" if api.successor else f"without any {api.kind}"
+    for (source, owner), objects in names.items():
+        if source == "helm":
+            message = (
+                f"It holds {api.kind} {_some(objects)} as {gone}. Helm could then not upgrade it, "
+                "even to a corrected chart."
+            )
+            fix = f"First upgrade the release to a chart {way}."
+            yield Finding("RemovedApiInRelease", owner, message, fix, waivable=True, hop=version)
+        else:
+            message = f"It was last applied as {gone}. Applying that file again would fail."
+            fix = f"Rewrite the file {way}."
+            yield Finding("RemovedApiApplied", owner, message, fix, "warning", hop=version)
+
+
+def _label(
+    snapshot: Snapshot, usage: Usage, label: str, successor: str, version: Version
+) -> Iterator[Finding]:
+    before = [node.labels for node in snapshot.nodes if label in node.labels]
+    if not before:
+        return
+    after = [{key: value for key, value in labels.items() if key != label} for labels in before]
+    others = [node.labels for node in snapshot.nodes if label not in node.labels]
+
+    def finding(subject: str, outcome: str, certain: bool) -> Finding:
+        message = f"It selects on {label}, which kubeadm {version} takes off the nodes. {outcome}"
+        fix = f"Select on {successor} instead."
+        found = Finding("RemovedLabel", subject, message, fix, "warning", hop=version)
+        return replace(found, severity="blocker", waivable=True) if certain else found
+
+    for each in usage.placements:
+        now, then = ([_fits(each, labels) for labels in side] for side in (before, after))
+        if now == then:
+            continue
+        if any(then) or any(_fits(each, labels) for labels in others):
+            yield finding(each.workload, "That changes where its pods may run.", certain=False)
+        else:
+            yield finding(each.workload, "No node would be left for its pods.", certain=True)
+    for found in usage.selecting:
+        if found.label == label:
+            outcome = "The network can change the moment that happens."
+            yield finding(found.subject, outcome, certain=not found.with_successor)
+
+
+def _taint(
+    snapshot: Snapshot, usage: Usage, taint: str, successor: str, version: Version
+) -> Iterator[Finding]:
+    tainted = usage.tainted.get(taint, ())
+    for each in usage.placements:
+        if taint not in each.tolerated or {"", successor} & set(each.tolerated):
+            continue
+        hosts = [node.name for node in snapshot.nodes if _fits(each, node.labels)]
+        if lost := [name for name in hosts if name in tainted]:
+            nowhere = lost == hosts
+            yield Finding(
+                "ReplacedTaint",
+                each.workload,
+                f"It tolerates {taint} but not {successor}, which kubeadm {version} adds. New pods "
+                f"could not start on {'any node' if nowhere else _some(lost)}.",
+                f"Tolerate {successor}:NoSchedule too.",
+                "blocker" if nowhere else "warning",
+                nowhere,
+                version,
+            )
+
+
+def _fits(placement: Placement, labels: dict[str, str]) -> bool:
+    return any(matches(term, labels) for term in placement.terms)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + more

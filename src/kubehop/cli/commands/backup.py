@@ -1,0 +1,123 @@
+"""`kubehop backup`."""
+
+from pathlib import Path
+
+from cyclopts import App
+
+from kubehop.cli.invocation import Invocation
+from kubehop.cli.options.shared import DEFAULTS, Options, Switch
+from kubehop.errors import InputError, RefusedError
+from kubehop.files import backup_folder
+from kubehop.goals.backup.goal import Leftovers, create_backup, find_leftovers, remove_leftovers
+from kubehop.goals.restore.goal import restore_backup
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.observe.restore.cluster import trusted_by
+from kubehop.report.restore import consequences, left_to_do, old_data, old_files
+from kubehop.report.terminal import names, show
+
+app = App(name="backup", help="Take, check, restore and prune backups.")
+
+
+@app.command
+def create(*, options: Options = DEFAULTS) -> None:
+    """Save an etcd snapshot and each control-plane node's configuration and keys.
+
+    Example: `kubehop backup create --backup-dir backups`
+    """
+    run = Invocation(options)
+    limits = run.limits
+    folder = run.on_cluster(lambda access: create_backup(access, limits, run.interrupt))
+    run.report({"folder": str(folder)}, [f"Saved in {folder}. It holds the cluster's keys."])
+
+
+@app.command
+def verify(folder: Path, /, *, options: Options = DEFAULTS) -> None:
+    """Check a backup's files against their digests. Needs no cluster.
+
+    Example: `kubehop backup verify kubehop-backups/20260131T040000.000Z`
+    """
+    run = Invocation(options)
+    index = backup_folder.verify(folder)
+    lines = [f"{folder} is intact. It holds {', '.join(index.digests)}."]
+    if backup_folder.SNAPSHOT not in index.digests:
+        lines.append("It has no etcd snapshot.")
+    run.report(index, lines)
+
+
+@app.command
+def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAULTS) -> None:
+    """Bring etcd and the versions that ran back to a backup. The API may be down.
+
+    Example: `kubehop backup restore kubehop-backups/20260131T040000.000Z`
+
+    Parameters
+    ----------
+    afresh
+        Start over, where an unfinished restore would be finished.
+    """
+    run = Invocation(options)
+    limits = run.limits
+    backup_folder.read_index(folder)  # A mistyped folder is told before a missing kubeconfig.
+    trusted = trusted_by(run.options.kubeconfig, run.options.context)
+    done = run.on_cluster(
+        lambda access: restore_backup(
+            access,
+            folder,
+            limits,
+            lambda restore: run.approves(consequences(restore), ask=True),
+            trusted=trusted,
+            afresh=afresh,
+            waives=lambda check: check.lower() in map(str.lower, run.waivers),
+            interrupt=run.interrupt,
+        )
+    )
+    kept, left = {each.node: old_data(done, each) for each in done.members}, left_to_do(done)
+    lines = [f"{node} keeps its earlier etcd data in {path}." for node, path in kept.items()]
+    lines.append(f"Each node keeps the files that were replaced in {old_files(done)}.")
+    result = {"revision": done.attempt.revision, "oldData": kept, "leftToDo": left}
+    run.report(result, [f"Restored from {folder}.", *lines, *left])
+
+
+@app.command
+def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = DEFAULTS) -> None:
+    """Remove old backups from this machine, and outgrown binaries and packages from the nodes.
+
+    Example: `kubehop backup prune --keep 5`
+
+    Parameters
+    ----------
+    keep
+        How many of each cluster's newest backups stay.
+    kubeadm_backups
+        Also remove kubeadm's backups in /etc/kubernetes/tmp on the nodes.
+    """
+    run = Invocation(options)
+    limits = run.limits
+    named = run.options.backup_dir or limits.backup_dir.exists() or keep < 1
+    old = backup_folder.superseded(limits.backup_dir, keep) if named else []
+    snapshot: Snapshot | None = None
+    leftovers: Leftovers = {}
+    try:
+        snapshot, leftovers = run.on_cluster(lambda access: find_leftovers(access, kubeadm_backups))
+    except (InputError, RefusedError) as error:
+        if kubeadm_backups or not named:
+            raise
+        show([f"The nodes are not pruned. {error}"], error=True)
+    holders: dict[str, list[str]] = {}
+    for node, paths in leftovers.items():
+        for path in paths:
+            holders.setdefault(path, []).append(node)
+    lines = [f"Remove {folder}" for folder in old]
+    lines += [f"Remove {path} on {names(nodes)}" for path, nodes in sorted(holders.items())]
+    if lines and not run.approves(lines, ask=True):
+        raise RefusedError("The removal was not approved.")
+    if snapshot and leftovers:
+        leftovers = run.on_cluster(
+            lambda access: remove_leftovers(access, snapshot, limits, leftovers, run.interrupt)
+        )
+    if old:  # The newer backups that made these needless may have gone during the question.
+        old = [each for each in backup_folder.superseded(limits.backup_dir, keep) if each in old]
+    for folder in old:
+        backup_folder.remove(folder)
+    said = f"Backups removed from this machine: {len(old)}. Nodes pruned: {len(leftovers)}."
+    run.report({"removed": list(map(str, old)), "nodes": leftovers}, [said])

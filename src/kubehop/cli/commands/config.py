@@ -1,0 +1,288 @@
+"""`kubehop config`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from kubehop import yamlio
+from kubehop.cli import settings_requests as goals
+from kubehop.cli.invocation import Invocation
+from kubehop.cli.options.idle_hooks import require_hooks_in_change
+from kubehop.cli.options.limits import duration
+from kubehop.cli.options.shared import DEFAULTS, Offline, Options
+from kubehop.config import settings
+from kubehop.config.documents.migrate import migrate as migrated
+from kubehop.config.documents.validate import read_config
+from kubehop.diff.comments import line_name, with_comments
+from kubehop.diff.redact import redact_difference
+from kubehop.errors import InputError
+from kubehop.goals.settings.goal import reconfigure
+from kubehop.goals.settings.planning import survey_settings
+from kubehop.goals.settings.trials import confirm_trials
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.plan import Plan
+from kubehop.model.value import to_json
+from kubehop.observe.cluster import read_api
+from kubehop.plan.settings.history import (
+    Revision,
+    history_of,
+    open_changes,
+    settings_of,
+    unfinished,
+)
+from kubehop.plan.settings.request import Goal
+from kubehop.plan.settings.unfinished import check_unfinished, ends_unfinished
+from kubehop.queries.running_values import differing, is_on_nodes, running_values
+from kubehop.report.diff import diff_lines
+from kubehop.report.plan import finding_lines
+from kubehop.report.settings import change_plan_lines, history_lines, running_lines
+from kubehop.report.terminal import show, write
+
+app = App(name="config", help="Read and change a running cluster's settings.")
+
+Files = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--file", negative=(), help="Send a file to the control plane: NODE_PATH=LOCAL."
+    ),
+]
+Try = Annotated[
+    str | None,
+    Parameter(
+        name="--try", help="The first node goes back by itself after this long, unless confirmed."
+    ),
+]
+Source = Annotated[
+    Path | None, Parameter(name=["--filename", "-f"], help="kubeadm documents, or a Corefile.")
+]
+
+
+@app.command
+def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
+    """Print the stored settings as a file for `config apply`, or one of them.
+
+    For one key it also asks the nodes, and prints what they run with if nothing is stored.
+
+    Example: `kubehop config get apiServer.extraArgs`
+
+    Parameters
+    ----------
+    key
+        A dotted path, such as kubelet.maxPods.
+    """
+    run = Invocation(options)
+    snapshot = _read(run)
+    stored = settings_of(snapshot)
+    value = _value(run, snapshot, key) if key else stored
+    show(finding_lines(check_unfinished(snapshot, blocking=False)), error=True)
+    if run.options.output == "json":
+        text = to_json(value).decode()
+    elif not key:
+        text = settings.to_text(stored)
+    else:
+        scalar = value if isinstance(value, str) else to_json(value).decode()
+        text = yamlio.dump(value) if isinstance(value, dict | list) else f"{scalar.rstrip()}\n"
+    # Not redacted: it is what the operator asked for, and it must apply as it is.
+    write(text)
+
+
+@app.command(name="set")
+def set_(
+    *assignments: str, files: Files = (), trial: Try = None, options: Options = DEFAULTS
+) -> None:
+    """Set KEY=VALUE on every node. KEY=@FILE sends a local file and sets its path.
+
+    Example: `kubehop config set apiServer.extraArgs.event-ttl=2h kubelet.maxPods=200`
+
+    Parameters
+    ----------
+    assignments
+        Each is KEY=VALUE, with a key as `config get` takes it.
+    """
+    if not assignments and not files:
+        raise InputError("Nothing to set. Write KEY=VALUE, such as kubelet.maxPods=200.")
+    run = Invocation(options)
+    _change(run, goals.to_set(run, assignments, files), trial)
+
+
+@app.command
+def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
+    """Take settings back to kubeadm's default.
+
+    Example: `kubehop config unset apiServer.extraArgs.audit-log-maxage`
+
+    Parameters
+    ----------
+    keys
+        Dotted paths, such as kubelet.maxPods.
+    """
+    if not keys:
+        raise InputError("Nothing to unset. Name a key, such as kubelet.maxPods.")
+    run = Invocation(options)
+    _change(run, goals.to_unset(run, keys), trial)
+
+
+@app.command
+def edit(*, files: Files = (), trial: Try = None, options: Options = DEFAULTS) -> None:
+    """Change the settings in $EDITOR. If they are refused, the edited file is kept.
+
+    Example: `kubehop config edit --try 2m`
+    """
+    run = Invocation(options)
+    with goals.from_editor(run, settings_of(_read(run)), files) as goal:
+        _change(run, goal, trial)
+
+
+@app.command
+def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULTS) -> int:
+    """Show what `config apply` would change. Exits 1 if anything.
+
+    Example: `kubehop config diff -f cluster.yaml`
+    """
+    run = Invocation(options)
+    goal = goals.to_apply(run, source, files)
+    plan = run.on_cluster(lambda access: survey_settings(access, goal, run.patches))[2]
+    lines = [line for hop in plan.hops for line in diff_lines(hop.diffs)]
+    run.report(_summary(plan), lines if plan.hops else ["No difference."])
+    show(finding_lines(plan.findings), error=True)
+    return 1 if plan.hops else 0
+
+
+@app.command
+def apply(
+    *, source: Source = None, files: Files = (), trial: Try = None, options: Options = DEFAULTS
+) -> None:
+    """Roll out a file's settings, or with no file what the ConfigMaps already say.
+
+    With no file, it finishes a change that was cut off.
+
+    Example: `kubehop config apply -f cluster.yaml`
+    """
+    run = Invocation(options)
+    _change(run, goals.to_apply(run, source, files), trial)
+
+
+@app.command
+def confirm(*, options: Options = DEFAULTS) -> None:
+    """Keep the change that another terminal is trying with --try.
+
+    Example: `kubehop config confirm`
+    """
+    run = Invocation(options)
+    nodes = run.on_cluster(confirm_trials)
+    run.report({"confirmed": nodes}, [f"Confirmed on {', '.join(nodes)}."])
+
+
+@app.command
+def history(*, options: Options = DEFAULTS) -> None:
+    """List the changes that kubehop has made.
+
+    Example: `kubehop config history -o json`
+    """
+    run = Invocation(options)
+    snapshot = _read(run)
+    revisions, begun = history_of(snapshot), unfinished(snapshot)
+    run.report(
+        {
+            "revisions": list(map(_listed, revisions)),
+            "unfinished": list(map(_listed, open_changes(snapshot))),
+        },
+        [*history_lines(revisions, begun), *finding_lines(check_unfinished(snapshot, False))],
+    )
+
+
+@app.command
+def rollback(
+    number: int | None = None, /, *, trial: Try = None, options: Options = DEFAULTS
+) -> None:
+    """Undo the last change, or every change after revision NUMBER. It is recorded as a new one.
+
+    Example: `kubehop config rollback 3`
+
+    Parameters
+    ----------
+    number
+        The revision to go back to, from `config history`.
+    """
+    run = Invocation(options)
+    _change(run, goals.to_roll_back(run, _read(run), number), trial)
+
+
+@app.command
+def validate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
+    """Check a file's keys and types, offline.
+
+    Example: `kubehop config validate cluster.yaml`
+
+    Parameters
+    ----------
+    file
+        kubeadm, kubelet or kube-proxy documents.
+    """
+    kinds = [document["kind"] for document in read_config(yamlio.read_text(file), str(file))]
+    Invocation(options).report({"kinds": kinds}, [f"{file} is valid: {', '.join(kinds)}."])
+
+
+@app.command
+def migrate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
+    """Print a file in kubeadm's newest API version, offline. No defaults are added.
+
+    Example: `kubehop config migrate old.yaml > new.yaml`
+
+    Parameters
+    ----------
+    file
+        kubeadm documents. The file is not changed.
+    """
+    text = yamlio.read_text(file)
+    rewrite = with_comments(yamlio.dump(*migrated(read_config(text, str(file)))), text)
+    # A comment whose line has moved, as into a list of arguments, goes to the end.
+    moved = (f"# At {line_name(comment.place)}:\n{comment.text}\n" for comment in rewrite.lost)
+    write("".join([rewrite.text, *moved]))
+
+
+def _read(run: Invocation) -> Snapshot:
+    return run.on_cluster(lambda access: read_api(access.api))
+
+
+def _value(run: Invocation, snapshot: Snapshot, key: str) -> object:
+    """The stored value, or else what runs: one value if the nodes agree, or else each node's."""
+    stored = settings.lookup(settings_of(snapshot), key)
+    if not is_on_nodes(key):
+        return stored
+    running, silent = run.on_cluster(lambda access: running_values(access.api, snapshot, key))
+    others = differing(settings_of(snapshot), key, running)
+    show(running_lines(key, stored, others, silent), error=True)
+    if stored is not None or not others:
+        return stored
+    first, *rest = running.values()
+    return first if all(value == first for value in rest) else running
+
+
+def _listed(revision: Revision) -> dict[str, object]:
+    fields = ("number", "at", "by", "title", "selector")
+    changes = map(redact_difference, settings.changes(revision.old, revision.new))
+    return {name: getattr(revision, name) for name in fields} | {"changes": list(changes)}
+
+
+def _change(run: Invocation, goal: Goal, trial: str | None) -> None:
+    seconds, limits = duration("--try", trial), run.limits
+
+    async def approve(plan: Plan) -> bool:
+        require_hooks_in_change(run.flags, plan)
+        return run.approves(change_plan_lines(plan), ask=bool(plan.hops) or ends_unfinished(plan))
+
+    trying = (max(1, round(seconds)), run.keeps) if seconds else None
+    plan = run.on_cluster(
+        lambda access: reconfigure(
+            access, goal, run.patches, limits, approve, run.interrupt, trying
+        )
+    )
+    done = plan.hops or ends_unfinished(plan)
+    run.report(_summary(plan), ["The change is made."] if done else [])
+
+
+def _summary(plan: Plan) -> object:
+    """Not the steps, which hold the content of sent files."""
+    return {"diffs": [diff for hop in plan.hops for diff in hop.diffs], "findings": plan.findings}

@@ -1,0 +1,128 @@
+"""`kubehop status`, `drift`, `diff` and `unlock`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from msgspec.structs import replace
+
+from kubehop.cli.invocation import Invocation, words
+from kubehop.cli.options.shared import DEFAULTS, Offline, Options, Switch
+from kubehop.diff.files import compare_files
+from kubehop.diff.redact import redact_difference, redact_document
+from kubehop.diff.unified import unified as as_unified
+from kubehop.engine import lock
+from kubehop.errors import RefusedError
+from kubehop.goals.adopt.goal import adopt_drift, find_drift
+from kubehop.model.status import Adopted
+from kubehop.observe.access import Access
+from kubehop.plan.edits.former_ids import current_ids
+from kubehop.queries.status import find_status
+from kubehop.report.diff import change_lines, unified_lines
+from kubehop.report.status import adoption_lines, drift_lines, status_lines
+from kubehop.report.terminal import Line, styled
+from kubehop.steps.workers.taint import remove_taints
+
+
+def status(*, options: Options = DEFAULTS) -> int:
+    """Show what runs on each node, etcd's health, and the skew headroom. Exits 3 if one is unread.
+
+    Example: `kubehop status --ssh-user admin`
+    """
+    run = Invocation(options)
+    found = run.on_cluster(find_status)
+    run.report(found, status_lines(found))
+    return 3 if any(node.unread for node in found.nodes) else 0
+
+
+def drift(
+    *,
+    adopt: Switch = False,
+    expect: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    options: Options = DEFAULTS,
+) -> int:
+    """List hand edits. Exits 1 if there are any.
+
+    Example: `kubehop drift --adopt`
+
+    Parameters
+    ----------
+    adopt
+        Store them where kubeadm keeps them. Nothing restarts. --drop-edit leaves one out.
+    expect
+        IDs of edits that are meant, and so do not make it exit 1.
+    """
+    run = Invocation(options)
+
+    async def approve(adopted: list[Adopted], writes: bool) -> bool:
+        return run.approves(adoption_lines(adopted), ask=writes)
+
+    if adopt:
+        limits = run.limits
+        adopted = run.on_cluster(
+            lambda access: adopt_drift(
+                access, run.patches, limits, approve, run.interrupt, run.drop_edits
+            )
+        )
+        run.report({"adopted": adopted}, [])
+        return 0
+    found = run.on_cluster(lambda access: find_drift(access, run.patches))
+    run.report(found, drift_lines(found))
+    if found.unread:
+        return RefusedError.exit_code
+    expected = current_ids([ident.lower() for ident in words(expect)], found.edits)
+    others = tuple(edit for edit in found.edits if edit.id not in expected)
+    return 0 if replace(found, edits=others).is_clean else 1
+
+
+def diff(
+    a: Path,
+    b: Path,
+    /,
+    *,
+    unified: Annotated[Switch, Parameter(alias="-u")] = False,
+    options: Offline = DEFAULTS,
+) -> int:
+    """Compare two files by meaning, offline. Exits 1 if they differ.
+
+    Example: `kubehop diff old.yaml new.yaml --unified`
+
+    Parameters
+    ----------
+    a
+        A manifest, a kubeadm config or a kubeadm-flags.env.
+    b
+        Another of the same kind.
+    unified
+        As a unified diff of the documents in canonical form.
+    """
+    run, lines, results = Invocation(options), list[Line](), []
+    for each in compare_files(a, b):
+        if not (differences := list(map(redact_difference, each.differences))):
+            continue
+        results.append({"kind": each.kind, "differences": differences})
+        if unified:
+            old, new = redact_document(each.old), redact_document(each.new)
+            lines += unified_lines(as_unified(old, new, str(a), str(b)))
+        else:
+            lines.append(styled(each.kind, "cyan"))
+            lines += [line for change in differences for line in change_lines(change, indent=2)]
+    run.report({"documents": results}, lines)
+    return 1 if results else 0
+
+
+def unlock(*, options: Options = DEFAULTS) -> None:
+    """Remove the lock of a run that is dead. A live one stops after its step in hand.
+
+    Example: `kubehop unlock`
+    """
+    run = Invocation(options)
+
+    async def work(access: Access) -> str | None:
+        holder = await lock.unlock(access.api)
+        await remove_taints(access)
+        return holder
+
+    holder = run.on_cluster(work)
+    said = f"Removed the lock of {holder}." if holder else "The cluster is not locked."
+    run.report({"holder": holder}, [said])

@@ -1,0 +1,50 @@
+"""`kubehop upgrade route` and `phases`, which can do without a cluster and start quickly."""
+
+from pathlib import Path
+
+from kubehop.cli.invocation import Invocation
+from kubehop.cli.options.shared import DEFAULTS, Offline, Options
+from kubehop.errors import InputError
+from kubehop.kube.node_list import read_nodes
+from kubehop.plan.phases import TREE
+from kubehop.plan.upgrade.hop_targets import sparing
+from kubehop.report.plan import route_lines
+from kubehop.report.terminal import show, table
+from kubehop.skew.route import route as route_to
+
+
+def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFAULTS) -> None:
+    """Show the hops and worker rolls, by the API alone.
+
+    Example: `kubehop upgrade route 1.34 --workers minimal`
+
+    Parameters
+    ----------
+    version
+        The target, such as 1.34.3 or 1.34.
+    nodes
+        Work offline, from what `kubectl get nodes -o json` printed.
+    """
+    run = Invocation(options)
+    request = run.request(version)
+    if nodes:
+        if request.selector or request.pools:
+            raise InputError("--nodes does not work with --selector or pools. Leave one out.")
+        listed = read_nodes(nodes)
+        found = route_to(listed.versions, request.target, via=request.via, workers=request.workers)
+        found = sparing(found, listed.versions, listed.windows)
+        show(["Each API server is taken to match its node's kubelet."], error=True)
+    else:
+        from kubehop.queries.route import route_from_api
+
+        found = run.on_cluster(lambda access: route_from_api(access.api, request))
+    run.report(found, route_lines(found) or ["Nothing to do."])
+
+
+def phases(*, options: Offline = DEFAULTS) -> None:
+    """List the phases that --skip-phases and --only-phases take.
+
+    Example: `kubehop upgrade phases -o json`
+    """
+    rows = [(("  " if "/" in each.name else "") + each.name, each.help) for each in TREE]
+    Invocation(options).report([{"name": p.name, "help": p.help} for p in TREE], table(rows))

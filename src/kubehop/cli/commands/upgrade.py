@@ -1,0 +1,208 @@
+"""`kubehop upgrade` and `kubehop snapshot`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from msgspec.structs import replace
+
+from kubehop.cli.invocation import Invocation, words
+from kubehop.cli.options.idle_hooks import require_hooks_in_upgrade
+from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.pages import Pages
+from kubehop.cli.saved_plan import keep_approval, news_lines, request_within
+from kubehop.errors import InputError
+from kubehop.files import saved as files
+from kubehop.goals.upgrade.goal import upgrade
+from kubehop.goals.upgrade.planning import plan_offline, survey
+from kubehop.goals.upgrade.skips import change_skips
+from kubehop.kube.nodes import list_nodes
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.plan import Plan
+from kubehop.observe.access import Access
+from kubehop.report.diff import plan_diff, unified_lines
+from kubehop.report.plan import finding_lines, outcome_lines, plan_lines, verdict_lines
+from kubehop.report.terminal import show
+
+Names = Annotated[tuple[str, ...], Parameter(negative=())]
+
+
+def plan(
+    version: str,
+    /,
+    *,
+    out: Path | None = None,
+    html: Path | None = None,
+    markdown: Path | None = None,
+    snapshot: Path | None = None,
+    options: Options = DEFAULTS,
+) -> int:
+    """Show the route, the checks and the diff. Exits 3 if something blocks.
+
+    Example: `kubehop upgrade plan 1.32.3 --out plan.json`
+
+    Parameters
+    ----------
+    version
+        The target, such as 1.32.3. 1.32 means its newest patch.
+    out
+        Save the plan, for `upgrade apply --plan`.
+    html
+        Write the plan as one self-contained page.
+    markdown
+        Write the same for a pull request or a ticket.
+    snapshot
+        Work offline, from what `kubehop snapshot` saved.
+    """
+    run, pages = Invocation(options), Pages.at(html, markdown, out)
+    pages.limits = limits = run.limits
+    seen, made = planned(run, version, snapshot)
+    run.report(made, [*plan_lines(made, limits), *verdict_lines(made)])
+    pages.plan, pages.kubelets = made, {node.name: node.kubelet for node in seen.nodes}
+    pages.write()
+    if out:
+        files.save(out, made)
+    return 3 if made.blockers else 0
+
+
+def diff(
+    version: str,
+    /,
+    *,
+    unified: Annotated[bool, Parameter(negative=(), alias="-u")] = False,
+    snapshot: Path | None = None,
+    options: Options = DEFAULTS,
+) -> int:
+    """Show what an upgrade changes, and why. Exits 1 if it changes anything.
+
+    Example: `kubehop upgrade diff 1.32.3`
+
+    Parameters
+    ----------
+    version
+        The target, such as 1.32.3. 1.32 means its newest patch.
+    unified
+        As a unified diff of the documents in canonical form.
+    snapshot
+        Work offline, from what `kubehop snapshot` saved.
+    """
+    run = Invocation(options)
+    _, made = planned(run, version, snapshot)
+    hops = [hop for hop in made.hops if hop.diffs]
+    lines = plan_diff(made)[1:]
+    if unified:
+        lines = unified_lines("".join(each.unified for hop in hops for each in hop.diffs))
+    result = {"hops": [{"version": h.version, "diffs": h.diffs} for h in hops], "edits": made.edits}
+    run.report(result | {"findings": made.findings}, lines)
+    show(finding_lines(made.blockers), error=True)
+    return 1 if hops else 0
+
+
+def apply(
+    version: str | None = None,
+    /,
+    *,
+    plan: Path | None = None,
+    approve: str | None = None,
+    out: Path | None = None,
+    html: Path | None = None,
+    markdown: Path | None = None,
+    options: Options = DEFAULTS,
+) -> None:
+    """Upgrade. If it stops for any reason, the same command finishes the job.
+
+    Example: `kubehop upgrade apply 1.32.3`
+
+    Parameters
+    ----------
+    version
+        The target, such as 1.32.3. 1.32 means its newest patch.
+    plan
+        Stay within this saved plan. A version, --workers or --selector chooses a part of it.
+    approve
+        Approve what goes beyond the saved plan, by the code that its refusal gave.
+    out
+        Save the plan that the run starts with.
+    html
+        Write the plan and the timeline, however the run ends, as one self-contained page.
+    markdown
+        Write the same for a pull request or a ticket.
+    """
+    if not version and not plan:
+        raise InputError("Give a version, such as 1.32.3, or --plan FILE.")
+    if approve and not plan:
+        raise InputError("--approve is for what goes beyond a saved plan. Add --plan FILE.")
+    for option, path in (("--out", out), ("--html", html), ("--markdown", markdown)):
+        if path and plan and path.resolve() == plan.resolve():
+            raise InputError(f"{option} would replace the reviewed plan. Give it another file.")
+    run, pages = Invocation(options), Pages.at(html, markdown, out)
+    saved = files.load_plan(plan) if plan else None
+    request = request_within(run, saved, version) if saved else run.request(str(version))
+    pages.limits = limits = run.limits
+
+    async def approves(fresh: Plan) -> bool:
+        require_hooks_in_upgrade(run.flags, fresh)
+        pages.plan = fresh
+        news = news_lines(saved, fresh, asks=run.can_ask, code=approve) if saved else []
+        approved = run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
+        if approved and plan and saved:
+            pages.plan = replace(fresh, amendments=keep_approval(plan, saved, fresh))
+        if approved and out:
+            files.save(out, pages.plan)
+        return approved
+
+    async def work(access: Access) -> Plan:
+        if pages.paths:
+            pages.kubelets = {node.name: node.kubelet for node in await list_nodes(access.api)}
+        return await upgrade(access, request, run.patches, limits, approves, run.interrupt)
+
+    with pages.recording(run.progress):
+        done = run.on_cluster(work)
+    run.report(done, outcome_lines(done, limits.backup_dir))
+
+
+def skips(*, add: Names = (), remove: Names = (), options: Options = DEFAULTS) -> None:
+    """List or change the skips that the cluster stores for every run.
+
+    Example: `kubehop upgrade skips --add addon/coredns`
+
+    Parameters
+    ----------
+    add
+        Phases to skip from now on.
+    remove
+        Phases to run again.
+    """
+    run = Invocation(options)
+    stored = run.on_cluster(lambda access: change_skips(access.api, words(add), words(remove)))
+    run.report({"skips": stored}, stored or ["No skip is stored."])
+
+
+def snapshot(version: str, /, *, out: Path, options: Options = DEFAULTS) -> None:
+    """Save all that a plan needs, without secrets, for `--snapshot`.
+
+    Example: `kubehop snapshot 1.32.3 --out cluster.json`
+
+    Parameters
+    ----------
+    version
+        The target that will be planned for.
+    out
+        The file to write.
+    """
+    run = Invocation(options)
+    request = run.request(version)
+    seen, _ = run.on_cluster(lambda access: survey(access, request, run.patches))
+    files.save(out, seen)
+    run.report({"snapshot": str(out)}, [f"Saved {out}."])
+
+
+def planned(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snapshot, Plan]:
+    request = run.request(version)
+    if not snapshot:
+        return run.on_cluster(lambda access: survey(access, request, run.patches))
+    seen = files.load_snapshot(snapshot)
+    if run.patches and not files.same_patches(run.patches, seen.patches):
+        raise InputError(f"{snapshot} was taken with other patches. Take it again with these.")
+    return seen, asyncio.run(plan_offline(seen, request))

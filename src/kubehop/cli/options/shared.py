@@ -1,0 +1,146 @@
+"""The options that commands share. Each can also stand in kubehop.yaml."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from kubehop.model.planning.route import WorkerPolicy
+
+_CLUSTER, _PLAN, _RUN = map(Group.create_ordered, ("Reaching the cluster", "Planning", "Running"))
+_WORKERS, _HOOKS = map(Group.create_ordered, ("Rolling workers", "Gates and hooks"))
+
+
+def _in(group: Group, **more: Any) -> Parameter:
+    return Parameter(group=group, negative=(), show_default=False, **more)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    kubeconfig: Annotated[Path | None, _in(_CLUSTER)] = None
+    """Default: $KUBECONFIG, or ~/.kube/config."""
+    context: Annotated[str | None, _in(_CLUSTER)] = None
+    """A context of the kubeconfig."""
+    ssh_config: Annotated[Path | None, _in(_CLUSTER)] = None
+    """Default: ~/.ssh/config."""
+    ssh_user: Annotated[str | None, _in(_CLUSTER)] = None
+    """Root, or a user with sudo."""
+    ask_sudo_password: Annotated[bool, _in(_CLUSTER, alias="-K")] = False
+    """Ask once for sudo's password. Default: $KUBEHOP_SUDO_PASSWORD, or none."""
+    api_tunnel: Annotated[str | None, _in(_CLUSTER)] = None
+    """Reach the API through SSH to this host, such as ops@bastion:22."""
+    local_node: Annotated[str | None, _in(_CLUSTER)] = None
+    """The Node that is this machine. It needs no SSH."""
+    inventory: Annotated[Path | None, _in(_CLUSTER)] = None
+    """Nodes' SSH addresses, if the Nodes' own do not serve."""
+    accept_new_host_keys: Annotated[bool, _in(_CLUSTER)] = False
+    """Trust and remember the keys of hosts that are not known yet."""
+    binaries: Annotated[str | None, _in(_CLUSTER)] = None
+    """A URL or folder that is laid out like https://dl.k8s.io, the default."""
+    config: Annotated[Path | None, _in(_CLUSTER)] = None
+    """A file of options. Default: kubehop.yaml, if it is here."""
+
+    cluster: Annotated[Path | None, _in(_PLAN)] = None
+    """A declared cluster, as `reconcile` takes it, whose pools count."""
+    patches: Annotated[Path | None, _in(_PLAN)] = None
+    """A local folder of kubeadm patches."""
+    via: Annotated[tuple[str, ...], _in(_PLAN)] = ()
+    """Exact versions for the hops between, such as 1.32.3,1.33.4."""
+    workers: Annotated[WorkerPolicy | None, _in(_PLAN)] = None
+    """Roll workers to the target (the default), only as skew demands, or never."""
+    selector: Annotated[str | None, _in(_PLAN, alias="-l")] = None
+    """Roll only the workers with these labels. In `config`, change only those nodes' kubelets."""
+    skip_phases: Annotated[tuple[str, ...], _in(_PLAN)] = ()
+    """Phases to leave out; see `kubehop upgrade phases`."""
+    only_phases: Annotated[tuple[str, ...], _in(_PLAN)] = ()
+    """Run these phases, with their preconditions, and no others."""
+    upgrade_config: Annotated[Path | None, _in(_PLAN)] = None
+    """A kubeadm UpgradeConfiguration, for its skips and waivers."""
+    addon: Annotated[tuple[str, ...], _in(_PLAN)] = ()
+    """Overrule who owns an addon: coredns or kube-proxy, then =managed, =foreign or =auto."""
+    drop_edit: Annotated[tuple[str, ...], _in(_PLAN)] = ()
+    """Let the hand edit with this ID go."""
+    waive: Annotated[tuple[str, ...], _in(_PLAN)] = ()
+    """Go ahead despite this check, kubehop's or kubeadm's. For one object: BarePod=NS/NAME."""
+    drain_patches: Annotated[bool, _in(_PLAN)] = False
+    """Drain nodes for a patch release too."""
+
+    max_unavailable: Annotated[str | None, _in(_RUN)] = None
+    """Workers to roll at once: a count or a percentage, also by pool: 10%,gpu=1. Default: 1."""
+    drain_timeout: Annotated[str | None, _in(_RUN)] = None
+    """The limit for one node's drain. Default: 10m."""
+    drain_estimate: Annotated[str | None, _in(_RUN)] = None
+    """What a drain usually takes here, for the plan's duration and for windows. Default: 1m."""
+    until: Annotated[str | None, _in(_RUN)] = None
+    """Start no node that should not finish by this time: 04:00, or 2026-01-31T04:00+01:00."""
+    window: Annotated[tuple[str, ...], _in(_RUN)] = ()
+    """Work only within this recurring window: 'Sat,Sun 22:00-04:00 Europe/Berlin'."""
+    backup_dir: Annotated[Path | None, _in(_RUN)] = None
+    """Default: kubehop-backups."""
+    record: Annotated[Path | None, _in(_RUN)] = None
+    """Add who ran what, and how it ended, to this text file."""
+    yes: Annotated[bool, _in(_RUN, alias="-y")] = False
+    """Do not ask."""
+    show_secrets: Annotated[bool, _in(_RUN)] = False
+    """Show hidden values on the terminal. Files, pipes and JSON never get them."""
+    output: Annotated[Literal["text", "json"] | None, _in(_RUN, alias="-o")] = None
+    """Default: text."""
+
+    zone_label: Annotated[str | None, _in(_WORKERS)] = None
+    """Roll one zone or rack at a time, going by this node label."""
+    pool_label: Annotated[str | None, _in(_WORKERS)] = None
+    """Each value of this node label is a pool, with its own canary and limit."""
+    max_failures: Annotated[str | None, _in(_WORKERS)] = None
+    """Start no more workers once this many have failed. Default: 1."""
+    no_canary: Annotated[bool, _in(_WORKERS)] = False
+    """Do not wait for one node of each pool to succeed first."""
+    only_canaries: Annotated[bool, _in(_WORKERS)] = False
+    """Pause once one worker of each pool runs the new kubelet."""
+    no_taint: Annotated[bool, _in(_WORKERS)] = False
+    """Do not steer evicted pods away from workers that are yet to be drained."""
+    detach_timeout: Annotated[str | None, _in(_WORKERS)] = None
+    """The limit for a drained node's volumes to detach. Default: 5m. 0 does not look."""
+
+    gate: Annotated[tuple[str, ...], _in(_HOOKS)] = ()
+    """A local command that must succeed before each node."""
+    gate_condition: Annotated[tuple[str, ...], _in(_HOOKS)] = ()
+    """A condition that an object must have before each node: API-PATH=TYPE, or =TYPE=False."""
+    gate_timeout: Annotated[str | None, _in(_HOOKS)] = None
+    """Pause when a gate has been shut this long. Default: 30m."""
+    before_node: Annotated[str | None, _in(_HOOKS)] = None
+    """A local command to run before each kubelet's turn. It gets $KUBEHOP_NODE."""
+    after_node: Annotated[str | None, _in(_HOOKS)] = None
+    """The same afterwards. It also gets $KUBEHOP_RESULT."""
+    while_drained: Annotated[str | None, _in(_HOOKS)] = None
+    """A local command to run once a worker is drained, such as one that patches and reboots it."""
+    lb_hook: Annotated[str | None, _in(_HOOKS)] = None
+    """A local command that takes an API server out of the load balancer, and puts it back."""
+    hook_timeout: Annotated[str | None, _in(_HOOKS)] = None
+    """The limit for one call of these hooks. Default: 10m."""
+
+    command: Annotated[str, Parameter(parse=False)] = ""
+    """No option: the command that they were given to, such as `config set`."""
+
+
+DEFAULTS = Options()
+Offline = Annotated[Options, Parameter(show=False)]
+"""For a command that needs no cluster: it takes the options, and its help leaves them out."""
+Switch = Annotated[bool, Parameter(negative=())]
+SWITCHES = (
+    "--yes",
+    "-y",
+    "--accept-new-host-keys",
+    "--ask-sudo-password",
+    "-K",
+    "--show-secrets",
+    "--drain-patches",
+    "--no-canary",
+    "--only-canaries",
+    "--no-taint",
+    "--help",
+    "-h",
+    "--version",
+)
+"""The options that take no value."""

@@ -1,0 +1,121 @@
+"""What the arguments of each `kubehop config` command ask for, as a `Goal`."""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from kubehop import yamlio
+from kubehop.cli.invocation import Invocation
+from kubehop.config import settings
+from kubehop.config.settings import Settings
+from kubehop.diff.redact import redact_file
+from kubehop.errors import InputError, KubehopError
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.events import Event
+from kubehop.observe.cluster import read_api
+from kubehop.plan.settings.history import settings_of
+from kubehop.plan.settings.request import Goal, rollback_goal
+
+_SENT_TO = "/etc/kubernetes/files"
+
+
+def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) -> Goal:
+    plain, sent = [], list(files)
+    for text in assignments:
+        if match := re.fullmatch(r"(.*\.extraArgs\.([\w-]+))=@(.+)", text):
+            path = f"{_SENT_TO}/{match[2]}/{Path(match[3]).name}"
+            text, sent = f"{match[1]}={path}", [*sent, f"{path}={match[3]}"]
+        plain.append(text)
+    keys = tuple(text.partition("=")[0].strip() for text in plain)
+    return replace(_goal(run, "set", lambda now: settings.assign(now, plain), sent), keys=keys)
+
+
+def to_unset(run: Invocation, keys: Sequence[str]) -> Goal:
+    keys = tuple(key.strip() for key in keys)
+    unwarned = set(keys)
+
+    def unset(now: Settings) -> Settings:
+        return settings.unset(now, [key for key in keys if settings.lookup(now, key) is not None])
+
+    def warn(now: Settings, key: str) -> None:
+        settings.unset(now, [key])  # Only now is it known to be no hand edit, and may be mistyped.
+        if key in unwarned and settings.lookup(now, key) is None:
+            unwarned.remove(key)
+            run.progress(Event(key, "it is neither stored nor a hand edit", "warning"))
+
+    return replace(_goal(run, "unset", unset), keys=keys, on_idle_key=warn)
+
+
+def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal:
+    text = yamlio.read_text(source) if source else None
+    passed_over: set[str] = set()
+    objects = run.on_cluster(lambda access: read_api(access.api)).objects if source else {}
+
+    def overlaid(now: Settings) -> Settings:
+        if text is None:
+            return now
+        for kind in set(settings.ignored_kinds(now, text, str(source))) - passed_over:
+            passed_over.add(kind)
+            run.progress(Event(str(source), f"its {kind} is not for a running cluster", "warning"))
+        return settings.overlay(now, text, str(source), objects)
+
+    return replace(_goal(run, "apply", overlaid, files), roll_out=True, finishes=text is None)
+
+
+def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> Goal:
+    return replace(rollback_goal(snapshot, number), drop_edits=run.drop_edits, waivers=run.waivers)
+
+
+@contextmanager
+def from_editor(run: Invocation, start: Settings, files: Sequence[str]) -> Iterator[Goal]:
+    """The edited file is removed only if the block succeeds."""
+    handle, name = tempfile.mkstemp(prefix="kubehop-", suffix=".yaml")
+    with os.fdopen(handle, "w") as file:
+        file.write(settings.to_text(start))
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+
+    def require_current(now: Snapshot) -> None:
+        if settings.changes(start, settings_of(now)):
+            raise InputError("The stored settings have changed since the editor opened.")
+
+    try:
+        if subprocess.run(f"{editor} {shlex.quote(name)}", shell=True, check=False).returncode:
+            raise InputError(f"The editor {editor!r} failed. Check $EDITOR.")
+        text = yamlio.read_text(Path(name))
+        goal = _goal(run, "edit", lambda now: settings.overlay(now, text, name), files)
+        yield replace(goal, require_current=require_current)
+    except KubehopError as error:
+        error.args = (f"{error}\nYour text is kept: kubehop config apply -f {name}",)
+        raise
+    Path(name).unlink()
+
+
+def _goal(
+    run: Invocation, title: str, change: Callable[[Settings], Settings], files: Sequence[str] = ()
+) -> Goal:
+    return Goal(
+        title,
+        change,
+        selector=run.options.selector or "",
+        files=dict(map(_file, files)),
+        drop_edits=run.drop_edits,
+        waivers=run.waivers,
+    )
+
+
+def _file(text: str) -> tuple[str, str]:
+    path, _, local = text.partition("=")
+    parts = PurePosixPath(path).parts
+    if not local or not re.fullmatch(r"(/[\w.+@-]+){2,}", path) or ".." in parts:
+        raise InputError(f"--file {text!r} is not understood. Write /path/on/nodes=LOCAL_FILE.")
+    if path.startswith("/etc/kubernetes/manifests/"):
+        raise InputError(f"--file {path} would be run as a pod. Choose another folder.")
+    content = yamlio.read_text(Path(local), 2**20)
+    redact_file(content)  # So that its secrets are known where a message quotes them.
+    return path, content

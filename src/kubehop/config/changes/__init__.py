@@ -1,0 +1,1 @@
+"""What a change of settings takes: a restart, a drain, a note, or a refusal."""

@@ -1,0 +1,126 @@
+"""The changes that would break a running cluster, each with its reason."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kubehop.config.schema import since
+from kubehop.config.settings import Settings, lookup
+from kubehop.model.difference import Difference
+from kubehop.model.planning.finding import Finding
+from kubehop.model.version import Version
+
+
+class _Rule(NamedTuple):
+    keys: tuple[str, ...]
+    reason: str
+    fix: str = "Leave it as it is."
+    check: str = "UnsafeSetting"
+    waivable: bool = False
+
+
+def _flags(section: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{section}.extraArgs.{name}" for name in names.split())
+
+
+_RULES = (
+    _Rule(
+        ("kubernetesVersion",),
+        "reconfiguring changes no version",
+        "Use `kubehop upgrade`, which keeps version skew legal.",
+        check="VersionChange",
+    ),
+    _Rule(
+        ("etcd.local.imageTag",),
+        "it changes etcd's version with no check of the step, and a pin outlasts every upgrade",
+        "Use `kubehop upgrade`, or check etcd's upgrade guide and waive this.",
+        check="EtcdImageTag",
+        waivable=True,
+    ),
+    _Rule(
+        (
+            "networking.serviceSubnet",
+            *_flags("apiServer", "service-cluster-ip-range"),
+            *_flags("controllerManager", "service-cluster-ip-range"),
+        ),
+        "every Service's address, the DNS address and the API server's certificate depend on it",
+    ),
+    _Rule(
+        ("networking.podSubnet", *_flags("controllerManager", "cluster-cidr")),
+        "each Node's podCIDR, the network plugin and kube-proxy would keep the old range",
+    ),
+    _Rule(
+        ("networking.dnsDomain", "kubelet.clusterDomain"),
+        "token issuers, certificates, CoreDNS and running pods would disagree about the domain",
+    ),
+    _Rule(
+        ("controlPlaneEndpoint",),
+        "every kubeconfig and cluster-info would keep the old address",
+        "To serve another name, add it to apiServer.certSANs.",
+    ),
+    _Rule(
+        ("etcd.local.dataDir", *_flags("etcd.local", "data-dir wal-dir")),
+        "no data is moved, so etcd would start on other data or on none",
+    ),
+    _Rule(("certificatesDir",), "no certificate is moved, so no component would find its own"),
+    _Rule(("kubelet.staticPodPath",), "the kubelet would stop the control plane's pods"),
+    _Rule(
+        (
+            *_flags("apiServer", "advertise-address"),
+            *_flags("etcd.local", "name advertise-client-urls initial-advertise-peer-urls"),
+        ),
+        "each control-plane node needs its own value, and this one would reach them all",
+        "Set it on each node with a patch. With one control-plane node, waive this.",
+        check="NodeSpecificSetting",
+        waivable=True,
+    ),
+    _Rule(
+        ("kubelet.cgroupDriver",),
+        "pods fail unless the container runtime uses the same driver",
+        "Change the runtime's driver too, then waive this.",
+        check="CgroupDriver",
+        waivable=True,
+    ),
+)
+_ENCRYPTION = "apiServer.extraArgs.encryption-provider-config"
+
+
+def refusals(old: Settings, new: Settings, changes: tuple[Difference, ...]) -> Iterator[Finding]:
+    if _etcd_places(old) != _etcd_places(new):
+        message = "etcd cannot move between local and external: no data is moved."
+        yield Finding("UnsafeSetting", "etcd", message, "Leave it as it is.")
+        changes = tuple(change for change in changes if change.path[0] != "etcd")
+    for change in changes:
+        for rule in _RULES:
+            if change.label in rule.keys:
+                message = f"{change.label} cannot change here: {rule.reason}."
+                yield Finding(rule.check, change.label, message, rule.fix, waivable=rule.waivable)
+        if change.label == _ENCRYPTION and not change.new:
+            yield Finding(
+                "EncryptionRemoved",
+                change.label,
+                "Without its encryption config the API server cannot read what it has encrypted.",
+                "Put the identity provider first and rewrite those objects, then waive this.",
+                waivable=True,
+            )
+    yield from _too_new(old, changes)
+
+
+def within(change: Difference, *keys: str) -> bool:
+    """Whether the change is to one of the keys or to something under it."""
+    return any(f"{change.label}.".startswith(f"{key}.") for key in keys)
+
+
+def _etcd_places(settings: Settings) -> set[str]:
+    places = {place for place in ("local", "external") if lookup(settings, f"etcd.{place}")}
+    return places or {"local"}
+
+
+def _too_new(old: Settings, changes: tuple[Difference, ...]) -> Iterator[Finding]:
+    running = Version.reported(str(old.cluster.get("kubernetesVersion")))
+    for key, first in since().items():
+        wanted = any(within(change, key) and change.new is not None for change in changes)
+        if wanted and running and running.series < first:
+            message = f"Kubernetes {running.series} does not know {key}, and would ignore it."
+            yield Finding(
+                "SettingTooNew", key, message, f"It needs {first} or later: upgrade first."
+            )

@@ -1,0 +1,1 @@
+"""Read the config files that users write, and say what is wrong with them."""

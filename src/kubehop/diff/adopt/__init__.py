@@ -1,0 +1,1 @@
+"""Turn hand edits into shared settings or lasting patch files."""

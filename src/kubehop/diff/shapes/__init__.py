@@ -1,0 +1,1 @@
+"""For each kind of document: its named parts, and which spellings mean the same."""

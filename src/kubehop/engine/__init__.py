@@ -1,0 +1,1 @@
+"""The one loop that every change goes through, with its lock, its log and its approval."""

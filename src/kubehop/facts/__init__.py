@@ -1,0 +1,1 @@
+"""Plain questions about a `Snapshot`: versions, endpoints, pools, and who owns an addon. Pure."""

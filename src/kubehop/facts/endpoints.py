@@ -1,0 +1,127 @@
+"""Where a node's components answer, as arguments for the node's own kubectl."""
+
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from kubehop.diff.kubelet_overrides import with_drop_ins
+from kubehop.diff.pods import flags, host_path
+from kubehop.diff.shapes.flags import kubelet_flags
+from kubehop.errors import RefusedError
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, STATIC_PODS
+from kubehop.model.value import Document
+
+Manifests = Mapping[str, Document]
+
+DEFAULT_SOCKET = "unix:///var/run/containerd/containerd.sock"
+_ENDPOINT = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
+_EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def manifests_of(node: Node) -> dict[str, Document]:
+    return {part: found for part in STATIC_PODS if (found := node.document(part))}
+
+
+def advertised(node: Node) -> tuple[str, int]:
+    """As kubeadm finds it: by the annotation, and never by the default route."""
+    manifest = node.document(APISERVER) or {}
+    own = flags(manifest, APISERVER)
+    annotations = (manifest.get("metadata") or {}).get("annotations") or {}
+    by_flags = _join(own.get("--advertise-address", ""), own.get("--secure-port", "6443"))
+    for text in (annotations.get(_ENDPOINT), by_flags):
+        address, _, port = str(text).rpartition(":")
+        if address and port.isdecimal():
+            return address.strip("[]"), int(port)
+    raise RefusedError(
+        f"{node.name}: {layout.path_of(APISERVER)} names no advertise address. "
+        f"Add the annotation {_ENDPOINT}."
+    )
+
+
+def cri_socket(node: Node) -> str:
+    """What the kubelet uses, since the Node's annotation may be stale or gone."""
+    flagged = kubelet_flags(node).get("--container-runtime-endpoint", [""])[-1]
+    configured = with_drop_ins(node).get("containerRuntimeEndpoint")
+    return str(flagged or configured or node.cri_socket or DEFAULT_SOCKET)
+
+
+def is_own_server(node: Node, server: str) -> bool:
+    """Whether a kubeconfig's server can only be this node's API server."""
+    address, port = advertised(node)
+    hosts = (address, "127.0.0.1", "::1", "localhost")
+    return any(server.rstrip("/") == f"https://{_join(host, port)}" for host in hosts)
+
+
+def api_access(manifests: Manifests) -> list[str]:
+    server = _local_url(flags(manifests[APISERVER], APISERVER), "6443")
+    return ["--kubeconfig=/etc/kubernetes/admin.conf", server, "--tls-server-name=kubernetes"]
+
+
+def etcd_access(manifests: Manifests) -> dict[str, list[str]]:
+    """By endpoint: the node's own member, or else each that its API server uses."""
+    api = flags(manifests[APISERVER], APISERVER)
+    endpoints = api.get("--etcd-servers", "").split(",")
+    if ETCD in manifests:
+        listening = flags(manifests[ETCD], ETCD).get("--listen-client-urls", endpoints[0])
+        urls = sorted(listening.split(","), key=lambda url: not url.startswith("https"))
+        endpoints = [urls[0].replace("//0.0.0.0", "//127.0.0.1").replace("//[::]", "//[::1]")]
+    files = {
+        "--certificate-authority": api.get("--etcd-cafile"),
+        "--client-certificate": api.get("--etcd-certfile"),
+        "--client-key": api.get("--etcd-keyfile"),
+    }
+    credentials = [
+        f"{option}={host_path(manifests[APISERVER], APISERVER, path) or path}"
+        for option, path in files.items()
+        if path
+    ]
+    return {
+        endpoint: [
+            *("--kubeconfig=/dev/null", f"--server={endpoint}"),
+            *(credentials if urlsplit(endpoint).scheme == "https" else ()),
+        ]
+        for endpoint in endpoints
+        if endpoint
+    }
+
+
+def health_probe(part: str, manifests: Manifests) -> list[str]:
+    """Succeeds when the component says that it is ready."""
+    if part == ETCD:
+        [access] = etcd_access(manifests).values()
+        return [*access, "get", "--raw", "/health"]
+    if part == APISERVER:
+        return [*api_access(manifests), "get", "--raw", "/readyz"]
+    port = "10257" if part == CONTROLLER_MANAGER else "10259"
+    server = _local_url(flags(manifests[part], part), port)
+    # Its certificate is self-signed, and kubectl prompts unless it is given some user.
+    anonymous = ("--insecure-skip-tls-verify", "--username=none", "--password=none")
+    return ["--kubeconfig=/dev/null", server, *anonymous, "get", "--raw", "/healthz"]
+
+
+def kubelet_probes(node: Node) -> dict[str, list[str]]:
+    """With the kubelet's own credentials. They print such as `True v1.32.3`, and a time."""
+    config = kubelet_flags(node).get("--kubeconfig", ["/etc/kubernetes/kubelet.conf"])[-1]
+    shown = '{.status.conditions[?(@.type=="Ready")].status} {.status.nodeInfo.kubeletVersion}'
+    get = (f"--kubeconfig={config}", "--namespace=kube-node-lease", "get")
+    return {
+        "node": [*get, f"node/{node.name}", f"--output=jsonpath={shown}"],
+        "lease": [*get, f"lease/{node.name}", "--output=jsonpath={.spec.renewTime}"],
+    }
+
+
+def listening_on(manifest: Document) -> tuple[str, int]:
+    own = flags(manifest, APISERVER)
+    address, port = own.get("--bind-address", "0.0.0.0"), own.get("--secure-port", "")
+    return _EVERYWHERE.get(address, address), int(port) if port.isdecimal() else 6443
+
+
+def _local_url(own: Mapping[str, str], port: str) -> str:
+    address = own.get("--bind-address", "0.0.0.0")
+    local = _join(_EVERYWHERE.get(address, address), own.get("--secure-port", port))
+    return f"--server=https://{local}"
+
+
+def _join(address: str, port: object) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"

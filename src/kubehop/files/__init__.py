@@ -1,0 +1,1 @@
+"""Files on the operator's machine: saved plans, snapshots, patches, declarations and backups."""

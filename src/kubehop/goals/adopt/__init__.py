@@ -1,0 +1,1 @@
+"""Store hand edits where kubeadm keeps them."""

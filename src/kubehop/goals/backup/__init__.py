@@ -1,0 +1,1 @@
+"""Take a backup, and remove what upgrades leave on nodes."""

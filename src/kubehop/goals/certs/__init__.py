@@ -1,0 +1,1 @@
+"""Renew the control plane's certificates."""

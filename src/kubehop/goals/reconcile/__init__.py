@@ -1,0 +1,1 @@
+"""Bring a cluster to what a file declares, through the other goals."""

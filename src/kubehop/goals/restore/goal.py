@@ -1,0 +1,206 @@
+"""Bring a cluster back to a backup. Only SSH is needed: the API may be down."""
+
+import dataclasses
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from kubehop.checks.waivers import is_waived
+from kubehop.concurrently import concurrently, merged
+from kubehop.engine import lock
+from kubehop.engine.execute import require_unblocked
+from kubehop.engine.interrupt import Interrupt
+from kubehop.engine.log import logged
+from kubehop.engine.record import on_record
+from kubehop.errors import KubehopError, PartialError, RefusedError, UnreachableError
+from kubehop.goals.restore import stages
+from kubehop.goals.restore.files import plan_worker
+from kubehop.goals.restore.planning import (
+    authority,
+    find_nodes,
+    live_cluster,
+    open_backup,
+    survey,
+)
+from kubehop.kube.client import PATIENCE, ApiError
+from kubehop.kube.nodes import list_nodes
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.events import Event
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.restore import Found, Restore
+from kubehop.observe.access import Access
+from kubehop.plan.restore.planner import beyond, kubelet_for
+from kubehop.steps.context import Run
+
+_PURPOSE = "backup restore"
+_API_SECONDS = 120
+
+
+async def restore_backup(
+    access: Access,
+    folder: Path,
+    limits: Limits,
+    approve: Callable[[Restore], bool],
+    *,
+    trusted: bytes = b"",
+    afresh: bool = False,
+    waives: Callable[[str], bool] = lambda _: False,
+    interrupt: Interrupt | None = None,
+) -> Restore:
+    """Check the backup and the nodes, ask, check again under the lock, and restore.
+
+    `trusted` holds the kubeconfig's CAs. `afresh` gives up an unfinished restore.
+    """
+    index, members = open_backup(folder)
+
+    async def read_cluster() -> Snapshot | None:
+        return await live_cluster(access, index, authority(index, members), trusted)
+
+    async def plan(live: Snapshot | None) -> Restore:
+        planned = await survey(access, folder, index, members, live, afresh)
+        _require_ready(planned.found.values(), waives)
+        return planned
+
+    if live := await read_cluster():
+        await lock.require_unlocked(access.api)
+    approved = await plan(live)
+    if not approve(approved):
+        raise RefusedError("The restore was not approved.")
+    snapshot = Snapshot(index.cluster, index.taken, access.api.server, "", _nodes(approved), {})
+    run = Run(access, snapshot, limits, waives, changed=approved.resumed)
+    if interrupt:
+        interrupt.run = run
+    with _reported(run):
+        live = await read_cluster()  # The API may have come or gone during the question.
+        async with _locked_if(run, bool(live) and not approved.resumed) as held:
+            restore = _within(approved, await plan(await read_cluster() if held else live))
+            run.see(replace(snapshot, nodes=_nodes(restore)))
+            if not restore.resumed:
+                await concurrently(stages.prepare(run, restore, m, folder) for m in members)
+        if not restore.resumed:
+            run.pause_if_asked()  # From here on the only safe place to pause is the end.
+        failures = await _switch(run, restore)
+        await concurrently(stages.await_member(run, restore, member) for member in members)
+        failures += await _restart_clients(run, restore)
+        if failures:
+            raise merged(failures)
+        await concurrently(stages.close(run, restore, member) for member in members)
+    return restore
+
+
+def _nodes(restore: Restore) -> tuple[Node, ...]:
+    return tuple(each.node for each in restore.found.values())
+
+
+def _require_ready(nodes: Iterable[Found], waives: Callable[[str], bool]) -> None:
+    findings = (finding for each in nodes for finding in each.files.findings)
+    require_unblocked(finding for finding in findings if not is_waived(finding, waives))
+
+
+def _within(approved: Restore, fresh: Restore) -> Restore:
+    """Return the fresh plan under the ID that was shown, unless it goes beyond the approved one."""
+    if news := list(beyond(approved, fresh)):
+        changed = "The cluster has changed since the restore was shown:"
+        raise RefusedError(
+            "\n".join([changed, *news[:20], "Run the command again to see it anew."])
+        )
+    revision = max(approved.attempt.revision, fresh.attempt.revision)
+    return dataclasses.replace(fresh, attempt=approved.attempt._replace(revision=revision))
+
+
+@asynccontextmanager
+async def _locked_if(run: Run, lockable: bool) -> AsyncIterator[bool]:
+    """Yield whether the lock is held. The Lease lives in the data that is to be replaced."""
+
+    def lost(reason: str) -> None:
+        run.stop_reason = reason
+
+    async with AsyncExitStack() as stack:
+        held = None
+        try:
+            if lockable:
+                locking = lock.locked(run.access.api, _PURPOSE, lost, PATIENCE)
+                held = await stack.enter_async_context(locking)
+        except (ApiError, UnreachableError):
+            run.access.warn("", "the API takes no writes, so the restore goes on without the lock")
+        yield held is not None
+
+
+async def _switch(run: Run, restore: Restore) -> list[KubehopError]:
+    """No member starts until all have stopped, and no kubelet meets an older API server."""
+    left = [
+        member
+        for member in restore.members
+        if not restore.resumed or restore.found[member.node].stage in ("prepared", "stopped")
+    ]
+    await concurrently(stages.stop(run, restore, member) for member in left)
+    newer = [each for each in restore.workers if kubelet_for(restore.index, each)]
+    failures = await _restart(run, restore, newer)
+    await concurrently(stages.start(run, restore, member) for member in left)
+    return failures
+
+
+async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
+    api, index = run.access.api, restore.index
+    others = [each for each in restore.workers if not kubelet_for(index, each)]
+    failures = await _restart(run, restore, others)
+    usual, api.patience = api.patience, _API_SECONDS
+    try:
+        # The backup was taken under the lock, which has come back with it.
+        lease = await api.find(layout.api_path(f"lease/{lock.NAME}"))
+        since = lease["spec"].get("acquireTime") if lease else None
+        if since and datetime.fromisoformat(since) <= index.taken:
+            await lock.unlock(api)
+        unknown = [node for node in await list_nodes(api) if node.name not in restore.found]
+        late = await find_nodes(run.access, index, authority(index, restore.members), unknown)
+        planned = await concurrently(plan_worker(run.access, index, each) for each in late.values())
+        restore.found.update((each.node.name, each) for each in planned)
+        _require_ready(planned, run.waives)
+        for each in planned:
+            for note in each.files.notes:
+                run.access.warn(each.node.name, note)
+        failures += await _restart(run, restore, planned)
+    except RefusedError as error:
+        failures.append(error)
+    finally:
+        api.patience = usual
+    return failures
+
+
+async def _restart(run: Run, restore: Restore, workers: list[Found]) -> list[KubehopError]:
+    """A worker that fails must not keep the control plane down, so failures are returned."""
+    try:
+        await concurrently(
+            stages.restart_worker(run, restore, each) for each in workers if each.node.machine
+        )
+    except RefusedError as error:
+        return [error]
+    return []
+
+
+@contextmanager
+def _reported(run: Run) -> Iterator[None]:
+    """Logs the run, and turns a failure into one that says where every node stands."""
+    access, listener = run.access, run.access.listener
+    with logged(run.limits.backup_dir, _PURPOSE) as log:
+
+        def hear(event: Event) -> None:
+            log.write(event.kind, event.subject, event.message)
+            listener(event)
+
+        access.listener, access.announce = hear, log.command
+        try:
+            with on_record(run, _PURPOSE):
+                yield
+        except KubehopError as error:
+            if not run.changed:
+                raise
+            states = [f"  {node}: {state}" for node, state in run.states.items()]
+            advice = "Mend the cause, and run the same command to finish. --afresh starts over."
+            raise PartialError("\n".join([str(error), "", *states, "", advice])) from None
+        finally:
+            access.listener, access.announce = listener, None

@@ -1,0 +1,173 @@
+"""The stages of a restore, each as a job on one node."""
+
+import hashlib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from kubehop.diff.pods import image_version
+from kubehop.diff.shapes.flags import kubelet_flags
+from kubehop.errors import InputError, RefusedError
+from kubehop.facts.endpoints import DEFAULT_SOCKET, cri_socket, health_probe
+from kubehop.facts.versions import running
+from kubehop.files.backup_folder import SNAPSHOT
+from kubehop.host.inspect import inspect
+from kubehop.host.job import Inputs, file_inputs, run_job
+from kubehop.host.scripts import script
+from kubehop.host.transport import Host, last_lines
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.layout import ETCD, STATIC_PODS
+from kubehop.model.planning.restore import Found, Member, Restore
+from kubehop.model.planning.steps import Install
+from kubehop.observe.nodes import probe
+from kubehop.observe.restore.cluster import ask, ask_etcd, look_at
+from kubehop.plan.restore.files import differs
+from kubehop.plan.restore.planner import images_of, kubelet_for, tool_arguments
+from kubehop.steps.context import Run
+
+_UPLOADS = f"{layout.HOME}/restore/in"
+_LARGEST_INPUT = 2**18
+"""A job's inputs pass through the shell byte by byte, so larger files are sent ahead."""
+_UPLOAD_SECONDS = 3600
+_HEALTH_SECONDS = 300
+
+
+async def prepare(run: Run, restore: Restore, member: Member, folder: Path) -> None:
+    """All that is slow or may fail. Nothing that runs is touched."""
+    found = restore.found[member.node]
+    run.access.working(member.node, "sending the snapshot")
+    await _upload(run.access.host(found.node), SNAPSHOT, restore.attempt.digest, folder / SNAPSHOT)
+    inputs = member_inputs(restore, member) | await _file_inputs(run, restore, found)
+    await _job(run, found, "prepare", inputs)
+    run.access.done(member.node, "the new etcd member is ready")
+
+
+async def stop(run: Run, restore: Restore, member: Member) -> None:
+    run.changed, run.states[member.node] = True, "its control plane was being stopped"
+    await _job(run, restore.found[member.node], "stop", member_inputs(restore, member))
+    run.reached(member.node, "its control plane is stopped")
+
+
+async def start(run: Run, restore: Restore, member: Member) -> None:
+    found = restore.found[member.node]
+    inputs = member_inputs(restore, member) | await _file_inputs(run, restore, found)
+    await _job(run, found, "start", inputs)
+    run.reached(member.node, "the backup is in place")
+
+
+async def restart_worker(run: Run, restore: Restore, found: Found) -> None:
+    inputs = await _file_inputs(run, restore, found)
+    await _job(run, found, "kubelet", inputs | {"restore": str(restore.attempt)})
+    version = kubelet_for(restore.index, found) or found.kubelet
+    run.reached(found.node.name, f"restarted kubelet {version}")
+
+
+async def await_member(run: Run, restore: Restore, member: Member) -> None:
+    """Judged by what runs: each component's health and version, and etcd's revision."""
+    node = restore.found[member.node].node
+    host = run.access.host(node)
+    saved = next(each for each in restore.index.nodes if each.name == member.node)
+
+    async def pending() -> str | None:
+        for part in STATIC_PODS:
+            if (await ask(host, *health_probe(part, member.manifests))).status:
+                return f"{part} (its log is in /var/log/pods)"
+        if (await ask_etcd(host, member))[0] < restore.attempt.revision:
+            return "etcd to report the raised revision"
+        machine = await inspect(host, restore.index.certificates_dir)
+        now = running(await probe(host, replace(node, machine=machine)))
+        for name in ("kubelet", "apiserver", "controller_manager", "scheduler"):
+            if (version := getattr(saved, name)) and getattr(now, name) != version:
+                return f"the {name.replace('_', ' ')} to report {version}"
+        return None
+
+    await run.wait(member.node, pending, _HEALTH_SECONDS)
+    run.reached(member.node, "restored, and healthy")
+
+
+async def close(run: Run, restore: Restore, member: Member) -> None:
+    host = run.access.host(restore.found[member.node].node)
+    await host.run(script("restoring"), "done", str(restore.attempt))
+
+
+def member_inputs(restore: Restore, member: Member) -> Inputs:
+    """For host/shell/restore.sh, without its files/."""
+    found = restore.found[member.node]
+    live, etcd = kubelet_flags(found.node), image_version(member.manifests[ETCD], ETCD)
+    inputs: Inputs = {
+        "restore": str(restore.attempt),
+        "data-dir": member.data_dir,
+        "arguments": "".join(f"{word}\n" for word in tool_arguments(restore, member)),
+        "images": "".join(f"{image}\n" for image in images_of(member)),
+        "socket": _socket(found.node).removeprefix("unix://"),
+        "etcd-minor": f"{etcd.series}." if etcd else "",
+        "kubelet-path": found.kubelet_path,
+    }
+    if root := live.get("--root-dir"):
+        inputs["kubelet-root"] = root[-1]
+    return inputs
+
+
+def _socket(node: Node) -> str:
+    try:
+        return cri_socket(node)
+    except InputError:  # A ruined kubelet config may be the reason for the restore.
+        return node.cri_socket or DEFAULT_SOCKET
+
+
+async def _file_inputs(run: Run, restore: Restore, found: Found) -> Inputs:
+    """The files/ of a job: those that differ on the node, and the kubelet."""
+    host, writes = run.access.host(found.node), found.files.writes
+    present = await look_at(host, writes) if writes else {}
+    manifests = set(map(layout.path_of, STATIC_PODS))  # The job takes these out first.
+    inputs = _kubelet_inputs(restore, found)
+    for number, (path, file) in enumerate(writes.items()):
+        if not differs(file, present.get(path)) and path not in manifests:
+            continue
+        # A reboot half-way must start no kubelet and no pod among the wrong files. So settings
+        # sort before the kubelet's binary0, and manifests last.
+        entry = f"files/{'z' if path.startswith(f'{layout.MANIFESTS}/') else 'a'}{number}"
+        inputs[f"{entry}.path"] = path
+        if not file:
+            continue
+        inputs |= {
+            f"{entry}.mode": f"{file.mode:o}",
+            f"{entry}.owner": f"{file.owner}:{file.group}",
+        }
+        if len(file.data) <= _LARGEST_INPUT:
+            inputs[f"{entry}.new"] = file.data
+        else:
+            digest = hashlib.sha256(file.data).hexdigest()
+            inputs[f"{entry}.link"] = await _upload(host, digest, digest, file.data)
+    return inputs
+
+
+async def _upload(host: Host, name: str, digest: str, content: bytes | Path) -> str:
+    """Send a large file unless it is there already, and return its path on the node."""
+    path = f"{_UPLOADS}/{name}"
+    if (await look_at(host, [path])).get(path) != digest:
+        sending = (script("fetch"), "receive", path, digest)
+        await host.run(*sending, stdin=content, timeout=_UPLOAD_SECONDS)
+    return path
+
+
+def _kubelet_inputs(restore: Restore, found: Found) -> Inputs:
+    if not (version := kubelet_for(restore.index, found)):
+        return {}
+    return file_inputs(
+        (), [Install(source=layout.staged(version, "kubelet"), path=found.kubelet_path)]
+    )
+
+
+async def _job(run: Run, found: Found, stage: str, inputs: Inputs) -> None:
+    name = found.node.name
+
+    def tell(line: str) -> None:
+        if line != "kept":
+            run.access.working(name, line)
+
+    host, title = run.access.host(found.node), f"restore: {stage}"
+    outcome = await run_job(host, title, ["restore"], inputs | {"stage": stage}, tell)
+    if outcome.end != "ok":
+        raise RefusedError(f"{name}: {last_lines(outcome.report, 12)}")

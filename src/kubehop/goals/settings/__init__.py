@@ -1,0 +1,1 @@
+"""Change settings at the running version: one node first, and the stored config last."""

@@ -1,0 +1,230 @@
+"""Before a change of settings: observe, render and prove, up to a plan."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from kubehop import yamlio
+from kubehop.checks.health import require_control_plane
+from kubehop.checks.waivers import settle
+from kubehop.concurrently import concurrently
+from kubehop.config.changes.effects import effects
+from kubehop.config.files import needed_paths, with_mounts
+from kubehop.config.settings import Settings, changes
+from kubehop.engine.execute import join_jobs, require_unblocked
+from kubehop.errors import InputError, RefusedError
+from kubehop.facts.ownership import addons_of
+from kubehop.facts.versions import require_one_version, stored_version
+from kubehop.host.inspect import file_digests
+from kubehop.host.whoami import operator
+from kubehop.model import selector
+from kubehop.model.cluster.snapshot import Render, Rendered, Snapshot
+from kubehop.model.layout import KUBELET, STATIC_PODS
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.request import Request
+from kubehop.model.value import Document
+from kubehop.observe.access import Access
+from kubehop.observe.binaries import prove
+from kubehop.observe.cluster import observe, read_api
+from kubehop.observe.encryption import read_encryption
+from kubehop.observe.hosts.environment import read_surroundings
+from kubehop.observe.renders import Renderer, with_renders
+from kubehop.observe.workloads import read_obstacles
+from kubehop.plan.settings.history import (
+    HandEdit,
+    Revision,
+    open_changes,
+    redone_on,
+    settings_of,
+    unfinished,
+)
+from kubehop.plan.settings.pending import without_extras
+from kubehop.plan.settings.places import is_under, names
+from kubehop.plan.settings.planner import Drafted, Proposal, draft_reconfigure
+from kubehop.plan.settings.request import Goal, finishing
+from kubehop.plan.settings.revision import check_takeover, kubelet_before, revision_of, sends_to
+from kubehop.plan.settings.unfinished import settings_before, settings_in_play, unfinished_change
+
+
+class Survey(NamedTuple):
+    snapshot: Snapshot
+    proposal: Proposal
+    plan: Plan
+    revision: Revision
+    """What the history is to say. It starts from before any unfinished change."""
+
+
+async def survey_settings(
+    access: Access, goal: Goal, patches: Mapping[str, str], join: bool = False
+) -> Survey:
+    """Read the cluster and plan the change. With `join`, an earlier run's jobs end first."""
+    listed = await read_api(access.api)
+    goal.require_current(listed)
+    goal = finishing(listed, goal)
+    _require_same_nodes(listed, goal)
+    old, request = settings_of(listed), _request(listed, goal)
+    new = _edited(goal, settings_before(listed))
+    require_unblocked(settle(effects(old, new).refusals, request))  # kubeadm may choke on these.
+    sections = {change.path[0] for change in changes(old, new)}
+    if goal.selector and (sections - {"kubelet"} or goal.files):
+        raise InputError("--selector is for kubelet settings alone. Make other changes without it.")
+
+    chosen = _chosen(listed, goal)
+    workers = _reaches_workers(listed, goal, new)
+    snapshot = await observe(access, lambda node: workers and node.name in chosen)
+    if join and await join_jobs(access, list(snapshot.nodes)):
+        return await survey_settings(access, goal, patches)
+    if changes(old, settings_of(snapshot)) or open_changes(snapshot) != open_changes(listed):
+        raise RefusedError("The settings changed while they were read. Run the command again.")
+    require_control_plane(snapshot)
+    require_one_version(snapshot)
+    snapshot = await with_renders(
+        access, replace(snapshot, patches=dict(patches)), addons_of(snapshot)
+    )
+
+    own = _own_kubelets(snapshot, goal, chosen) if goal.selector else {}
+    new = old if goal.selector else new
+    renderer = Renderer(access, snapshot, request.target, new.cluster, new.kubelet)
+    proposal = await _propose(access, snapshot, goal, (old, new), renderer, own)
+    drafted = draft_reconfigure(snapshot, request, proposal)
+    revision = revision_of(snapshot, goal, proposal, drafted, operator())
+    _tell_idle_keys(snapshot, goal, revision)
+    takeover = check_takeover(snapshot, goal, revision)
+    require_unblocked(takeover)
+    if drafted.plan.hops:
+        snapshot = await _with_answers(access, snapshot, drafted, renderer)
+        drafted = draft_reconfigure(snapshot, request, proposal)
+    plan = replace(drafted.plan, findings=(*drafted.plan.findings, *takeover))
+    return Survey(snapshot, proposal, plan, revision)
+
+
+async def _with_answers(
+    access: Access, snapshot: Snapshot, drafted: Drafted, renderer: Renderer
+) -> Snapshot:
+    """With what the real binaries, the workloads, etcd and the registries say of a first plan."""
+    plan, version = drafted.plan, drafted.plan.request.target
+    access.working("", "checking the values against the real binaries")
+    proof = await prove(access, snapshot, version, drafted.questions, exact=True, renderer=renderer)
+    return replace(
+        snapshot,
+        proofs={version: proof},
+        obstacles=await read_obstacles(access, snapshot, plan),
+        encryption=await read_encryption(access, snapshot, plan),
+        surroundings=await read_surroundings(access, snapshot, plan) if plan.stages else None,
+    )
+
+
+def _require_same_nodes(snapshot: Snapshot, goal: Goal) -> None:
+    begun, finding = unfinished(snapshot), unfinished_change(snapshot)
+    if begun and finding and begun.selector != goal.selector:
+        require_unblocked([finding])
+
+
+def _chosen(snapshot: Snapshot, goal: Goal) -> set[str]:
+    """A node that a change has reached is not left behind for having lost its label."""
+    wanted = selector.parse(goal.selector)
+    chosen = {node.name for node in snapshot.nodes if selector.matches(wanted, node.labels)}
+    chosen.update(*(each.on_nodes for each in (*open_changes(snapshot), *goal.replays)))
+    if not chosen:
+        raise InputError(f"No node matches {goal.selector!r}. Check the selector.")
+    return chosen
+
+
+def _reaches_workers(snapshot: Snapshot, goal: Goal, new: Settings) -> bool:
+    """Whether kubelets may change, or an addon may need another image."""
+    earlier = (*open_changes(snapshot), *goal.replays)
+    olds = (settings_of(snapshot), *settings_in_play(snapshot))
+    keys = {*goal.keys, *(change.label for old in olds for change in changes(old, new))}
+    edits = (edit for each in earlier for edit in (*each.removed_edits, *each.restored_edits))
+    return (
+        bool(goal.selector or goal.roll_out)
+        or any(is_under(key, ("kubelet", "imageRepository", "dns")) for key in keys)
+        or any(edit.target not in STATIC_PODS for edit in edits)
+    )
+
+
+def _own_kubelets(snapshot: Snapshot, goal: Goal, chosen: Collection[str]) -> dict[str, Document]:
+    """The new configuration of each node that the selector chose."""
+    stored, wanted, own = settings_of(snapshot), selector.parse(goal.selector), {}
+    for node in (node for node in snapshot.nodes if node.machine and node.name in chosen):
+        config = kubelet_before(snapshot, node.name)
+        if selector.matches(wanted, node.labels):
+            config = goal.edit(replace(stored, kubelet=config)).kubelet
+        own[node.name] = redone_on(node.name, goal.replays, config)
+    return own
+
+
+def _tell_idle_keys(snapshot: Snapshot, goal: Goal, revision: Revision) -> None:
+    nodes = {node.name: node for node in snapshot.nodes}
+    changed = [
+        change.label
+        for each in (revision, *open_changes(snapshot))
+        for change in changes(each.old, each.new)
+    ]
+
+    def removes(key: str, edit: HandEdit) -> bool:
+        node = nodes.get(edit.nodes[0])
+        live = node.document(edit.target) if node else snapshot.objects.get(edit.target)
+        return names([key], edit.target, edit.edit, live or {})
+
+    for key in goal.keys:
+        busy = any(is_under(each, [key]) for each in changed)
+        if not busy and not any(removes(key, edit) for edit in revision.removed_edits):
+            goal.on_idle_key(revision.old, key)
+
+
+def _request(snapshot: Snapshot, goal: Goal) -> Request:
+    return Request(
+        stored_version(snapshot),
+        selector=goal.selector,
+        drop_edits=goal.drop_edits,
+        waivers=goal.waivers,
+    )
+
+
+def _edited(goal: Goal, old: Settings) -> Settings:
+    new = goal.edit(old)
+    mounts = goal.roll_out or needed_paths(old.cluster) != needed_paths(new.cluster)
+    return replace(new, cluster=with_mounts(new.cluster)) if mounts else new
+
+
+async def _propose(
+    access: Access,
+    snapshot: Snapshot,
+    goal: Goal,
+    settings: tuple[Settings, Settings],
+    renderer: Renderer,
+    own: Mapping[str, Document],
+) -> Proposal:
+    old, new = settings
+    nodes = snapshot.control_planes
+    sends = {node.name: sends_to(snapshot, goal, node.name) for node in nodes}
+    needed = {need.host_path for need in needed_paths(new.cluster) if not need.written}
+    digests = await concurrently(
+        file_digests(access.host(node), needed | {send.path for send in sends[node.name]})
+        for node in nodes
+    )
+    bare = Renderer(access, snapshot, stored_version(snapshot), without_extras(old.cluster))
+    render, plain = await concurrently([renderer.everything(), bare.everything()])
+    return Proposal(
+        old,
+        new,
+        _with_own_kubelets(render, own),
+        plain,
+        goal.roll_out,
+        own,
+        sends,
+        {node.name: found for node, found in zip(nodes, digests, strict=True)},
+        before=snapshot.unfinished[0] if snapshot.unfinished else None,
+        keys=goal.keys,
+        replays=goal.replays,
+    )
+
+
+def _with_own_kubelets(render: Render, own: Mapping[str, Document]) -> Render:
+    made = {name: Rendered(*[yamlio.dump(config)] * 2) for name, config in own.items()}
+    files = {
+        n: each | ({KUBELET: made[n]} if n in made else {}) for n, each in render.files.items()
+    }
+    return replace(render, files=files)

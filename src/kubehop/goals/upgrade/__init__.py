@@ -1,0 +1,1 @@
+"""Move the cluster to another Kubernetes version, one hop at a time."""

@@ -1,0 +1,95 @@
+"""Observe, route, render and prove: everything up to a plan."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+
+from msgspec.structs import replace
+
+from kubehop.checks.health import require_control_plane
+from kubehop.concurrently import concurrently
+from kubehop.errors import RefusedError
+from kubehop.facts.ownership import addons_of
+from kubehop.facts.pools import is_external
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.request import Request
+from kubehop.model.version import Version
+from kubehop.observe.access import Access
+from kubehop.observe.binaries import prove
+from kubehop.observe.cluster import observe
+from kubehop.observe.encryption import read_encryption
+from kubehop.observe.hosts.environment import read_surroundings
+from kubehop.observe.hosts.packages import read_offers
+from kubehop.observe.renders import with_renders
+from kubehop.observe.usage import read_usage
+from kubehop.observe.workloads import read_obstacles
+from kubehop.plan.upgrade.hop_targets import legs_of, may_roll, route_of
+from kubehop.plan.upgrade.planner import draft_upgrade, plan_upgrade
+
+
+async def observe_for(access: Access, request: Request) -> Snapshot:
+    """A worker that the request holds back is not even logged in to."""
+    return await observe(
+        access, lambda n: may_roll(n, request) and not is_external(n, request.pools), for_plan=True
+    )
+
+
+async def survey(
+    access: Access, request: Request, patches: Mapping[str, str], seen: Snapshot | None = None
+) -> tuple[Snapshot, Plan]:
+    """The plan's request has every version exact."""
+    snapshot = replace(seen or await observe_for(access, request), patches=dict(patches))
+    require_control_plane(snapshot)
+    request = await with_exact_versions(snapshot, request, access.mirror.newest)
+    hops = [leg.version for leg in legs_of(snapshot, request, route_of(snapshot, request))]
+    snapshot = await with_renders(access, snapshot, addons_of(snapshot, request.addons), hops)
+    plan, questions = draft_upgrade(snapshot, request)
+    if not plan.hops:
+        if offers := await read_offers(access, snapshot, plan):  # For staging ahead.
+            snapshot = replace(snapshot, offers=offers)
+            plan = plan_upgrade(snapshot, request)
+        return snapshot, plan
+
+    access.working("", "checking the plan against the real binaries")
+    proofs, obstacles, usage, surroundings, offers = await asyncio.gather(
+        concurrently(
+            prove(access, snapshot, version, asked, exact=version == plan.hops[0].version)
+            for version, asked in questions.items()
+        ),
+        read_obstacles(access, snapshot, plan),
+        read_usage(access, snapshot, plan),
+        read_surroundings(access, snapshot, plan),
+        read_offers(access, snapshot, plan),
+    )
+    snapshot = replace(
+        snapshot,
+        proofs=dict(zip(questions, proofs, strict=True)),
+        obstacles=obstacles,
+        usage=usage,
+        surroundings=surroundings,
+        offers=offers,
+        encryption=await read_encryption(access, snapshot, plan),
+    )
+    return snapshot, plan_upgrade(snapshot, request)
+
+
+async def plan_offline(snapshot: Snapshot, request: Request) -> Plan:
+    async def newest(series: Version) -> Version:
+        if found := [version for version in snapshot.renders if version.series == series]:
+            return max(found)
+        raise RefusedError(f"The snapshot was not taken for {series}. Take it again for that.")
+
+    require_control_plane(snapshot)
+    return plan_upgrade(snapshot, await with_exact_versions(snapshot, request, newest))
+
+
+async def with_exact_versions(
+    snapshot: Snapshot, request: Request, newest: Callable[[Version], Awaitable[Version]]
+) -> Request:
+    """`1.33` means its newest patch, as the target and on the way."""
+    route_of(snapshot, request)  # A downgrade is refused before any mirror is asked.
+    if request.target.patch is None:
+        request = replace(request, target=await newest(request.target))
+    via = [version for version in request.via if version.patch is not None]
+    loose = {step.to for step in route_of(snapshot, request).steps if step.to.patch is None}
+    return replace(request, via=tuple(sorted([*via, *await concurrently(map(newest, loose))])))

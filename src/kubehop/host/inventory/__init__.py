@@ -1,0 +1,1 @@
+"""Read Ansible, Kubespray and KubeOne inventories."""

@@ -1,0 +1,174 @@
+"""Running scripts as root through a shell, wherever that shell was started."""
+
+import asyncio
+import io
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Protocol
+
+from kubehop.errors import InputError, RefusedError
+from kubehop.host.login.envelope import Envelope
+from kubehop.host.login.sudo import SudoPassword
+from kubehop.host.transport import MAX_OUTPUT, CommandError, Result, last_lines
+
+CHUNK = 2**18
+_MAX_STDERR = 2**20
+# sudo says so only after the right password.
+_NO_RIGHTS = re.compile(b"not in the sudoers|is not allowed to")
+
+
+class Reader(Protocol):
+    async def read(self, n: int, /) -> bytes: ...
+
+
+class Writer(Protocol):
+    def write(self, data: bytes, /) -> None: ...
+    def write_eof(self) -> None: ...
+    def close(self) -> None: ...
+    async def drain(self) -> None: ...
+
+
+class Shell(NamedTuple):
+    stdin: Writer
+    stdout: Reader
+    stderr: Reader
+    status: Callable[[], Awaitable[int]]
+
+
+class ShellHost(ABC):
+    def __init__(self, name: str, password: SudoPassword | None) -> None:
+        self.name = name
+        self._password = password
+
+    @abstractmethod
+    def _shell(self, command: str, timeout: float | None) -> AbstractAsyncContextManager[Shell]:
+        """Start the command, and end it on the way out if it still runs."""
+
+    async def run(
+        self,
+        script: str,
+        *args: str,
+        stdin: bytes | Path = b"",
+        timeout: float = 120,
+        check: bool = True,
+    ) -> Result:
+        stdout = bytearray()
+        session = _Session(self.name, script, args, self._password)
+        with _open(stdin) as source:
+            async with (
+                self._shell(session.envelope.command, timeout) as shell,
+                aclosing(session.output(shell, source)) as chunks,
+            ):
+                async for chunk in chunks:
+                    stdout += chunk
+                    if len(stdout) > MAX_OUTPUT:
+                        raise RefusedError(
+                            f"{self.name}: a command printed over {MAX_OUTPUT // 2**20} MiB. "
+                            "Look on the node for an oversized file."
+                        )
+        result = session.result(bytes(stdout))
+        if check and result.status:
+            raise CommandError(self.name, result)
+        return result
+
+    async def stream(self, script: str, *args: str) -> AsyncGenerator[bytes, None]:
+        session = _Session(self.name, script, args, self._password)
+        async with (
+            self._shell(session.envelope.command, None) as shell,
+            aclosing(session.output(shell, io.BytesIO())) as chunks,
+        ):
+            async for chunk in chunks:
+                yield chunk
+        if (result := session.result(b"")).status:
+            raise CommandError(self.name, result)
+
+
+class _Session:
+    """One script's input, output and outcome."""
+
+    def __init__(
+        self, node: str, script: str, args: Sequence[str], password: SudoPassword | None
+    ) -> None:
+        self.envelope = Envelope(script, args, may_prompt=password is not None)
+        self._node, self._password = node, password
+        self._stderr = b""
+        self._status = 0
+        self._heard = asyncio.Event()
+        self._refusal: RefusedError | None = None
+
+    async def output(self, shell: Shell, source: BinaryIO) -> AsyncGenerator[bytes, None]:
+        sending = asyncio.create_task(self._send(source, shell.stdin))
+        listening = asyncio.create_task(self._keep_errors(shell.stderr))
+        try:
+            while chunk := await shell.stdout.read(CHUNK):
+                if data := self.envelope.stdout.feed(chunk):
+                    yield data
+            await listening
+            self._status = await shell.status()
+        finally:
+            sending.cancel()
+            listening.cancel()
+            await asyncio.gather(sending, listening, return_exceptions=True)
+
+    def result(self, stdout: bytes) -> Result:
+        out, err = self.envelope.stdout, self.envelope.stderr
+        if out.started:
+            return Result(self._status, stdout, self._stderr.decode(errors="replace"))
+        if self._refusal:
+            raise self._refusal
+        noise = (err.noise or out.noise).replace(self.envelope.prompt, b"")
+        said = last_lines(noise.decode(errors="replace"), 2)
+        if "sudo" in said or _NO_RIGHTS.search(noise):
+            raise RefusedError(
+                f"{self._node}: cannot become root ({said}). Pass --ask-sudo-password, "
+                "give this user sudo with NOPASSWD, or log in as root with --ssh-user."
+            )
+        raise RefusedError(
+            f"{self._node}: the login ran no command ({said or f'status {self._status}'}). "
+            "Check that the account has a shell, or choose another with --ssh-user."
+        )
+
+    async def _send(self, source: BinaryIO, stdin: Writer) -> None:
+        said = self.envelope.stderr
+
+        async def type_in(line: bytes) -> bool:
+            stdin.write(line)
+            await self._hear(prompts=2)
+            return said.started or bool(_NO_RIGHTS.search(said.noise))
+
+        stdin.write(self.envelope.preamble)
+        try:
+            # sudo and the script read the same input, so each gets its part only when it asks.
+            if self._password and await self._hear(prompts=1):
+                await self._password.offer(self._node, type_in)
+            while chunk := source.read(CHUNK):
+                stdin.write(chunk)
+                await stdin.drain()
+        except RefusedError as error:
+            self._refusal = error
+        stdin.write_eof()
+
+    async def _hear(self, prompts: int) -> bool:
+        """Wait until sudo has asked that often. False if the script starts or sudo ends first."""
+        said = self.envelope.stderr
+        while not (said.started or said.ended):
+            if said.noise.count(self.envelope.prompt) >= prompts:
+                return True
+            self._heard.clear()
+            await self._heard.wait()
+        return False
+
+    async def _keep_errors(self, stderr: Reader) -> None:
+        while chunk := await stderr.read(CHUNK):
+            self._stderr = (self._stderr + self.envelope.stderr.feed(chunk))[-_MAX_STDERR:]
+            self._heard.set()
+
+
+def _open(stdin: bytes | Path) -> BinaryIO:
+    try:
+        return stdin.open("rb") if isinstance(stdin, Path) else io.BytesIO(stdin)
+    except OSError as error:
+        raise InputError(f"Cannot read {stdin!s}: {error.strerror}. Check the path.") from None

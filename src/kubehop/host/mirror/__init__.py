@@ -1,0 +1,1 @@
+"""Fetch Kubernetes binaries, check their digests, and cache them on nodes."""

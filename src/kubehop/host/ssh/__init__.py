@@ -1,0 +1,1 @@
+"""Reach nodes over SSH."""

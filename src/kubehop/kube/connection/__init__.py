@@ -1,0 +1,1 @@
+"""From a kubeconfig to HTTP exchanges with the API server."""

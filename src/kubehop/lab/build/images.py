@@ -1,0 +1,103 @@
+"""Build what the mirror serves: container images and release binaries."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from kubehop.lab.build import conda, oci
+from kubehop.lab.build.cache import cached
+from kubehop.lab.build.mirror import ANY_TAG
+from kubehop.lab.build.programs import COMPONENTS, NODE_PROGRAMS, programs_of
+from kubehop.lab.build.rootfs import LIBRARIES, node_root
+from kubehop.lab.files import TEMPLATES, write
+from kubehop.lab.shell import run
+
+PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
+BUSYBOX_IMAGE = "busybox:1.37"
+
+_SCRIPTS = TEMPLATES / "images"
+_PROXY_TOOLS = ("/usr/sbin/xtables-nft-multi", "/usr/sbin/nft", "/usr/sbin/conntrack")
+# Needed by some Go binaries and by iptables' extensions, though none of those tools links to them.
+_MORE_LIBRARIES = ("libdl.so.2", "libm.so.6", "libpthread.so.0", "libresolv.so.2")
+
+
+def release_path(version: str) -> str:
+    return f"release/v{version}/bin/linux/amd64"
+
+
+def publish(versions: Iterable[str], site: Path) -> None:
+    """Fill `site` from the cache, building what the cache lacks."""
+    common = _common_images()
+    for entry in (common, *(_release(version, common) for version in versions)):
+        shutil.copytree(entry, site, copy_function=_link_if_large, dirs_exist_ok=True)
+
+
+def _link_if_large(source: str, target: str) -> None:
+    """Digests and tags are copied, so that a test may spoil one and not the cache."""
+    if Path(source).stat().st_size > 2**20:
+        Path(target).hardlink_to(source)
+    else:
+        shutil.copy(source, target)
+
+
+def _recipe() -> list[bytes]:
+    sources = (Path(__file__), Path(oci.__file__), *sorted(_SCRIPTS.iterdir()))
+    return [source.read_bytes() for source in sources]
+
+
+def _common_images() -> Path:
+    """There is one build of each of these, and it answers for every tag."""
+    root, coredns = node_root(), conda.coredns()
+
+    def build(folder: Path) -> None:
+        store = oci.ImageStore(folder)
+        base = _base_layer(store, root)
+        write(folder / "base-layer.json", json.dumps(base))
+        etcd = {f"/usr/local/bin/{name}": root / "usr/bin" / name for name in ("etcd", "etcdctl")}
+        pause = {"/pause": _SCRIPTS / "pause"}
+        dns = {"/coredns": coredns, "/start": _SCRIPTS / "start-coredns"}
+        store.add_image("busybox", ANY_TAG, [base], Cmd=["sh"])
+        store.add_image("etcd", ANY_TAG, [base, store.add_layer(etcd)])
+        store.add_image("pause", ANY_TAG, [base, store.add_layer(pause)], Entrypoint=["/pause"])
+        store.add_image("coredns", ANY_TAG, [base, store.add_layer(dns)], Entrypoint=["/start"])
+
+    return cached("images", (root.name, coredns.parent.name, _recipe()), build)
+
+
+def _release(version: str, common: Path) -> Path:
+    programs = programs_of(version)
+
+    def build(folder: Path) -> None:
+        store = oci.ImageStore(folder)
+        base = json.loads((common / "base-layer.json").read_text())
+        for name in COMPONENTS:
+            layer = store.add_layer({f"/usr/local/bin/{name}": programs / name})
+            store.add_image(name, f"v{version}", [base, layer])
+        downloads = folder / release_path(version)
+        for name in (*NODE_PROGRAMS, *COMPONENTS):
+            with (programs / name).open("rb") as file:
+                write(downloads / f"{name}.sha256", hashlib.file_digest(file, "sha256").hexdigest())
+            (downloads / name).hardlink_to(programs / name)
+
+    return cached(f"release-{version}", (programs.name, common.name), build)
+
+
+def _base_layer(store: oci.ImageStore, root: Path) -> oci.Descriptor:
+    """busybox, libc and the tools that kube-proxy calls, out of the node image."""
+    linked = re.findall(r"(/\S+) \(0x", run("chroot", root, "ldd", *_PROXY_TOOLS))
+    extensions = [f"xtables/{path.name}" for path in (root / LIBRARIES / "xtables").iterdir()]
+    loaded = [f"/{LIBRARIES}/{name}" for name in (*_MORE_LIBRARIES, *extensions)]
+    paths = sorted({"/bin/busybox", *_PROXY_TOOLS, *linked, *loaded})
+    # Resolved inside the image, where its absolute symlinks mean what they say.
+    targets = run("chroot", root, "realpath", *paths).splitlines()
+    files = {path: root / target.lstrip("/") for path, target in zip(paths, targets, strict=True)}
+
+    applets = set(run("chroot", root, "busybox", "--list").split()) - {"busybox"}
+    links = {f"/bin/{applet}": "busybox" for applet in applets}
+    for tool in ("iptables", "ip6tables"):
+        for suffix in ("", "-save", "-restore"):
+            links[f"/usr/sbin/{tool}{suffix}"] = "xtables-nft-multi"
+    return store.add_layer(files, links)

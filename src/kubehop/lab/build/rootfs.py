@@ -1,0 +1,27 @@
+"""The root file system that every node starts from."""
+
+from pathlib import Path
+
+from kubehop.lab.build.cache import cached
+from kubehop.lab.shell import run
+
+# Debian 13. The containerd and etcd of Debian 12 are too old.
+SUITE = "trixie"
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+PACKAGES = (
+    *("systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "mount", "procps"),
+    *("containerd", "runc", "containernetworking-plugins"),
+    *("iptables", "nftables", "conntrack", "iproute2", "ethtool", "socat"),
+    *("curl", "ca-certificates", "etcd-server", "etcd-client", "haproxy", "busybox-static"),
+)
+
+
+def node_root() -> Path:
+    """Plain Debian, never written to. The lab's own files are laid over it at each boot."""
+    options = ("--variant=minbase", f"--include={','.join(PACKAGES)}", SUITE)
+
+    def bootstrap(folder: Path) -> None:
+        # In a mount namespace, so that a killed build leaves no /dev or /proc mounted.
+        run("unshare", "--mount", "mmdebstrap", *options, folder)
+
+    return cached("debian", options, bootstrap)

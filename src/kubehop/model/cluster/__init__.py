@@ -1,0 +1,1 @@
+"""What was observed of a cluster. `snapshot.py` holds all the rest."""

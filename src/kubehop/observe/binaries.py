@@ -1,0 +1,109 @@
+"""Put a first plan's questions to the real binaries."""
+
+import asyncio
+import re
+from collections.abc import Collection
+
+from kubehop.checks.settings.retired import GATES_FLAG, entries
+from kubehop.concurrently import concurrently
+from kubehop.errors import RefusedError
+from kubehop.facts.versions import manifest_version, running
+from kubehop.host.transport import last_lines
+from kubehop.kubeadm.upgrade import dry_run
+from kubehop.model.cluster.snapshot import Objection, Proof, Snapshot
+from kubehop.model.layout import ETCD
+from kubehop.model.version import Version
+from kubehop.observe.access import Access
+from kubehop.observe.renders import Renderer
+from kubehop.plan.builder import Questions
+from kubehop.plan.edits.find import recorded_patches
+
+# With --version a component checks its flags and exits. The flags may come from another node, so it
+# runs as nobody and with no network. That user cannot reach the binary by its path.
+_TRY_FLAGS = """
+exec 3<"$1"; shift
+exec env -i PATH="$PATH" timeout 30 unshare --net chroot --userspec=65534:65534 / \\
+  /proc/self/fd/3 "$@" --version </dev/null >/dev/null
+"""
+_COMPLAINT = re.compile(r"^Error|^flag provided|^invalid|err=")
+_LOGGED = re.compile(r'err="(.*)"$')
+
+
+async def prove(
+    access: Access,
+    snapshot: Snapshot,
+    version: Version,
+    questions: Questions,
+    *,
+    exact: bool,
+    renderer: Renderer | None = None,
+) -> Proof:
+    """Only the next hop can be made `exact`. Flags are checked for every hop."""
+    renderer = renderer or Renderer(access, snapshot, version)
+    nodes = {node.name: node for node in snapshot.control_planes}
+    rejected: dict[str, dict[str, str]] = {}
+    unasked: dict[str, str] = {}
+    manifests: dict[str, dict[str, str]] = {}
+
+    async def try_flags(binary: str, words: Collection[str]) -> None:
+        try:
+            rejected[binary] = await _rejected(access, snapshot, version, binary.split()[0], words)
+        except RefusedError as error:
+            unasked[binary] = str(error).partition(". ")[0]
+
+    async def render(name: str) -> None:
+        patches = recorded_patches(nodes[name]) | snapshot.patches | questions.patches[name]
+        manifests[name] = await renderer.manifests(nodes[name], patches)
+
+    async def hear_kubeadm() -> tuple[Objection, ...]:
+        if not exact or not (step := questions.dry_run):
+            return ()
+        node = nodes[step.node]
+        return await dry_run(access.host(node), await renderer.kubeadm(node), step)
+
+    jobs = [try_flags(binary, words) for binary, words in questions.flags.items() if words]
+    jobs += [render(name) for name, patches in questions.patches.items() if patches and exact]
+    objections, _ = await asyncio.gather(hear_kubeadm(), concurrently(jobs))
+    return Proof(manifests, rejected, unasked, objections)
+
+
+async def _rejected(
+    access: Access, snapshot: Snapshot, version: Version, binary: str, words: Collection[str]
+) -> dict[str, str]:
+    node = snapshot.control_planes[0]
+    host = access.host(node)
+    process = node.machine.processes.get(binary) if node.machine else None
+    present = running(node).kubelet if binary == "kubelet" else manifest_version(node, binary)
+    if process and (present == version or binary == ETCD):
+        path = f"/proc/{process.pid}/exe"
+    else:
+        path = await access.cache.find(host, node, version, binary)
+
+    async def complaint(*tried: str) -> str:
+        result = await host.run(_TRY_FLAGS, path, *tried, check=False)
+        lines = result.stderr.splitlines()
+        said = last_lines(next(filter(_COMPLAINT.search, lines), result.stderr), 1)
+        said = logged[1] if (logged := _LOGGED.search(said)) else said
+        return f"{said.removeprefix('Error: ').rstrip('.')}." if result.status else ""
+
+    words = sorted(word for word in words if not word.startswith(("--version", "--help")))
+    # The last value of a gate wins, and may hide the one that another node has.
+    contested = sum(word.startswith(GATES_FLAG) for word in words) > 1
+    together = await complaint(*words)
+    if not (together or (contested and await complaint(*reversed(words)))):
+        return {}
+    if broken := await complaint():
+        raise RefusedError(f"it does not run on {node.name} ({broken})")
+    said = {}
+    for word in words:
+        if not (text := await complaint(word)):
+            continue
+        name, _, value = word.partition("=")
+        said[name] = text
+        # It names only the first bad gate, and one node's value may be fine where another's is not.
+        for gate, on in entries([value]).items() if name == GATES_FLAG else ():
+            alone = f"{name}={gate}={on}"
+            if about_gate := text if alone == word else await complaint(alone):
+                said[alone] = about_gate
+    # Some flags are wrong only together.
+    return said or ({words[0].partition("=")[0]: together} if together else {})

@@ -1,0 +1,1 @@
+"""The slower questions about machines, which only some plans need."""

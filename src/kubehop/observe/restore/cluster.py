@@ -1,0 +1,92 @@
+"""The cluster as a restore finds it. Its API and its etcd may be down."""
+
+import base64
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography import x509
+from msgspec.structs import replace
+
+from kubehop.errors import RefusedError
+from kubehop.facts.endpoints import etcd_access
+from kubehop.host.inspect import inspect
+from kubehop.host.job import follow_job
+from kubehop.host.scripts import script
+from kubehop.host.transport import Host, Result, last_lines
+from kubehop.kube.connection.kubeconfig import read_kubeconfig
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.restore import Found, Member
+from kubehop.model.version import Version
+from kubehop.observe.access import Access
+from kubehop.observe.nodes import require_identity
+from kubehop.plan.restore.planner import read_state
+
+_ARCHES = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x"}
+_DIGEST_SECONDS = 600
+
+
+async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
+    """Once any job there has ended. A node that cannot be read says why."""
+    try:
+        host = access.host(node)
+        machine = await inspect(host, pki)
+        require_identity(node, machine, ca)
+        if machine.job:
+            access.working(node.name, "waiting for an earlier run's job")
+            await follow_job(host, lambda _: None)
+            machine = await inspect(host, pki)
+        binary = machine.binaries.get("kubelet")
+        said = await host.run(script("restoring"), "read", binary.path if binary else "")
+    except RefusedError as error:
+        return Found(replace(node, machine=None, unreadable=str(error)))
+    state, arch, path, version = [*said.text.split("\n"), "", "", ""][:4]
+    if not path.startswith("/"):
+        return Found(replace(node, unreadable=f"{node.name} has no kubelet. Install one."))
+    node = replace(node, machine=machine, arch=_ARCHES.get(arch, node.arch))
+    return Found(node, path, Version.reported(version.rpartition(" ")[2]), *read_state(state))
+
+
+async def look_at(host: Host, paths: Collection[str]) -> dict[str, str]:
+    """Tell what is at each path: a file's SHA-256, `folder`, `socket`, `device` or `absent`."""
+    ordered = sorted(paths)
+    result = await host.run(script("restoring"), "look", *ordered, timeout=_DIGEST_SECONDS)
+    return dict(zip(ordered, result.text.split(), strict=False))
+
+
+async def ask(host: Host, *arguments: str) -> Result:
+    """With the node's kubectl. The answer may be a failure."""
+    return await host.run(script("restoring"), "kube", *arguments, check=False)
+
+
+async def ask_etcd(host: Host, member: Member) -> tuple[int, tuple[str, ...]]:
+    """Its revision and its members' names, which it knows without a quorum. Or 0 and none."""
+    [reach] = etcd_access(member.manifests).values()
+    status, listed = [
+        (await ask(host, *reach, "create", "--raw", path, "-f", "-")).stdout
+        for path in ("/v3/maintenance/status", "/v3/cluster/member/list")
+    ]
+    revision, names = 0, []
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        revision = int(json.loads(status)["header"]["revision"])
+        names = [last_lines(each.get("name", ""), 1) for each in json.loads(listed)["members"]]
+    return revision, tuple(filter(None, names))
+
+
+def trusted_by(kubeconfig: Path | None, context: str | None) -> bytes:
+    """The CAs of a kubeconfig. With the API down, only they tell which cluster is meant."""
+    cluster = read_kubeconfig(kubeconfig, context).cluster
+    with suppress(ValueError, OSError):
+        if cluster.certificate_authority_data:
+            return base64.b64decode(cluster.certificate_authority_data)
+        if cluster.certificate_authority:
+            return Path(cluster.certificate_authority).read_bytes()
+    return b""
+
+
+def certificates(pem: bytes) -> Sequence[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(pem)
+    except ValueError:
+        return ()

@@ -1,0 +1,262 @@
+"""A plan in the making: the cluster as it will stand, and what has been decided so far."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from kubehop import yamlio
+from kubehop.diff.comments import with_comments
+from kubehop.diff.compare import compare
+from kubehop.diff.patches import exact_patch
+from kubehop.diff.redact import redact_difference, redact_document
+from kubehop.diff.shapes.kinds import with_embedded_comments
+from kubehop.diff.unified import unified
+from kubehop.errors import RefusedError
+from kubehop.facts.ownership import addons_of
+from kubehop.facts.versions import choices_of, marker_of, running, stored_version
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node, Proof, Render, Rendered, Snapshot
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Change, Diff, Hop, Reason
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.route import Versions
+from kubehop.model.planning.steps import Install, Kubeadm, Step, Write
+from kubehop.model.records import Marker
+from kubehop.model.value import Document, to_json
+from kubehop.model.version import Version
+from kubehop.plan.edits.carry import Carried, carry
+from kubehop.plan.edits.find import (
+    Key,
+    edit_id,
+    list_edits,
+    read_render,
+    recorded_patches,
+    rendered,
+    track,
+)
+from kubehop.plan.edits.former_ids import current_ids
+from kubehop.plan.edits.lost_comments import LostComments, target_of, with_lost_comments
+from kubehop.plan.phases import Selection
+
+GATES = f"{layout.SCHEDULER} for others"
+"""Among the binaries to ask, the scheduler as judge of other components' feature gates."""
+
+
+@dataclass
+class Questions:
+    """What only the real binaries of one release can answer. The answers make a `Proof`."""
+
+    patches: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    """By node, the patch files that should make kubeadm write the wanted manifests."""
+    flags: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By component, the `--name=value` words that kubeadm itself would not pass."""
+    dry_run: Kubeadm | None = None
+
+
+class Draft:
+    """The cluster as it will stand after the hops that are planned so far."""
+
+    def __init__(self, snapshot: Snapshot, request: Request) -> None:
+        self.snapshot, self.request = snapshot, request
+        self.phases = Selection(request, choices_of(snapshot).skips)
+        self.addons = addons_of(snapshot, request.addons)
+        self.tracked = track(snapshot, self.addons)
+        if request.drop_edits:
+            dropped = current_ids(request.drop_edits, list_edits(snapshot, self.tracked))
+            self.request = replace(request, drop_edits=dropped)
+        self.findings: list[Finding] = []
+        self.questions: dict[Version, Questions] = defaultdict(Questions)
+
+        self.nodes = {node.name: node for node in snapshot.nodes}
+        self.documents = {key: tracked.live for key, tracked in self.tracked.items()}
+        self.written: dict[Key, str | None] = {}
+        """By node and path, the text of files that an earlier step writes."""
+        self.lost_comments: LostComments = {}
+        """Those of the hop in the making."""
+        self.installed: dict[Key, Version] = {}
+        self.running = {node.name: running(node) for node in snapshot.nodes}
+        self.markers = {node.name: marker_of(node) for node in snapshot.control_planes}
+        self.cordoned = {node.name for node in snapshot.nodes if node.cordoned_by_us}
+        self.stored = stored_version(snapshot)
+        self.switches: dict[str, bool] = {}
+        """The `disabled` fields that an earlier step sets."""
+        proxy = self.addons["kube-proxy"]
+        self.proxy = proxy.version if proxy.state == "managed" else None
+
+    @property
+    def versions(self) -> Versions:
+        return Versions(tuple(self.running.values()), self.proxy, self.stored)
+
+    def text(self, node: Node, path: str) -> str | None:
+        return self.written.get((node.name, path), node.text(path))
+
+    def write(self, node: Node, path: str, text: str | None, mode: int = 0o600) -> Write:
+        """A write that is refused on the node if the file is not what was planned against.
+
+        A YAML file keeps its comments.
+        """
+        if text and (old := self.text(node, path)):
+            text, lost = with_comments(text, old)
+            if lost:
+                self.lost_comments.setdefault((target_of(path, text), lost), []).append(node.name)
+        file = node.machine.files.get(path) if node.machine else None
+        expected: str | None = file.digest if file else "absent"
+        if (node.name, path) in self.written:
+            expected = digest(self.written[node.name, path])
+        self.written[node.name, path] = text
+        ours = path.startswith(f"{layout.HOME}/")
+        return Write(path, text, digest(text), None if ours else expected, mode)
+
+    def mark(self, node: Node, marker: Marker) -> Write:
+        self.markers[node.name] = marker
+        return self.write(node, layout.MARKER, to_json(marker).decode())
+
+    def install(self, node: Node, name: str, version: Version) -> list[Install]:
+        """Nothing where the node has no such binary, or has one at least as new."""
+        binary = node.machine.binaries.get(name) if node.machine else None
+        present = self.installed.get((node.name, name), binary.version if binary else None)
+        if not binary or (present and present >= version):
+            return []
+        self.installed[node.name, name] = version
+        return [Install(layout.staged(version, name), binary.path)]
+
+    def patches(self, node: Node) -> dict[str, str]:
+        return recorded_patches(node) | self.snapshot.patches
+
+
+class HopDraft:
+    """One hop in the making."""
+
+    def __init__(
+        self, draft: Draft, version: Version, render: Render | None = None, why: Reason = "release"
+    ) -> None:
+        self.draft, self.version, self.why = draft, version, why
+        self.phases = draft.phases
+        if not (render := render or draft.snapshot.renders.get(version)):
+            raise RefusedError(
+                f"The snapshot holds nothing that kubeadm {version} rendered. "
+                f"Take it again with `kubehop snapshot {draft.request.target}`."
+            )
+        self.render = render
+        self.proof = draft.snapshot.proofs.get(version, Proof())
+        self.steps: list[Step] = []
+        self.notes: list[str] = []
+        self._diffs: dict[tuple[str, bytes], tuple[Diff, list[str]]] = {}
+        self._lost_comments = draft.lost_comments = LostComments()
+        self._carried: dict[tuple[int, Rendered], Carried] = {}
+        self._changes: dict[str, tuple[Change, ...]] = {}
+
+    def block(
+        self, check: str, subject: str, message: str, fix: str, waivable: bool = False
+    ) -> None:
+        finding = Finding(check, subject, message, fix, waivable=waivable, hop=self.version)
+        self.draft.findings.append(finding)
+
+    def warn(self, check: str, subject: str, message: str, fix: str) -> None:
+        self.draft.findings.append(
+            Finding(check, subject, message, fix, "warning", hop=self.version)
+        )
+
+    def made(self, node: str, target: str) -> Rendered:
+        if not (made := rendered(self.render, node, target)):
+            raise RefusedError(
+                f"Nothing is known of how kubeadm {self.version} writes {target} {node}. "
+                "Take the snapshot again, with the same options."
+            )
+        return made
+
+    def carry(self, node: str, target: str) -> Carried:
+        """This hop's render with the hand edits. Conflicts become blockers."""
+        tracked, made = self.draft.tracked[node, target], self.made(node, target)
+        if (key := (id(tracked), made)) not in self._carried:  # Equal workers share a `tracked`.
+            self._carried[key] = carry(tracked, made, self.draft.request.drop_edits)
+        for edit, rival in self._carried[key].conflicts:
+            mine, theirs = redact_difference(edit), redact_difference(rival)
+            self.block(
+                "EditConflict",
+                f"{target} on {node}" if node else target,
+                f"A hand edit sets {edit.label} to {shown(mine.new)}, and kubeadm {self.version} "
+                f"changes {rival.label} from {shown(theirs.old)} to {shown(theirs.new)}.",
+                f"Change the edit, or let it go with --drop-edit {edit_id(target, edit)}.",
+            )
+        for edit in self._carried[key].over_patches:
+            self.warn(
+                "PatchOverridden",
+                f"{target} on {node}" if node else target,
+                f"A patch sets {edit.label}, but what is there now differs, and is kept.",
+                f"To let the patch win, pass --drop-edit {edit_id(target, edit)}.",
+            )
+        return self._carried[key]
+
+    def take(self, node: str, target: str, carried: Carried) -> bool:
+        """Make that the document's future, and show it in the diff. False if nothing changes."""
+        old = self.draft.documents[node, target]
+        # Equal workers ask the same question, and comparing costs far more than spelling it out.
+        if (key := repr((old, carried.wanted, carried.reasons))) not in self._changes:
+            self._changes[key] = carried.changes(old, self.why)
+        if changes := self._changes[key]:
+            self.show(node, target, old, carried.wanted, changes)
+            self.draft.documents[node, target] = carried.wanted
+        return bool(changes)
+
+    def show(
+        self, node: str, target: str, old: Document, new: Document, changes: Iterable[Change] = ()
+    ) -> None:
+        new, lost = with_embedded_comments(new, old)
+        if lost:
+            self._lost_comments[target, lost] = [node]
+        changes = tuple(changes) or Carried(new, [], []).changes(old, self.why)
+        if changes and (key := (target, to_json(changes))) not in self._diffs:
+            name = f"{node}/{target}" if node else target
+            text = unified(redact_document(old), redact_document(new), f"a/{name}", f"b/{name}")
+            self._diffs[key] = Diff(target, (), changes, text), []
+        if changes and node:
+            self._diffs[key][1].append(node)
+
+    def exact_patch(self, node: str, part: str, wanted: Document) -> dict[str, str]:
+        """The patch file that takes kubeadm from its render to `wanted`. `~` sorts it last."""
+        steps = exact_patch(read_render(part, self.made(node, part).patched), wanted)
+        patch = {f"{part}~kubehop+json.json": json.dumps(steps)} if steps else {}
+        self.draft.questions[self.version].patches[node] |= patch
+        return patch
+
+    def kubeadms_text(self, node: str, part: str, wanted: Document) -> str | None:
+        """The bytes that kubeadm writes for that manifest, once it has been asked."""
+        if self.exact_patch(node, part, wanted):
+            return self.proof.manifests.get(node, {}).get(part)
+        return self.made(node, part).patched
+
+    def manifest_text(self, node: str, part: str, wanted: Document) -> str:
+        """kubeadm's own bytes, unless they lose a hand edit or spell one another way.
+
+        An edit's ID and its approval go by its spelling, so `cpu: 0.5` must not become `500m`.
+        """
+        if text := self.kubeadms_text(node, part, wanted):
+            stock = read_render(part, self.made(node, part).patched)
+            if _spelled_edits(stock, read_render(part, text)) == _spelled_edits(stock, wanted):
+                return text
+        return yamlio.dump(wanted)
+
+    def finish(self) -> Hop:
+        diffs = [replace(diff, nodes=tuple(sorted(nodes))) for diff, nodes in self._diffs.values()]
+        diffs = with_lost_comments(diffs, self._lost_comments, self.why)
+        return Hop(self.version, tuple(self.steps), tuple(diffs), tuple(dict.fromkeys(self.notes)))
+
+
+def _spelled_edits(stock: Document, manifest: Document) -> dict[tuple[str, ...], str]:
+    return {edit.path: json.dumps(edit.new, sort_keys=True) for edit in compare(stock, manifest)}
+
+
+def digest(text: str | None) -> str:
+    return "absent" if text is None else hashlib.sha256(text.encode()).hexdigest()
+
+
+def shown(value: object) -> str:
+    """A value as text. Keys are sorted, since approvals compare it across a rewrite."""
+    if value is None:
+        return "nothing"
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)

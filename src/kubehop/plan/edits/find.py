@@ -1,0 +1,249 @@
+"""Hand edits: what a live file or object has that its own release's kubeadm would not write."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from dataclasses import replace as replace_field
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from kubehop.config.convert import SECTION_OF, extra_args
+from kubehop.diff.compare import compare
+from kubehop.diff.merge import holds
+from kubehop.diff.pods import release_of, tag_path
+from kubehop.diff.redact import redact_difference
+from kubehop.errors import InputError, RefusedError
+from kubehop.facts.versions import likely_writers, stored_version, without_workers
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node, Render, Rendered, Snapshot, parsed
+from kubehop.model.difference import Difference
+from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Addon, Edit
+from kubehop.model.planning.request import Request
+from kubehop.model.value import Document
+from kubehop.model.version import Version
+
+CLUSTER = ""
+"""Stands for the node of an API object."""
+Key = tuple[str, str]
+"""A node and a target."""
+
+ADDON_OBJECTS = {
+    "coredns": (layout.COREDNS_ROLE, layout.COREFILE, layout.COREDNS),
+    "kube-proxy": (layout.PROXY,),
+}
+SOCKET = "containerRuntimeEndpoint"
+_KINDS = {
+    KUBELET: "KubeletConfiguration",
+    layout.COREDNS: "Deployment",
+    layout.PROXY: "DaemonSet",
+    layout.COREDNS_ROLE: "ClusterRole",
+    **dict.fromkeys(STATIC_PODS, "Pod"),
+}
+# Joining, scaling and restarting leave these, and nobody would call them edits.
+_NOBODYS = {
+    ETCD: ("--initial-cluster", "--initial-cluster-state"),
+    KUBELET: (SOCKET,),
+    layout.COREDNS: ("replicas", "kubectl.kubernetes.io/restartedAt", layout.CONFIG_STAMP),
+    layout.PROXY: ("kubectl.kubernetes.io/restartedAt", layout.CONFIG_STAMP),
+    layout.COREFILE: ("Corefile-backup", layout.CONFIG_STAMP),
+}
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """A live document, held against its base."""
+
+    target: str
+    live: Document
+    writer: Version
+    base: Document
+    edits: tuple[Difference, ...]
+    traces: tuple[Difference, ...]
+    """Carried like edits, but nobody's."""
+    unapplied: tuple[Difference, ...]
+    """Where `--patches` asks for something that is not live yet."""
+    patched: tuple[Difference, ...] = ()
+    """What patches did to the base."""
+    unfinished: tuple[Difference, ...] = ()
+    """What an unfinished change of settings has left. It is no edit."""
+
+
+def track(snapshot: Snapshot, addons: Mapping[str, Addon]) -> dict[Key, Tracked]:
+    """Every manifest, kubelet config and managed addon that could be read."""
+    tracked, planes = {}, without_workers(snapshot)
+    for node, target in subjects(snapshot, addons):
+        name = node.name if node else CLUSTER
+        candidates = [
+            _of_file(target, writer, made, node)
+            if node
+            else _against(target, snapshot.objects[target], writer, made)
+            for writer in dict.fromkeys(likely_writers(planes, node, target))
+            if (made := rendered(snapshot.renders.get(writer), name, target))
+        ]
+        if candidates:
+            best = min(candidates, key=_distance)
+            tracked[name, target] = (
+                _without_unfinished(planes, name, best) if snapshot.unfinished else best
+            )
+        elif target != ETCD:  # Beside an external etcd, a manifest of that name is not kubeadm's.
+            raise RefusedError(
+                f"Nothing is known of how kubeadm would write {target} {name}. "
+                "Take the snapshot again, with the same options."
+            )
+    return tracked
+
+
+def subjects(snapshot: Snapshot, addons: Mapping[str, Addon]) -> Iterator[tuple[Node | None, str]]:
+    for node in snapshot.nodes:
+        for target in (*(STATIC_PODS if node.control_plane else ()), KUBELET):
+            if node.document(target):
+                yield node, target
+    for name, addon in addons.items():
+        if addon.state == "managed":
+            yield from ((None, key) for key in ADDON_OBJECTS[name] if key in snapshot.objects)
+
+
+def rendered(render: Render | None, node: str, target: str) -> Rendered | None:
+    if not render:
+        return None
+    return (render.files.get(node, {}) if node else render.objects).get(target)
+
+
+def read_render(target: str, text: str) -> Document:
+    return parsed(text, f"kubeadm's {target}", _KINDS.get(target, "ConfigMap"))
+
+
+def is_tag(document: Document, target: str, difference: Difference) -> bool:
+    return difference.path == tag_path(document, target.rpartition("/")[2])
+
+
+def edit_id(target: str, edit: Difference) -> str:
+    """Equal for equal edits on any node, at any release, and in a redacted snapshot."""
+    shown = redact_difference(edit)
+    said = json.dumps([target, shown.path, shown.new], sort_keys=True, default=str)
+    return hashlib.sha256(said.encode()).hexdigest()[:8]
+
+
+def list_edits(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> list[Edit]:
+    """Each edit once, with the nodes that have it."""
+    found: dict[str, Edit] = {}
+    nodes: dict[str, list[str]] = {}
+    for (node, target), each in tracked.items():
+        for edit in each.edits:
+            ident = edit_id(target, edit)
+            nodes.setdefault(ident, []).extend(filter(None, [node]))
+            if ident not in found:
+                shown = redact_difference(edit)
+                stored = _is_stored(snapshot, target, edit)
+                found[ident] = Edit(
+                    ident, target, (), shown.label, shown.old, shown.new, stored, path=shown.path
+                )
+    return [replace(edit, nodes=tuple(nodes[ident])) for ident, edit in found.items()]
+
+
+def list_patched(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> list[Edit]:
+    """What patches set, under the IDs that it would have as hand edits."""
+    return list_edits(
+        snapshot, {key: replace_field(t, edits=t.patched) for key, t in tracked.items()}
+    )
+
+
+def unknown_edits(request: Request, edits: Iterable[Edit]) -> list[Finding]:
+    """Only a warning, so that the same command can run again once the edit is gone."""
+    known = {edit.id for edit in edits}
+    fix = "`kubehop drift` lists the IDs. `drift --adopt --drop-edit` takes one out of a patch."
+    return [
+        Finding("UnknownEdit", ident, "No hand edit has this ID.", fix, severity="warning")
+        for ident in request.drop_edits
+        if ident not in known
+    ]
+
+
+def recorded_patches(node: Node) -> dict[str, str]:
+    """The patch files that `drift --adopt` left on the node."""
+    files = node.machine.files if node.machine else {}
+    named = (re.fullmatch(rf"{layout.PATCHES}/([\w+~.-]+)", path) for path in files)
+    return {match[1]: files[match[0]].text for match in named if match}
+
+
+@lru_cache(maxsize=512)
+def _of_text(target: str, text: str, writer: Version, made: Rendered) -> Tracked:
+    return _against(target, read_render(target, text), writer, made)
+
+
+def _of_file(target: str, writer: Version, made: Rendered, node: Node) -> Tracked:
+    path = node.path_of(target)
+    try:
+        return _of_text(target, node.text(path) or "", writer, made)
+    except InputError as error:
+        raise InputError(f"{node.name}:{path}: {error}") from None
+
+
+def _without_unfinished(snapshot: Snapshot, node: str, tracked: Tracked) -> Tracked:
+    """Take out of the edits what the settings of an unfinished change account for."""
+    target = tracked.target
+    stored = rendered(snapshot.renders.get(stored_version(snapshot)), node, target)
+    others = {rendered(render, node, target) for render in snapshot.unfinished} - {stored}
+    documents = [read_render(target, made.patched) for made in others if made]
+    if not stored or not documents:
+        return tracked
+    stock = read_render(target, stored.patched)
+    unfinished = tuple(
+        difference
+        for difference in compare(tracked.base, tracked.live)
+        if not holds(stock, difference) and any(holds(each, difference) for each in documents)
+    )
+    return replace_field(
+        tracked,
+        edits=tuple(edit for edit in tracked.edits if edit not in unfinished),
+        traces=(*tracked.traces, *(edit for edit in tracked.edits if edit in unfinished)),
+        unfinished=unfinished,
+    )
+
+
+def _against(target: str, live: Document, writer: Version, made: Rendered) -> Tracked:
+    plain, base = read_render(target, made.plain), read_render(target, made.patched)
+    edits, traces, unapplied = [], [], []
+    for difference in compare(base, live):
+        if difference.path[-1] in _NOBODYS.get(target, ()) or _was_configured(live):
+            traces.append(difference)
+        elif made.plain != made.patched and holds(plain, difference):
+            unapplied.append(difference)
+        elif not (is_tag(live, target, difference) and _lags(difference)):
+            edits.append(difference)
+    bare = made.bare or made.plain
+    patched = compare(read_render(target, bare), base) if bare != made.patched else ()
+    return Tracked(target, live, writer, base, *map(tuple, (edits, traces, unapplied, patched)))
+
+
+def stamp_of(config_map: Document) -> str:
+    return hashlib.sha256(json.dumps(config_map.get("data"), sort_keys=True).encode()).hexdigest()[
+        :12
+    ]
+
+
+def _was_configured(live: Document) -> bool:
+    """Whether this is a ConfigMap just as `kubehop config` left it."""
+    annotations = (live.get("metadata") or {}).get("annotations") or {}
+    return "data" in live and annotations.get(layout.CONFIG_STAMP) == stamp_of(live)
+
+
+def _lags(tag: Difference) -> bool:
+    """An older image is an upgrade that has not happened, not an edit."""
+    stock, live = release_of(tag.old), release_of(tag.new)
+    return bool(stock and live and live < stock)
+
+
+def _distance(tracked: Tracked) -> int:
+    return len(compare(tracked.base, tracked.live)) if tracked.target != KUBELET else 0
+
+
+def _is_stored(snapshot: Snapshot, target: str, edit: Difference) -> bool:
+    if target not in SECTION_OF or edit.path[-2:-1] != ("flags",):
+        return False
+    return edit.path[-1][2:] in extra_args(snapshot.cluster_configuration, SECTION_OF[target])

@@ -1,0 +1,154 @@
+"""Flags and gates that a hop's release rejects: by its binaries' word, or else by `releases`."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+
+from kubehop.checks.settings.origins import kubelet_files, kubelet_fix, naming
+from kubehop.checks.settings.retired import (
+    GATES_FLAG,
+    entries,
+    retired_entries,
+    retired_flag,
+    retired_gate,
+)
+from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
+from kubehop.diff.redact import redact
+from kubehop.diff.redact.words import redact_flag
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.layout import KUBELET, KUBELET_CONFIG, SCHEDULER
+from kubehop.plan.builder import GATES, HopDraft
+
+
+def guard_flags(
+    hop: HopDraft,
+    node: Node,
+    binary: str,
+    own: Mapping[str, Iterable[str]],
+    edits: Mapping[str, str],
+) -> None:
+    """Ask the release's binary about those flags. `edits` has the IDs of the hand-made ones."""
+    subject, unasked = f"{binary} on {node.name}", hop.proof.unasked.get(binary)
+
+    def reject(name: str, what: str, reason: object, waivable: bool, entry: str = "") -> None:
+        items = (item for value in own[name] for item in value.split(",")) if entry else ()
+        rest = ",".join(item for item in items if item.partition("=")[0].strip() != entry)
+        check, fix = "RejectedFlag", _flag_fix(hop, node, binary, name, rest)
+        if name in edits:
+            check = "EditConflict"
+            fix = f"Change the edit, or let it go with --drop-edit {edits[name]}."
+        _reject(hop, check, subject, binary, what, reason, fix, waivable)
+
+    said = hop.proof.rejected.get(binary, {})
+    for name, values in own.items():
+        hop.draft.questions[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
+        for value in values:
+            redact_flag(name, value)  # So that it is known where the complaint quotes it.
+        if name == GATES_FLAG and (unasked or _by_gate(said)):
+            # The kubelet's are for `guard_gates`.
+            for gate, on in entries(values).items() if binary != "kubelet" else ():
+                if reason := _against_gate(hop, binary, gate, on):
+                    reject(name, f"the gate {gate}", reason, waivable=bool(unasked), entry=gate)
+        elif complaint := said.get(name):
+            reject(name, name, redact(complaint), waivable=False)
+        elif unasked and (reason := retired_flag(binary, name, values, hop.version)):
+            reject(name, name, reason, waivable=True)
+    for name, entry, reason in retired_entries(binary, own, hop.version):
+        reject(name, f"{entry} in {name}", reason, waivable=True, entry=entry)
+    if own and unasked:
+        _warn_unasked(hop, subject, binary, unasked)
+
+
+def guard_gates(hop: HopDraft, subject: str, gates: Mapping[str, object]) -> None:
+    """The kubelet and kube-proxy check their gates only when they start. The scheduler has all."""
+    for gate, value in gates.items():
+        on = str(value).lower()
+        hop.draft.questions[hop.version].flags[GATES].add(f"{GATES_FLAG}={gate}={on}")
+        if reason := _against_gate(hop, GATES, gate, on):
+            fix = _gate_fix(hop, subject, gate)
+            _reject(
+                hop, "RejectedFlag", subject, "Kubernetes", f"the gate {gate}", reason, fix, True
+            )
+    if gates and (reason := hop.proof.unasked.get(GATES)):
+        _warn_unasked(hop, subject, SCHEDULER, reason)
+
+
+def safe(name: str, text: str | None) -> str | None:
+    """A flag's value or a path, as a message may quote it."""
+    return text and (redact_flag(name, text) if name.startswith("--") else redact(text))
+
+
+def _against_gate(hop: HopDraft, judge: str, gate: str, on: str) -> str | None:
+    """Why it is unknown, or locked to the other value."""
+    if judge in hop.proof.unasked:
+        return retired_gate(gate, hop.version)
+    said = hop.proof.rejected.get(judge, {})
+    if _by_gate(said):
+        return said.get(f"{GATES_FLAG}={gate}={on}")
+    complaint = said.get(GATES_FLAG, "")
+    return complaint if re.search(rf"\b{re.escape(gate)}\b", complaint) else None
+
+
+def _by_gate(said: Mapping[str, str]) -> bool:
+    """Gates that are wrong only together have one complaint for the whole flag."""
+    return any(key.startswith(f"{GATES_FLAG}=") for key in said)
+
+
+def _reject(
+    hop: HopDraft,
+    check: str,
+    subject: str,
+    judge: str,
+    what: str,
+    reason: object,
+    fix: str,
+    waivable: bool,
+) -> None:
+    """Only at the first hop that rejects it, unless a later one is surer."""
+    claim = f" rejects {what}: "
+    if not any(
+        each.subject == subject and claim in each.message and (waivable or not each.waivable)
+        for each in hop.draft.findings
+    ):
+        hop.block(check, subject, f"{judge} {hop.version}{claim}{reason}", fix, waivable)
+
+
+def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, rest: str) -> str:
+    """`rest` is what may stay of the flag's value."""
+    if binary == "kubelet":
+        return kubelet_fix(node, name)
+    patches = {
+        file: text for file, text in hop.draft.patches(node).items() if file.startswith(binary)
+    }
+    if files := naming(patches, name):
+        return f"Correct the patch {' and '.join(files)}, and pass it with --patches."
+    if name[2:] in extra_args(hop.draft.snapshot.cluster_configuration, SECTION_OF[binary]):
+        key = f"{SECTIONS[SECTION_OF[binary]]}.extraArgs.{name[2:]}"
+        if hop.why == "release":
+            command = f"set {key}={shlex.quote(rest)}" if rest else f"unset {key}"
+            return f"Take it out of kubeadm-config first: `kubehop config {command}`."
+    return "Remove or correct it where it is set, and run this again."
+
+
+def _gate_fix(hop: HopDraft, subject: str, gate: str) -> str:
+    node = hop.draft.nodes.get(subject.removeprefix("kubelet on "))
+    if not node:
+        return f"Remove it first: `kubehop config unset kubeProxy.featureGates.{gate}`."
+    fixes = []
+    if gate in (hop.draft.snapshot.kubelet_configuration.get("featureGates") or {}):
+        fixes.append(f"Remove it first: `kubehop config unset kubelet.featureGates.{gate}`.")
+    elif gate in (hop.draft.documents[node.name, KUBELET].get("featureGates") or {}):
+        fixes.append(f"Remove it from {KUBELET_CONFIG}, and from any patch that sets it.")
+    if not fixes or naming(kubelet_files(node), gate):
+        fixes.append(kubelet_fix(node, gate))
+    return " ".join(fixes)
+
+
+def _warn_unasked(hop: HopDraft, subject: str, binary: str, reason: str) -> None:
+    hop.warn(
+        "FlagsUnchecked",
+        subject,
+        f"{binary} {hop.version} could not be asked whether it takes your flags, so only "
+        f"well-known removals were looked for: {reason}",
+        "Add it to --binaries. What fails to start is rolled back.",
+    )

@@ -1,0 +1,191 @@
+"""The swaps that bring the static pods to a hop's version, one node at a time."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from kubehop.diff.pods import image_version, tag_path
+from kubehop.facts.endpoints import is_own_server
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.difference import Difference
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.model.planning.steps import Swap, Update, Write, unfold
+from kubehop.model.records import Marker
+from kubehop.model.value import Document
+from kubehop.plan.builder import HopDraft
+from kubehop.plan.edits.find import CLUSTER
+from kubehop.plan.nodes.etcd_required_patch import last_stop_swap
+from kubehop.plan.nodes.guards import guard_manifest
+from kubehop.plan.nodes.readers import readers_note, readers_of_renewed
+from kubehop.plan.phases import CERTS, KUBEADM_PHASES
+from kubehop.releases.catalog import release
+
+PHASES = {part: f"control-plane/{part.removeprefix('kube-')}" for part in STATIC_PODS}
+_FIELDS = {APISERVER: "apiserver", CONTROLLER_MANAGER: "controller_manager", SCHEDULER: "scheduler"}
+_ADMINS: Document = {
+    "apiVersion": "rbac.authorization.k8s.io/v1",
+    "kind": "ClusterRoleBinding",
+    "metadata": {"name": "kubeadm:cluster-admins"},
+    "roleRef": {
+        "apiGroup": "rbac.authorization.k8s.io",
+        "kind": "ClusterRole",
+        "name": "cluster-admin",
+    },
+    "subjects": [
+        {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "kubeadm:cluster-admins"}
+    ],
+}
+
+
+def plan_static_pods(hop: HopDraft) -> None:
+    nodes = in_swap_order(hop.draft.snapshot.control_planes)
+    passes: list[Sequence[str]] = [STATIC_PODS]
+    if len(nodes) > 1 and any(map(_controllers_reach_others, nodes)):
+        passes = [(ETCD, APISERVER), (CONTROLLER_MANAGER, SCHEDULER)]
+    hop.steps += filter(None, (last_stop_swap(hop, node) for node in nodes))
+    swaps = [swap for parts in passes for node in nodes if (swap := _swap(hop, node, parts))]
+    if any(swap.renew for swap in swaps):
+        _bind_admins(hop)
+    hop.steps += swaps
+
+
+def in_swap_order(nodes: Sequence[Node]) -> list[Node]:
+    """etcd's leader goes last, so that leadership moves once."""
+    return sorted(nodes, key=lambda node: len(node.etcd) == 1 and node.etcd[0].leader)
+
+
+def write_manifests(hop: HopDraft, node: Node, parts: Sequence[str]) -> dict[str, Write]:
+    """A write for each of those manifests whose meaning changes."""
+    writes = {}
+    for part in parts:
+        old = hop.draft.documents[node.name, part]
+        carried = hop.carry(node.name, part)
+        if part == ETCD and _pinned_tag(hop):
+            carried.reasons.append((Difference(tag_path(old, ETCD), "", None, None), "config"))
+        if hop.take(node.name, part, carried):
+            guard_manifest(hop, node, part, old, carried.wanted)
+            text = hop.manifest_text(node.name, part, carried.wanted)
+            writes[part] = hop.draft.write(node, layout.path_of(part), text)
+    return writes
+
+
+def with_dependents(hop: HopDraft, node: Node, parts: set[str]) -> tuple[str, ...]:
+    """An API server stops before its etcd, and its controllers would lose their lease anyway.
+
+    A controller-manager that outlives restarts of its API server backs off for longer each time,
+    until it has missed enough heartbeats to declare healthy nodes dead.
+    """
+    own = [part for part in STATIC_PODS if (node.name, part) in hop.draft.tracked]
+    parts = parts | {CONTROLLER_MANAGER} if APISERVER in parts else parts
+    return tuple(part for part in own if part in parts or ETCD in parts)
+
+
+def changes_etcd_minor(before: Document, after: Document) -> bool:
+    old, new = image_version(before, ETCD), image_version(after, ETCD)
+    return bool(old and new and old.series != new.series)
+
+
+def note_outage(hop: HopDraft) -> None:
+    count = len(hop.draft.snapshot.control_planes)
+    restarts = [step.restart for step in unfold(hop.steps) if isinstance(step, Swap)]
+    stops = sum(
+        layout.APISERVER in parts and (count == 1 or (count == 2 and layout.ETCD in parts))
+        for parts in restarts
+    )
+    if stops:
+        cause = "one control-plane node" if count == 1 else "two etcd members"
+        hop.notes.append(
+            f"With {cause}, the API is away during each of {stops} swap(s). Workloads keep running."
+        )
+
+
+def _swap(hop: HopDraft, node: Node, parts: Sequence[str]) -> Swap | None:
+    draft, name = hop.draft, node.name
+    marker, before = draft.markers[name], draft.documents.get((name, ETCD), {})
+    free = [
+        part
+        for part in parts
+        if (tracked := draft.tracked.get((name, part)))
+        and hop.phases.runs(PHASES[part])
+        and tracked.writer <= hop.version
+    ]
+    writes = write_manifests(hop, node, free)
+    due = APISERVER in parts and (marker.version < hop.version or CERTS in marker.owed)
+    renew = due and hop.phases.runs(CERTS) and _can_sign(hop, node)
+    if renew and marker.version < hop.version and not hop.phases.runs(PHASES[APISERVER]):
+        hop.block(  # No marker could say that it was done, so every run would renew again.
+            "PhaseSelection",
+            CERTS,
+            f"An upgrade renews a node's certificates as its API server moves to {hop.version}.",
+            "Skip it too, or let control-plane/apiserver run. `kubehop certs renew` only renews.",
+        )
+    if not writes and not renew:
+        return None
+
+    restart = set(writes)
+    if renew:  # etcd reads its certificates anew for each connection, so its skip can stand.
+        restart |= {part for part in STATIC_PODS if part != ETCD or part in free}
+    moved = {_FIELDS[part]: hop.version for part in writes if part != ETCD}
+    draft.running[name] = replace(draft.running[name], **moved)
+    marker = _advanced(
+        hop, node, marker, APISERVER in writes, ETCD in free, settled=hop.phases.runs(CERTS)
+    )
+    readers = readers_of_renewed(draft.snapshot, node) if renew else ()
+    hop.notes += readers_note(readers)
+    return Swap(
+        name,
+        hop.version,
+        writes=(*writes.values(), draft.mark(node, marker)),
+        restart=with_dependents(hop, node, restart),
+        renew=renew,
+        keep_etcd=ETCD in writes and changes_etcd_minor(before, draft.documents[name, ETCD]),
+        readers=readers,
+    )
+
+
+def _advanced(
+    hop: HopDraft, node: Node, marker: Marker, api_moved: bool, etcd_moved: bool, settled: bool
+) -> Marker:
+    """The node's marker once the swap has succeeded."""
+    version, owed, writers = marker.version, set(marker.owed), dict(marker.writers)
+    if api_moved and version < hop.version:
+        version, owed = hop.version, {CERTS, *KUBEADM_PHASES}
+        for key in ((node.name, ETCD), (CLUSTER, layout.COREDNS)):
+            if tracked := hop.draft.tracked.get(key):
+                writers[key[1]] = tracked.writer
+    if etcd_moved:
+        writers[ETCD] = hop.version
+    if settled:
+        owed.discard(CERTS)
+    hints = {target: writer for target, writer in writers.items() if writer != version}
+    return Marker(version, tuple(sorted(owed)), hints)
+
+
+def _can_sign(hop: HopDraft, node: Node) -> bool:
+    signers = node.machine.signers if node.machine else ()
+    if "ca" not in signers:
+        hop.notes.append(
+            "The cluster CA is external: kubehop cannot renew what it signed. Have that done "
+            "where its key is."
+        )
+    return bool(signers)
+
+
+def _pinned_tag(hop: HopDraft) -> object:
+    etcd = hop.draft.snapshot.cluster_configuration.get("etcd") or {}
+    return (etcd.get("local") or {}).get("imageTag")
+
+
+def _controllers_reach_others(node: Node) -> bool:
+    servers = node.machine.servers if node.machine else {}
+    configs = ("controller-manager.conf", "scheduler.conf")
+    return not all(is_own_server(node, servers[name]) for name in configs if name in servers)
+
+
+def _bind_admins(hop: HopDraft) -> None:
+    """A renewed admin.conf leaves system:masters, and would be locked out without this."""
+    known = layout.ADMINS_BINDING in hop.draft.snapshot.objects
+    if release(hop.version).admin_group_binding and not known:
+        hop.show(CLUSTER, layout.ADMINS_BINDING, {}, _ADMINS)
+        hop.steps.append(Update(layout.ADMINS_BINDING, {}, _ADMINS))

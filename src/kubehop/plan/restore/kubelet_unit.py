@@ -1,0 +1,80 @@
+"""The command line that systemd will give the kubelet at its next start.
+
+A restore cannot go by the running process: there may be none, and its files are about to change.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kubehop.diff.shapes.flags import parse_flags
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.restore import Files
+
+_UNIT = re.compile(r"\.service$|service\.d/[^/]+\.conf$")
+_DIRECTIVE = re.compile(r"^[ \t]*(Environment|EnvironmentFile|ExecStart)[ \t]*=(.*)", re.MULTILINE)
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(\w+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))""", re.M
+)
+_COMMENT = re.compile(r"^[ \t]*[#;].*\n?", re.MULTILINE)
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+class KubeletCommand(NamedTuple):
+    arguments: tuple[str, ...]
+    environment: dict[str, str]
+    environment_files: tuple[str, ...]
+
+    def path(self, flag: str) -> str:
+        """The absolute path that a flag names. Empty if it is not given."""
+        value = parse_flags(self.arguments).get(flag, [""])[-1]
+        return value and posixpath.normpath(posixpath.join("/", value))
+
+
+def unit_files(node: Node) -> dict[str, str]:
+    """The texts of the kubelet's unit and its drop-ins by path, in the order that they apply."""
+    files = node.machine.files if node.machine else {}
+    return {path: file.text for path, file in files.items() if _UNIT.search(path)}
+
+
+def kubelet_command(node: Node, files: Files) -> KubeletCommand:
+    """Expand the unit's ExecStart. `files` holds environment files, and any unit that changes."""
+    directives: dict[str, list[str]] = {"Environment": [], "EnvironmentFile": [], "ExecStart": []}
+    for path, present in unit_files(node).items():
+        text = files[path].data.decode(errors="replace") if path in files else present
+        for name, value in _DIRECTIVE.findall(_joined(text)):
+            # An empty value clears the list.
+            directives[name] = [*directives[name], value.strip()] if value.strip() else []
+    pairs = (word.partition("=") for line in directives["Environment"] for word in _words(line))
+    environment = {name: value for name, _, value in pairs}
+    paths = tuple(path.removeprefix("-") for path in directives["EnvironmentFile"])
+    for path in filter(files.__contains__, paths):
+        text = _joined(files[path].data.decode("utf-8-sig", errors="replace"))
+        for name, double, single, bare in _ASSIGNMENT.findall(text):
+            environment[name] = double.replace('\\"', '"') or single or bare.strip()
+    program, *arguments = [*_expanded(" ".join(directives["ExecStart"]), environment)] or [""]
+    if posixpath.basename(program) != "kubelet":  # Only the process tells what a wrapper does.
+        process = node.machine.processes.get("kubelet") if node.machine else None
+        arguments = list(process.argv[1:]) if process else [f"--config={layout.KUBELET_CONFIG}"]
+    return KubeletCommand(tuple(arguments), environment, paths)
+
+
+def _expanded(command: str, environment: dict[str, str]) -> Iterator[str]:
+    """As in systemd, `$NAME` gives any number of words, and `${NAME}` stays within one."""
+    for word in _words(command):
+        if re.fullmatch(r"\$\w+", word):
+            yield from _words(environment.get(word[1:], ""))
+        else:
+            yield _VARIABLE.sub(lambda match: environment.get(match[1], ""), word)
+
+
+def _joined(text: str) -> str:
+    return re.sub(r"\\\r?\n", " ", _COMMENT.sub("", text))
+
+
+def _words(text: str) -> list[str]:
+    return [_QUOTED.sub(r"\2", word) for word in _WORD.findall(text)]

@@ -1,0 +1,249 @@
+"""The plan for a change of settings: the same carrying and the same swaps, at one version."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from dataclasses import replace as replace_field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from kubehop.checks.files import check_files
+from kubehop.checks.health import check_health
+from kubehop.checks.waivers import settle
+from kubehop.checks.workloads.drains import check_drains
+from kubehop.config.changes.effects import effects
+from kubehop.config.convert import SECTION_OF
+from kubehop.config.files import needed_paths
+from kubehop.config.settings import Settings
+from kubehop.diff.compare import compare
+from kubehop.diff.pods import flags, host_path
+from kubehop.diff.redact import redact_difference
+from kubehop.model.cluster.machine import signer_of
+from kubehop.model.cluster.snapshot import Node, Render, Snapshot
+from kubehop.model.difference import Difference
+from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
+from kubehop.model.planning.plan import Edit, Plan
+from kubehop.model.planning.request import Request
+from kubehop.model.planning.route import Route
+from kubehop.model.planning.steps import Send, Swap
+from kubehop.model.value import Document
+from kubehop.plan.builder import Draft, HopDraft, Questions
+from kubehop.plan.certificates import USERS, to_reissue
+from kubehop.plan.edits.find import Key, edit_id, list_edits, read_render, rendered, unknown_edits
+from kubehop.plan.nodes.static_pods import (
+    changes_etcd_minor,
+    in_swap_order,
+    note_outage,
+    with_dependents,
+    write_manifests,
+)
+from kubehop.plan.settings.history import HandEdit, Revision, inverse, open_changes, redone_on
+from kubehop.plan.settings.images import check_images, image_stages
+from kubehop.plan.settings.pending import pending
+from kubehop.plan.settings.places import names
+from kubehop.plan.settings.replaced_edits import EditRules, Rebased, Renders, Replay, grouped
+from kubehop.plan.settings.steps import plan_addon_settings, plan_kubelets, plan_stored
+from kubehop.plan.settings.unfinished import settings_in_play
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """New settings, with what was observed for them."""
+
+    old: Settings
+    new: Settings
+    render: Render
+    bare: Render
+    """Of the stored config `without_extras`."""
+    roll_out: bool
+    """Whether stored settings that nodes lack take effect too."""
+    kubelets: Mapping[str, Document] = field(default_factory=dict)
+    """With a selector, each chosen node's own new configuration."""
+    sends: Mapping[str, tuple[Send, ...]] = field(default_factory=dict)
+    digests: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By node and path, those of the files that are sent or needed."""
+    before: Render | None = None
+    """Of the settings before an unfinished change."""
+    keys: Sequence[str] = ()
+    replays: Sequence[Revision] = ()
+    """These two are the goal's."""
+
+
+class Drafted(NamedTuple):
+    plan: Plan
+    questions: Questions
+    removed_edits: tuple[HandEdit, ...]
+    restored_edits: tuple[HandEdit, ...]
+
+
+def draft_reconfigure(snapshot: Snapshot, request: Request, proposal: Proposal) -> Drafted:
+    draft = Draft(snapshot, request)
+    hop = HopDraft(draft, request.target, proposal.render, why="config")
+    unknown = unknown_edits(draft.request, list_edits(snapshot, draft.tracked))
+    rebased = _rebase(hop, proposal)
+    if request.selector:
+        plan_kubelets(hop, proposal.old, proposal.new, proposal.kubelets, proposal.keys)
+    else:
+        nodes = in_swap_order(snapshot.control_planes)
+        hop.steps += filter(None, (_swap(hop, node, proposal) for node in nodes))
+        plan_kubelets(hop, proposal.old, proposal.new, {}, proposal.keys)
+        plan_addon_settings(hop, proposal.old, proposal.new)
+        plan_stored(hop, proposal.new)
+    note_outage(hop)
+    if any(proposal.sends.values()):
+        hop.notes.append("A control-plane node that joins later needs the sent files first.")
+
+    hops = (hop.finish(),) if hop.steps else ()
+    known = effects(proposal.old, proposal.new)
+    stages = image_stages(snapshot, hops)
+    findings = [
+        *known.refusals,
+        *known.notes,
+        *check_health(snapshot, blocking=bool(hops)),
+        *check_files(snapshot, hops),
+        *check_drains(snapshot, hops),
+        *check_images(snapshot, hops),
+        *draft.findings,
+        *unknown,
+    ]
+    plan = Plan(
+        snapshot.uid,
+        request,
+        Route((), 0, 0, ()),
+        stages=stages,
+        hops=hops,
+        edits=_listed(draft, rebased),
+        addons=tuple(draft.addons.values()),
+        skipped=(),
+        findings=tuple(settle(findings, request)),
+    )
+    removed = grouped({key: each.removed for key, each in rebased.items()})
+    restored = grouped({key: each.restored for key, each in rebased.items()})
+    return Drafted(plan, draft.questions[request.target], removed, restored)
+
+
+def _rebase(hop: HopDraft, proposal: Proposal) -> dict[Key, Rebased]:
+    """Decide on the hand edits of each document that the change may write."""
+    draft, snapshot = hop.draft, hop.draft.snapshot
+    waiting = pending(snapshot, draft.tracked, proposal.bare) if proposal.roll_out else {}
+    undone = list(map(inverse, open_changes(snapshot)))
+    rules = EditRules(
+        Replay(undone), Replay(proposal.replays), proposal.keys, draft.request.drop_edits
+    )
+    rebased = {}
+    for (node, target), tracked in draft.tracked.items():
+        if draft.request.selector and not (target == KUBELET and node in proposal.kubelets):
+            continue
+        made = rendered(snapshot.renders[hop.version], node, target)
+        stored = read_render(target, made.patched) if made else tracked.base
+        made = rendered(proposal.before, node, target)
+        before = read_render(target, made.patched) if made else stored
+        if target == KUBELET:
+            before = redone_on(node, undone, before)
+        renders = Renders(stored, before, read_render(target, hop.made(node, target).patched))
+        key = node, target
+        rebased[key] = rules.rebase(key, tracked, renders, waiting.get(key, ()))
+        if target != KUBELET:  # A kubelet's own patch is what a selector makes.
+            _require_unpatched(hop, key, proposal.keys)
+    draft.tracked |= {key: each.tracked for key, each in rebased.items()}
+    return rebased
+
+
+def _require_unpatched(hop: HopDraft, key: Key, keys: Sequence[str]) -> None:
+    (node, target), tracked = key, hop.draft.tracked[key]
+    for edit in tracked.patched:
+        if names(keys, target, edit, tracked.base):
+            hop.block(
+                "PatchedSetting",
+                f"{target} on {node}" if node else target,
+                f"A patch sets {redact_difference(edit).label}, and wins over the stored config.",
+                "Take it out of the patch first: in --patches, or with "
+                f"`kubehop drift --adopt --drop-edit {edit_id(target, edit)}`.",
+                waivable=True,
+            )
+
+
+def _listed(draft: Draft, rebased: Mapping[Key, Rebased]) -> tuple[Edit, ...]:
+    """The hand edits that stay, and those that go."""
+    going = {
+        key: replace_field(each.tracked, edits=tuple(each.removed)) for key, each in rebased.items()
+    }
+    staying = list_edits(draft.snapshot, draft.tracked)
+    return (
+        *(edit for edit in staying if edit.id not in draft.request.drop_edits),
+        *(replace(edit, dropped=True) for edit in list_edits(draft.snapshot, going)),
+    )
+
+
+def _reissues(snapshot: Snapshot, node: Node, proposal: Proposal) -> dict[str, tuple[str, ...]]:
+    """The node may have the names of the stored settings, or those of an unfinished change."""
+    wanted: dict[str, tuple[str, ...]] = {}
+    for old in (proposal.old, *settings_in_play(snapshot)):
+        reissue = to_reissue(node, old.cluster, proposal.new.cluster, proposal.roll_out)
+        for name, hosts in reissue.items():
+            wanted[name] = tuple(host for host in hosts if host in wanted.get(name, hosts))
+    return wanted
+
+
+def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
+    parts = [part for part in STATIC_PODS if (node.name, part) in hop.draft.tracked]
+    before = {part: hop.draft.documents[node.name, part] for part in parts}
+    writes = write_manifests(hop, node, parts)
+    reissue = _reissues(hop.draft.snapshot, node, proposal)
+    for name in reissue:
+        if node.machine and signer_of(name) not in node.machine.signers:
+            message = f"The key that signs {name} is not on the node."
+            hop.block("ExternalCA", node.name, message, "Put one with the new names there first.")
+
+    present = proposal.digests.get(node.name, {})
+    sends = tuple(s for s in proposal.sends.get(node.name, ()) if present.get(s.path) != s.digest)
+    for send in sends:
+        old, new = (
+            None if d == "absent" else f"sha256:{d[:12]}" for d in (present[send.path], send.digest)
+        )
+        hop.show(node.name, send.path, {"content": old}, {"content": new})
+    restart = {*writes, *(USERS[name] for name in reissue)}
+    for part in parts:
+        manifest = hop.draft.documents[node.name, part]
+        if any(_reads(manifest, part, send.path) for send in sends):
+            restart.add(part)
+        _require_files(hop, node, part, compare(before[part], manifest), proposal)
+    if not restart and not sends:
+        return None
+    return Swap(
+        node.name,
+        hop.version,
+        tuple(writes.values()),
+        restart=with_dependents(hop, node, restart),
+        reissue=reissue,
+        sends=sends,
+        keep_etcd=ETCD in writes
+        and changes_etcd_minor(before[ETCD], hop.draft.documents[node.name, ETCD]),
+    )
+
+
+def _reads(manifest: Document, part: str, path: str) -> bool:
+    """By a flag, or as a neighbour in a folder that was mounted for such a file."""
+    named = [host_path(manifest, part, v) for v in flags(manifest, part).values() if v[:1] == "/"]
+    folder = path.rpartition("/")[0]
+    shared = folder in ("/etc/kubernetes", "/etc/kubernetes/pki")
+    return path in named or (
+        not shared and any(n and n.rpartition("/")[0] == folder for n in named)
+    )
+
+
+def _require_files(
+    hop: HopDraft, node: Node, part: str, changes: list[Difference], proposal: Proposal
+) -> None:
+    sent = {send.path: send.digest for send in proposal.sends.get(node.name, ())}
+    digests = {**proposal.digests.get(node.name, {}), **sent}
+    changed = {change.path[-1] for change in changes}
+    for need in needed_paths(proposal.new.cluster):
+        mine = need.section == SECTION_OF[part] and f"--{need.flag}" in changed and not need.written
+        if mine and digests.get(need.host_path) == "absent":
+            hop.block(
+                "MissingFile",
+                f"{part} on {node.name}",
+                f"--{need.flag} names {need.host_path}, which is not on the node.",
+                f"Send it with --file {need.host_path}=LOCAL_FILE.",
+            )

@@ -1,0 +1,135 @@
+"""Which hand edits give way to a change of settings, and which come back with a rollback."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from kubehop.config.files import VOLUME_PREFIX
+from kubehop.diff.compare import compare
+from kubehop.diff.merge import apply_edits
+from kubehop.diff.pods import host_path
+from kubehop.diff.shapes.shape import overlap
+from kubehop.model.difference import Difference
+from kubehop.model.value import Document
+from kubehop.plan.edits.find import Key, Tracked, edit_id, is_tag
+from kubehop.plan.settings.history import HandEdit, Revision
+from kubehop.plan.settings.places import names
+
+
+class Renders(NamedTuple):
+    """One document as the running release's kubeadm writes it."""
+
+    stored: Document
+    before: Document
+    """Before any unfinished change."""
+    proposed: Document
+
+
+class Rebased(NamedTuple):
+    tracked: Tracked
+    """Ready to be carried onto the proposed render."""
+    removed: list[Difference]
+    restored: list[Difference]
+
+
+class Replay:
+    """What some revisions did to hand edits, to be done again in order."""
+
+    def __init__(self, revisions: Iterable[Revision]) -> None:
+        self._moves: dict[Key, list[tuple[Difference, bool]]] = {}
+        for revision in revisions:
+            for edits, comes in ((revision.removed_edits, False), (revision.restored_edits, True)):
+                for each in edits:
+                    for node in each.nodes:
+                        self._moves.setdefault((node, each.target), []).append((each.edit, comes))
+
+    def onto(self, key: Key, edits: Sequence[Difference]) -> list[Difference]:
+        """An edit that has been made in the same place since then stays."""
+        result = list(edits)
+        for moved, comes in self._moves.get(key, ()):
+            if not comes:
+                result = [e for e in result if (e.path, e.new) != (moved.path, moved.new)]
+                continue
+            result = [e for e in result if e in edits or not overlap(e.path, moved.path)]
+            if not any(overlap(edit.path, moved.path) for edit in result):
+                result.append(moved)
+        return result
+
+
+@dataclass(frozen=True)
+class EditRules:
+    """What one change of settings does to hand edits."""
+
+    unfinished: Replay
+    """Takes back what an unfinished change has done to them."""
+    replays: Replay
+    keys: Collection[str]
+    drop_edits: Collection[str]
+
+    def rebase(
+        self, key: Key, tracked: Tracked, renders: Renders, pending: Collection[Difference]
+    ) -> Rebased:
+        """An edit goes if the change names or alters its place, or if it is among `pending`.
+
+        All other differences from the running release's render are carried, so no version changes.
+        """
+        target, live = tracked.target, tracked.live
+        before = self.unfinished.onto(key, tracked.edits)
+        altered = compare(renders.before, renders.proposed)
+
+        def gives_way(edit: Difference) -> bool:
+            rivals = [change for change in altered if overlap(change.path, edit.path)]
+            if edit in pending or names(self.keys, target, edit, live):
+                return True
+            return bool(rivals) and not any(_is_worse_mount(r, tracked, renders) for r in rivals)
+
+        kept = self.replays.onto(key, [edit for edit in before if not gives_way(edit)])
+        # `carry` leaves these out itself, and says so in the diff.
+        staying = [edit for edit in kept if edit_id(target, edit) not in self.drop_edits]
+        removed = [edit for edit in before if edit not in staying]
+        restored = [edit for edit in staying if edit not in before]
+
+        known = {each.path for each in (*tracked.edits, *tracked.unapplied, *tracked.unfinished)}
+        known |= {each.path for each in (*before, *restored)}
+        traces = tuple(each for each in compare(renders.stored, live) if each.path not in known)
+        # An edit that comes back is in no conflict with the change that brings it back.
+        settled = [c for c in altered if any(overlap(c.path, edit.path) for edit in restored)]
+        # `carry` never lowers a tag that is live, but here a setting may.
+        lowered = [
+            Difference(each.path, each.label, each.new, each.old)
+            for each in compare(renders.proposed, live)
+            if is_tag(live, target, each)
+            and any(each.path == other.path for other in (*altered, *removed, *tracked.unfinished))
+        ]
+        rebased = replace(
+            tracked,
+            live=apply_edits(live, lowered) if lowered else live,
+            base=apply_edits(renders.before, settled) if settled else renders.before,
+            edits=tuple(kept),
+            traces=traces,
+        )
+        return Rebased(rebased, removed, restored)
+
+
+def grouped(edits: Mapping[Key, Sequence[Difference]]) -> tuple[HandEdit, ...]:
+    """Each edit once, with the nodes that have it."""
+    groups: dict[tuple[str, str], tuple[Difference, list[str]]] = {}
+    for (node, target), own in edits.items():
+        for edit in own:
+            groups.setdefault((target, repr(edit)), (edit, []))[1].append(node)
+    return tuple(
+        HandEdit(target, tuple(nodes), edit) for (target, _), (edit, nodes) in groups.items()
+    )
+
+
+def _is_worse_mount(change: Difference, tracked: Tracked, renders: Renders) -> bool:
+    """Whether it is one of kubehop's own mounts, and cannot stand in for the hand-made one."""
+    mount = change.new if change.path[-2:-1] == ("volumeMounts",) else None
+    if not mount or not mount["name"].startswith(VOLUME_PREFIX):
+        return False
+    part, path = tracked.target, change.path[-1]
+    own = next((edit.new for edit in tracked.edits if edit.path == change.path), None)
+    if not own:
+        return False
+    moves = host_path(tracked.live, part, path) != host_path(renders.proposed, part, path)
+    return moves or bool(mount.get("readOnly") and not own.get("readOnly"))

@@ -1,0 +1,93 @@
+"""A change as the history will tell it: from before any unfinished one, which it must take over."""
+
+from msgspec.structs import replace
+
+from kubehop.config.settings import changes
+from kubehop.diff.compare import compare
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.steps import Send
+from kubehop.model.value import Document
+from kubehop.plan.builder import digest
+from kubehop.plan.settings.history import (
+    Revision,
+    history_of,
+    inverse,
+    open_changes,
+    redone_on,
+    unfinished,
+)
+from kubehop.plan.settings.planner import Drafted, Proposal
+from kubehop.plan.settings.request import Goal
+from kubehop.plan.settings.steps import stored_kubelet
+from kubehop.plan.settings.unfinished import settings_before, takes_over, unfinished_change
+
+
+def kubelet_before(snapshot: Snapshot, node: str) -> Document:
+    """A node's own kubelet settings, without what an unfinished change by selector gave it."""
+    undone = list(map(inverse, open_changes(snapshot)))
+    return redone_on(node, undone, stored_kubelet(snapshot, node))
+
+
+def sends_to(snapshot: Snapshot, goal: Goal, node: str) -> tuple[Send, ...]:
+    """The goal's files for a node. Any other file of an unfinished change goes back."""
+    kept = {**_files_before(snapshot, node), **goal.restore.get(node, {})}
+    return (
+        *(Send(path, digest(text), text) for path, text in goal.files.items()),
+        *(Send(path, old, None) for path, old in kept.items() if path not in goal.files),
+    )
+
+
+def revision_of(
+    snapshot: Snapshot, goal: Goal, proposal: Proposal, drafted: Drafted, by: str
+) -> Revision:
+    old, new, on_nodes = settings_before(snapshot), proposal.new, {}
+    for name, config in proposal.kubelets.items():
+        before = kubelet_before(snapshot, name)
+        if made := compare(before, config):
+            on_nodes[name] = tuple(made)
+            old, new = replace(old, kubelet=before), replace(new, kubelet=config)  # One, to show.
+    replaced = {}
+    for node, present in proposal.digests.items():
+        digests = {**present, **_files_before(snapshot, node)}
+        if paths := [*goal.files, *goal.restore.get(node, ())]:
+            replaced[node] = {path: digests[path] for path in paths}
+    history = history_of(snapshot)
+    return Revision(
+        number=history[-1].number + 1 if history else 1,
+        at=f"{snapshot.taken:%Y-%m-%dT%H:%M:%SZ}",
+        by=by,
+        title=goal.title,
+        selector=goal.selector,
+        old=old,
+        new=new,
+        replaced=replaced,
+        on_nodes=on_nodes,
+        removed_edits=drafted.removed_edits,
+        restored_edits=drafted.restored_edits,
+    )
+
+
+def check_takeover(snapshot: Snapshot, goal: Goal, revision: Revision) -> list[Finding]:
+    """Say what becomes of an unfinished change, or block if the goal is unrelated to it."""
+    begun, finding = unfinished(snapshot), unfinished_change(snapshot)
+    if not begun or not finding:
+        return []
+    meant = goal.replays or revision.rolls_back_to is not None
+    if not meant and not takes_over(begun, revision, goal.keys):
+        return [finding]
+    if revision.is_empty:
+        outcome = "This run takes it back."
+    elif changes(begun.new, revision.new) or begun.sent_paths != revision.sent_paths:
+        outcome = "This run takes its place, and takes back what it does not set itself."
+    else:
+        outcome = "This run finishes it."
+    return [replace(finding, fix=outcome, severity="warning")]
+
+
+def _files_before(snapshot: Snapshot, node: str) -> dict[str, str]:
+    """By path, the digest of what a node had before an unfinished change sent it a file."""
+    digests: dict[str, str] = {}
+    for revision in open_changes(snapshot):
+        digests |= revision.replaced.get(node, {})
+    return digests

@@ -1,0 +1,146 @@
+"""A change of settings beyond the static pods: kubelets, addons, and the stored configs."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from kubehop import yamlio
+from kubehop.checks.settings.overrides import check_overrides
+from kubehop.config.changes.effects import effects
+from kubehop.config.settings import Settings
+from kubehop.diff.adopt.lasting_patches import with_patches
+from kubehop.diff.compare import compare
+from kubehop.diff.merge import apply_edits, holds
+from kubehop.diff.shapes.shape import Path
+from kubehop.facts.versions import stored_version
+from kubehop.model import layout, selector
+from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.difference import Difference
+from kubehop.model.layout import KUBELET
+from kubehop.model.planning.steps import Roll, Swap, Update, Workers, Write
+from kubehop.model.value import Document
+from kubehop.plan.builder import HopDraft
+from kubehop.plan.edits.adoption import store
+from kubehop.plan.edits.find import CLUSTER, read_render, recorded_patches, stamp_of
+from kubehop.plan.nodes.kubelets import state_effects, write_config
+from kubehop.plan.settings.places import kubelet_paths
+from kubehop.plan.upgrade.addons import update_addon
+from kubehop.releases.catalog import release
+
+
+def plan_kubelets(
+    hop: HopDraft, old: Settings, new: Settings, own: Mapping[str, Document], keys: Sequence[str]
+) -> None:
+    """A worker goes first and alone. `own` has the configurations that a selector chose."""
+    chosen = selector.parse(hop.draft.request.selector)
+    nodes = [
+        node
+        for node in hop.draft.snapshot.nodes
+        if node.name in own or selector.matches(chosen, node.labels)
+    ]
+    asked = [*kubelet_paths(keys), *(each.path for each in compare(old.kubelet, new.kubelet))]
+    rolls = {node.name: roll for node in nodes if (roll := _roll(hop, node, old, own, asked))}
+    for change in compare(old.kubelet, new.kubelet):
+        for (name, target), wanted in hop.draft.documents.items():
+            if target == KUBELET and change.new is not None and not holds(wanted, change):
+                message = f"A patch on the node keeps its own {change.label}."
+                hop.warn("Shadowed", name, message, "Set it there too, with --selector.")
+    workers = [roll for name, roll in rolls.items() if not hop.draft.nodes[name].control_plane]
+    hop.steps += workers[:1]
+    hop.steps += [roll for name, roll in rolls.items() if hop.draft.nodes[name].control_plane]
+    hop.steps += [Workers(tuple(workers[1:]))] if workers[1:] else []
+
+
+def plan_addon_settings(hop: HopDraft, old: Settings, new: Settings) -> None:
+    """The pods are rolled, one first, so that a bad setting shows at once and stops there."""
+    snapshot = hop.draft.snapshot
+    for name, addon in hop.draft.addons.items():
+        if addon.state == "managed":
+            update_addon(hop, name)
+    steps: dict[str, Update | None] = {}
+    if new.kube_proxy and old.kube_proxy:
+        steps[layout.PROXY] = store(snapshot, layout.PROXY_CONFIG, "config.conf", new.kube_proxy)
+    if new.corefile is not None:
+        before = snapshot.objects[layout.COREFILE]
+        after = before | {"data": before["data"] | {"Corefile": new.corefile}}
+        steps[layout.COREDNS] = Update(layout.COREFILE, before, after)
+    for workload, key in ((layout.PROXY, layout.PROXY_CONFIG), (layout.COREDNS, layout.COREFILE)):
+        if workload not in steps:
+            continue
+        config_map, step = snapshot.objects[key], steps[workload]
+        if step and compare(step.before, step.after):
+            hop.show(CLUSTER, key, step.before, step.after)
+            config_map = _stamped(step.after, (), stamp_of(step.after))
+            hop.steps.append(replace(step, after=config_map))
+        # Until the pods carry the ConfigMap's stamp, their restart is owed.
+        if owed := (config_map["metadata"].get("annotations") or {}).get(layout.CONFIG_STAMP):
+            before = hop.draft.documents[CLUSTER, workload]
+            after = _stamped(before, ("spec", "template"), owed)
+            hop.steps += [Update(workload, before, after)] if after != before else []
+
+
+def plan_stored(hop: HopDraft, new: Settings) -> None:
+    """kubeadm-config goes last, so that a joining node never reads what has not run."""
+    for key, entry, document in (
+        (layout.SHARED_KUBELET_CONFIG, "kubelet", new.kubelet),
+        (layout.KUBEADM_CONFIG, "ClusterConfiguration", new.cluster),
+    ):
+        if step := store(hop.draft.snapshot, key, entry, document):
+            hop.show(CLUSTER, key, step.before, step.after)
+            hop.steps.append(step)
+
+
+def stored_kubelet(snapshot: Snapshot, node: str) -> Document:
+    """The kubelet config that the stored settings and its patches give a node that was read."""
+    made = snapshot.renders[stored_version(snapshot)].files[node][KUBELET]
+    return read_render(KUBELET, made.patched)
+
+
+def _roll(
+    hop: HopDraft, node: Node, old: Settings, own: Mapping[str, Document], asked: Sequence[Path]
+) -> Roll | None:
+    draft, name = hop.draft, node.name
+    if node.unreadable:
+        hop.block("NodeUnreadable", name, node.unreadable, "Mend that, or remove the node.")
+    if (name, KUBELET) not in draft.tracked:
+        return None
+    writes = write_config(hop, node)
+    wanted = draft.documents[name, KUBELET]
+    changed = compare(draft.tracked[name, KUBELET].live, wanted) if writes else []
+    draft.findings += check_overrides(node, wanted, [*asked, *(each.path for each in changed)])
+    version = draft.running[name].kubelet if writes else None
+    drain, stale = state_effects(hop, node) if writes else (False, [])
+    if name in own:
+        base = stored_kubelet(draft.snapshot, name)
+        known = effects(replace(old, kubelet=base), replace(old, kubelet=own[name]))
+        draft.findings += [*known.refusals, *known.notes]
+        writes += _as_patch(hop, node, base, own[name])
+    swap = Swap(name, hop.version, (*writes, *stale), kubelet=version) if writes else None
+    # A run that was cut off may have left its cordon on a node that is done.
+    uncordon = drain or (name in draft.cordoned and node.ready and node.kubelet == hop.version)
+    return Roll(name, None, drain, swap, uncordon) if swap or uncordon else None
+
+
+def _as_patch(hop: HopDraft, node: Node, base: Document, wanted: Document) -> list[Write]:
+    """Some nodes' own setting is a patch on each, which kubehop and kubeadm then both keep.
+
+    It is written anew, so that a value which is back at the shared one leaves it.
+    """
+    if not release(hop.version).kubelet_patch_target:
+        message = "kubeadm before 1.25 cannot keep a kubelet setting for one node."
+        hop.block("SettingTooNew", node.name, message, "Set it for all nodes, or upgrade first.")
+    name = f"{KUBELET}-kubehop+merge.yaml"
+    before = recorded_patches(node).get(name)
+    fields = {change.path[0] for change in compare(base, wanted)}
+    if not fields:
+        return []
+    fields = fields.union(*yamlio.load_all(before or "", name))
+    shared = hop.draft.snapshot.kubelet_configuration
+    differing = [change for change in compare(shared, wanted) if change.path[0] in fields]
+    after = with_patches({}, KUBELET, differing, wanted).get(name)
+    return [hop.draft.write(node, f"{layout.PATCHES}/{name}", after)] if after != before else []
+
+
+def _stamped(document: Document, under: tuple[str, ...], stamp: str) -> Document:
+    path = (*under, "metadata", "annotations", layout.CONFIG_STAMP)
+    return apply_edits(document, [Difference(path, "", None, stamp)])

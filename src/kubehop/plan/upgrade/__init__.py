@@ -1,0 +1,1 @@
+"""The plan for an upgrade. `planner.py` is the way in."""

@@ -1,0 +1,1 @@
+"""What read-only commands answer. Nothing here changes a cluster."""

@@ -1,0 +1,70 @@
+"""What a page shows of a long list, so that 5,000 nodes read like five."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Diff, Edit
+from kubehop.report.timeline import Lane
+
+T = TypeVar("T", Diff, Edit)
+
+_LANES = 25
+_PLACES = 7
+_NAME_ROOM = 60
+_SEVERITIES = ("blocker", "warning", "waived")
+
+
+class Said(NamedTuple):
+    finding: Finding
+    subjects: list[str]
+
+
+def few(names: Sequence[str]) -> str:
+    """As many as fit in a line."""
+    shown = list(names[:1])
+    for name in names[1:]:
+        if len(", ".join([*shown, name])) > _NAME_ROOM:
+            return f"{', '.join(shown)} and {len(names) - len(shown):,} more"
+        shown.append(name)
+    return ", ".join(shown)
+
+
+def by_check(findings: Iterable[Finding]) -> list[list[Said]]:
+    """Blockers first, with one entry for all the subjects of which the same is said."""
+    checks: dict[tuple[str, str], dict[object, Said]] = {}
+    for each in sorted(findings, key=lambda each: _SEVERITIES.index(each.severity)):
+        entries = checks.setdefault((each.severity, each.check), {})
+        said = entries.setdefault((each.message, each.fix, each.hop), Said(each, []))
+        said.subjects.append(each.subject)
+    return [list(entries.values()) for entries in checks.values()]
+
+
+def by_target(items: Iterable[T]) -> tuple[list[T], list[T]]:
+    """Each file's first few groups of nodes, and then the rest. No file crowds another out."""
+    places: Counter[str] = Counter()
+    ranks: dict[tuple[str, tuple[str, ...]], int] = {}
+    shown: list[T] = []
+    rest: list[T] = []
+    for each in items:
+        if (key := (each.target, each.nodes)) not in ranks:
+            places[each.target] += 1
+            ranks[key] = places[each.target]
+        (shown if ranks[key] <= _PLACES else rest).append(each)
+    return shown, rest
+
+
+def notable(lanes: Sequence[Lane], control_plane: Collection[str]) -> tuple[list[Lane], list[Lane]]:
+    """The cluster, its control plane, those in trouble and the slowest, and then the rest."""
+
+    def rank(lane: Lane) -> tuple[bool, bool, bool, float]:
+        central = not lane.subject or lane.subject in control_plane
+        stopped = any(span.kind == "unfinished" for span in lane.spans)
+        return central, stopped, lane.troubled, lane.busy
+
+    chosen = {lane.subject for lane in sorted(lanes, key=rank, reverse=True)[:_LANES]}
+    return (
+        [lane for lane in lanes if lane.subject in chosen],
+        [lane for lane in lanes if lane.subject not in chosen],
+    )

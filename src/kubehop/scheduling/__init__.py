@@ -1,0 +1,1 @@
+"""Which workers may drain at the same time, given disruption budgets and free capacity. Pure."""

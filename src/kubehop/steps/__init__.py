@@ -1,0 +1,1 @@
+"""The code that carries out each kind of step in a plan."""

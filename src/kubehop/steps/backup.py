@@ -1,0 +1,106 @@
+"""An etcd snapshot and each control-plane node's files, saved on the operator's machine."""
+
+import hashlib
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from kubehop.concurrently import concurrently
+from kubehop.errors import RefusedError
+from kubehop.facts.pools import is_external
+from kubehop.facts.versions import running
+from kubehop.files.backup_folder import INDEX, SNAPSHOT, filling
+from kubehop.files.git_ignore import make_ignored_folder
+from kubehop.host.collect import usual_files, whole_files
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.steps import Backup
+from kubehop.model.records import BackupIndex, Whereabouts
+from kubehop.model.value import to_json
+from kubehop.observe.nodes import gateways
+from kubehop.observe.restore.needed_files import with_needed_files
+from kubehop.plan.restore.needed_files import needs_of
+from kubehop.steps.context import Run
+
+
+async def back_up(run: Run, step: Backup) -> Path:
+    """Save a backup under --backup-dir and return its folder. A failure leaves nothing behind."""
+    now = datetime.now(UTC)
+    folder = run.limits.backup_dir / f"{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03}Z"
+    nodes = run.control_planes
+    run.access.working("backup", f"saving to {folder}")
+    revision = await _revision(run)
+    try:
+        make_ignored_folder(folder.parent)
+        with filling(folder) as unfinished:
+            jobs = [_save_files(run, node, unfinished) for node in nodes if step.files]
+            await concurrently(
+                [*jobs, *([_save_etcd(run, nodes[0], unfinished)] if step.etcd else [])]
+            )
+            index = BackupIndex(
+                run.snapshot.uid,
+                now,
+                tuple(map(running, nodes)),
+                {path.name: _digest(path) for path in sorted(unfinished.iterdir())},
+                tuple(_whereabouts(run, node) for node in run.nodes.values()),
+                revision,
+                run.snapshot.certificates_dir,
+            )
+            with _private(unfinished / INDEX) as file:
+                file.write(to_json(index))
+    except OSError as error:
+        raise RefusedError(
+            f"Cannot write the backup in {folder.parent}: {error.strerror}. Nothing of it is left. "
+            "Make room there, as with `kubehop backup prune`, or choose another --backup-dir."
+        ) from None
+    run.access.done("backup", f"saved in {folder}")
+    return folder
+
+
+async def _revision(run: Run) -> int:
+    listed = await run.access.api.get("/api/v1/namespaces", limit="1")
+    version = str(listed["metadata"].get("resourceVersion"))
+    return int(version) if version.isdecimal() else 0
+
+
+def _whereabouts(run: Run, node: Node) -> Whereabouts:
+    foreign = is_external(node, run.access.pools)
+    return Whereabouts(node.name, node.address, running(node).kubelet, not foreign)
+
+
+async def _save_etcd(run: Run, node: Node, folder: Path) -> None:
+    with _private(folder / SNAPSHOT) as file:
+        await gateways(run.access.host(node), node)[0].save_snapshot(file)
+
+
+async def _save_files(run: Run, node: Node, folder: Path) -> None:
+    host = run.access.host(node)
+    usual = await usual_files(host, run.snapshot.certificates_dir)
+    files = await with_needed_files(usual, partial(needs_of, node), partial(whole_files, host))
+    with (
+        _private(folder / f"{node.name}.tar.gz") as file,
+        tarfile.open(fileobj=file, mode="w:gz") as archive,
+    ):
+        for path, saved in files.items():
+            entry = tarfile.TarInfo(path.lstrip("/"))
+            entry.size, entry.mode, entry.mtime = len(saved.data), saved.mode, saved.modified
+            entry.uid, entry.gid = saved.owner, saved.group
+            archive.addfile(entry, io.BytesIO(saved.data))
+
+
+@contextmanager
+def _private(path: Path) -> Iterator[BinaryIO]:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

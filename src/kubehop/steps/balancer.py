@@ -1,0 +1,65 @@
+"""The load-balancer hook. A mark on the Node lets a later run put back what a killed one took."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from kubehop.errors import KubehopError, RefusedError
+from kubehop.kube.nodes import list_nodes
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.layout import APISERVER
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.steps import Swap
+from kubehop.observe.access import Access
+from kubehop.steps.context import Run
+from kubehop.steps.hooks import call, facts_of
+
+MARK = "kubehop.io/out-of-balancer"
+
+
+@asynccontextmanager
+async def out_of_balancer(run: Run, step: Swap) -> AsyncIterator[None]:
+    """The only API server stays in: kubehop itself could not reach the cluster without it."""
+    if not run.limits.lb_hook or APISERVER not in step.restart or len(run.control_planes) < 2:
+        yield
+        return
+    access, node = run.access, run.nodes[step.node]
+    await _mark(access, node, "1")
+    try:
+        await _call(access, run.limits, node, "remove")
+        yield
+    except KubehopError:
+        try:
+            if node.name not in run.unsound:
+                await _restore(access, run.limits, node)
+        except KubehopError as second:
+            access.warn(node.name, str(second))
+        raise
+    await _restore(access, run.limits, node)
+
+
+async def restore_balancer(access: Access, limits: Limits) -> None:
+    for node in await list_nodes(access.api) if limits.lb_hook else ():
+        if node.control_plane:
+            metadata = (await access.api.get(f"/api/v1/nodes/{node.name}"))["metadata"]
+            if MARK in (metadata.get("annotations") or {}):
+                await _restore(access, limits, node)
+
+
+async def _restore(access: Access, limits: Limits, node: Node) -> None:
+    await _call(access, limits, node, "restore")
+    await _mark(access, node, None)
+
+
+async def _mark(access: Access, node: Node, value: str | None) -> None:
+    marked = {"metadata": {"annotations": {MARK: value}}}
+    await access.api.patch(f"/api/v1/nodes/{node.name}", marked)
+
+
+async def _call(access: Access, limits: Limits, node: Node, action: str) -> None:
+    access.working(node.name, f"running the load-balancer hook: {action}")
+    facts = facts_of(node) | {"KUBEHOP_ACTION": action}
+    if failure := await call(limits.lb_hook, facts, limits.hook_timeout):
+        raise RefusedError(
+            f"{node.name}: the load-balancer hook, asked to {action} it, {failure}\n"
+            "Mend the hook, and see that the balancer has this node."
+        )

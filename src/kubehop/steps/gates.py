@@ -1,0 +1,57 @@
+"""Health gates: a Ready Node says nothing of the storage replicas that are still rebuilding."""
+
+import asyncio
+
+from kubehop.errors import PausedError
+from kubehop.kube.client import ApiError
+from kubehop.model.planning.limits import Condition
+from kubehop.steps.context import Run
+from kubehop.steps.hooks import call
+
+POLL_SECONDS = 2.0
+_CALL_SECONDS = 60
+
+
+async def await_gates(run: Run) -> None:
+    clock = asyncio.get_running_loop().time
+    deadline, said = clock() + run.limits.gate_timeout, ""
+    while shut := await shut_gate(run):
+        run.pause_if_asked()
+        if clock() >= deadline:
+            raise PausedError(
+                f"Waited {run.limits.gate_timeout:g} s in vain for {shut}\n"
+                "Mend what it watches, or raise --gate-timeout."
+            )
+        if shut != said:
+            run.access.working("", f"waiting for {shut}")
+        said = shut
+        await asyncio.sleep(min(POLL_SECONDS, run.limits.gate_timeout))
+
+
+async def shut_gate(run: Run) -> str:
+    """The first that is shut and why, if any. A command may hold a secret, so it has a number."""
+    for number, gate in enumerate((g for g in run.limits.gates if isinstance(g, str)), 1):
+        if failure := await call(gate, {}, min(_CALL_SECONDS, run.limits.gate_timeout)):
+            return f"gate {number}, which {failure}"
+    for each in run.limits.gates:
+        if isinstance(each, Condition) and (failure := await _unmet(run, each)):
+            return f"{each.type}={each.status} on {each.path}, which {failure}"
+    return ""
+
+
+async def _unmet(run: Run, gate: Condition) -> str:
+    try:
+        found = await run.access.api.find(gate.path)
+    except ApiError as error:
+        return f"cannot be read: {error}"
+    if not found:
+        return "does not exist"
+    status = found.get("status")
+    listed = status.get("conditions") if isinstance(status, dict) else None
+    for each in listed if isinstance(listed, list) else ():
+        if isinstance(each, dict) and each.get("type") == gate.type:
+            generation = (found.get("metadata") or {}).get("generation")
+            if generation and each.get("observedGeneration", generation) != generation:
+                return "has it from before its last change"
+            return "" if each.get("status") == gate.status else f"has it as {each.get('status')!r}"
+    return "has no such condition"

@@ -1,0 +1,115 @@
+"""Write API objects, and wait for what they roll out."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+
+from kubehop import yamlio
+from kubehop.diff.comments import with_comments
+from kubehop.diff.compare import compare
+from kubehop.diff.merge import apply_edits
+from kubehop.diff.shapes.kinds import with_embedded_comments
+from kubehop.errors import RefusedError
+from kubehop.kube.client import Api, ApiError
+from kubehop.kube.nodes import list_nodes
+from kubehop.model import layout
+from kubehop.model.planning.steps import SwitchAddons, Update
+from kubehop.model.value import Document
+from kubehop.steps.context import Run
+
+_STALL_SECONDS = 240
+_UNSEEN = 2**31
+
+
+async def update(run: Run, step: Update) -> None:
+    """A rollout that stalls is taken back."""
+    await write(run.access.api, step.key, step.before, step.after)
+    was_changed, run.changed = run.changed, True
+    if step.key in (layout.COREDNS, layout.PROXY):
+        try:
+            await await_rollout(run, step.key)
+        except RefusedError as error:
+            await write(run.access.api, step.key, step.after, step.before)
+            run.states[step.key], run.changed = "put back as it was", was_changed
+            raise RefusedError(
+                f"{error} It was put back. Look at its pods' events and logs."
+            ) from None
+    run.finished.append(step)
+    run.reached(step.key, "updated" if step.before else "created")
+
+
+async def switch_addons(run: Run, step: SwitchAddons) -> None:
+    def switched(config_map: Document) -> Document:
+        text = config_map["data"]["ClusterConfiguration"]
+        cluster = yamlio.load(text, layout.KUBEADM_CONFIG)
+        for section, disabled in step.disabled.items():
+            rest = {k: v for k, v in (cluster.get(section) or {}).items() if k != "disabled"}
+            cluster[section] = rest | ({"disabled": True} if disabled else {})
+        config_map["data"]["ClusterConfiguration"] = with_comments(yamlio.dump(cluster), text).text
+        return config_map
+
+    await modify(run.access.api, layout.KUBEADM_CONFIG, switched)
+    fields = (f"{name}.disabled is {str(value).lower()}" for name, value in step.disabled.items())
+    run.reached(layout.KUBEADM_CONFIG, ", ".join(fields))
+
+
+async def modify(api: Api, key: str, change: Callable[[Document], Document]) -> None:
+    """Read, change and write an object, again if somebody else got in between."""
+    path = layout.api_path(key)
+    while True:
+        try:
+            await api.replace(path, change(await api.get(path)))
+            return
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+
+
+async def await_rollout(run: Run, key: str) -> None:
+    """The time limit is on each pod, since a DaemonSet has as many as there are nodes."""
+    api = run.access.api
+    unready = sum(not node.ready for node in await list_nodes(api))
+    fewest: int | None = None
+
+    async def outstanding() -> int:
+        found = await api.get(layout.api_path(key))
+        status = found.get("status") or {}
+        if status.get("observedGeneration", 0) < found["metadata"]["generation"]:
+            return _UNSEEN
+        if key == layout.PROXY:
+            if (found["spec"].get("updateStrategy") or {}).get("type") == "OnDelete":
+                return 0
+            wanted = status.get("desiredNumberScheduled", 0) - unready
+            counts = [status.get(name, 0) for name in ("updatedNumberScheduled", "numberAvailable")]
+            return int(sum(max(0, wanted - count) for count in counts))
+        wanted, updated = found["spec"]["replicas"], status.get("updatedReplicas", 0)
+        unavailable = max(0, wanted - status.get("availableReplicas", 0))
+        return int(max(0, wanted - updated) + status.get("replicas", 0) - updated + unavailable)
+
+    async def no_progress() -> str | None:
+        nonlocal fewest
+        left = await outstanding()
+        if fewest is not None and left >= fewest:
+            return "its pods to roll out"
+        fewest = left
+        return None
+
+    while fewest != 0:
+        await run.wait(key, no_progress, _STALL_SECONDS)
+
+
+async def write(api: Api, key: str, before: Document, after: Document) -> None:
+    """Only the differences are written, so that what others set meanwhile survives."""
+    if not before:
+        await api.ensure(layout.api_path(key.partition("/")[0]), after)
+        return
+    changes = compare(before, after)
+
+    def changed(live: Document) -> Document:
+        planned = {change.path for change in changes}
+        for other in compare(before, live):
+            if other.path in planned and compare(apply_edits(live, changes), live):
+                raise RefusedError(f"{other.label} in {key} has changed since the plan was made.")
+        commented, _ = with_embedded_comments(apply_edits(live, changes), after)
+        return commented
+
+    await modify(api, key, changed)

@@ -1,0 +1,1 @@
+"""Drain nodes and roll their kubelets, several at a time."""

@@ -1,0 +1,66 @@
+"""Roll one kubelet: drain, swap, uncordon, between the operator's hooks."""
+
+from contextlib import suppress
+
+from kubehop.errors import KubehopError, RefusedError
+from kubehop.kube.nodes import list_nodes
+from kubehop.model.planning.steps import Roll
+from kubehop.steps.confirm import run_kubeadm
+from kubehop.steps.context import Run
+from kubehop.steps.hooks import around_node, while_drained
+from kubehop.steps.swap import swap
+from kubehop.steps.workers.drain import cordon, drain, uncordon
+from kubehop.steps.workers.volumes import await_detached
+
+_READY_SECONDS = 240
+
+
+async def roll(run: Run, step: Roll) -> None:
+    async with around_node(run, step):
+        await _roll(run, step)
+
+
+async def _roll(run: Run, step: Roll) -> None:
+    if step.kubeadm:
+        await run_kubeadm(run, step.kubeadm)
+    try:
+        if step.drain:
+            await cordon(run, step.node)
+            await drain(run, step.node)
+            await await_detached(run, step.node)
+            await while_drained(run, step)
+        if step.swap:
+            await swap(run, step.swap)
+        await _await_ready(run, step.node)
+    except KubehopError:
+        await _leave(run, step)
+        raise
+    uncordoned = step.uncordon and await uncordon(run, step.node)
+    if step.drain or uncordoned:
+        state = "uncordoned" if uncordoned else "still cordoned"
+        run.reached(step.node, f"kubelet {run.nodes[step.node].kubelet} is Ready, {state}")
+
+
+async def _await_ready(run: Run, name: str) -> None:
+    async def pending() -> str | None:
+        return None if await _is_ready(run, name) else "the Node to be Ready"
+
+    await run.wait(name, pending, _READY_SECONDS)
+
+
+async def _is_ready(run: Run, name: str) -> bool:
+    return any(node.ready for node in await list_nodes(run.access.api, name))
+
+
+async def _leave(run: Run, step: Roll) -> None:
+    """A node that is healthy gets its pods back. One that is not stays cordoned, and says so."""
+    if not step.drain or not step.uncordon:
+        return
+    state = run.states.get(step.node, "kubelet unchanged")
+    with suppress(RefusedError):
+        if step.node not in run.unsound and await _is_ready(run, step.node):
+            await uncordon(run, step.node)
+            run.states[step.node] = f"{state}; uncordoned"
+            return
+    run.changed = True
+    run.states[step.node] = f"{state}; left cordoned, as it is not known to be healthy"

@@ -1,1 +1,0 @@
-"""Observe, plan and apply, joined into what a command does."""
