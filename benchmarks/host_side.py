@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from kubehop.concurrently import concurrently
-from kubehop.host.ssh.fleet import Fleet, SshOptions
+from kubehop.host.ssh.fleet import SshOptions, SshTransport
 from kubehop.host.transport import Host, Result
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.version import Version
@@ -39,7 +39,7 @@ def worker(name: str) -> Node:
 async def main(command: str, config: str, ca: str, *names: str) -> None:
     snapshot = Snapshot("", datetime.now(UTC), "", Path(ca).read_text(), (), {})
     trips, planning = Counter[str](), command == "plan"
-    async with Fleet(SshOptions(config=Path(config))) as fleet:
+    async with SshTransport(SshOptions(config=Path(config))) as fleet:
         hosts = {name: Counted(fleet.host(name, None), trips) for name in names}
         access = SimpleNamespace(host=lambda node: hosts[node.name])
         nodes = await concurrently(

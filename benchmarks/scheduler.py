@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.limits import Limits
-from kubehop.scheduling.scheduler import Outlook, Policy, Scheduler, Worker
+from kubehop.scheduling.scheduler import DrainCapacity, Policy, Scheduler, Worker
 
 POLL = 2
 GRACE_PERIODS = (30, 60, 120, 300, 600)
@@ -102,11 +102,11 @@ class Fleet:
 
 def sliding(fleet: Fleet, width: int, blind: bool = False) -> Fleet:
     """`blind` withholds the grace periods, as where every pod has the same."""
-    outlook = Outlook({}, fleet.held, fleet.allowed, grace={} if blind else fleet.grace)
+    capacity = DrainCapacity({}, fleet.held, fleet.allowed, grace={} if blind else fleet.grace)
     scheduler = Scheduler(map(Worker, fleet.names), Policy(width))
     while scheduler.waiting or scheduler.running:
         if scheduler.has_a_slot:
-            for name in scheduler.start(outlook):
+            for name in scheduler.start(capacity):
                 fleet.begin(name)
         for name in fleet.advance(POLL if scheduler.has_a_slot else None):
             scheduler.finish(name, "done")

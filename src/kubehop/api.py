@@ -9,7 +9,7 @@ from kubehop.files.patches import read_patches
 from kubehop.files.saved import load_snapshot
 from kubehop.goals.adopt.goal import find_drift
 from kubehop.goals.upgrade.goal import upgrade
-from kubehop.goals.upgrade.planning import plan_offline, survey
+from kubehop.goals.upgrade.planning import observe_and_plan, plan_offline
 from kubehop.model.events import Listener, ignore
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
@@ -51,7 +51,7 @@ def plan_upgrade(
         if isinstance(source, Path):
             return await plan_offline(load_snapshot(source), request)
         async with opened(source) as access:
-            return (await survey(access, request, read_patches(patches)))[1]
+            return (await observe_and_plan(access, request, read_patches(patches)))[1]
 
     return asyncio.run(work())
 

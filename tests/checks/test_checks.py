@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from kubehop.checks.files import check_files, flags_not_running
 from kubehop.checks.health import check_health, require_control_plane
-from kubehop.checks.waivers import settle
+from kubehop.checks.waivers import apply_waivers
 from kubehop.checks.workloads.drains import check_drains
 from kubehop.errors import RefusedError
 from kubehop.model import layout
@@ -79,11 +79,11 @@ def test_a_bare_pod_matters_only_on_a_node_that_is_drained():
 
 def test_a_waiver_holds_only_where_one_is_allowed():
     soft, hard = Finding("Soft", "", "", "", waivable=True), Finding("Hard", "", "", "")
-    settled = settle([soft, hard, soft], Request(NEW, waivers=("soft", "hard")))
+    settled = apply_waivers([soft, hard, soft], Request(NEW, waivers=("soft", "hard")))
     assert settled == [hard, replace(soft, severity="waived")]
 
 
 def test_a_waiver_for_one_object_leaves_the_others_blocking():
     db, web = (Finding("BarePod", name, "", "", waivable=True) for name in ("a/db", "a/db-2"))
-    settled = settle([db, web], Request(NEW, waivers=("barepod=a/db",)))
+    settled = apply_waivers([db, web], Request(NEW, waivers=("barepod=a/db",)))
     assert settled == [web, replace(db, severity="waived")]

@@ -7,9 +7,9 @@ from kubehop.checks.workloads.obstacles import drain_obstacles
 from kubehop.model.cluster.workloads import (
     Apart,
     Budget,
+    NodeCapacity,
     Pod,
     Requirement,
-    Room,
     Rules,
     Term,
     Workloads,
@@ -21,7 +21,7 @@ HOSTNAME = "kubernetes.io/hostname"
 def fleet(size):
     """Three apps a node, in one namespace: one is free to move, one apart, and one on disks."""
     nodes = [f"w{number}" for number in range(size)]
-    rooms = [Room(node, {HOSTNAME: node}, (), {"cpu": 10_000}) for node in nodes]
+    rooms = [NodeCapacity(node, {HOSTNAME: node}, (), {"cpu": 10_000}) for node in nodes]
     pods, budgets = [], []
     for number in range(3 * size):
         labels = {"team": "all", "app": f"app{number}"}

@@ -11,7 +11,7 @@ from kubehop.checks.health import check_health
 from kubehop.checks.hosts.environment import check_hosts
 from kubehop.files.saved import load_snapshot, save
 from kubehop.model import layout
-from kubehop.model.cluster.environment import ApiClient, Disk, HostFacts, Image, Surroundings
+from kubehop.model.cluster.environment import ApiClient, Disk, HostEnvironment, HostFacts, Image
 from kubehop.model.cluster.machine import EtcdPeer
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Kubeadm, Swap, Write
@@ -50,7 +50,7 @@ HOPS = route(NEW, NEXT)
 
 def around(snapshot=WHOLE, node="cp1", images=(), clients=(), **facts):
     hosts = {each.name: CLEAN for each in snapshot.nodes} | {node: replace(CLEAN, **facts)}
-    return replace(snapshot, surroundings=Surroundings(hosts, {node: images}, clients))
+    return replace(snapshot, surroundings=HostEnvironment(hosts, {node: images}, clients))
 
 
 def found(snapshot, hops=HOPS):

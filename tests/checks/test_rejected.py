@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from kubehop import yamlio
 from kubehop.checks.settings.rejected import check_rejected
 from kubehop.model import layout
-from kubehop.model.cluster.snapshot import Proof
+from kubehop.model.cluster.snapshot import BinaryAnswers
 from kubehop.model.layout import APISERVER, SCHEDULER
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Confirm, Swap, Update
 from kubehop.model.version import Version
-from kubehop.observe.binaries import prove
-from kubehop.plan.builder import Draft, HopDraft
+from kubehop.observe.binaries import ask_binaries
+from kubehop.plan.builder import HopBuilder, PlanBuilder
 from kubehop.plan.nodes.rejections import guard_flags, guard_gates
-from kubehop.plan.upgrade.planner import draft_upgrade
+from kubehop.plan.upgrade.planner import plan_upgrade_with_queries
 from tests.checks.this_machine import ThisMachine
 from tests.plan.example import (
     NEW,
@@ -59,11 +59,11 @@ def with_kubelet_config(snapshot, name, **fields):
 
 def guarded(snapshot, guard, *versions):
     """What the guard finds on a route where no binary can be asked."""
-    proofs = {v(each): Proof(unasked=UNASKED) for each in versions}
-    draft = Draft(replace(snapshot, proofs=proofs), Request(max(proofs)))
+    proofs = {v(each): BinaryAnswers(unasked=UNASKED) for each in versions}
+    builder = PlanBuilder(replace(snapshot, proofs=proofs), Request(max(proofs)))
     for version in proofs:
-        guard(HopDraft(draft, version, snapshot.renders[NEW]))
-    return ours(draft.findings)
+        guard(HopBuilder(builder, version, snapshot.renders[NEW]))
+    return ours(builder.findings)
 
 
 async def proven(snapshot, binaries):
@@ -71,14 +71,16 @@ async def proven(snapshot, binaries):
         return str(binaries(str(version)) / name)
 
     access = SimpleNamespace(host=lambda _: ThisMachine(), cache=SimpleNamespace(find=find))
-    _, questions = draft_upgrade(snapshot, Request(NEW))
-    proof = await prove(access, snapshot, NEW, questions[NEW], exact=False)
+    _, questions = plan_upgrade_with_queries(snapshot, Request(NEW))
+    proof = await ask_binaries(access, snapshot, NEW, questions[NEW], exact=False)
     assert not proof.unasked
     return ours(planned(replace(snapshot, proofs={NEW: proof})).findings)
 
 
 def test_the_recorded_cluster_is_clean_even_with_no_binary_to_ask():
-    assert ours(planned(replace(SMALL, proofs={NEW: Proof(unasked=UNASKED)})).findings) == []
+    assert (
+        ours(planned(replace(SMALL, proofs={NEW: BinaryAnswers(unasked=UNASKED)})).findings) == []
+    )
 
 
 @pytest.mark.real
@@ -117,10 +119,10 @@ async def test_a_locked_gate_is_not_hidden_by_another_nodes_value(binaries):
 
 def test_the_advice_on_an_etcd_flag_names_its_key():
     snapshot = with_stored(SMALL, etcd={"local": {"extraArgs": [{"name": "x", "value": "1"}]}})
-    proofs = {NEW: Proof(rejected={"etcd": {"--x": "It is unknown."}})}
-    hop = HopDraft(Draft(replace(snapshot, proofs=proofs), Request(NEW)), NEW)
+    proofs = {NEW: BinaryAnswers(rejected={"etcd": {"--x": "It is unknown."}})}
+    hop = HopBuilder(PlanBuilder(replace(snapshot, proofs=proofs), Request(NEW)), NEW)
     guard_flags(hop, snapshot.nodes[0], "etcd", {"--x": ["1"]}, {})
-    [found] = ours(hop.draft.findings)
+    [found] = ours(hop.builder.findings)
     assert "`kubehop config unset etcd.local.extraArgs.x`" in found.fix
 
 
@@ -154,8 +156,8 @@ def test_an_entry_of_a_list_is_traced_to_its_patch(flag, value, hop):
     patch = [{"op": "add", "path": "/spec/containers/0/command/-", "value": f"{flag}={value}"}]
     snapshot = replace(SMALL, patches={"kube-apiserver+json.json": json.dumps(patch)})
 
-    def guard(draft):
-        guard_flags(draft, SMALL.nodes[0], APISERVER, {flag: [value]}, {})
+    def guard(builder):
+        guard_flags(builder, SMALL.nodes[0], APISERVER, {flag: [value]}, {})
 
     found = guarded(snapshot, guard, "1.30.3", "1.31.4", "1.32.3")
     assert [str(each.hop) for each in found] == ([hop] if hop else [])

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kubehop.files.saved import save
 from kubehop.model import layout
-from kubehop.model.cluster.snapshot import Proof
+from kubehop.model.cluster.snapshot import BinaryAnswers
 from kubehop.model.layout import APISERVER
 from kubehop.model.value import to_json
 from tests.plan.example import NEW, cluster, edited, node_of, planned, with_file, with_flags
@@ -48,7 +48,7 @@ def test_a_secret_is_in_no_output_and_no_saved_file(kubehop):
     snapshot = with_flags(ONE, "cp2", APISERVER, "--oidc-client-secret=hunter2")
     snapshot = edited(snapshot, "cp2", APISERVER, "servers=https://", "servers=https://u:hunter2@")
     complaint = 'invalid argument "https://u:hunter2@a" for "--oidc-client-secret" flag'
-    proof = Proof(rejected={APISERVER: {"--oidc-client-secret": complaint}})
+    proof = BinaryAnswers(rejected={APISERVER: {"--oidc-client-secret": complaint}})
     snapshot = replace(snapshot, proofs={NEW: proof})
     Path("s.json").write_bytes(to_json(snapshot))
     edits = kubehop("upgrade plan 1.32.3 --snapshot s.json -o json").json["edits"]

@@ -6,7 +6,7 @@ import pytest
 
 from kubehop import yamlio
 from kubehop.config.documents.validate import read_config
-from kubehop.config.schema import ListOf, MapOf, Record, schema, since
+from kubehop.config.schema import ListOf, MapOf, Struct, schema, since
 from kubehop.config.settings import lookup
 from kubehop.errors import InputError
 
@@ -98,7 +98,7 @@ def test_every_dated_setting_is_in_the_schema(stored):
 def example(shape):
     """A value with every field of the shape filled in."""
     match shape:
-        case Record(fields):
+        case Struct(fields):
             return {name: example(field) for name, field in fields.items()}
         case ListOf(item):
             return [example(item)]

@@ -10,7 +10,7 @@ import pytest
 
 from kubehop import yamlio
 from kubehop.config.meaning import differences
-from kubehop.config.schema import API_VERSIONS, ListOf, MapOf, Record, schema
+from kubehop.config.schema import API_VERSIONS, ListOf, MapOf, Struct, schema
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
 
@@ -41,7 +41,7 @@ def zeros_taken_for_unset(record, is_seen):
     """Every field at its zero value, except those where `is_seen` finds a difference."""
     zeros = {}
     for name, shape in record.fields.items():
-        if isinstance(shape, Record):
+        if isinstance(shape, Struct):
             zero = zeros_taken_for_unset(shape, lambda inner, name=name: is_seen({name: inner}))
         elif isinstance(shape, ListOf | MapOf):
             zero = [] if isinstance(shape, ListOf) else {}

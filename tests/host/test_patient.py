@@ -8,7 +8,7 @@ import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host import retrying as patient
-from kubehop.host.retrying import PatientHost
+from kubehop.host.retrying import RetryingHost
 from kubehop.host.transport import CommandError
 from tests.host.test_ssh import fleet, sshd  # noqa: F401
 from tests.loopback import free_ports, node_program
@@ -25,7 +25,7 @@ def nodes(fleet, monkeypatch):  # noqa: F811
 def watched(fleet_, **options):
     tries = []
     host = fleet_.host("cp1", "127.0.0.1")
-    return PatientHost(host, lambda *call: tries.append(call), **options), tries
+    return RetryingHost(host, lambda *call: tries.append(call), **options), tries
 
 
 async def test_a_dropped_command_runs_again_with_its_input(nodes, sshd, tmp_path):  # noqa: F811
@@ -44,7 +44,7 @@ async def test_a_dropped_command_runs_again_with_its_input(nodes, sshd, tmp_path
 
 async def test_a_node_that_stays_away_is_given_up(nodes):
     async with nodes(f"Port {free_ports(1)[0]}") as each:
-        host, tries = watched(each, patience=0.2)
+        host, tries = watched(each, retry_seconds=0.2)
         with pytest.raises(UnreachableError, match="Connection refused"):
             await host.run("true")
     assert len(tries) > 1

@@ -15,7 +15,7 @@ from kubehop.host.images import full_name
 from kubehop.host.inspect import inspect
 from kubehop.host.transport import CommandError, Result
 from kubehop.lab.build import mirror, oci
-from kubehop.observe.hosts.environment import read_surroundings, visit
+from kubehop.observe.hosts.environment import read_host_environment, visit
 from tests.loopback import daemon, free_ports, listening, node_program
 from tests.plan.example import NEW, cluster, node_of, planned, with_node
 from tests.real_api import api, real_api  # noqa: F401
@@ -176,7 +176,7 @@ async def test_the_runtimes_mirrors_and_credentials_count(host, registries):
 async def test_a_held_worker_is_judged_without_a_login(host, api):  # noqa: F811
     snapshot = with_node(cluster("cp1", "w1"), "w1", machine=None)
     access = SimpleNamespace(api=api, host=lambda node: {"cp1": host}[node.name])
-    around = await read_surroundings(access, snapshot, planned(snapshot, workers="hold"))
+    around = await read_host_environment(access, snapshot, planned(snapshot, workers="hold"))
     assert list(around.hosts) == ["cp1"]
     assert around.hosts["cp1"].disks[-1].uses == ("etcd",)
     assert {image.name: image.state for image in around.images["w1"]} == {

@@ -11,7 +11,7 @@ import asyncssh
 import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.host.ssh.fleet import Fleet, SshOptions
+from kubehop.host.ssh.fleet import SshOptions, SshTransport
 from kubehop.host.transport import MAX_OUTPUT, CommandError
 from tests.loopback import daemon, free_ports, http_server, listening, node_program, self_signed
 
@@ -105,7 +105,7 @@ def fleet(sshd, tmp_path, monkeypatch):
             f"{entries}\nHost *\n User root\n Port {sshd.port}\n IdentityFile {key}\n"
             " UserKnownHostsFile ~/known\n GlobalKnownHostsFile none\n"
         )
-        return Fleet(SshOptions(config=tmp_path / "config", **options))
+        return SshTransport(SshOptions(config=tmp_path / "config", **options))
 
     return make
 
@@ -244,7 +244,7 @@ async def test_an_unlisted_node_gets_what_all_hosts_share_unless_ssh_config_says
     assert await whoami(fleet(inventory=hosts)) == "root"
     config = tmp_path / "config"
     config.write_text(config.read_text().replace(" User root\n", ""))
-    assert await whoami(Fleet(SshOptions(config=config, inventory=hosts))) == "ops"
+    assert await whoami(SshTransport(SshOptions(config=config, inventory=hosts))) == "ops"
 
 
 @pytest.mark.parametrize("entries", ["", "IdentitiesOnly yes"])

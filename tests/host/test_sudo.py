@@ -11,7 +11,7 @@ import pytest
 from kubehop.errors import InputError, RefusedError, UnreachableError
 from kubehop.host.mirror.cache import Cache
 from kubehop.host.mirror.client import Mirror
-from kubehop.host.ssh.fleet import Fleet, SshOptions
+from kubehop.host.ssh.fleet import SshOptions, SshTransport
 from kubehop.host.transport import CommandError
 from tests.host.test_ssh import PASSWORD, fleet, sshd, whoami  # noqa: F401
 from tests.loopback import http_server, self_signed
@@ -95,7 +95,7 @@ def test_on_the_node_itself_through_sudo(sshd, user):
 @pytest.fixture
 def local(tmp_path):
     (tmp_path / "empty").touch()
-    return Fleet(SshOptions(tmp_path / "empty", local_node="cp1")).host("cp1", None)
+    return SshTransport(SshOptions(tmp_path / "empty", local_node="cp1")).host("cp1", None)
 
 
 async def test_on_the_node_itself_as_root(local, monkeypatch):

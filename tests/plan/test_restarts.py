@@ -9,7 +9,7 @@ from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Swap
 from kubehop.plan.settings.history import settings_of
-from kubehop.plan.settings.planner import Proposal, draft_reconfigure
+from kubehop.plan.settings.planner import Proposal, plan_settings
 from tests.plan.example import OLD, cluster
 
 
@@ -36,5 +36,5 @@ def test_a_flag_restarts_its_component_and_what_must_not_outlive_it(key, restart
     old, render = settings_of(snapshot), snapshot.renders[OLD]
     new = assign(old, [f"{key}.extraArgs.v=4"])
     proposal = Proposal(old, new, with_flag(render, restarted[0]), render, roll_out=False)
-    [hop] = draft_reconfigure(snapshot, Request(OLD), proposal)[0].hops
+    [hop] = plan_settings(snapshot, Request(OLD), proposal)[0].hops
     assert {step.restart for step in hop.steps if isinstance(step, Swap)} == {restarted}

@@ -14,7 +14,7 @@ from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Kubeadm, Roll, Swap
 from kubehop.plan.approval import unapproved
 from kubehop.plan.settings.history import settings_of
-from kubehop.plan.settings.planner import Proposal, draft_reconfigure
+from kubehop.plan.settings.planner import Proposal, plan_settings
 from tests.plan.example import (
     NEW,
     OLD,
@@ -174,7 +174,7 @@ def reconfigured(snapshot):
     new = assign(old, [f"{key}=4" for key in SETTINGS])
     proposal = Proposal(old, new, render(new), cluster().renders[OLD], roll_out=False)
     snapshot = replace(snapshot, renders={OLD: render(old)})
-    return draft_reconfigure(snapshot, Request(OLD), proposal)[0]
+    return plan_settings(snapshot, Request(OLD), proposal)[0]
 
 
 @SIZES

@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from kubehop.diff.compare import compare
 from kubehop.model import layout
-from kubehop.model.cluster.snapshot import Proof
+from kubehop.model.cluster.snapshot import BinaryAnswers
 from kubehop.model.layout import SCHEDULER
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Confirm
 from kubehop.model.value import from_json, to_json
 from kubehop.plan.approval import beyond_saved, unapproved
-from kubehop.plan.upgrade.planner import draft_upgrade
+from kubehop.plan.upgrade.planner import plan_upgrade_with_queries
 from tests.diff.recorded import api_object, main
 from tests.plan.example import NEW, cluster, node_of, planned, steps, with_manifest
 from tests.plan.rehearsal import Rehearsal
@@ -46,11 +46,11 @@ def with_edit(snapshot, old, new):
 
 def proved(snapshot, kubeadm):
     """With what that kubeadm writes when it is given the edits as a patch."""
-    patches = draft_upgrade(snapshot, Request(NEW))[1][NEW].patches[NODE]
+    patches = plan_upgrade_with_queries(snapshot, Request(NEW))[1][NEW].patches[NODE]
     config = snapshot.cluster_configuration | {"kubernetesVersion": f"v{NEW}"}
     files = render(kubeadm, "manifests", config, patches=patches, node=NODE, address="10.77.0.12")
     manifests = {NODE: {SCHEDULER: files[f"{SCHEDULER}.yaml"]}}
-    return replace(snapshot, proofs={NEW: Proof(manifests)})
+    return replace(snapshot, proofs={NEW: BinaryAnswers(manifests)})
 
 
 def after_the_swap(snapshot, plan):

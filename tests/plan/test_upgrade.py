@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
 from kubehop.model import layout
-from kubehop.model.cluster.snapshot import Proof
+from kubehop.model.cluster.snapshot import BinaryAnswers
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.planning.steps import Kubeadm, Roll, Swap, Update
 from kubehop.model.version import Version
@@ -83,7 +83,7 @@ def test_an_edit_that_the_release_also_changes_blocks_until_it_is_dropped():
 
 
 def test_a_flag_that_the_new_binary_rejects_is_a_conflict():
-    proof = Proof(rejected={APISERVER: {"--gone": "unknown flag"}})
+    proof = BinaryAnswers(rejected={APISERVER: {"--gone": "unknown flag"}})
     plan = planned(replace(with_flags(ONE, "cp2", APISERVER, "--gone=1"), proofs={NEW: proof}))
     [conflict] = plan.blockers
     assert edit_of(plan, "--gone").id in conflict.fix
@@ -193,7 +193,7 @@ def test_a_replaced_node_is_named_but_is_no_news_in_itself(saved):
 
 def test_a_saved_plan_vouches_for_bytes(saved):
     text = f"# Another spelling\n{written(saved, CONTROLLER_MANAGER)}"
-    proof = Proof(manifests={"cp2": {CONTROLLER_MANAGER: text}})
+    proof = BinaryAnswers(manifests={"cp2": {CONTROLLER_MANAGER: text}})
     news = beyond_saved(saved, planned(replace(ONE, proofs={NEW: proof})))
     assert news == [f"  {layout.path_of(CONTROLLER_MANAGER)} gets other bytes on cp2"]
 

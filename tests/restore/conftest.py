@@ -40,7 +40,7 @@ OLD = Version(1, 31, 4)
 class DownApi:
     """It tells only the revision, which a backup asks for."""
 
-    server, patience = "https://down.invalid", 0
+    server, retry_seconds = "https://down.invalid", 0
 
     async def get(self, path, **_):
         if path == "/api/v1/namespaces":

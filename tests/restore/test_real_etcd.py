@@ -33,7 +33,7 @@ OLD = Version(1, 31, 4)
 
 
 class DownApi:
-    server, patience = "https://down.invalid", 0
+    server, retry_seconds = "https://down.invalid", 0
 
     async def get(self, path):
         raise UnreachableError("The API is down.")

@@ -21,7 +21,7 @@ from kubehop.errors import RefusedError
 from kubehop.host.scripts import pack, script, unpack
 from kubehop.host.transport import Result
 from kubehop.model import layout
-from kubehop.model.cluster.environment import Image, Surroundings
+from kubehop.model.cluster.environment import HostEnvironment, Image
 from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.planning.steps import Roll, Swap, Update, unfold
 from kubehop.observe.access import Access
@@ -189,7 +189,7 @@ class Bench:
             )
             for node, needed in needed_images(snapshot, plan.hops).items()
         }
-        return Surroundings(images=images)
+        return HostEnvironment(images=images)
 
     def _access(self, listener):
         def host(name, _):
@@ -245,7 +245,7 @@ class Bench:
                 "read_api": read_api,
                 "file_digests": file_digests,
                 "read_obstacles": nothing,
-                "read_surroundings": self._surroundings,
+                "read_host_environment": self._surroundings,
             },
         }
         for module, names in stand_ins.items():

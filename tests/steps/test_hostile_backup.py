@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
-from kubehop.host.ssh.fleet import Fleet, SshOptions
+from kubehop.host.ssh.fleet import SshOptions, SshTransport
 from kubehop.steps.backup import _save_files
 from tests.plan.example import cluster
 
@@ -22,7 +22,7 @@ async def test_a_name_that_is_a_path_is_refused_before_any_file_is_made(tmp_path
     (config := tmp_path / "config").touch()
     (folder := tmp_path / "backup").mkdir()
     node = replace(SNAPSHOT.nodes[0], name="../out")
-    async with Fleet(SshOptions(config=config)) as fleet:
+    async with SshTransport(SshOptions(config=config)) as fleet:
         with pytest.raises(RefusedError, match="neither a host name"):
             await _save_files(run_on(fleet.host(node.name, None)), node, folder)
     assert set(tmp_path.rglob("*")) == {config, folder}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubehop.model.cluster.snapshot import Proof, Snapshot
+from kubehop.model.cluster.snapshot import BinaryAnswers, Snapshot
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Confirm
@@ -27,7 +27,7 @@ def check_releases(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]
         if damage := release(version).damaging.get(version):
             fix = "Choose a later patch."
             yield Finding("DamagingRelease", subject, damage, fix, "blocker", True, version)
-        for said in snapshot.proofs.get(version, Proof()).objections:
+        for said in snapshot.proofs.get(version, BinaryAnswers()).objections:
             if said.check not in MOOT_CHECKS:
                 yield Finding(
                     said.check,

@@ -10,7 +10,7 @@ from kubehop.model.planning.request import Request
 _ORDER = ("blocker", "warning", "waived")
 
 
-def settle(findings: Iterable[Finding], request: Request) -> list[Finding]:
+def apply_waivers(findings: Iterable[Finding], request: Request) -> list[Finding]:
     """Each finding once, waived where it may be, and the gravest first."""
     settled = [
         replace(each, severity="waived") if is_waived(each, request.waives) else each

@@ -18,13 +18,13 @@ from kubehop.model.value import Value
 from kubehop.model.version import Version
 from kubehop.queries.fetch import Fetched
 
-Shape = Any
+OutputType = Any
 """A type, a mapping of keys to shapes, or a list of one shape."""
 
 _CHANGE = {"diffs": [Diff], "findings": [Finding]}
-_REVISION: Shape = {"number": int, "at": datetime, "by": str, "title": str, "selector": str}
+_REVISION: OutputType = {"number": int, "at": datetime, "by": str, "title": str, "selector": str}
 _REVISION |= {"changes": [Difference]}
-SHAPES: dict[str, Shape] = {
+SHAPES: dict[str, OutputType] = {
     "status": Status,
     "upgrade route": Route,
     "upgrade plan": Plan,
@@ -110,18 +110,18 @@ def json_page() -> str:
     return "\n".join(lines) + "\n"
 
 
-def keys_of(kind: type[Value]) -> Iterator[tuple[str, Shape]]:
+def keys_of(kind: type[Value]) -> Iterator[tuple[str, OutputType]]:
     config = kind.__struct_config__
     if config.tag_field:
         yield config.tag_field, Literal[config.tag]
     yield from ((each.encode_name, each.type) for each in fields(kind))
 
 
-def _cell(shape: Shape, met: list[type[Value]]) -> str:
+def _cell(shape: OutputType, met: list[type[Value]]) -> str:
     return f"`{_spelled(shape, met)}`"
 
 
-def _spelled(shape: Shape, met: list[type[Value]]) -> str:
+def _spelled(shape: OutputType, met: list[type[Value]]) -> str:
     origin: object = get_origin(shape)
     inner = get_args(shape)
     if isinstance(shape, dict):

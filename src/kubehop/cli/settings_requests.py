@@ -1,4 +1,4 @@
-"""What the arguments of each `kubehop config` command ask for, as a `Goal`."""
+"""What the arguments of each `kubehop config` command ask for, as a `SettingsRequest`."""
 
 import os
 import re
@@ -20,12 +20,12 @@ from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.events import Event
 from kubehop.observe.cluster import read_api
 from kubehop.plan.settings.history import settings_of
-from kubehop.plan.settings.request import Goal, rollback_goal
+from kubehop.plan.settings.request import SettingsRequest, rollback_goal
 
 _SENT_TO = "/etc/kubernetes/files"
 
 
-def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) -> Goal:
+def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) -> SettingsRequest:
     plain, sent = [], list(files)
     for text in assignments:
         if match := re.fullmatch(r"(.*\.extraArgs\.([\w-]+))=@(.+)", text):
@@ -36,7 +36,7 @@ def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) ->
     return replace(_goal(run, "set", lambda now: settings.assign(now, plain), sent), keys=keys)
 
 
-def to_unset(run: Invocation, keys: Sequence[str]) -> Goal:
+def to_unset(run: Invocation, keys: Sequence[str]) -> SettingsRequest:
     keys = tuple(key.strip() for key in keys)
     unwarned = set(keys)
 
@@ -52,7 +52,7 @@ def to_unset(run: Invocation, keys: Sequence[str]) -> Goal:
     return replace(_goal(run, "unset", unset), keys=keys, on_idle_key=warn)
 
 
-def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal:
+def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> SettingsRequest:
     text = yamlio.read_text(source) if source else None
     passed_over: set[str] = set()
     objects = run.on_cluster(lambda access: read_api(access.api)).objects if source else {}
@@ -68,12 +68,14 @@ def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Goal
     return replace(_goal(run, "apply", overlaid, files), roll_out=True, finishes=text is None)
 
 
-def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> Goal:
+def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> SettingsRequest:
     return replace(rollback_goal(snapshot, number), drop_edits=run.drop_edits, waivers=run.waivers)
 
 
 @contextmanager
-def from_editor(run: Invocation, start: Settings, files: Sequence[str]) -> Iterator[Goal]:
+def from_editor(
+    run: Invocation, start: Settings, files: Sequence[str]
+) -> Iterator[SettingsRequest]:
     """The edited file is removed only if the block succeeds."""
     handle, name = tempfile.mkstemp(prefix="kubehop-", suffix=".yaml")
     with os.fdopen(handle, "w") as file:
@@ -98,8 +100,8 @@ def from_editor(run: Invocation, start: Settings, files: Sequence[str]) -> Itera
 
 def _goal(
     run: Invocation, title: str, change: Callable[[Settings], Settings], files: Sequence[str] = ()
-) -> Goal:
-    return Goal(
+) -> SettingsRequest:
+    return SettingsRequest(
         title,
         change,
         selector=run.options.selector or "",

@@ -7,7 +7,7 @@ from kubehop.config.documents import written
 from kubehop.config.documents.mistakes import Mistake, mistakes, unknown_field
 from kubehop.config.meaning import by_name
 from kubehop.config.scalars import Scalar, unquoted
-from kubehop.config.schema import ListOf, MapOf, Record, Shape
+from kubehop.config.schema import FieldType, ListOf, MapOf, Struct
 from kubehop.errors import InputError
 from kubehop.model.value import Document
 
@@ -15,16 +15,16 @@ from kubehop.model.value import Document
 @dataclass(frozen=True)
 class Key:
     path: tuple[str, ...]
-    holder: Record | MapOf | ListOf
+    holder: Struct | MapOf | ListOf
     """What the last step of the path is a field, key or name in."""
-    shape: Shape
+    shape: FieldType
 
     @classmethod
-    def parse(cls, text: str, root: Record) -> "Key":
+    def parse(cls, text: str, root: Struct) -> "Key":
         path: tuple[str, ...] = ()
-        shape: Shape = root
+        shape: FieldType = root
         rest = text
-        while isinstance(shape, Record):
+        while isinstance(shape, Struct):
             name, dot, rest = rest.partition(".")
             if name not in shape.fields:
                 raise InputError(str(Mistake((*path, name), unknown_field(name, shape))))
@@ -82,7 +82,7 @@ class Key:
             self.put(tree, [])
         else:
             del _made(tree, parents)[last]
-        stays = isinstance(self.holder, Record) and not self.holder.zero_counts
+        stays = isinstance(self.holder, Struct) and not self.holder.zero_counts
         if not stays and not self.siblings(tree):
             del _made(tree, parents[:-1])[parents[-1]]
 
@@ -103,7 +103,7 @@ def _made(tree: Document, path: list[str]) -> Document:
     return tree
 
 
-def _structure(text: str, shape: Shape, source: str) -> Any:
+def _structure(text: str, shape: FieldType, source: str) -> Any:
     """Lists and maps taken apart, with every scalar still text."""
     bare = text.strip()
     if isinstance(shape, Scalar) or not bare.startswith(("[", "{")):
@@ -114,11 +114,11 @@ def _structure(text: str, shape: Shape, source: str) -> Any:
     return written.documents(bare, source)[0].spelling()
 
 
-def _typed(value: Any, shape: Shape | None) -> Any:
+def _typed(value: Any, shape: FieldType | None) -> Any:
     match shape, value:
         case Scalar(is_text=False), str():
             return unquoted(value.strip())
-        case Record(fields), dict():
+        case Struct(fields), dict():
             return {name: _typed(child, fields.get(name)) for name, child in value.items()}
         case MapOf(item), dict():
             return {name: _typed(child, item) for name, child in value.items()}

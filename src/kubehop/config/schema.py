@@ -34,8 +34,8 @@ API_VERSIONS = {
 
 
 @dataclass(frozen=True)
-class Record:
-    fields: Mapping[str, Shape]
+class Struct:
+    fields: Mapping[str, FieldType]
     lacking: Mapping[str, str] = field(default_factory=dict)
     """Fields that only other API versions have, each with the newest such version."""
     zero_counts: bool = False
@@ -44,38 +44,38 @@ class Record:
         """The dotted path of every field, nested ones included."""
         for name, shape in self.fields.items():
             yield name
-            if isinstance(shape, Record):
+            if isinstance(shape, Struct):
                 yield from (f"{name}.{path}" for path in shape.paths())
 
 
 @dataclass(frozen=True)
 class ListOf:
-    item: Shape
+    item: FieldType
     zero_counts: bool = False
 
     @property
-    def named(self) -> Record | None:
+    def named(self) -> Struct | None:
         """The item, if items are told apart by name: arguments, variables and volumes."""
-        return self.item if isinstance(self.item, Record) and "name" in self.item.fields else None
+        return self.item if isinstance(self.item, Struct) and "name" in self.item.fields else None
 
 
 @dataclass(frozen=True)
 class MapOf:
-    value: Shape
+    value: FieldType
     key: Scalar = SCALARS["text"]
     zero_counts: bool = False
 
 
-Shape = Record | ListOf | MapOf | Scalar
+FieldType = Struct | ListOf | MapOf | Scalar
 
 ARGUMENT_MAP = MapOf(SCALARS["text"], key=SCALARS["flag"])
 ARGUMENT_LIST = ListOf(
-    Record({"name": replace(SCALARS["flag"], required=True), "value": SCALARS["text"]})
+    Struct({"name": replace(SCALARS["flag"], required=True), "value": SCALARS["text"]})
 )
 
 
 @cache
-def schema(kind: str, api: str) -> Record:
+def schema(kind: str, api: str) -> Struct:
     """The fields of one kind in one version, such as `v1beta4`, without `kind` and `apiVersion`."""
     return _record(_definitions()[kind], api, prefix="")
 
@@ -85,7 +85,7 @@ def since() -> dict[str, Version]:
     return {key: Version.parse(minor) for minor, keys in _load("since").items() for key in keys}
 
 
-def _record(definition: Document, api: str, prefix: str) -> Record:
+def _record(definition: Document, api: str, prefix: str) -> Struct:
     fields, lacking = {}, {}
     for key, notation in definition.items():
         name = key.removesuffix("?")
@@ -96,10 +96,10 @@ def _record(definition: Document, api: str, prefix: str) -> Record:
             fields[name] = replace(_shape(notation, api, path), zero_counts=True)
         else:
             fields[name] = _shape(notation, api, path)
-    return Record(fields, lacking)
+    return Struct(fields, lacking)
 
 
-def _shape(notation: Any, api: str, path: str) -> Shape:
+def _shape(notation: Any, api: str, path: str) -> FieldType:
     if isinstance(notation, list):
         return ListOf(_shape(notation[0], api, path))
     if isinstance(notation, dict):

@@ -12,7 +12,7 @@ from kubehop.config.documents.validate import read_config
 from kubehop.config.keys import Key
 from kubehop.config.meaning import differences, respelled
 from kubehop.config.scalars import SCALARS
-from kubehop.config.schema import ARGUMENT_LIST, Record, schema
+from kubehop.config.schema import ARGUMENT_LIST, Struct, schema
 from kubehop.errors import InputError
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document, Value
@@ -72,7 +72,7 @@ def unset(settings: Settings, keys: Sequence[str]) -> Settings:
             last, present = key.path[-1], key.siblings(tree)
             if last in present:
                 key.remove(tree)
-            elif not isinstance(key.holder, Record) and (hint := suggest(last, present, 0.9)):
+            elif not isinstance(key.holder, Struct) and (hint := suggest(last, present, 0.9)):
                 raise InputError(f"{quoted(name)} is not set. {hint}")
         except InputError as error:
             problems.append(str(error))
@@ -139,13 +139,13 @@ def _documents(settings: Settings) -> list[Document]:
     return [document for document in documents if document is not None]
 
 
-def _root(settings: Settings) -> Record:
+def _root(settings: Settings) -> Struct:
     cluster = schema("ClusterConfiguration", api_of(settings.cluster))
     sections = {
         "kubelet": schema("KubeletConfiguration", "v1beta1"),
         "kubeProxy": schema("KubeProxyConfiguration", "v1alpha1"),
     }
-    return Record({**cluster.fields, **sections, "corefile": SCALARS["text"]}, cluster.lacking)
+    return Struct({**cluster.fields, **sections, "corefile": SCALARS["text"]}, cluster.lacking)
 
 
 def _tree(settings: Settings) -> Document:
@@ -171,7 +171,7 @@ def _from_tree(tree: Document, stored: Settings) -> Settings:
     )
 
 
-def _changeable(name: str, root: Record, tree: Document) -> Key:
+def _changeable(name: str, root: Struct, tree: Document) -> Key:
     key = Key.parse(name.strip(), root)
     section = key.path[0]
     if section in _ADDONS and tree[section] is None:

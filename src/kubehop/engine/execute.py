@@ -25,7 +25,7 @@ from kubehop.steps.workers.rollout import CanariesDoneError
 
 Approve = Callable[[Plan], Awaitable[bool]]
 
-API_PATIENCE = 180
+API_RETRY_SECONDS = 180
 """Seconds for which a run keeps trying an API that does not answer."""
 
 
@@ -66,7 +66,7 @@ async def running(run: Run, purpose: str, interrupt: Interrupt | None) -> AsyncI
         run.stop_reason = reason
 
     with logged(run.limits.backup_dir, purpose) as log:
-        async with locked(run.access.api, purpose, lost, API_PATIENCE) as lock:
+        async with locked(run.access.api, purpose, lost, API_RETRY_SECONDS) as lock:
             run.require_lock = lock.require
             if interrupt:
                 interrupt.run = run
@@ -99,7 +99,7 @@ def _watched(access: Access, lock: Lock, log: Log) -> Iterator[None]:
         log.write(event.kind, event.subject, event.message)
         listener(event)
 
-    access.api, access.listener = GuardedApi(api, guard, API_PATIENCE), hear
+    access.api, access.listener = GuardedApi(api, guard, API_RETRY_SECONDS), hear
     access.announce = log.command
     try:
         yield

@@ -101,18 +101,18 @@ class Lock:
 
 @asynccontextmanager
 async def locked(
-    api: Api, purpose: str, on_loss: Callable[[str], None], patience: float
+    api: Api, purpose: str, on_loss: Callable[[str], None], retry_seconds: float
 ) -> AsyncIterator[Lock]:
-    """`patience` is for the time that the lock is held, when API servers restart."""
-    lock, usual = Lock(api, purpose), api.patience
+    """`retry_seconds` is for the time that the lock is held, when API servers restart."""
+    lock, usual = Lock(api, purpose), api.retry_seconds
     await lock.acquire()
-    api.patience = patience
+    api.retry_seconds = retry_seconds
     renewing = asyncio.create_task(lock.keep(on_loss))
     try:
         yield lock
     finally:
         renewing.cancel()
-        api.patience = usual
+        api.retry_seconds = usual
         await lock.release()
 
 

@@ -7,19 +7,21 @@ from pathlib import Path
 from kubehop.errors import UnreachableError
 from kubehop.host.transport import Host, Result
 
-PATIENCE = 60.0
+RETRY_SECONDS = 60.0
 _PAUSE = 1.0
 
 Announce = Callable[[str, str, Sequence[str]], None]
 """Gets the node, the script and its arguments."""
 
 
-class PatientHost:
+class RetryingHost:
     """Every script that kubehop sends may run twice: it reads, or checks what is done already."""
 
-    def __init__(self, host: Host, announce: Announce, patience: float = PATIENCE) -> None:
+    def __init__(
+        self, host: Host, announce: Announce, retry_seconds: float = RETRY_SECONDS
+    ) -> None:
         self.name = host.name
-        self._host, self._announce, self._patience = host, announce, patience
+        self._host, self._announce, self._retry_seconds = host, announce, retry_seconds
 
     async def run(
         self,
@@ -39,7 +41,7 @@ class PatientHost:
                     script, *args, stdin=stdin, timeout=timeout, check=check
                 )
             except UnreachableError:
-                deadline = deadline or clock() + self._patience
+                deadline = deadline or clock() + self._retry_seconds
                 # A script that used up its own time would only do so again.
                 if clock() >= min(deadline, began + timeout):
                     raise

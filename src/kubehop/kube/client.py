@@ -24,7 +24,7 @@ from kubehop.model.value import Document
 T = TypeVar("T")
 Param = str | int | bool | None
 
-PATIENCE = 5.0
+RETRY_SECONDS = 5.0
 _PAGE_SIZE = 500
 _LIST_RESTARTS = 3
 _ETCD_AWAY = re.compile(
@@ -72,7 +72,7 @@ class Api:
 
     def __init__(self, session: Session) -> None:
         self.server = session.server
-        self.patience = PATIENCE
+        self.retry_seconds = RETRY_SECONDS
         """Seconds for which to retry. Raise it while API servers restart."""
         self._session = session
 
@@ -176,9 +176,9 @@ class Api:
                     break
                 failure = self._passing_failure(response, method, path)
             # One request that hangs can use up all the patience, so there is always a second.
-            if self.patience <= 0 or (retries and clock() - started >= self.patience):
+            if self.retry_seconds <= 0 or (retries and clock() - started >= self.retry_seconds):
                 raise failure
-            await asyncio.sleep(min(0.1 * 2 ** min(retries, 4), 1, self.patience))
+            await asyncio.sleep(min(0.1 * 2 ** min(retries, 4), 1, self.retry_seconds))
         return response
 
     async def _before_sending(self, method: str, path: str) -> None:
@@ -207,7 +207,7 @@ class Api:
             [last_lines(cause.message or cause.reason) for cause in causes],
         )
         # An API server that has just started denies everyone until it has loaded its RBAC rules.
-        if code == 403 and self.patience > PATIENCE and 'User "' in status.message:
+        if code == 403 and self.retry_seconds > RETRY_SECONDS and 'User "' in status.message:
             return error
         raise error
 

@@ -9,9 +9,9 @@ Guard = Callable[[str, str], Awaitable[None]]
 
 
 class GuardedApi(Api):
-    def __init__(self, api: Api, guard: Guard, patience: float) -> None:
+    def __init__(self, api: Api, guard: Guard, retry_seconds: float) -> None:
         super().__init__(api._session)
-        self._guard, self.patience = guard, patience
+        self._guard, self.retry_seconds = guard, retry_seconds
 
     async def _before_sending(self, method: str, path: str) -> None:
         # Before each try, since retries can outlast a lock.

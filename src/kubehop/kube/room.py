@@ -10,7 +10,7 @@ from kubehop.diff.shapes.units import amount
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
 from kubehop.model.cluster.snapshot import CORDON_MARK
-from kubehop.model.cluster.workloads import CORDON, Amounts, Choice, Room, Taint
+from kubehop.model.cluster.workloads import CORDON, Amounts, Choice, NodeCapacity, Taint
 from kubehop.model.value import Value
 
 _BY_CONDITION = "node.kubernetes.io/"
@@ -69,18 +69,18 @@ class _Volume(Value, frozen=True):
     status: _VolumeStatus = _VolumeStatus()
 
 
-async def list_rooms(api: Api) -> tuple[Room, ...]:
+async def list_rooms(api: Api) -> tuple[NodeCapacity, ...]:
     return tuple(map(_room, await api.list("/api/v1/nodes", _Node)))
 
 
-def _room(node: _Node) -> Room:
+def _room(node: _Node) -> NodeCapacity:
     hard = [taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule"]
     lasting = [taint for taint in hard if not taint.key.startswith(_BY_CONDITION)]
     usable = lasting == hard and not node.spec.unschedulable
     if node.spec.unschedulable and node.metadata.annotations.our_cordon is None:
         lasting.append(CORDON)
     labels, allocatable = node.metadata.labels or {}, amounts(node.status.allocatable)
-    return Room(node.metadata.name, labels, tuple(lasting), allocatable, usable)
+    return NodeCapacity(node.metadata.name, labels, tuple(lasting), allocatable, usable)
 
 
 async def volume_reach(api: Api) -> dict[tuple[str, str], Choice]:

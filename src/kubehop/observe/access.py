@@ -6,8 +6,8 @@ from kubehop.errors import RefusedError
 from kubehop.facts.pools import is_windows
 from kubehop.host.mirror.cache import Cache
 from kubehop.host.mirror.client import Mirror
-from kubehop.host.retrying import Announce, PatientHost
-from kubehop.host.ssh.fleet import Fleet
+from kubehop.host.retrying import Announce, RetryingHost
+from kubehop.host.ssh.fleet import SshTransport
 from kubehop.host.transport import Host
 from kubehop.kube.client import Api
 from kubehop.model.cluster.snapshot import Node
@@ -18,7 +18,7 @@ from kubehop.model.planning.request import Pool
 @dataclass
 class Access:
     api: Api
-    fleet: Fleet
+    fleet: SshTransport
     mirror: Mirror
     listener: Listener
     pools: tuple[Pool, ...] = ()
@@ -34,7 +34,7 @@ class Access:
         if is_windows(node):
             raise RefusedError(f"{node.name} runs Windows, and kubehop never logs in to it.")
         host = self.fleet.host(node.name, node.address)
-        return PatientHost(host, self.announce) if self.announce else host
+        return RetryingHost(host, self.announce) if self.announce else host
 
     def working(self, subject: str, message: str) -> None:
         self.listener(Event(subject, message))

@@ -10,12 +10,12 @@ from kubehop.errors import RefusedError
 from kubehop.facts.versions import manifest_version, running
 from kubehop.host.transport import last_lines
 from kubehop.kubeadm.upgrade import dry_run
-from kubehop.model.cluster.snapshot import Objection, Proof, Snapshot
+from kubehop.model.cluster.snapshot import BinaryAnswers, Objection, Snapshot
 from kubehop.model.layout import ETCD
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.renders import Renderer
-from kubehop.plan.builder import Questions
+from kubehop.plan.builder import BinaryQueries
 from kubehop.plan.edits.find import recorded_patches
 
 # With --version a component checks its flags and exits. The flags may come from another node, so it
@@ -29,15 +29,15 @@ _COMPLAINT = re.compile(r"^Error|^flag provided|^invalid|err=")
 _LOGGED = re.compile(r'err="(.*)"$')
 
 
-async def prove(
+async def ask_binaries(
     access: Access,
     snapshot: Snapshot,
     version: Version,
-    questions: Questions,
+    questions: BinaryQueries,
     *,
     exact: bool,
     renderer: Renderer | None = None,
-) -> Proof:
+) -> BinaryAnswers:
     """Only the next hop can be made `exact`. Flags are checked for every hop."""
     renderer = renderer or Renderer(access, snapshot, version)
     nodes = {node.name: node for node in snapshot.control_planes}
@@ -64,7 +64,7 @@ async def prove(
     jobs = [try_flags(binary, words) for binary, words in questions.flags.items() if words]
     jobs += [render(name) for name, patches in questions.patches.items() if patches and exact]
     objections, _ = await asyncio.gather(hear_kubeadm(), concurrently(jobs))
-    return Proof(manifests, rejected, unasked, objections)
+    return BinaryAnswers(manifests, rejected, unasked, objections)
 
 
 async def _rejected(

@@ -19,7 +19,7 @@ from kubehop.errors import RefusedError
 from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import choices_of, marker_of, running, stored_version
 from kubehop.model import layout
-from kubehop.model.cluster.snapshot import Node, Proof, Render, Rendered, Snapshot
+from kubehop.model.cluster.snapshot import BinaryAnswers, Node, Render, Rendered, Snapshot
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Change, Diff, Hop, Reason
 from kubehop.model.planning.request import Request
@@ -47,8 +47,8 @@ GATES = f"{layout.SCHEDULER} for others"
 
 
 @dataclass
-class Questions:
-    """What only the real binaries of one release can answer. The answers make a `Proof`."""
+class BinaryQueries:
+    """What only the real binaries of one release can answer. The answers make a `BinaryAnswers`."""
 
     patches: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """By node, the patch files that should make kubeadm write the wanted manifests."""
@@ -57,7 +57,7 @@ class Questions:
     dry_run: Kubeadm | None = None
 
 
-class Draft:
+class PlanBuilder:
     """The cluster as it will stand after the hops that are planned so far."""
 
     def __init__(self, snapshot: Snapshot, request: Request) -> None:
@@ -69,7 +69,7 @@ class Draft:
             dropped = current_ids(request.drop_edits, list_edits(snapshot, self.tracked))
             self.request = replace(request, drop_edits=dropped)
         self.findings: list[Finding] = []
-        self.questions: dict[Version, Questions] = defaultdict(Questions)
+        self.questions: dict[Version, BinaryQueries] = defaultdict(BinaryQueries)
 
         self.nodes = {node.name: node for node in snapshot.nodes}
         self.documents = {key: tracked.live for key, tracked in self.tracked.items()}
@@ -128,25 +128,29 @@ class Draft:
         return recorded_patches(node) | self.snapshot.patches
 
 
-class HopDraft:
+class HopBuilder:
     """One hop in the making."""
 
     def __init__(
-        self, draft: Draft, version: Version, render: Render | None = None, why: Reason = "release"
+        self,
+        builder: PlanBuilder,
+        version: Version,
+        render: Render | None = None,
+        why: Reason = "release",
     ) -> None:
-        self.draft, self.version, self.why = draft, version, why
-        self.phases = draft.phases
-        if not (render := render or draft.snapshot.renders.get(version)):
+        self.builder, self.version, self.why = builder, version, why
+        self.phases = builder.phases
+        if not (render := render or builder.snapshot.renders.get(version)):
             raise RefusedError(
                 f"The snapshot holds nothing that kubeadm {version} rendered. "
-                f"Take it again with `kubehop snapshot {draft.request.target}`."
+                f"Take it again with `kubehop snapshot {builder.request.target}`."
             )
         self.render = render
-        self.proof = draft.snapshot.proofs.get(version, Proof())
+        self.proof = builder.snapshot.proofs.get(version, BinaryAnswers())
         self.steps: list[Step] = []
         self.notes: list[str] = []
         self._diffs: dict[tuple[str, bytes], tuple[Diff, list[str]]] = {}
-        self._lost_comments = draft.lost_comments = LostComments()
+        self._lost_comments = builder.lost_comments = LostComments()
         self._carried: dict[tuple[int, Rendered], Carried] = {}
         self._changes: dict[str, tuple[Change, ...]] = {}
 
@@ -154,10 +158,10 @@ class HopDraft:
         self, check: str, subject: str, message: str, fix: str, waivable: bool = False
     ) -> None:
         finding = Finding(check, subject, message, fix, waivable=waivable, hop=self.version)
-        self.draft.findings.append(finding)
+        self.builder.findings.append(finding)
 
     def warn(self, check: str, subject: str, message: str, fix: str) -> None:
-        self.draft.findings.append(
+        self.builder.findings.append(
             Finding(check, subject, message, fix, "warning", hop=self.version)
         )
 
@@ -171,9 +175,9 @@ class HopDraft:
 
     def carry(self, node: str, target: str) -> Carried:
         """This hop's render with the hand edits. Conflicts become blockers."""
-        tracked, made = self.draft.tracked[node, target], self.made(node, target)
+        tracked, made = self.builder.tracked[node, target], self.made(node, target)
         if (key := (id(tracked), made)) not in self._carried:  # Equal workers share a `tracked`.
-            self._carried[key] = carry(tracked, made, self.draft.request.drop_edits)
+            self._carried[key] = carry(tracked, made, self.builder.request.drop_edits)
         for edit, rival in self._carried[key].conflicts:
             mine, theirs = redact_difference(edit), redact_difference(rival)
             self.block(
@@ -194,13 +198,13 @@ class HopDraft:
 
     def take(self, node: str, target: str, carried: Carried) -> bool:
         """Make that the document's future, and show it in the diff. False if nothing changes."""
-        old = self.draft.documents[node, target]
+        old = self.builder.documents[node, target]
         # Equal workers ask the same question, and comparing costs far more than spelling it out.
         if (key := repr((old, carried.wanted, carried.reasons))) not in self._changes:
             self._changes[key] = carried.changes(old, self.why)
         if changes := self._changes[key]:
             self.show(node, target, old, carried.wanted, changes)
-            self.draft.documents[node, target] = carried.wanted
+            self.builder.documents[node, target] = carried.wanted
         return bool(changes)
 
     def show(
@@ -221,7 +225,7 @@ class HopDraft:
         """The patch file that takes kubeadm from its render to `wanted`. `~` sorts it last."""
         steps = exact_patch(read_render(part, self.made(node, part).patched), wanted)
         patch = {f"{part}~kubehop+json.json": json.dumps(steps)} if steps else {}
-        self.draft.questions[self.version].patches[node] |= patch
+        self.builder.questions[self.version].patches[node] |= patch
         return patch
 
     def kubeadms_text(self, node: str, part: str, wanted: Document) -> str | None:

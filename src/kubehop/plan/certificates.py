@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health, require_control_plane
-from kubehop.checks.waivers import settle
+from kubehop.checks.waivers import apply_waivers
 from kubehop.config.convert import locate
 from kubehop.diff.pods import flags
 from kubehop.facts.versions import require_one_version, stored_version
@@ -106,7 +106,7 @@ def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
         edits=(),
         addons=(),
         skipped=(),
-        findings=tuple(settle(findings, request)),
+        findings=tuple(apply_waivers(findings, request)),
     )
 
 

@@ -4,14 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
-from kubehop.model.cluster.workloads import CORDON, Pod, Room, Workloads
+from kubehop.model.cluster.workloads import CORDON, NodeCapacity, Pod, Workloads
 from kubehop.scheduling.budgets import covers_of
 from kubehop.scheduling.census import Census
-from kubehop.scheduling.placement import Placement
-from kubehop.scheduling.scheduler import Outlook
+from kubehop.scheduling.placement import PodPlacer
+from kubehop.scheduling.scheduler import DrainCapacity
 
 
-def outlook_of(seen: Workloads, pools: Mapping[str, str], draining: Iterable[str]) -> Outlook:
+def capacity_of(
+    seen: Workloads, pools: Mapping[str, str], draining: Iterable[str]
+) -> DrainCapacity:
     """`pools` has the pool of every worker."""
     census, rooms = Census(seen.pods), seen.rooms or ()
     held: dict[str, Counter[str]] = defaultdict(Counter)
@@ -27,13 +29,15 @@ def outlook_of(seen: Workloads, pools: Mapping[str, str], draining: Iterable[str
         room.name: max((pod.grace for pod in census.on(room.name) if not pod.stays), default=0)
         for room in rooms
     }
-    return Outlook(unavailable, held, allowed, space.make_room, grace)
+    return DrainCapacity(unavailable, held, allowed, space.make_room, grace)
 
 
-class _Space(Placement):
+class _Space(PodPlacer):
     """Room that is promised to the pods of several nodes at once."""
 
-    def __init__(self, rooms: Sequence[Room], census: Census, draining: Iterable[str]) -> None:
+    def __init__(
+        self, rooms: Sequence[NodeCapacity], census: Census, draining: Iterable[str]
+    ) -> None:
         super().__init__(rooms, census)
         self._closed = set(draining)
         self._guests: dict[str, list[Pod]] = defaultdict(list)

@@ -12,7 +12,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from kubehop.model.cluster.workloads import CORDON, Amounts, Apart, Choice, Pod, Room, Rules, Term
+from kubehop.model.cluster.workloads import (
+    CORDON,
+    Amounts,
+    Apart,
+    Choice,
+    NodeCapacity,
+    Pod,
+    Rules,
+    Term,
+)
 from kubehop.model.selector import satisfies
 from kubehop.scheduling.census import Census
 
@@ -33,11 +42,11 @@ class Stranded(NamedTuple):
     by_volume: bool = False
 
 
-class Placement:
-    def __init__(self, rooms: Sequence[Room], census: Census) -> None:
+class PodPlacer:
+    def __init__(self, rooms: Sequence[NodeCapacity], census: Census) -> None:
         self._rooms, self._census = {room.name: room for room in rooms}, census
         self._free = {room.name: _left(room, census.on(room.name)) for room in rooms}
-        self._labelled: dict[tuple[str, str], list[Room]] = defaultdict(list)
+        self._labelled: dict[tuple[str, str], list[NodeCapacity]] = defaultdict(list)
         for room in rooms:
             for label in (*room.labels.items(), (_NAME, room.name)):
                 self._labelled[label].append(room)
@@ -67,7 +76,7 @@ class Placement:
                     yield self._explain(pod)
 
     def _explain(self, pod: Pod) -> Stranded:
-        def others(rooms: Iterable[Room]) -> bool:
+        def others(rooms: Iterable[NodeCapacity]) -> bool:
             return any(room.name != pod.node for room in rooms)
 
         rules = pod.rules
@@ -84,20 +93,20 @@ class Placement:
             return Stranded(pod, "its anti-affinity rules out every other node", False)
         return Stranded(pod, "no other node has room for its requests", False)
 
-    def _find_allowed(self, rules: Rules) -> list[Room]:
+    def _find_allowed(self, rules: Rules) -> list[NodeCapacity]:
         rooms = self._matching(rules.affinity + rules.volumes)
         return [room for room in rooms if all(map(rules.tolerate, room.taints))]
 
-    def _find_fitting(self, rules: Rules, requests: Requests) -> list[Room]:
+    def _find_fitting(self, rules: Rules, requests: Requests) -> list[NodeCapacity]:
         rooms = (room for room in self._allowed(rules) if _fits(requests, self._free[room.name]))
         return list(islice(rooms, _PLENTY))
 
-    def _find_large_enough(self, rules: Rules, requests: Requests) -> list[Room]:
+    def _find_large_enough(self, rules: Rules, requests: Requests) -> list[NodeCapacity]:
         """Two at most, since one may be the node that is drained."""
         steady = tuple(each for each in requests if each[0] in _STEADY)
         return list(islice((r for r in self._allowed(rules) if _fits(steady, r.allocatable)), 2))
 
-    def _find_matching(self, choices: tuple[Choice, ...]) -> list[Room]:
+    def _find_matching(self, choices: tuple[Choice, ...]) -> list[NodeCapacity]:
         shortlists = [self._shortlist(choice) for choice in choices] or [[self._rooms.values()]]
         groups = min(shortlists, key=_size)
         return [
@@ -106,9 +115,9 @@ class Placement:
             if all(any(_meets(room, term) for term in choice) for choice in choices)
         ]
 
-    def _shortlist(self, choice: Choice) -> list[Collection[Room]]:
+    def _shortlist(self, choice: Choice) -> list[Collection[NodeCapacity]]:
         """Groups of nodes that hold all those which meet it."""
-        groups: list[Collection[Room]] = []
+        groups: list[Collection[NodeCapacity]] = []
         for term in choice:
             options = [
                 [self._labelled.get((each.key, value), []) for value in each.values]
@@ -120,7 +129,7 @@ class Placement:
             groups += min(options, key=_size)
         return groups
 
-    def _apart_from_peers(self, pod: Pod, rooms: Iterable[Room]) -> Iterable[Room]:
+    def _apart_from_peers(self, pod: Pod, rooms: Iterable[NodeCapacity]) -> Iterable[NodeCapacity]:
         if not pod.apart:
             return rooms
         rules = [
@@ -145,11 +154,11 @@ class Placement:
         return nodes
 
 
-def _size(groups: Iterable[Collection[Room]]) -> int:
+def _size(groups: Iterable[Collection[NodeCapacity]]) -> int:
     return sum(map(len, groups))
 
 
-def _left(room: Room, pods: Iterable[Pod]) -> Amounts:
+def _left(room: NodeCapacity, pods: Iterable[Pod]) -> Amounts:
     free = dict(room.allocatable)
     for pod in pods:
         if pod.health != "ending":
@@ -162,7 +171,7 @@ def _fits(requests: Requests, free: Amounts) -> bool:
     return all(amount <= free.get(name, 0) for name, amount in requests)
 
 
-def _meets(room: Room, term: Term) -> bool:
+def _meets(room: NodeCapacity, term: Term) -> bool:
     """An empty term selects no node."""
     found = [(each, room.labels.get(each.key)) for each in term.match_expressions]
     found += [(each, room.name) for each in term.match_fields]

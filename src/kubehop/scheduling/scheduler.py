@@ -29,7 +29,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class DrainCapacity:
     """The cluster at one moment."""
 
     unavailable: Mapping[str, str] = field(default_factory=dict)
@@ -65,17 +65,17 @@ class Scheduler:
     def has_a_slot(self) -> bool:
         return bool(self.waiting) and len(self.running) < self.policy.width
 
-    def start(self, outlook: Outlook) -> list[str]:
+    def start(self, capacity: DrainCapacity) -> list[str]:
         """The nodes to start now. They count as running until `finish`."""
         started: list[str] = []
         candidates = self._in_zone()
-        away = {**outlook.unavailable, **{w.name: w.pool for w in self.running.values()}}
+        away = {**capacity.unavailable, **{w.name: w.pool for w in self.running.values()}}
         away_in = Counter(away.values())
         running_in = Counter(worker.pool for worker in self.running.values())
         claimed = {budget for budgets in self._claims.values() for budget in budgets}
         owed: Counter[str] = Counter()
         for worker in self.running.values():
-            owed.update(_held(worker, outlook))
+            owed.update(_held(worker, capacity))
         claimed.update(owed)
 
         def within_limits(worker: Worker) -> bool:
@@ -89,7 +89,7 @@ class Scheduler:
             return len(away) < self.policy.width and away_in[worker.pool] < limit
 
         def take(worker: Worker) -> None:
-            held = _held(worker, outlook)
+            held = _held(worker, capacity)
             self.running[worker.name] = self.waiting.pop(worker.name)
             self._claims[worker.name], self._zone = set(held), worker.zone
             claimed.update(held)
@@ -100,9 +100,9 @@ class Scheduler:
             started.append(worker.name)
 
         def weight(worker: Worker) -> tuple[float, float]:
-            held = _held(worker, outlook).items()
-            share = sum(pods / max(1, outlook.allowed.get(name, 0)) for name, pods in held)
-            return outlook.grace.get(worker.name, 0) * worker.drains, share
+            held = _held(worker, capacity).items()
+            share = sum(pods / max(1, capacity.allowed.get(name, 0)) for name, pods in held)
+            return capacity.grace.get(worker.name, 0) * worker.drains, share
 
         # Nodes with slow pods or tight budgets would be the long tail, so they go early.
         candidates.sort(key=weight, reverse=bool(self._proven) or not self.policy.canary)
@@ -112,12 +112,12 @@ class Scheduler:
             # A node may wait on a budget that it has to itself: that may be too small for its
             # pods, or shut until an operator sees the cordon.
             budgets_allow = all(
-                owed[budget] + pods <= outlook.allowed.get(budget, 0) or budget not in claimed
-                for budget, pods in _held(worker, outlook).items()
+                owed[budget] + pods <= capacity.allowed.get(budget, 0) or budget not in claimed
+                for budget, pods in _held(worker, capacity).items()
             )
             if not (budgets_allow and within_limits(worker)):
                 continue
-            if not worker.drains or outlook.make_room(worker.name):
+            if not worker.drains or capacity.make_room(worker.name):
                 take(worker)
         if candidates and not self.running:
             take(candidates[0])
@@ -152,5 +152,5 @@ class Scheduler:
         return [worker for worker in self.waiting.values() if worker.zone == zone]
 
 
-def _held(worker: Worker, outlook: Outlook) -> Mapping[str, int]:
-    return outlook.held.get(worker.name, {}) if worker.drains else {}
+def _held(worker: Worker, capacity: DrainCapacity) -> Mapping[str, int]:
+    return capacity.held.get(worker.name, {}) if worker.drains else {}

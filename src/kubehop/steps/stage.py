@@ -11,20 +11,20 @@ from kubehop.host.scripts import script
 from kubehop.host.transport import last_lines
 from kubehop.kubeadm.node_config import node_config
 from kubehop.model import layout
-from kubehop.model.planning.steps import Stage
+from kubehop.model.planning.steps import Staging
 from kubehop.model.value import Document
 from kubehop.steps.context import Run
 
 _PULL_SECONDS = 1800
 
 
-async def stage(run: Run, stages: Sequence[Stage], cluster: Document | None = None) -> None:
+async def stage(run: Run, stages: Sequence[Staging], cluster: Document | None = None) -> None:
     """`cluster` is the ClusterConfiguration that names the images, if the stored one does not."""
     cluster = cluster or run.snapshot.cluster_configuration
     await concurrently(_stage(run, each, cluster) for each in stages)
 
 
-async def _stage(run: Run, step: Stage, cluster: Document) -> None:
+async def _stage(run: Run, step: Staging, cluster: Document) -> None:
     access, node = run.access, run.nodes[step.node]
     host = access.host(node)
     access.working(node.name, f"staging {step.version}")
@@ -41,7 +41,7 @@ async def _stage(run: Run, step: Stage, cluster: Document) -> None:
     access.done(node.name, f"{step.version} is staged")
 
 
-async def _download_packages(run: Run, step: Stage) -> None:
+async def _download_packages(run: Run, step: Staging) -> None:
     node = run.nodes[step.node]
     for packages in step.packages:
         manager = Manager(run.access.host(node), packages.manager)
@@ -53,7 +53,7 @@ async def _download_packages(run: Run, step: Stage) -> None:
             run.access.warn(node.name, f"{said}: a rollback restores only the kubelet's file")
 
 
-async def _pull(run: Run, step: Stage, cluster: Document) -> None:
+async def _pull(run: Run, step: Staging, cluster: Document) -> None:
     if not step.images:
         return
     node = run.nodes[step.node]

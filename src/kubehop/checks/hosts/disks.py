@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kubehop.diff.shapes.units import amount
 from kubehop.model import layout
-from kubehop.model.cluster.environment import Disk, HostFacts, Surroundings
+from kubehop.model.cluster.environment import Disk, HostEnvironment, HostFacts
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
@@ -19,7 +19,9 @@ _EVICTION = {"nodefs.available": "10%", "imagefs.available": "15%"}
 _SIGNALS = {"kubelet": "nodefs.available", "images": "imagefs.available"}
 
 
-def check_disks(snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]) -> Iterator[Finding]:
+def check_disks(
+    snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]
+) -> Iterator[Finding]:
     for node in snapshot.nodes:
         facts = around.hosts.get(node.name, HostFacts())
         pulls = [image.hop for image in around.images.get(node.name, ())]

@@ -9,7 +9,7 @@ from kubehop.checks.hosts.disks import check_disks
 from kubehop.checks.hosts.platform import check_platforms
 from kubehop.checks.hosts.sockets import check_sockets
 from kubehop.diff.pods import flags
-from kubehop.model.cluster.environment import Surroundings
+from kubehop.model.cluster.environment import HostEnvironment
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning.finding import Finding
@@ -38,7 +38,7 @@ def check_hosts(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     yield from _single_endpoints(snapshot, around, hops)
 
 
-def _images(around: Surroundings, hops: Sequence[Hop]) -> Iterator[Finding]:
+def _images(around: HostEnvironment, hops: Sequence[Hop]) -> Iterator[Finding]:
     versions = {hop.version for hop in hops}
     for node, images in around.images.items():
         doubtful = [each for each in images if each.state != "pullable" and each.hop in versions]
@@ -58,7 +58,7 @@ def _images(around: Surroundings, hops: Sequence[Hop]) -> Iterator[Finding]:
             )
 
 
-def _clocks(snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]) -> Iterator[Finding]:
+def _clocks(snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]) -> Iterator[Finding]:
     """Against the middle control-plane node, since the operator's own clock may be the odd one."""
     clocks = {name: facts.clock for name, facts in around.hosts.items() if facts.clock}
     planes = sorted((clocks[n.name], n.name) for n in snapshot.control_planes if n.name in clocks)
@@ -86,7 +86,7 @@ def _clocks(snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]) -> It
 
 
 def _single_endpoints(
-    snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]
+    snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]
 ) -> Iterator[Finding]:
     """With one control-plane node, the plan's notes tell of the outage."""
     planes = snapshot.control_planes

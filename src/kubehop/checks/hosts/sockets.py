@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kubehop.checks.hops import first_hops
 from kubehop.model import layout
-from kubehop.model.cluster.environment import HostFacts, Surroundings, socket_path
+from kubehop.model.cluster.environment import HostEnvironment, HostFacts, socket_path
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
@@ -14,7 +14,7 @@ from kubehop.releases.catalog import release
 
 
 def check_sockets(
-    snapshot: Snapshot, around: Surroundings, hops: Sequence[Hop]
+    snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]
 ) -> Iterator[Finding]:
     first_run = first_hops(hops, Kubeadm)
     for node in snapshot.nodes:

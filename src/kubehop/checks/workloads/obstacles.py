@@ -7,9 +7,9 @@ from kubehop.checks.workloads import drains
 from kubehop.checks.workloads.protected import protected
 from kubehop.model.cluster.workloads import (
     CORDON,
+    NodeCapacity,
     Obstacle,
     Pod,
-    Room,
     Rules,
     Toleration,
     Webhook,
@@ -19,7 +19,7 @@ from kubehop.model.layout import ROLES
 from kubehop.model.selector import matches
 from kubehop.scheduling.budgets import budget_obstacles, covers_of
 from kubehop.scheduling.census import Census
-from kubehop.scheduling.placement import Placement
+from kubehop.scheduling.placement import PodPlacer
 
 _TEST_JOB = Rules(tuple(Toleration(role, effect="NoSchedule") for role in ROLES))
 
@@ -38,7 +38,7 @@ def drain_obstacles(seen: Workloads, drained: Collection[str]) -> Iterator[Obsta
         yield from protected(node, census.on(node), seen.jobs, evicted)
         evicted.update(pod.job for pod in census.on(node) if pod.job and pod.health != "ending")
 
-    placement = Placement(seen.rooms or (), census)
+    placement = PodPlacer(seen.rooms or (), census)
     stranded = [each for node in drained if seen.rooms for each in placement.stranded(node)]
     for pod, why, _, by_volume in stranded:
         check = drains.LOCAL_VOLUME if by_volume else drains.NOWHERE
@@ -76,7 +76,7 @@ def _webhook_obstacles(
         yield Obstacle(first, hook.name, drains.WEBHOOK_OUTAGE, certain=False)
 
 
-def job_obstacles(rooms: Sequence[Room]) -> Iterator[Obstacle]:
+def job_obstacles(rooms: Sequence[NodeCapacity]) -> Iterator[Obstacle]:
     """`kubeadm upgrade apply` runs a Job that tolerates the control plane's taint and no other."""
     suited = [room for room in rooms if all(map(_TEST_JOB.tolerate, room.taints))]
     if any(room.usable for room in suited):

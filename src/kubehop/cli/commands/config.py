@@ -18,7 +18,7 @@ from kubehop.diff.comments import line_name, with_comments
 from kubehop.diff.redact import redact_difference
 from kubehop.errors import InputError
 from kubehop.goals.settings.goal import reconfigure
-from kubehop.goals.settings.planning import survey_settings
+from kubehop.goals.settings.planning import observe_and_plan_settings
 from kubehop.goals.settings.trials import confirm_trials
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.plan import Plan
@@ -31,7 +31,7 @@ from kubehop.plan.settings.history import (
     settings_of,
     unfinished,
 )
-from kubehop.plan.settings.request import Goal
+from kubehop.plan.settings.request import SettingsRequest
 from kubehop.plan.settings.unfinished import check_unfinished, ends_unfinished
 from kubehop.queries.running_values import differing, is_on_nodes, running_values
 from kubehop.report.diff import diff_lines
@@ -142,7 +142,7 @@ def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULT
     """
     run = Invocation(options)
     goal = goals.to_apply(run, source, files)
-    plan = run.on_cluster(lambda access: survey_settings(access, goal, run.patches))[2]
+    plan = run.on_cluster(lambda access: observe_and_plan_settings(access, goal, run.patches))[2]
     lines = [line for hop in plan.hops for line in diff_lines(hop.diffs)]
     run.report(_summary(plan), lines if plan.hops else ["No difference."])
     show(finding_lines(plan.findings), error=True)
@@ -266,7 +266,7 @@ def _listed(revision: Revision) -> dict[str, object]:
     return {name: getattr(revision, name) for name in fields} | {"changes": list(changes)}
 
 
-def _change(run: Invocation, goal: Goal, trial: str | None) -> None:
+def _change(run: Invocation, goal: SettingsRequest, trial: str | None) -> None:
     seconds, limits = duration("--try", trial), run.limits
 
     async def approve(plan: Plan) -> bool:

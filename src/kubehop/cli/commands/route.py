@@ -7,7 +7,7 @@ from kubehop.cli.options.shared import DEFAULTS, Offline, Options
 from kubehop.errors import InputError
 from kubehop.kube.node_list import read_nodes
 from kubehop.plan.phases import TREE
-from kubehop.plan.upgrade.hop_targets import sparing
+from kubehop.plan.upgrade.hop_targets import hold_where_legal
 from kubehop.report.plan import route_lines
 from kubehop.report.terminal import show, table
 from kubehop.skew.route import route as route_to
@@ -32,7 +32,7 @@ def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFA
             raise InputError("--nodes does not work with --selector or pools. Leave one out.")
         listed = read_nodes(nodes)
         found = route_to(listed.versions, request.target, via=request.via, workers=request.workers)
-        found = sparing(found, listed.versions, listed.windows)
+        found = hold_where_legal(found, listed.versions, listed.windows)
         show(["Each API server is taken to match its node's kubelet."], error=True)
     else:
         from kubehop.queries.route import route_from_api

@@ -15,7 +15,7 @@ from kubehop.cli.saved_plan import keep_approval, news_lines, request_within
 from kubehop.errors import InputError
 from kubehop.files import saved as files
 from kubehop.goals.upgrade.goal import upgrade
-from kubehop.goals.upgrade.planning import plan_offline, survey
+from kubehop.goals.upgrade.planning import observe_and_plan, plan_offline
 from kubehop.goals.upgrade.skips import change_skips
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.cluster.snapshot import Snapshot
@@ -193,7 +193,7 @@ def snapshot(version: str, /, *, out: Path, options: Options = DEFAULTS) -> None
     """
     run = Invocation(options)
     request = run.request(version)
-    seen, _ = run.on_cluster(lambda access: survey(access, request, run.patches))
+    seen, _ = run.on_cluster(lambda access: observe_and_plan(access, request, run.patches))
     files.save(out, seen)
     run.report({"snapshot": str(out)}, [f"Saved {out}."])
 
@@ -201,7 +201,7 @@ def snapshot(version: str, /, *, out: Path, options: Options = DEFAULTS) -> None
 def planned(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snapshot, Plan]:
     request = run.request(version)
     if not snapshot:
-        return run.on_cluster(lambda access: survey(access, request, run.patches))
+        return run.on_cluster(lambda access: observe_and_plan(access, request, run.patches))
     seen = files.load_snapshot(snapshot)
     if run.patches and not files.same_patches(run.patches, seen.patches):
         raise InputError(f"{snapshot} was taken with other patches. Take it again with these.")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from kubehop.config.scalars import Scalar, unquoted
-from kubehop.config.schema import ARGUMENT_LIST, ARGUMENT_MAP, ListOf, MapOf, Record, Shape
+from kubehop.config.schema import ARGUMENT_LIST, ARGUMENT_MAP, FieldType, ListOf, MapOf, Struct
 from kubehop.errors import InputError
 
 Path = tuple[str | int, ...]
@@ -29,11 +29,11 @@ class Mistake(NamedTuple):
         return f"{''.join(steps).removeprefix('.')} {self.problem}".lstrip()
 
 
-def mistakes(value: Any, shape: Shape, path: Path = ()) -> Iterator[Mistake]:
+def mistakes(value: Any, shape: FieldType, path: Path = ()) -> Iterator[Mistake]:
     match shape, value:
         case _, None:
             return
-        case Record() as record, dict():
+        case Struct() as record, dict():
             yield from _in_record(value, record, path)
         case MapOf(item, key), dict():
             for name, child in value.items():
@@ -51,7 +51,7 @@ def mistakes(value: Any, shape: Shape, path: Path = ()) -> Iterator[Mistake]:
             yield Mistake(path, _wrong_collection(value, shape, path))
 
 
-def unknown_field(name: str, record: Record) -> str:
+def unknown_field(name: str, record: Struct) -> str:
     if name in record.lacking:
         return (
             f"is not in this API version, only in {record.lacking[name]}. "
@@ -83,7 +83,7 @@ def raise_all(problems: Sequence[str]) -> None:
         raise InputError("\n  ".join(lines))
 
 
-def _in_record(value: dict[str, Any], record: Record, path: Path) -> Iterator[Mistake]:
+def _in_record(value: dict[str, Any], record: Struct, path: Path) -> Iterator[Mistake]:
     for name, child in value.items():
         if name in record.fields:
             yield from mistakes(child, record.fields[name], (*path, name))
@@ -104,7 +104,7 @@ def _wrong_scalar(value: object, scalar: Scalar, path: Path) -> str:
     return f"{problem} {suggest(str(value), scalar.choices)}".rstrip()
 
 
-def _wrong_collection(value: object, shape: Shape, path: Path) -> str:
+def _wrong_collection(value: object, shape: FieldType, path: Path) -> str:
     if shape is ARGUMENT_LIST and isinstance(value, dict):
         return (
             "is a map, as in v1beta3, but v1beta4 takes a list. "

@@ -27,7 +27,7 @@ class Place(StrEnum):
     UNSTORABLE = "unstorable"
 
 
-class Placement(Value, frozen=True):
+class Destination(Value, frozen=True):
     node: str
     target: str
     edit: Difference
@@ -41,7 +41,7 @@ class Adoption(Value, frozen=True):
     kubelet_configuration: Document
     patches: dict[str, dict[str, str]]
     """For each node, the text of every patch file by name, those that it had included."""
-    placements: tuple[Placement, ...]
+    placements: tuple[Destination, ...]
 
 
 def adopt(
@@ -63,7 +63,7 @@ def adopt(
     """
     own = {word for words in identities.values() for word in words if word}
     files = {node: dict(patches.get(node, {})) for node in edits}
-    placements: list[Placement] = []
+    placements: list[Destination] = []
     for target in sorted({target for targets in edits.values() for target in targets}):
         made = {node: targets[target] for node, targets in edits.items() if target in targets}
         documents = [live[node][target] for node in made]
@@ -78,7 +78,7 @@ def adopt(
         stored = {edit.path for setting in settings for edit in setting.edits}
         for node, own_edits in made.items():
             placed = [
-                Placement(node, target, edit, Place.SHARED)
+                Destination(node, target, edit, Place.SHARED)
                 if edit.path in stored
                 else _place(node, target, edit, files[node], kubelet_patches)
                 for edit in own_edits
@@ -124,9 +124,11 @@ def _with(configuration: Document, settings: Sequence[Setting]) -> Document:
 
 def _place(
     node: str, target: str, edit: Difference, files: Mapping[str, str], kubelet_patches: bool
-) -> Placement:
+) -> Destination:
     reason = _why_unstorable(target, edit, files, kubelet_patches)
-    return Placement(node, target, edit, Place.UNSTORABLE if reason else Place.PATCH, reason or "")
+    return Destination(
+        node, target, edit, Place.UNSTORABLE if reason else Place.PATCH, reason or ""
+    )
 
 
 def _why_unstorable(

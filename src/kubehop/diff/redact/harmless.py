@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
-from kubehop.config.schema import API_VERSIONS, ListOf, MapOf, Record, Shape, schema
+from kubehop.config.schema import API_VERSIONS, FieldType, ListOf, MapOf, Struct, schema
 
 _CREDENTIALS = ("token", "tlsBootstrapToken", "certificateKey", "staticPodURLHeader")
 _FREE_TEXT = ("description", "value")
@@ -31,9 +31,9 @@ def _config_fields() -> Iterator[tuple[str, bool]]:
             yield from _fields(kind, schema(kind, version.rpartition("/")[2]))
 
 
-def _fields(name: str, shape: Shape) -> Iterator[tuple[str, bool]]:
+def _fields(name: str, shape: FieldType) -> Iterator[tuple[str, bool]]:
     """The name of each field that holds values, and whether it is a map of them."""
-    if isinstance(shape, Record):
+    if isinstance(shape, Struct):
         for field, child in shape.fields.items():
             yield from _fields(field, child)
     elif isinstance(shape, ListOf):

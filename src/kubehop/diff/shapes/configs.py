@@ -92,11 +92,11 @@ def _optional_durations(**values: str) -> dict[str, Shape]:
     return {name: Setting((value,)) for name, value in values.items()}
 
 
-def _where_zero_counts(record: schema.Record, rest: Shape) -> dict[str, Shape]:
+def _where_zero_counts(record: schema.Struct, rest: Shape) -> dict[str, Shape]:
     """Shapes for the fields in which a zero is a value: pointers, and the entries of maps."""
     shapes: dict[str, Shape] = {}
     for name, field in record.fields.items():
-        if not isinstance(field, schema.Record):
+        if not isinstance(field, schema.Struct):
             if field.zero_counts or isinstance(field, schema.MapOf):
                 shapes[name] = _ZERO_COUNTS
         elif field.zero_counts:

@@ -10,9 +10,9 @@ from kubehop.errors import InputError, PartialError, PausedError, RefusedError
 from kubehop.facts.versions import choices_of
 from kubehop.files.declaration import Declaration
 from kubehop.goals.settings.goal import reconfigure
-from kubehop.goals.settings.planning import survey_settings
+from kubehop.goals.settings.planning import observe_and_plan_settings
 from kubehop.goals.upgrade.goal import undo_leftovers, upgrade
-from kubehop.goals.upgrade.planning import observe_for, survey
+from kubehop.goals.upgrade.planning import observe_and_plan, observe_for
 from kubehop.goals.upgrade.skips import store_skips, with_skips
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.limits import Limits
@@ -23,7 +23,7 @@ from kubehop.observe.cluster import read_api
 from kubehop.plan.approval import unapproved
 from kubehop.plan.phases import canonical
 from kubehop.plan.settings.history import settings_of, unfinished
-from kubehop.plan.settings.request import Goal
+from kubehop.plan.settings.request import SettingsRequest
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Preview:
     """The stages in their order. Each is None or empty where nothing is to be done."""
 
     skips: tuple[str, ...] | None
-    before: tuple[Goal, Plan] | None
+    before: tuple[SettingsRequest, Plan] | None
     """The settings that the running release takes. They may remove what the next one rejects."""
     upgrade: Plan | None
     after: tuple[str, ...]
@@ -51,7 +51,7 @@ async def preview(
     climb = None
     if declared.version:
         seen = with_skips(await observe_for(access, request), wanted)
-        climb = (await survey(access, request, patches, seen))[1]
+        climb = (await observe_and_plan(access, request, patches, seen))[1]
         climb = None if climb.is_empty else climb
 
     skips = None if set(wanted) == set(stored) else wanted
@@ -99,7 +99,7 @@ async def reconcile(
 
         return check
 
-    async def settings(goal: Goal, approved: Plan | None) -> None:
+    async def settings(goal: SettingsRequest, approved: Plan | None) -> None:
         await reconfigure(access, goal, patches, limits, within(approved), interrupt)
 
     done: list[str] = []
@@ -137,8 +137,8 @@ async def _has_arrived(access: Access, climb: Plan) -> bool:
     return versions == {climb.request.target}
 
 
-def _goal(declared: Declaration, request: Request, removals_only: bool = False) -> Goal:
-    return Goal(
+def _goal(declared: Declaration, request: Request, removals_only: bool = False) -> SettingsRequest:
+    return SettingsRequest(
         "reconcile",
         lambda now: declared.applied_to(now, removals_only),
         drop_edits=request.drop_edits,
@@ -147,10 +147,10 @@ def _goal(declared: Declaration, request: Request, removals_only: bool = False) 
 
 
 async def _settings_stage(
-    access: Access, listed: Snapshot, goal: Goal, patches: Mapping[str, str]
-) -> tuple[Goal, Plan] | None:
+    access: Access, listed: Snapshot, goal: SettingsRequest, patches: Mapping[str, str]
+) -> tuple[SettingsRequest, Plan] | None:
     stored = settings_of(listed)
     if not changes(stored, goal.edit(stored)) and not unfinished(listed):
         return None
-    plan = (await survey_settings(access, goal, patches))[2]
+    plan = (await observe_and_plan_settings(access, goal, patches))[2]
     return (goal, plan) if plan.hops or unfinished(listed) else None

@@ -22,10 +22,10 @@ from kubehop.goals.restore.planning import (
     authority,
     find_nodes,
     live_cluster,
+    observe_and_plan,
     open_backup,
-    survey,
 )
-from kubehop.kube.client import PATIENCE, ApiError
+from kubehop.kube.client import RETRY_SECONDS, ApiError
 from kubehop.kube.nodes import list_nodes
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
@@ -61,7 +61,7 @@ async def restore_backup(
         return await live_cluster(access, index, authority(index, members), trusted)
 
     async def plan(live: Snapshot | None) -> Restore:
-        planned = await survey(access, folder, index, members, live, afresh)
+        planned = await observe_and_plan(access, folder, index, members, live, afresh)
         _require_ready(planned.found.values(), waives)
         return planned
 
@@ -123,7 +123,7 @@ async def _locked_if(run: Run, lockable: bool) -> AsyncIterator[bool]:
         held = None
         try:
             if lockable:
-                locking = lock.locked(run.access.api, _PURPOSE, lost, PATIENCE)
+                locking = lock.locked(run.access.api, _PURPOSE, lost, RETRY_SECONDS)
                 held = await stack.enter_async_context(locking)
         except (ApiError, UnreachableError):
             run.access.warn("", "the API takes no writes, so the restore goes on without the lock")
@@ -148,7 +148,7 @@ async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
     api, index = run.access.api, restore.index
     others = [each for each in restore.workers if not kubelet_for(index, each)]
     failures = await _restart(run, restore, others)
-    usual, api.patience = api.patience, _API_SECONDS
+    usual, api.retry_seconds = api.retry_seconds, _API_SECONDS
     try:
         # The backup was taken under the lock, which has come back with it.
         lease = await api.find(layout.api_path(f"lease/{lock.NAME}"))
@@ -167,7 +167,7 @@ async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
     except RefusedError as error:
         failures.append(error)
     finally:
-        api.patience = usual
+        api.retry_seconds = usual
     return failures
 
 

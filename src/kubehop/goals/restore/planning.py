@@ -71,7 +71,7 @@ async def live_cluster(
     return snapshot
 
 
-async def survey(
+async def observe_and_plan(
     access: Access,
     folder: Path,
     index: BackupIndex,

@@ -17,7 +17,7 @@ from kubehop.engine.lock import require_unlocked
 from kubehop.engine.runner import run_steps
 from kubehop.errors import InputError, KubehopError, PausedError, RefusedError
 from kubehop.goals.settings.history import recorded
-from kubehop.goals.settings.planning import survey_settings
+from kubehop.goals.settings.planning import observe_and_plan_settings
 from kubehop.model.cluster.encryption import keys_for
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.limits import Limits
@@ -25,7 +25,7 @@ from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.steps import Roll, Step, Swap
 from kubehop.observe.access import Access
 from kubehop.plan.settings.history import unfinished
-from kubehop.plan.settings.request import Goal
+from kubehop.plan.settings.request import SettingsRequest
 from kubehop.plan.settings.undo import undo
 from kubehop.steps.balancer import restore_balancer
 from kubehop.steps.context import Run
@@ -34,7 +34,7 @@ from kubehop.steps.stage import stage
 
 async def reconfigure(
     access: Access,
-    goal: Goal,
+    goal: SettingsRequest,
     patches: Mapping[str, str],
     limits: Limits,
     approve: Approve,
@@ -43,7 +43,7 @@ async def reconfigure(
 ) -> Plan:
     """`trial` has the seconds for the first node's trial, and asks whether to keep it."""
     await await_turn(access)
-    snapshot, _, approved, _ = await survey_settings(access, goal, patches, join=True)
+    snapshot, _, approved, _ = await observe_and_plan_settings(access, goal, patches, join=True)
     require_unblocked(approved.findings)
     seconds, keeps = trial or (0, None)
     approved = _on_trial(snapshot, approved, seconds)
@@ -56,7 +56,7 @@ async def reconfigure(
 
     run = Run(access, snapshot, limits, approved.request.waives, keeps=keeps)
     async with running(run, "reconfigure", interrupt):
-        snapshot, proposal, plan, revision = await survey_settings(access, goal, patches)
+        snapshot, proposal, plan, revision = await observe_and_plan_settings(access, goal, patches)
         require_within(approved, plan)
         plan = _on_trial(snapshot, plan, seconds)
         run.see(snapshot)

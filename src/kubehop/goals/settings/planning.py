@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.checks.health import require_control_plane
-from kubehop.checks.waivers import settle
+from kubehop.checks.waivers import apply_waivers
 from kubehop.concurrently import concurrently
 from kubehop.config.changes.effects import effects
 from kubehop.config.files import needed_paths, with_mounts
@@ -25,10 +25,10 @@ from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
-from kubehop.observe.binaries import prove
+from kubehop.observe.binaries import ask_binaries
 from kubehop.observe.cluster import observe, read_api
 from kubehop.observe.encryption import read_encryption
-from kubehop.observe.hosts.environment import read_surroundings
+from kubehop.observe.hosts.environment import read_host_environment
 from kubehop.observe.renders import Renderer, with_renders
 from kubehop.observe.workloads import read_obstacles
 from kubehop.plan.settings.history import (
@@ -41,8 +41,8 @@ from kubehop.plan.settings.history import (
 )
 from kubehop.plan.settings.pending import without_extras
 from kubehop.plan.settings.places import is_under, names
-from kubehop.plan.settings.planner import Drafted, Proposal, draft_reconfigure
-from kubehop.plan.settings.request import Goal, finishing
+from kubehop.plan.settings.planner import PlanAndQueries, Proposal, plan_settings
+from kubehop.plan.settings.request import SettingsRequest, finishing
 from kubehop.plan.settings.revision import check_takeover, kubelet_before, revision_of, sends_to
 from kubehop.plan.settings.unfinished import settings_before, settings_in_play, unfinished_change
 
@@ -55,8 +55,8 @@ class Survey(NamedTuple):
     """What the history is to say. It starts from before any unfinished change."""
 
 
-async def survey_settings(
-    access: Access, goal: Goal, patches: Mapping[str, str], join: bool = False
+async def observe_and_plan_settings(
+    access: Access, goal: SettingsRequest, patches: Mapping[str, str], join: bool = False
 ) -> Survey:
     """Read the cluster and plan the change. With `join`, an earlier run's jobs end first."""
     listed = await read_api(access.api)
@@ -65,7 +65,9 @@ async def survey_settings(
     _require_same_nodes(listed, goal)
     old, request = settings_of(listed), _request(listed, goal)
     new = _edited(goal, settings_before(listed))
-    require_unblocked(settle(effects(old, new).refusals, request))  # kubeadm may choke on these.
+    require_unblocked(
+        apply_waivers(effects(old, new).refusals, request)
+    )  # kubeadm may choke on these.
     sections = {change.path[0] for change in changes(old, new)}
     if goal.selector and (sections - {"kubelet"} or goal.files):
         raise InputError("--selector is for kubelet settings alone. Make other changes without it.")
@@ -74,7 +76,7 @@ async def survey_settings(
     workers = _reaches_workers(listed, goal, new)
     snapshot = await observe(access, lambda node: workers and node.name in chosen)
     if join and await join_jobs(access, list(snapshot.nodes)):
-        return await survey_settings(access, goal, patches)
+        return await observe_and_plan_settings(access, goal, patches)
     if changes(old, settings_of(snapshot)) or open_changes(snapshot) != open_changes(listed):
         raise RefusedError("The settings changed while they were read. Run the command again.")
     require_control_plane(snapshot)
@@ -87,41 +89,43 @@ async def survey_settings(
     new = old if goal.selector else new
     renderer = Renderer(access, snapshot, request.target, new.cluster, new.kubelet)
     proposal = await _propose(access, snapshot, goal, (old, new), renderer, own)
-    drafted = draft_reconfigure(snapshot, request, proposal)
+    drafted = plan_settings(snapshot, request, proposal)
     revision = revision_of(snapshot, goal, proposal, drafted, operator())
     _tell_idle_keys(snapshot, goal, revision)
     takeover = check_takeover(snapshot, goal, revision)
     require_unblocked(takeover)
     if drafted.plan.hops:
         snapshot = await _with_answers(access, snapshot, drafted, renderer)
-        drafted = draft_reconfigure(snapshot, request, proposal)
+        drafted = plan_settings(snapshot, request, proposal)
     plan = replace(drafted.plan, findings=(*drafted.plan.findings, *takeover))
     return Survey(snapshot, proposal, plan, revision)
 
 
 async def _with_answers(
-    access: Access, snapshot: Snapshot, drafted: Drafted, renderer: Renderer
+    access: Access, snapshot: Snapshot, drafted: PlanAndQueries, renderer: Renderer
 ) -> Snapshot:
     """With what the real binaries, the workloads, etcd and the registries say of a first plan."""
     plan, version = drafted.plan, drafted.plan.request.target
     access.working("", "checking the values against the real binaries")
-    proof = await prove(access, snapshot, version, drafted.questions, exact=True, renderer=renderer)
+    proof = await ask_binaries(
+        access, snapshot, version, drafted.questions, exact=True, renderer=renderer
+    )
     return replace(
         snapshot,
         proofs={version: proof},
         obstacles=await read_obstacles(access, snapshot, plan),
         encryption=await read_encryption(access, snapshot, plan),
-        surroundings=await read_surroundings(access, snapshot, plan) if plan.stages else None,
+        surroundings=await read_host_environment(access, snapshot, plan) if plan.stages else None,
     )
 
 
-def _require_same_nodes(snapshot: Snapshot, goal: Goal) -> None:
+def _require_same_nodes(snapshot: Snapshot, goal: SettingsRequest) -> None:
     begun, finding = unfinished(snapshot), unfinished_change(snapshot)
     if begun and finding and begun.selector != goal.selector:
         require_unblocked([finding])
 
 
-def _chosen(snapshot: Snapshot, goal: Goal) -> set[str]:
+def _chosen(snapshot: Snapshot, goal: SettingsRequest) -> set[str]:
     """A node that a change has reached is not left behind for having lost its label."""
     wanted = selector.parse(goal.selector)
     chosen = {node.name for node in snapshot.nodes if selector.matches(wanted, node.labels)}
@@ -131,7 +135,7 @@ def _chosen(snapshot: Snapshot, goal: Goal) -> set[str]:
     return chosen
 
 
-def _reaches_workers(snapshot: Snapshot, goal: Goal, new: Settings) -> bool:
+def _reaches_workers(snapshot: Snapshot, goal: SettingsRequest, new: Settings) -> bool:
     """Whether kubelets may change, or an addon may need another image."""
     earlier = (*open_changes(snapshot), *goal.replays)
     olds = (settings_of(snapshot), *settings_in_play(snapshot))
@@ -144,7 +148,9 @@ def _reaches_workers(snapshot: Snapshot, goal: Goal, new: Settings) -> bool:
     )
 
 
-def _own_kubelets(snapshot: Snapshot, goal: Goal, chosen: Collection[str]) -> dict[str, Document]:
+def _own_kubelets(
+    snapshot: Snapshot, goal: SettingsRequest, chosen: Collection[str]
+) -> dict[str, Document]:
     """The new configuration of each node that the selector chose."""
     stored, wanted, own = settings_of(snapshot), selector.parse(goal.selector), {}
     for node in (node for node in snapshot.nodes if node.machine and node.name in chosen):
@@ -155,7 +161,7 @@ def _own_kubelets(snapshot: Snapshot, goal: Goal, chosen: Collection[str]) -> di
     return own
 
 
-def _tell_idle_keys(snapshot: Snapshot, goal: Goal, revision: Revision) -> None:
+def _tell_idle_keys(snapshot: Snapshot, goal: SettingsRequest, revision: Revision) -> None:
     nodes = {node.name: node for node in snapshot.nodes}
     changed = [
         change.label
@@ -174,7 +180,7 @@ def _tell_idle_keys(snapshot: Snapshot, goal: Goal, revision: Revision) -> None:
             goal.on_idle_key(revision.old, key)
 
 
-def _request(snapshot: Snapshot, goal: Goal) -> Request:
+def _request(snapshot: Snapshot, goal: SettingsRequest) -> Request:
     return Request(
         stored_version(snapshot),
         selector=goal.selector,
@@ -183,7 +189,7 @@ def _request(snapshot: Snapshot, goal: Goal) -> Request:
     )
 
 
-def _edited(goal: Goal, old: Settings) -> Settings:
+def _edited(goal: SettingsRequest, old: Settings) -> Settings:
     new = goal.edit(old)
     mounts = goal.roll_out or needed_paths(old.cluster) != needed_paths(new.cluster)
     return replace(new, cluster=with_mounts(new.cluster)) if mounts else new
@@ -192,7 +198,7 @@ def _edited(goal: Goal, old: Settings) -> Settings:
 async def _propose(
     access: Access,
     snapshot: Snapshot,
-    goal: Goal,
+    goal: SettingsRequest,
     settings: tuple[Settings, Settings],
     renderer: Renderer,
     own: Mapping[str, Document],

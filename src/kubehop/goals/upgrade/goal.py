@@ -14,7 +14,7 @@ from kubehop.engine.interrupt import Interrupt
 from kubehop.engine.lock import require_unlocked
 from kubehop.engine.runner import run_steps
 from kubehop.errors import PausedError, RefusedError
-from kubehop.goals.upgrade.planning import observe_for, survey
+from kubehop.goals.upgrade.planning import observe_and_plan, observe_for
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Request
@@ -40,7 +40,7 @@ async def upgrade(
     await await_turn(access)
     seen = await observe_for(access, request)
     joined = await join_jobs(access, list(seen.nodes))
-    snapshot, approved = await survey(access, request, patches, None if joined else seen)
+    snapshot, approved = await observe_and_plan(access, request, patches, None if joined else seen)
     require_unblocked(approved.findings)
     require_labels(snapshot.nodes, limits, access.pools)
     if not await approve(approved):
@@ -52,7 +52,7 @@ async def upgrade(
     request = approved.request
     run = Run(access, snapshot, limits, request.waives)
     async with running(run, f"upgrade to {request.target}", interrupt):
-        snapshot, plan = await survey(access, request, patches)
+        snapshot, plan = await observe_and_plan(access, request, patches)
         require_within(approved, plan)
         run.see(snapshot)
         await remove_taints(access)
@@ -62,7 +62,7 @@ async def upgrade(
             await run_steps(run, hop.steps)
             if not later and (not hop.changes_something or _skips_verify(plan)):
                 break
-            snapshot, plan = await survey(access, request, patches)
+            snapshot, plan = await observe_and_plan(access, request, patches)
             run.see(snapshot)
             if any(each.version <= hop.version and each.changes_something for each in plan.hops):
                 left = ", ".join(diff.target for diff in plan.hops[0].diffs) or "some steps"

@@ -15,16 +15,16 @@ from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
-from kubehop.observe.binaries import prove
+from kubehop.observe.binaries import ask_binaries
 from kubehop.observe.cluster import observe
 from kubehop.observe.encryption import read_encryption
-from kubehop.observe.hosts.environment import read_surroundings
+from kubehop.observe.hosts.environment import read_host_environment
 from kubehop.observe.hosts.packages import read_offers
 from kubehop.observe.renders import with_renders
 from kubehop.observe.usage import read_usage
 from kubehop.observe.workloads import read_obstacles
-from kubehop.plan.upgrade.hop_targets import legs_of, may_roll, route_of
-from kubehop.plan.upgrade.planner import draft_upgrade, plan_upgrade
+from kubehop.plan.upgrade.hop_targets import hop_targets, may_roll, route_of
+from kubehop.plan.upgrade.planner import plan_upgrade, plan_upgrade_with_queries
 
 
 async def observe_for(access: Access, request: Request) -> Snapshot:
@@ -34,16 +34,16 @@ async def observe_for(access: Access, request: Request) -> Snapshot:
     )
 
 
-async def survey(
+async def observe_and_plan(
     access: Access, request: Request, patches: Mapping[str, str], seen: Snapshot | None = None
 ) -> tuple[Snapshot, Plan]:
     """The plan's request has every version exact."""
     snapshot = replace(seen or await observe_for(access, request), patches=dict(patches))
     require_control_plane(snapshot)
     request = await with_exact_versions(snapshot, request, access.mirror.newest)
-    hops = [leg.version for leg in legs_of(snapshot, request, route_of(snapshot, request))]
+    hops = [leg.version for leg in hop_targets(snapshot, request, route_of(snapshot, request))]
     snapshot = await with_renders(access, snapshot, addons_of(snapshot, request.addons), hops)
-    plan, questions = draft_upgrade(snapshot, request)
+    plan, questions = plan_upgrade_with_queries(snapshot, request)
     if not plan.hops:
         if offers := await read_offers(access, snapshot, plan):  # For staging ahead.
             snapshot = replace(snapshot, offers=offers)
@@ -53,12 +53,12 @@ async def survey(
     access.working("", "checking the plan against the real binaries")
     proofs, obstacles, usage, surroundings, offers = await asyncio.gather(
         concurrently(
-            prove(access, snapshot, version, asked, exact=version == plan.hops[0].version)
+            ask_binaries(access, snapshot, version, asked, exact=version == plan.hops[0].version)
             for version, asked in questions.items()
         ),
         read_obstacles(access, snapshot, plan),
         read_usage(access, snapshot, plan),
-        read_surroundings(access, snapshot, plan),
+        read_host_environment(access, snapshot, plan),
         read_offers(access, snapshot, plan),
     )
     snapshot = replace(

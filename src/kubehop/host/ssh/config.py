@@ -36,7 +36,7 @@ class _Line:
 
 
 @dataclass
-class Settings:
+class HostOptions:
     """The options for one host, by lower-case keyword."""
 
     names: Sequence[str]
@@ -90,9 +90,9 @@ class SshConfig:
             usual = (file for file in (own / "config", _SYSTEM) if os.access(file, os.R_OK))
             self._files = [_read(file, file.parent) for file in usual]
 
-    def settings(self, names: Sequence[str], given: Mapping[str, list[str]]) -> Settings:
+    def settings(self, names: Sequence[str], given: Mapping[str, list[str]]) -> HostOptions:
         """The first value wins, and `given` comes first, as ssh's command line does."""
-        settings = Settings(names, {keyword: list(words) for keyword, words in given.items()})
+        settings = HostOptions(names, {keyword: list(words) for keyword, words in given.items()})
         for lines in self._files:
             _apply(lines, settings, specific=False)
         return settings
@@ -144,7 +144,7 @@ def is_port(text: str) -> bool:
     return bool(re.fullmatch("[0-9]{1,5}", text)) and 0 < int(text) < 2**16
 
 
-def _apply(lines: list[_Line], settings: Settings, specific: bool) -> None:
+def _apply(lines: list[_Line], settings: HostOptions, specific: bool) -> None:
     active = True
     for line in lines:
         if line.keyword == "host":
@@ -175,7 +175,7 @@ def _matches(patterns: Sequence[str], names: Sequence[str]) -> bool:
     return bool(hits) and not any(hit.startswith("!") for hit in hits)
 
 
-def _holds(match: _Line, settings: Settings) -> bool:
+def _holds(match: _Line, settings: HostOptions) -> bool:
     subjects = {
         "host": [settings.hostname, *settings.names[1:]],
         "originalhost": settings.names,

@@ -23,7 +23,7 @@ _HANDSHAKES = 32  # More at once would only spend each other's time limit.
 _PLAIN_HOST_KEYS = "ssh-ed25519,ecdsa-sha2-nistp*,rsa-sha2-512,rsa-sha2-256,ssh-rsa"
 
 
-class Line:
+class SharedConnection:
     """A connection that opens on first use and again once lost. Callers share each attempt."""
 
     def __init__(self, open_: Callable[[], Awaitable[Connection]]) -> None:
@@ -59,7 +59,7 @@ class Dialer:
     def __init__(self, accept_new_host_keys: bool) -> None:
         self._accept_new = accept_new_host_keys
         self._known_hosts = KnownHosts()
-        self._bastions: dict[SshRoute, Line] = {}
+        self._bastions: dict[SshRoute, SharedConnection] = {}
         self._connections: list[Connection] = []
         self._handshakes = asyncio.Semaphore(_HANDSHAKES)
         self._startups: dict[object, asyncio.Semaphore] = defaultdict(
@@ -89,7 +89,9 @@ class Dialer:
 
     async def _bastion(self, route: SshRoute) -> Connection:
         try:
-            return await self._bastions.setdefault(route, Line(lambda: self.dial(route))).get()
+            return await self._bastions.setdefault(
+                route, SharedConnection(lambda: self.dial(route))
+            ).get()
         except KubehopError as error:
             raise type(error)(f"at the bastion, {error}") from None
 

@@ -12,7 +12,7 @@ from kubehop.host.inventory.reader import read_inventory
 from kubehop.host.login.local_host import LocalHost
 from kubehop.host.login.sudo import SudoPassword
 from kubehop.host.ssh.config import SshConfig
-from kubehop.host.ssh.dial import Connection, Dialer, Line
+from kubehop.host.ssh.dial import Connection, Dialer, SharedConnection
 from kubehop.host.ssh.host import SshHost
 from kubehop.host.ssh.route import (
     Options,
@@ -37,7 +37,7 @@ class SshOptions:
     local_node: str | None = None
 
 
-class Fleet:
+class SshTransport:
     """Reads the operator's files at once, and connects to each node when it is first used."""
 
     def __init__(self, options: SshOptions) -> None:
@@ -48,7 +48,7 @@ class Fleet:
         self._password = SudoPassword(options.sudo_password) if options.sudo_password else None
         self.local_node = local = options.local_node
         self._hosts: dict[str, Host] = {local: LocalHost(local, self._password)} if local else {}
-        self._lines: list[Line] = []
+        self._lines: list[SharedConnection] = []
 
     async def __aenter__(self) -> Self:
         return self
@@ -60,7 +60,7 @@ class Fleet:
 
     def host(self, name: str, address: str | None) -> Host:
         if name not in self._hosts:
-            self._lines.append(Line(lambda: self._dial(name, address, {})))
+            self._lines.append(SharedConnection(lambda: self._dial(name, address, {})))
             self._hosts[name] = SshHost(name, self._lines[-1], self._password)
         return self._hosts[name]
 
@@ -71,7 +71,7 @@ class Fleet:
                 f"--api-tunnel {destination!r} is malformed. Write it as [USER@]HOST[:PORT]."
             )
         name, given = parts
-        self._lines.append(Line(lambda: self._dial(name, None, given)))
+        self._lines.append(SharedConnection(lambda: self._dial(name, None, given)))
         return forwarded(self._lines[-1], name, host, port)
 
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:

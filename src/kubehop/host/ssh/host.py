@@ -12,13 +12,15 @@ from kubehop.errors import UnreachableError
 from kubehop.host.login.served import HANDSHAKE_SECONDS, no_certificate, peer_certificate
 from kubehop.host.login.shell_host import Shell, ShellHost
 from kubehop.host.login.sudo import SudoPassword
-from kubehop.host.ssh.dial import Connection, Line, describe
+from kubehop.host.ssh.dial import Connection, SharedConnection, describe
 
 _SESSIONS = 8  # sshd allows 10 on a connection by default.
 
 
 class SshHost(ShellHost):
-    def __init__(self, name: str, line: Line, password: SudoPassword | None = None) -> None:
+    def __init__(
+        self, name: str, line: SharedConnection, password: SudoPassword | None = None
+    ) -> None:
         super().__init__(name, password)
         self._line = line
         self._sessions = asyncio.Semaphore(_SESSIONS)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kubehop.errors import InputError, RefusedError
-from kubehop.host.ssh.config import Settings, SshConfig, is_port
+from kubehop.host.ssh.config import HostOptions, SshConfig, is_port
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?P<host>\[.+\]|[^:]+)(?::(?P<port>.*))?")
@@ -84,7 +84,7 @@ def _is_ip(text: str) -> bool:
     return "%" not in text  # An IPv6 zone may hold any text.
 
 
-def _route(config: SshConfig, settings: Settings, depth: int = 0) -> SshRoute:
+def _route(config: SshConfig, settings: HostOptions, depth: int = 0) -> SshRoute:
     # Of ProxyJump and ProxyCommand, the first one set wins.
     proxy = next((key for key in settings.options if key in ("proxyjump", "proxycommand")), "")
     through = settings.expand(settings.get(proxy) or "")
@@ -115,7 +115,7 @@ def _route(config: SshConfig, settings: Settings, depth: int = 0) -> SshRoute:
     )
 
 
-def _agent(settings: Settings) -> str | None:
+def _agent(settings: HostOptions) -> str | None:
     if settings.options.get("identityagent", ["SSH_AUTH_SOCK"]) == ["SSH_AUTH_SOCK"]:
         return os.environ.get("SSH_AUTH_SOCK")
     return next(map(str, settings.paths("identityagent")), None)

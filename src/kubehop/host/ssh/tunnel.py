@@ -9,11 +9,11 @@ import asyncssh
 
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.host.login.shell_host import CHUNK, Reader, Writer
-from kubehop.host.ssh.dial import Line
+from kubehop.host.ssh.dial import SharedConnection
 
 
 @asynccontextmanager
-async def forwarded(line: Line, name: str, host: str, port: int) -> AsyncIterator[str]:
+async def forwarded(line: SharedConnection, name: str, host: str, port: int) -> AsyncIterator[str]:
     """Yields the socket's path. Unlike asyncssh's own listener, it outlives a lost connection."""
     relays: set[asyncio.Task[None]] = set()
 
@@ -48,7 +48,7 @@ async def forwarded(line: Line, name: str, host: str, port: int) -> AsyncIterato
             await asyncio.gather(*relays, return_exceptions=True)
 
 
-async def _require_forwarding(line: Line, name: str, host: str, port: int) -> None:
+async def _require_forwarding(line: SharedConnection, name: str, host: str, port: int) -> None:
     """A port that is merely closed or silent is for the client to wait for."""
     connection = await line.get()
     try:

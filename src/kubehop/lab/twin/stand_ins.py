@@ -31,8 +31,10 @@ def _encryption() -> str:
 def _authority() -> str:
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=twin")
-    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=365))
-    return draft.sign(key, SHA256()).public_bytes(Encoding.PEM).decode()
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now, now + timedelta(days=365)
+    )
+    return builder.sign(key, SHA256()).public_bytes(Encoding.PEM).decode()
 
 
 def _webhook() -> str:

@@ -62,7 +62,7 @@ class ApiClient(Value, frozen=True):
     """What `host` resolves to. Empty if it does not."""
 
 
-class Surroundings(Value, frozen=True):
+class HostEnvironment(Value, frozen=True):
     hosts: dict[str, HostFacts] = {}  # noqa: RUF012 (msgspec copies the default)
     """By node, for those that were logged in to."""
     images: dict[str, tuple[Image, ...]] = {}  # noqa: RUF012

@@ -8,7 +8,7 @@ from kubehop import yamlio
 from kubehop.errors import InputError
 from kubehop.model import layout
 from kubehop.model.cluster.encryption import Encryption
-from kubehop.model.cluster.environment import Surroundings
+from kubehop.model.cluster.environment import HostEnvironment
 from kubehop.model.cluster.machine import ApiServer, EtcdMember, Machine
 from kubehop.model.cluster.packages import Offer
 from kubehop.model.cluster.usage import Usage
@@ -114,7 +114,7 @@ class Render(Value, frozen=True):
     images: tuple[str, ...]
 
 
-class Proof(Value, frozen=True):
+class BinaryAnswers(Value, frozen=True):
     """What the real binaries said of a first plan."""
 
     manifests: dict[str, dict[str, str]] = {}  # noqa: RUF012 (msgspec copies the default)
@@ -140,11 +140,11 @@ class Snapshot(Value, frozen=True):
     patches: dict[str, str] = {}  # noqa: RUF012
     """The files of `--patches`."""
     renders: dict[Version, Render] = {}  # noqa: RUF012
-    proofs: dict[Version, Proof] = {}  # noqa: RUF012
+    proofs: dict[Version, BinaryAnswers] = {}  # noqa: RUF012
     warnings: tuple[Finding, ...] = ()
     """Of the fleet as a whole, such as hosts that only the inventory has."""
     usage: Usage | None = None
-    surroundings: Surroundings | None = None
+    surroundings: HostEnvironment | None = None
     offers: dict[Version, dict[str, Offer]] = {}  # noqa: RUF012
     """By node, what its package manager can install of that version."""
     unfinished: tuple[Render, ...] = ()

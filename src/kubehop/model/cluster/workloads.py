@@ -132,7 +132,7 @@ class Job(Value, frozen=True):
     """Why it survives none, whatever its limits."""
 
 
-class Room(Value, frozen=True):
+class NodeCapacity(Value, frozen=True):
     """A node, as the scheduler sees it."""
 
     name: str
@@ -181,7 +181,7 @@ class Workloads(Value, frozen=True):
 
     pods: tuple[Pod, ...] = ()
     """Without those that have finished."""
-    rooms: tuple[Room, ...] | None = None
+    rooms: tuple[NodeCapacity, ...] | None = None
     budgets: tuple[Budget, ...] | None = None
     webhooks: tuple[Webhook, ...] = ()
     jobs: dict[str, Job] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
-from kubehop.model.planning.steps import Backup, Kubeadm, Stage, Step, unfold
+from kubehop.model.planning.steps import Backup, Kubeadm, Staging, Step, unfold
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 
@@ -100,7 +100,7 @@ class Plan(Value, frozen=True):
     """The UID of kube-system."""
     request: Request
     route: Route
-    stages: tuple[Stage, ...]
+    stages: tuple[Staging, ...]
     hops: tuple[Hop, ...]
     """The first is exact, and later ones are forecasts."""
     edits: tuple[Edit, ...]

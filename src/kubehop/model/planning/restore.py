@@ -11,7 +11,7 @@ from kubehop.model.records import BackupIndex
 from kubehop.model.value import Document
 from kubehop.model.version import Version
 
-Stage = Literal["prepared", "stopped", "started", "done"]
+RestorePhase = Literal["prepared", "stopped", "started", "done"]
 
 
 class SavedFile(NamedTuple):
@@ -92,7 +92,7 @@ class Found(NamedTuple):
     kubelet: Version | None = None
     """That of the file, which may not be what runs."""
     attempt: Attempt | None = None
-    stage: Stage | None = None
+    stage: RestorePhase | None = None
     revision: int = 0
     """Its etcd member's, if that answers."""
     peers: tuple[str, ...] = ()

@@ -42,7 +42,7 @@ class _Step(Value, frozen=True, tag_field="kind"):
     pass
 
 
-class Stage(_Step, frozen=True, tag="stage"):
+class Staging(_Step, frozen=True, tag="stage"):
     node: str
     version: Version
     binaries: tuple[str, ...]

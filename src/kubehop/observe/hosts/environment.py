@@ -19,11 +19,17 @@ from kubehop.host.images import Containerd, ask_registries, full_name, held_imag
 from kubehop.host.transport import Host
 from kubehop.kube.nodes import list_images
 from kubehop.model import layout
-from kubehop.model.cluster.environment import DiskUse, HostFacts, Image, Surroundings, socket_path
+from kubehop.model.cluster.environment import (
+    DiskUse,
+    HostEnvironment,
+    HostFacts,
+    Image,
+    socket_path,
+)
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import ETCD
 from kubehop.model.planning.plan import Plan
-from kubehop.model.planning.steps import Stage
+from kubehop.model.planning.steps import Staging
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.hosts.api_clients import list_clients, names_on, own_client, resolved
@@ -46,7 +52,9 @@ class Visit(NamedTuple):
     addresses: Mapping[str, Collection[str]]
 
 
-async def read_surroundings(access: Access, snapshot: Snapshot, plan: Plan) -> Surroundings | None:
+async def read_host_environment(
+    access: Access, snapshot: Snapshot, plan: Plan
+) -> HostEnvironment | None:
     needed = needed_images(snapshot, plan.hops)
     shared, unread = await list_clients(access.api, snapshot)
     reported: dict[str, set[str]] = {}
@@ -72,7 +80,7 @@ async def read_surroundings(access: Access, snapshot: Snapshot, plan: Plan) -> S
     stages = defaultdict(list)
     for stage in plan.stages:
         stages[stage.node].append(stage)
-    return Surroundings(
+    return HostEnvironment(
         hosts={
             node.name: replace(
                 visits[node.name].facts, downloads=_downloads(node, stages[node.name])
@@ -131,7 +139,7 @@ def _folders(node: Node, containerd: Containerd | None) -> dict[DiskUse, str]:
     return folders
 
 
-def _downloads(node: Node, stages: Sequence[Stage]) -> tuple[Version, ...]:
+def _downloads(node: Node, stages: Sequence[Staging]) -> tuple[Version, ...]:
     staged = node.machine.staged if node.machine else ()
     return tuple(
         stage.version

@@ -9,23 +9,23 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD
 from kubehop.model.planning.steps import Swap
-from kubehop.plan.builder import HopDraft
+from kubehop.plan.builder import HopBuilder
 from kubehop.plan.edits.carry import Carried, carry
 from kubehop.plan.edits.find import read_render
 from kubehop.releases.etcd import LAST_STOP
 
 
-def last_stop_swap(hop: HopDraft, node: Node) -> Swap | None:
+def last_stop_swap(hop: HopBuilder, node: Node) -> Swap | None:
     """Changes the image tag alone. Waiving EtcdVersion leaves it out."""
-    draft = hop.draft
-    tracked = draft.tracked.get((node.name, ETCD))
+    builder = hop.builder
+    tracked = builder.tracked.get((node.name, ETCD))
     if (
         not tracked
         or not hop.phases.runs("control-plane/etcd")
-        or draft.request.waives("EtcdVersion")
+        or builder.request.waives("EtcdVersion")
     ):
         return None
-    old = draft.documents[node.name, ETCD]
+    old = builder.documents[node.name, ETCD]
     present = release_of(tag(old, ETCD))
     wanted = image_version(carry(tracked, hop.made(node.name, ETCD)).wanted, ETCD)
     stop = present and LAST_STOP.get(present.series)
@@ -38,11 +38,11 @@ def last_stop_swap(hop: HopDraft, node: Node) -> Swap | None:
         f"etcd {wanted.series} is safe only from {stop}, so every member goes there first."
     )
     path = layout.path_of(ETCD)
-    text = (draft.text(node, path) or "").replace(
+    text = (builder.text(node, path) or "").replace(
         *(container(d, ETCD)["image"] for d in (old, new))
     )
     if compare(read_render(ETCD, text), new):
         text = yamlio.dump(new)
     return Swap(
-        node.name, hop.version, (draft.write(node, path, text),), restart=layout.STATIC_PODS
+        node.name, hop.version, (builder.write(node, path, text),), restart=layout.STATIC_PODS
     )

@@ -9,13 +9,13 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER, ETCD
 from kubehop.model.value import Document
 from kubehop.model.version import Version
-from kubehop.plan.builder import HopDraft, shown
+from kubehop.plan.builder import HopBuilder, shown
 from kubehop.plan.edits.find import edit_id, read_render
 from kubehop.plan.nodes.rejections import guard_flags, safe
 from kubehop.releases.etcd import etcd_objection
 
 
-def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Document) -> None:
+def guard_manifest(hop: HopBuilder, node: Node, part: str, old: Document, new: Document) -> None:
     subject = f"{part} on {node.name}"
     made = hop.made(node.name, part)
     plain, patched = (read_render(part, text) for text in (made.plain, made.patched))
@@ -43,8 +43,8 @@ def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Doc
     stock = parse_flags(argv(plain, part))
     # In an upgrade the flags that change are kubeadm's own.
     settled = parse_flags(argv(old if hop.why == "config" else new, part))
-    extra = extra_args(hop.draft.snapshot.cluster_configuration, SECTION_OF[part])
-    tracked = hop.draft.tracked[node.name, part]
+    extra = extra_args(hop.builder.snapshot.cluster_configuration, SECTION_OF[part])
+    tracked = hop.builder.tracked[node.name, part]
     own = {
         name: values
         for name, values in parse_flags(argv(new, part)).items()
@@ -60,7 +60,7 @@ def guard_manifest(hop: HopDraft, node: Node, part: str, old: Document, new: Doc
 
 
 def _guard_next_etcd(
-    hop: HopDraft, subject: str, running: Version, wanted: Version, own: Collection[str]
+    hop: HopBuilder, subject: str, running: Version, wanted: Version, own: Collection[str]
 ) -> None:
     if objection := etcd_objection(running, wanted):
         fix = "Pin etcd.local.imageTag in kubeadm-config, then --only-phases control-plane/etcd."

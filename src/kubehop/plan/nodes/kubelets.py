@@ -17,7 +17,7 @@ from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.planning.request import Pool
 from kubehop.model.planning.steps import Replace, Roll, Swap, Workers, Write
 from kubehop.model.version import Version
-from kubehop.plan.builder import HopDraft
+from kubehop.plan.builder import HopBuilder
 from kubehop.plan.edits.find import SOCKET, read_render
 from kubehop.plan.nodes.packages import Delivery, deliver_kubelet
 from kubehop.plan.nodes.rejections import guard_flags, guard_gates
@@ -36,14 +36,14 @@ _LASTING_FLAGS = {
 }
 
 
-def merge_last_swap(hop: HopDraft) -> None:
+def merge_last_swap(hop: HopBuilder) -> None:
     """With the last API server all are new, so that node's kubelet can move in the same restart."""
-    draft = hop.draft
+    builder = hop.builder
     # With one swap left, its drain may be what stopped the last run. The API server must not wait.
     if len(swaps := [step for step in hop.steps if isinstance(step, Swap)]) < 2:
         return
     pods = swaps[-1]
-    node, versions = draft.nodes[pods.node], draft.versions.control_planes
+    node, versions = builder.nodes[pods.node], builder.versions.control_planes
     if (
         # Another node has shown that the new pods work, and keeps CoreDNS's writer in its marker.
         len(versions) < 2
@@ -51,7 +51,7 @@ def merge_last_swap(hop: HopDraft) -> None:
         or any(each.kubelet.minor != hop.version.minor - 1 for each in versions)
         or not all(map(hop.phases.runs, _WHOLE_HOP))
         # kubeadm must first move the CRI socket out of the old kubelet's flags.
-        or (release(hop.version).instance_config and not draft.text(node, layout.INSTANCE_CONFIG))
+        or (release(hop.version).instance_config and not builder.text(node, layout.INSTANCE_CONFIG))
     ):
         return
     if (roll := _roll(hop, node)) and roll.swap:
@@ -66,31 +66,31 @@ def merge_last_swap(hop: HopDraft) -> None:
         hop.steps[hop.steps.index(pods)] = replace(roll, swap=both)
 
 
-def plan_control_plane_kubelets(hop: HopDraft) -> None:
-    nodes = in_swap_order(hop.draft.snapshot.control_planes)
+def plan_control_plane_kubelets(hop: HopBuilder) -> None:
+    nodes = in_swap_order(hop.builder.snapshot.control_planes)
     # The static pods went in that order, which left etcd's leadership with the first.
     hop.steps += filter(None, (_roll(hop, node) for node in reversed(nodes)))
 
 
-def plan_workers(hop: HopDraft, names: Iterable[str]) -> None:
+def plan_workers(hop: HopBuilder, names: Iterable[str]) -> None:
     """External pools come last, since the run may have to pause for them."""
-    draft, rolls = hop.draft, list[Roll]()
+    builder, rolls = hop.builder, list[Roll]()
     outdated: dict[Pool, list[str]] = {}
-    for node in (draft.nodes[name] for name in names):
-        pool = pool_of(node, draft.request.pools)
+    for node in (builder.nodes[name] for name in names):
+        pool = pool_of(node, builder.request.pools)
         if not pool or pool.policy == "in-place":
             rolls += filter(None, [_roll(hop, node)])
-        elif draft.running[node.name].kubelet < hop.version and hop.phases.runs("node/kubelet"):
+        elif builder.running[node.name].kubelet < hop.version and hop.phases.runs("node/kubelet"):
             outdated.setdefault(pool, []).append(node.name)
-            draft.running[node.name] = replace(draft.running[node.name], kubelet=hop.version)
+            builder.running[node.name] = replace(builder.running[node.name], kubelet=hop.version)
     hop.steps += [Workers(tuple(rolls))] if rolls else []
     hop.steps += [Replace(pool, tuple(nodes), hop.version) for pool, nodes in outdated.items()]
-    if outdated and draft.stored != hop.version:
+    if outdated and builder.stored != hop.version:
         message = f"No node can join at {hop.version} until that version is stored."
         hop.block("PhaseSelection", STORE, message, "Do not skip it, or hold the workers.")
 
 
-def write_config(hop: HopDraft, node: Node) -> list[Write]:
+def write_config(hop: HopBuilder, node: Node) -> list[Write]:
     carried = hop.carry(node.name, KUBELET)
     stock = hop.made(node.name, KUBELET).patched
     wanted = dict(carried.wanted)
@@ -99,15 +99,15 @@ def write_config(hop: HopDraft, node: Node) -> list[Write]:
     if not hop.take(node.name, KUBELET, carried._replace(wanted=wanted)):
         return []
     text = stock if wanted == read_render(KUBELET, stock) else yamlio.dump(wanted)
-    return [hop.draft.write(node, node.kubelet_config_path, text, 0o644)]
+    return [hop.builder.write(node, node.kubelet_config_path, text, 0o644)]
 
 
-def state_effects(hop: HopDraft, node: Node) -> tuple[bool, list[Write]]:
+def state_effects(hop: HopBuilder, node: Node) -> tuple[bool, list[Write]]:
     """Whether the new config needs a drain, and the saved state that it would not start on."""
-    key, cluster = (node.name, KUBELET), hop.draft.snapshot.cluster_configuration
+    key, cluster = (node.name, KUBELET), hop.builder.snapshot.cluster_configuration
     old, new = (
         Settings(cluster, {k: v for k, v in each.items() if k != SOCKET}, None, None)
-        for each in (hop.draft.tracked[key].live, hop.draft.documents[key])
+        for each in (hop.builder.tracked[key].live, hop.builder.documents[key])
     )
     known = effects(old, new)
     root = node.kubelet_flag("--root-dir") or "/var/lib/kubelet"
@@ -115,81 +115,81 @@ def state_effects(hop: HopDraft, node: Node) -> tuple[bool, list[Write]]:
     return known.drain, [Write(path, None, "absent", None) for path in paths]
 
 
-def _roll(hop: HopDraft, node: Node) -> Roll | None:
-    draft, runs = hop.draft, hop.phases.runs
-    present = draft.running[node.name].kubelet
+def _roll(hop: HopBuilder, node: Node) -> Roll | None:
+    builder, runs = hop.builder, hop.phases.runs
+    present = builder.running[node.name].kubelet
     moves = present < hop.version and runs("node/kubelet")
-    if moves and (node.name, KUBELET) not in draft.tracked:
+    if moves and (node.name, KUBELET) not in builder.tracked:
         reason = node.unreadable or f"{node.name} has no {layout.KUBELET_CONFIG}."
         fix = "Mend that, or leave the node out with --selector."
-        if reach(present) < (target := draft.request.target.series):
+        if reach(present) < (target := builder.request.target.series):
             fix = (
                 f"Its kubelet, {present}, cannot stay under {target}. Mend the node, or if it is "
                 f"gone for good: `kubectl delete node {node.name}`."
             )
         hop.block("NodeUnreadable", node.name, reason, fix)
         return None
-    arrives = (moves or present == hop.version) and (node.name, KUBELET) in draft.tracked
+    arrives = (moves or present == hop.version) and (node.name, KUBELET) in builder.tracked
     writes = write_config(hop, node) if arrives and runs("kubelet-config") else []
     needs_drain, stale = state_effects(hop, node) if writes else (False, [])
     writes += stale
     new_minor = moves and present.series != hop.version.series
     writes += _drop_flags(hop, node, present) if moves else []
     due = moves or (arrives and runs("post-upgrade") and _kubeadm_lags(hop, node))
-    joins_in = due and not node.control_plane and draft.stored == hop.version
+    joins_in = due and not node.control_plane and builder.stored == hop.version
     kubeadm = on_worker(hop, node) if joins_in else None
     files, packages = deliver_kubelet(hop, node) if moves else Delivery()
     if moves:
-        draft.running[node.name] = replace(draft.running[node.name], kubelet=hop.version)
+        builder.running[node.name] = replace(builder.running[node.name], kubelet=hop.version)
 
     swap = None
     if moves or writes:
         writes += _forget_coredns_writer(hop, node)
         # A kubelet of another minor restarts the static pods. Inside a swap, that is graceful.
         restart = set(STATIC_PODS if node.control_plane and new_minor else ())
-        restart -= set() if (node.name, ETCD) in draft.tracked else {ETCD}
+        restart -= set() if (node.name, ETCD) in builder.tracked else {ETCD}
         restarted = with_dependents(hop, node, restart)
         swap = Swap(
             node.name, hop.version, tuple(writes), files, restarted, hop.version, packages=packages
         )
-    asked = moves and draft.request.drain_patches
+    asked = moves and builder.request.drain_patches
     drain = (new_minor or needs_drain or asked) and runs("node/drain")
     if drain and not node.cordoned:
-        draft.cordoned.add(node.name)
-    uncordon = node.name in draft.cordoned and runs("node/uncordon")
+        builder.cordoned.add(node.name)
+    uncordon = node.name in builder.cordoned and runs("node/uncordon")
     if uncordon:
-        draft.cordoned.remove(node.name)
+        builder.cordoned.remove(node.name)
     return Roll(node.name, kubeadm, drain, swap, uncordon) if kubeadm or swap or uncordon else None
 
 
-def _kubeadm_lags(hop: HopDraft, node: Node) -> bool:
+def _kubeadm_lags(hop: HopBuilder, node: Node) -> bool:
     """A worker that rolled before the version was stored has not had its `upgrade node`."""
     binary = node.machine.binaries.get("kubeadm") if node.machine else None
     return bool(binary and binary.version and binary.version.series < hop.version.series)
 
 
-def _forget_coredns_writer(hop: HopDraft, node: Node) -> list[Write]:
+def _forget_coredns_writer(hop: HopBuilder, node: Node) -> list[Write]:
     """CoreDNS moves before the last kubelet, so no later run needs the old kubeadm for it."""
-    marker = hop.draft.markers.get(node.name)
+    marker = hop.builder.markers.get(node.name)
     if not marker or layout.COREDNS not in marker.writers or not hop.phases.runs("addon/coredns"):
         return []
     writers = {key: writer for key, writer in marker.writers.items() if key != layout.COREDNS}
-    return [hop.draft.mark(node, replace(marker, writers=writers))]
+    return [hop.builder.mark(node, replace(marker, writers=writers))]
 
 
-def _drop_flags(hop: HopDraft, node: Node, present: Version) -> list[Write]:
+def _drop_flags(hop: HopBuilder, node: Node, present: Version) -> list[Write]:
     """The migrations of every minor that the kubelet passes, and a check of the flags that stay."""
     passed = (Version(present.major, m + 1) for m in range(present.minor, hop.version.minor))
     leaving = {flag for series in passed for flag in release(series).dropped_kubelet_flags}
     running = kubelet_flags(node)
     reads_config = node.kubelet_flag("--config") == node.kubelet_config_path
-    if not (reads_config and hop.draft.documents[node.name, KUBELET].get(SOCKET)):
+    if not (reads_config and hop.builder.documents[node.name, KUBELET].get(SOCKET)):
         leaving.discard(_SOCKET_FLAG)
 
     source = f"{node.name}:{layout.KUBELET_FLAGS}"
     first = node.text(layout.KUBELET_FLAGS)
     in_file = parse_flags(read_flags_file(first, source)["args"]) if first else {}
-    old = hop.draft.text(node, layout.KUBELET_FLAGS)
+    old = hop.builder.text(node, layout.KUBELET_FLAGS)
     new = old and without_flags(old, leaving)
     staying = parse_flags(read_flags_file(new, source)["args"]) if new else {}
     own = {
@@ -203,10 +203,10 @@ def _drop_flags(hop: HopDraft, node: Node, present: Version) -> list[Write]:
     flagged = (
         each.partition("=") for text in own.get("--feature-gates", ()) for each in text.split(",")
     )
-    gates = with_drop_ins(node, hop.draft.documents[node.name, KUBELET]).get("featureGates") or {}
+    gates = with_drop_ins(node, hop.builder.documents[node.name, KUBELET]).get("featureGates") or {}
     guard_gates(hop, f"kubelet on {node.name}", gates | {gate: on for gate, _, on in flagged if on})
     if not old or not new or new == old:
         return []
     before, after = (read_flags_file(text, source) for text in (old, new))
     hop.show(node.name, "kubeadm-flags.env", before, after)
-    return [hop.draft.write(node, layout.KUBELET_FLAGS, new, 0o644)]
+    return [hop.builder.write(node, layout.KUBELET_FLAGS, new, 0o644)]

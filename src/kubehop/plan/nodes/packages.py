@@ -10,7 +10,7 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Install
 from kubehop.model.version import Version
-from kubehop.plan.builder import HopDraft
+from kubehop.plan.builder import HopBuilder
 
 IN_PLACE = "PackagedKubelet"
 """Waiving it has a package's files replaced as if they were plain binaries."""
@@ -51,39 +51,39 @@ def outdated_packages(node: Node, version: Version) -> dict[str, str]:
     }
 
 
-def deliver_kubeadm(hop: HopDraft, node: Node) -> Delivery:
+def deliver_kubeadm(hop: HopBuilder, node: Node) -> Delivery:
     """At kubeadm's turn, which comes before the drain."""
-    draft, name = hop.draft, outdated_packages(node, hop.version).get("kubeadm")
+    builder, name = hop.builder, outdated_packages(node, hop.version).get("kubeadm")
     offer = _offer(hop, node) if name else None
     if not name or not offer:
-        return Delivery(tuple(draft.install(node, "kubeadm", hop.version)))
+        return Delivery(tuple(builder.install(node, "kubeadm", hop.version)))
     own = [each for each in offer.together.installs if each.name == name]
     alone = tuple(dict.fromkeys((*own, *offer.kubeadm.installs))) if offer.kubeadm else ()
     kubelet = _binaries(node)["kubelet"].package
     takes_kubelet = any(each.name == kubelet for each in alone)
-    if not offer.kubeadm or (takes_kubelet and draft.running[node.name].kubelet < hop.version):
+    if not offer.kubeadm or (takes_kubelet and builder.running[node.name].kubelet < hop.version):
         return Delivery()  # The swap installs it.
-    if takes_kubelet or not draft.install(node, "kubeadm", hop.version):
+    if takes_kubelet or not builder.install(node, "kubeadm", hop.version):
         return Delivery()
     return Delivery((), _packages(hop, node, offer, alone, offer.kubeadm.removes))
 
 
-def deliver_kubelet(hop: HopDraft, node: Node) -> Delivery:
+def deliver_kubelet(hop: HopBuilder, node: Node) -> Delivery:
     """Inside the swap: the kubelet, kubectl, and a packaged kubeadm that is still behind."""
-    draft, kubelet = hop.draft, _binaries(node).get("kubelet")
+    builder, kubelet = hop.builder, _binaries(node).get("kubelet")
     if not kubelet:
         hop.block("NodeUnreadable", node.name, "No kubelet was found.", "Start the kubelet.")
         return Delivery()
-    kubectl = tuple(draft.install(node, "kubectl", hop.version))
+    kubectl = tuple(builder.install(node, "kubectl", hop.version))
     if not (offer := _offer(hop, node)):
-        if kubelet.package and not manager_of(node, draft.request):
+        if kubelet.package and not manager_of(node, builder.request):
             _object_to_owner(hop, node, kubelet)
         return Delivery((Install(layout.staged(hop.version, "kubelet"), kubelet.path), *kubectl))
 
     names, installs = outdated_packages(node, hop.version), offer.together.installs
     # A kubeadm that lags is how a later run knows that the node still needs `upgrade node`.
-    stored = draft.stored == hop.version
-    if "kubeadm" in names and not (stored and draft.install(node, "kubeadm", hop.version)):
+    stored = builder.stored == hop.version
+    if "kubeadm" in names and not (stored and builder.install(node, "kubeadm", hop.version)):
         separable = offer.kubeadm and all(p.name != kubelet.package for p in offer.kubeadm.installs)
         installs = tuple(p for p in installs if not separable or p.name != names["kubeadm"])
     _warn_of_early_start(hop, node, offer, kubelet)
@@ -99,11 +99,11 @@ def _binaries(node: Node) -> dict[str, Binary]:
     return node.machine.binaries if node.machine else {}
 
 
-def _offer(hop: HopDraft, node: Node) -> Offer | None:
+def _offer(hop: HopBuilder, node: Node) -> Offer | None:
     """None for plain binaries, and where a blocker says why there is none."""
-    if not (manager := manager_of(node, hop.draft.request)):
+    if not (manager := manager_of(node, hop.builder.request)):
         return None
-    offer = hop.draft.snapshot.offers.get(hop.version, {}).get(node.name)
+    offer = hop.builder.snapshot.offers.get(hop.version, {}).get(node.name)
     if not offer:
         message = f"The snapshot does not say what {manager} can install of {hop.version}."
         hop.block("PackagesUnreadable", node.name, message, f"Take it again. {_OR_IN_PLACE}")
@@ -115,7 +115,7 @@ def _offer(hop: HopDraft, node: Node) -> Offer | None:
 
 
 def _packages(
-    hop: HopDraft,
+    hop: HopBuilder,
     node: Node,
     offer: Offer,
     installs: Sequence[Package],
@@ -142,12 +142,12 @@ def _packages(
             f"{path} differs from the packaged file. It is kept in place of the new one.",
             "Move the edit into a drop-in of its own.",
         )
-    return Packages(manager_of(node, hop.draft.request), hop.version, tuple(installs), kubelet)
+    return Packages(manager_of(node, hop.builder.request), hop.version, tuple(installs), kubelet)
 
 
-def _warn_of_early_start(hop: HopDraft, node: Node, offer: Offer, kubelet: Binary) -> None:
+def _warn_of_early_start(hop: HopBuilder, node: Node, offer: Offer, kubelet: Binary) -> None:
     listed = Version.reported(offer.installed.get(kubelet.package, "").rpartition(":")[2])
-    if listed and listed > (running := hop.draft.running[node.name].kubelet):
+    if listed and listed > (running := hop.builder.running[node.name].kubelet):
         hop.warn(
             "KubeletAheadOnDisk",
             node.name,
@@ -157,7 +157,7 @@ def _warn_of_early_start(hop: HopDraft, node: Node, offer: Offer, kubelet: Binar
         )
 
 
-def _object_to_owner(hop: HopDraft, node: Node, kubelet: Binary) -> None:
+def _object_to_owner(hop: HopBuilder, node: Node, kubelet: Binary) -> None:
     hop.block(
         IN_PLACE,
         node.name,

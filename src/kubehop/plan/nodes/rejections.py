@@ -17,11 +17,11 @@ from kubehop.diff.redact import redact
 from kubehop.diff.redact.words import redact_flag
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import KUBELET, KUBELET_CONFIG, SCHEDULER
-from kubehop.plan.builder import GATES, HopDraft
+from kubehop.plan.builder import GATES, HopBuilder
 
 
 def guard_flags(
-    hop: HopDraft,
+    hop: HopBuilder,
     node: Node,
     binary: str,
     own: Mapping[str, Iterable[str]],
@@ -41,7 +41,7 @@ def guard_flags(
 
     said = hop.proof.rejected.get(binary, {})
     for name, values in own.items():
-        hop.draft.questions[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
+        hop.builder.questions[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
         for value in values:
             redact_flag(name, value)  # So that it is known where the complaint quotes it.
         if name == GATES_FLAG and (unasked or _by_gate(said)):
@@ -59,11 +59,11 @@ def guard_flags(
         _warn_unasked(hop, subject, binary, unasked)
 
 
-def guard_gates(hop: HopDraft, subject: str, gates: Mapping[str, object]) -> None:
+def guard_gates(hop: HopBuilder, subject: str, gates: Mapping[str, object]) -> None:
     """The kubelet and kube-proxy check their gates only when they start. The scheduler has all."""
     for gate, value in gates.items():
         on = str(value).lower()
-        hop.draft.questions[hop.version].flags[GATES].add(f"{GATES_FLAG}={gate}={on}")
+        hop.builder.questions[hop.version].flags[GATES].add(f"{GATES_FLAG}={gate}={on}")
         if reason := _against_gate(hop, GATES, gate, on):
             fix = _gate_fix(hop, subject, gate)
             _reject(
@@ -78,7 +78,7 @@ def safe(name: str, text: str | None) -> str | None:
     return text and (redact_flag(name, text) if name.startswith("--") else redact(text))
 
 
-def _against_gate(hop: HopDraft, judge: str, gate: str, on: str) -> str | None:
+def _against_gate(hop: HopBuilder, judge: str, gate: str, on: str) -> str | None:
     """Why it is unknown, or locked to the other value."""
     if judge in hop.proof.unasked:
         return retired_gate(gate, hop.version)
@@ -95,7 +95,7 @@ def _by_gate(said: Mapping[str, str]) -> bool:
 
 
 def _reject(
-    hop: HopDraft,
+    hop: HopBuilder,
     check: str,
     subject: str,
     judge: str,
@@ -108,21 +108,21 @@ def _reject(
     claim = f" rejects {what}: "
     if not any(
         each.subject == subject and claim in each.message and (waivable or not each.waivable)
-        for each in hop.draft.findings
+        for each in hop.builder.findings
     ):
         hop.block(check, subject, f"{judge} {hop.version}{claim}{reason}", fix, waivable)
 
 
-def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, rest: str) -> str:
+def _flag_fix(hop: HopBuilder, node: Node, binary: str, name: str, rest: str) -> str:
     """`rest` is what may stay of the flag's value."""
     if binary == "kubelet":
         return kubelet_fix(node, name)
     patches = {
-        file: text for file, text in hop.draft.patches(node).items() if file.startswith(binary)
+        file: text for file, text in hop.builder.patches(node).items() if file.startswith(binary)
     }
     if files := naming(patches, name):
         return f"Correct the patch {' and '.join(files)}, and pass it with --patches."
-    if name[2:] in extra_args(hop.draft.snapshot.cluster_configuration, SECTION_OF[binary]):
+    if name[2:] in extra_args(hop.builder.snapshot.cluster_configuration, SECTION_OF[binary]):
         key = f"{SECTIONS[SECTION_OF[binary]]}.extraArgs.{name[2:]}"
         if hop.why == "release":
             command = f"set {key}={shlex.quote(rest)}" if rest else f"unset {key}"
@@ -130,21 +130,21 @@ def _flag_fix(hop: HopDraft, node: Node, binary: str, name: str, rest: str) -> s
     return "Remove or correct it where it is set, and run this again."
 
 
-def _gate_fix(hop: HopDraft, subject: str, gate: str) -> str:
-    node = hop.draft.nodes.get(subject.removeprefix("kubelet on "))
+def _gate_fix(hop: HopBuilder, subject: str, gate: str) -> str:
+    node = hop.builder.nodes.get(subject.removeprefix("kubelet on "))
     if not node:
         return f"Remove it first: `kubehop config unset kubeProxy.featureGates.{gate}`."
     fixes = []
-    if gate in (hop.draft.snapshot.kubelet_configuration.get("featureGates") or {}):
+    if gate in (hop.builder.snapshot.kubelet_configuration.get("featureGates") or {}):
         fixes.append(f"Remove it first: `kubehop config unset kubelet.featureGates.{gate}`.")
-    elif gate in (hop.draft.documents[node.name, KUBELET].get("featureGates") or {}):
+    elif gate in (hop.builder.documents[node.name, KUBELET].get("featureGates") or {}):
         fixes.append(f"Remove it from {KUBELET_CONFIG}, and from any patch that sets it.")
     if not fixes or naming(kubelet_files(node), gate):
         fixes.append(kubelet_fix(node, gate))
     return " ".join(fixes)
 
 
-def _warn_unasked(hop: HopDraft, subject: str, binary: str, reason: str) -> None:
+def _warn_unasked(hop: HopBuilder, subject: str, binary: str, reason: str) -> None:
     hop.warn(
         "FlagsUnchecked",
         subject,

@@ -7,12 +7,12 @@ from kubehop.model import layout
 from kubehop.model.cluster.packages import Packages
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.plan import Hop
-from kubehop.model.planning.steps import Confirm, Kubeadm, Stage, Swap, Update
+from kubehop.model.planning.steps import Confirm, Kubeadm, Staging, Swap, Update
 from kubehop.model.value import Document
 from kubehop.plan.edits.find import read_render
 
 
-def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
+def stages_for(snapshot: Snapshot, hop: Hop) -> list[Staging]:
     binaries: dict[str, set[str]] = defaultdict(set)
     images: dict[str, set[str]] = defaultdict(set)
     everywhere = images_for_any_node(snapshot, hop)
@@ -39,7 +39,7 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Stage]:
                 binaries[node.name].add("kubeadm")
             names = tuple(sorted(binaries[node.name]))
             archives = tuple(packages[node.name])
-            stages.append(Stage(node.name, hop.version, names, tuple(sorted(wanted)), archives))
+            stages.append(Staging(node.name, hop.version, names, tuple(sorted(wanted)), archives))
     return [stage for stage in stages if stage.binaries]
 
 

@@ -13,7 +13,7 @@ from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER,
 from kubehop.model.planning.steps import Swap, Update, Write, unfold
 from kubehop.model.records import Marker
 from kubehop.model.value import Document
-from kubehop.plan.builder import HopDraft
+from kubehop.plan.builder import HopBuilder
 from kubehop.plan.edits.find import CLUSTER
 from kubehop.plan.nodes.etcd_required_patch import last_stop_swap
 from kubehop.plan.nodes.guards import guard_manifest
@@ -38,8 +38,8 @@ _ADMINS: Document = {
 }
 
 
-def plan_static_pods(hop: HopDraft) -> None:
-    nodes = in_swap_order(hop.draft.snapshot.control_planes)
+def plan_static_pods(hop: HopBuilder) -> None:
+    nodes = in_swap_order(hop.builder.snapshot.control_planes)
     passes: list[Sequence[str]] = [STATIC_PODS]
     if len(nodes) > 1 and any(map(_controllers_reach_others, nodes)):
         passes = [(ETCD, APISERVER), (CONTROLLER_MANAGER, SCHEDULER)]
@@ -55,28 +55,28 @@ def in_swap_order(nodes: Sequence[Node]) -> list[Node]:
     return sorted(nodes, key=lambda node: len(node.etcd) == 1 and node.etcd[0].leader)
 
 
-def write_manifests(hop: HopDraft, node: Node, parts: Sequence[str]) -> dict[str, Write]:
+def write_manifests(hop: HopBuilder, node: Node, parts: Sequence[str]) -> dict[str, Write]:
     """A write for each of those manifests whose meaning changes."""
     writes = {}
     for part in parts:
-        old = hop.draft.documents[node.name, part]
+        old = hop.builder.documents[node.name, part]
         carried = hop.carry(node.name, part)
         if part == ETCD and _pinned_tag(hop):
             carried.reasons.append((Difference(tag_path(old, ETCD), "", None, None), "config"))
         if hop.take(node.name, part, carried):
             guard_manifest(hop, node, part, old, carried.wanted)
             text = hop.manifest_text(node.name, part, carried.wanted)
-            writes[part] = hop.draft.write(node, layout.path_of(part), text)
+            writes[part] = hop.builder.write(node, layout.path_of(part), text)
     return writes
 
 
-def with_dependents(hop: HopDraft, node: Node, parts: set[str]) -> tuple[str, ...]:
+def with_dependents(hop: HopBuilder, node: Node, parts: set[str]) -> tuple[str, ...]:
     """An API server stops before its etcd, and its controllers would lose their lease anyway.
 
     A controller-manager that outlives restarts of its API server backs off for longer each time,
     until it has missed enough heartbeats to declare healthy nodes dead.
     """
-    own = [part for part in STATIC_PODS if (node.name, part) in hop.draft.tracked]
+    own = [part for part in STATIC_PODS if (node.name, part) in hop.builder.tracked]
     parts = parts | {CONTROLLER_MANAGER} if APISERVER in parts else parts
     return tuple(part for part in own if part in parts or ETCD in parts)
 
@@ -86,8 +86,8 @@ def changes_etcd_minor(before: Document, after: Document) -> bool:
     return bool(old and new and old.series != new.series)
 
 
-def note_outage(hop: HopDraft) -> None:
-    count = len(hop.draft.snapshot.control_planes)
+def note_outage(hop: HopBuilder) -> None:
+    count = len(hop.builder.snapshot.control_planes)
     restarts = [step.restart for step in unfold(hop.steps) if isinstance(step, Swap)]
     stops = sum(
         layout.APISERVER in parts and (count == 1 or (count == 2 and layout.ETCD in parts))
@@ -100,13 +100,13 @@ def note_outage(hop: HopDraft) -> None:
         )
 
 
-def _swap(hop: HopDraft, node: Node, parts: Sequence[str]) -> Swap | None:
-    draft, name = hop.draft, node.name
-    marker, before = draft.markers[name], draft.documents.get((name, ETCD), {})
+def _swap(hop: HopBuilder, node: Node, parts: Sequence[str]) -> Swap | None:
+    builder, name = hop.builder, node.name
+    marker, before = builder.markers[name], builder.documents.get((name, ETCD), {})
     free = [
         part
         for part in parts
-        if (tracked := draft.tracked.get((name, part)))
+        if (tracked := builder.tracked.get((name, part)))
         and hop.phases.runs(PHASES[part])
         and tracked.writer <= hop.version
     ]
@@ -127,32 +127,32 @@ def _swap(hop: HopDraft, node: Node, parts: Sequence[str]) -> Swap | None:
     if renew:  # etcd reads its certificates anew for each connection, so its skip can stand.
         restart |= {part for part in STATIC_PODS if part != ETCD or part in free}
     moved = {_FIELDS[part]: hop.version for part in writes if part != ETCD}
-    draft.running[name] = replace(draft.running[name], **moved)
+    builder.running[name] = replace(builder.running[name], **moved)
     marker = _advanced(
         hop, node, marker, APISERVER in writes, ETCD in free, settled=hop.phases.runs(CERTS)
     )
-    readers = readers_of_renewed(draft.snapshot, node) if renew else ()
+    readers = readers_of_renewed(builder.snapshot, node) if renew else ()
     hop.notes += readers_note(readers)
     return Swap(
         name,
         hop.version,
-        writes=(*writes.values(), draft.mark(node, marker)),
+        writes=(*writes.values(), builder.mark(node, marker)),
         restart=with_dependents(hop, node, restart),
         renew=renew,
-        keep_etcd=ETCD in writes and changes_etcd_minor(before, draft.documents[name, ETCD]),
+        keep_etcd=ETCD in writes and changes_etcd_minor(before, builder.documents[name, ETCD]),
         readers=readers,
     )
 
 
 def _advanced(
-    hop: HopDraft, node: Node, marker: Marker, api_moved: bool, etcd_moved: bool, settled: bool
+    hop: HopBuilder, node: Node, marker: Marker, api_moved: bool, etcd_moved: bool, settled: bool
 ) -> Marker:
     """The node's marker once the swap has succeeded."""
     version, owed, writers = marker.version, set(marker.owed), dict(marker.writers)
     if api_moved and version < hop.version:
         version, owed = hop.version, {CERTS, *KUBEADM_PHASES}
         for key in ((node.name, ETCD), (CLUSTER, layout.COREDNS)):
-            if tracked := hop.draft.tracked.get(key):
+            if tracked := hop.builder.tracked.get(key):
                 writers[key[1]] = tracked.writer
     if etcd_moved:
         writers[ETCD] = hop.version
@@ -162,7 +162,7 @@ def _advanced(
     return Marker(version, tuple(sorted(owed)), hints)
 
 
-def _can_sign(hop: HopDraft, node: Node) -> bool:
+def _can_sign(hop: HopBuilder, node: Node) -> bool:
     signers = node.machine.signers if node.machine else ()
     if "ca" not in signers:
         hop.notes.append(
@@ -172,8 +172,8 @@ def _can_sign(hop: HopDraft, node: Node) -> bool:
     return bool(signers)
 
 
-def _pinned_tag(hop: HopDraft) -> object:
-    etcd = hop.draft.snapshot.cluster_configuration.get("etcd") or {}
+def _pinned_tag(hop: HopBuilder) -> object:
+    etcd = hop.builder.snapshot.cluster_configuration.get("etcd") or {}
     return (etcd.get("local") or {}).get("imageTag")
 
 
@@ -183,9 +183,9 @@ def _controllers_reach_others(node: Node) -> bool:
     return not all(is_own_server(node, servers[name]) for name in configs if name in servers)
 
 
-def _bind_admins(hop: HopDraft) -> None:
+def _bind_admins(hop: HopBuilder) -> None:
     """A renewed admin.conf leaves system:masters, and would be locked out without this."""
-    known = layout.ADMINS_BINDING in hop.draft.snapshot.objects
+    known = layout.ADMINS_BINDING in hop.builder.snapshot.objects
     if release(hop.version).admin_group_binding and not known:
         hop.show(CLUSTER, layout.ADMINS_BINDING, {}, _ADMINS)
         hop.steps.append(Update(layout.ADMINS_BINDING, {}, _ADMINS))

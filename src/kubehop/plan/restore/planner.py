@@ -9,7 +9,7 @@ from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import parsed
 from kubehop.model.layout import ETCD, STATIC_PODS
-from kubehop.model.planning.restore import Attempt, Found, Member, Restore, SavedFile, Stage
+from kubehop.model.planning.restore import Attempt, Found, Member, Restore, RestorePhase, SavedFile
 from kubehop.model.records import BackupIndex
 from kubehop.model.version import Version
 
@@ -47,10 +47,10 @@ def member_of(node: str, files: dict[str, SavedFile]) -> Member:
     return Member(node, files, manifests, name, urls, data)
 
 
-def read_state(line: str) -> tuple[Attempt | None, Stage | None]:
+def read_state(line: str) -> tuple[Attempt | None, RestorePhase | None]:
     if not (match := _STATE.fullmatch(line)):
         return None, None
-    return Attempt(match[1], match[2], int(match[3])), cast("Stage", match[4])
+    return Attempt(match[1], match[2], int(match[3])), cast("RestorePhase", match[4])
 
 
 def unfinished(found: Sequence[Found], digest: str) -> Attempt | None:

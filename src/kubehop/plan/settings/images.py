@@ -7,13 +7,13 @@ from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.layout import STATIC_PODS
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
-from kubehop.model.planning.steps import Stage
+from kubehop.model.planning.steps import Staging
 from kubehop.plan.nodes.staging import images_for_any_node, images_of, stages_for
 
 _CHECKS = ("ImagePull", "DiskSpace", "HostUnchecked")
 
 
-def image_stages(snapshot: Snapshot, hops: Sequence[Hop]) -> tuple[Stage, ...]:
+def image_stages(snapshot: Snapshot, hops: Sequence[Hop]) -> tuple[Staging, ...]:
     """For each node that was read, the images that it does not run yet. No binary changes."""
     stages = []
     for hop in hops:
@@ -23,7 +23,7 @@ def image_stages(snapshot: Snapshot, hops: Sequence[Hop]) -> tuple[Stage, ...]:
             manifests = filter(None, map(node.document, STATIC_PODS))
             running = {image for manifest in manifests for image in images_of(manifest)}
             if images := addons.union(own.get(node.name, ())) - running:
-                stages.append(Stage(node.name, hop.version, (), tuple(sorted(images))))
+                stages.append(Staging(node.name, hop.version, (), tuple(sorted(images))))
     return tuple(stages)
 
 

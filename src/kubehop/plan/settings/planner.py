@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health
-from kubehop.checks.waivers import settle
+from kubehop.checks.waivers import apply_waivers
 from kubehop.checks.workloads.drains import check_drains
 from kubehop.config.changes.effects import effects
 from kubehop.config.convert import SECTION_OF
@@ -27,7 +27,7 @@ from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
 from kubehop.model.planning.steps import Send, Swap
 from kubehop.model.value import Document
-from kubehop.plan.builder import Draft, HopDraft, Questions
+from kubehop.plan.builder import BinaryQueries, HopBuilder, PlanBuilder
 from kubehop.plan.certificates import USERS, to_reissue
 from kubehop.plan.edits.find import Key, edit_id, list_edits, read_render, rendered, unknown_edits
 from kubehop.plan.nodes.static_pods import (
@@ -69,17 +69,17 @@ class Proposal:
     """These two are the goal's."""
 
 
-class Drafted(NamedTuple):
+class PlanAndQueries(NamedTuple):
     plan: Plan
-    questions: Questions
+    questions: BinaryQueries
     removed_edits: tuple[HandEdit, ...]
     restored_edits: tuple[HandEdit, ...]
 
 
-def draft_reconfigure(snapshot: Snapshot, request: Request, proposal: Proposal) -> Drafted:
-    draft = Draft(snapshot, request)
-    hop = HopDraft(draft, request.target, proposal.render, why="config")
-    unknown = unknown_edits(draft.request, list_edits(snapshot, draft.tracked))
+def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> PlanAndQueries:
+    builder = PlanBuilder(snapshot, request)
+    hop = HopBuilder(builder, request.target, proposal.render, why="config")
+    unknown = unknown_edits(builder.request, list_edits(snapshot, builder.tracked))
     rebased = _rebase(hop, proposal)
     if request.selector:
         plan_kubelets(hop, proposal.old, proposal.new, proposal.kubelets, proposal.keys)
@@ -103,7 +103,7 @@ def draft_reconfigure(snapshot: Snapshot, request: Request, proposal: Proposal) 
         *check_files(snapshot, hops),
         *check_drains(snapshot, hops),
         *check_images(snapshot, hops),
-        *draft.findings,
+        *builder.findings,
         *unknown,
     ]
     plan = Plan(
@@ -112,27 +112,27 @@ def draft_reconfigure(snapshot: Snapshot, request: Request, proposal: Proposal) 
         Route((), 0, 0, ()),
         stages=stages,
         hops=hops,
-        edits=_listed(draft, rebased),
-        addons=tuple(draft.addons.values()),
+        edits=_listed(builder, rebased),
+        addons=tuple(builder.addons.values()),
         skipped=(),
-        findings=tuple(settle(findings, request)),
+        findings=tuple(apply_waivers(findings, request)),
     )
     removed = grouped({key: each.removed for key, each in rebased.items()})
     restored = grouped({key: each.restored for key, each in rebased.items()})
-    return Drafted(plan, draft.questions[request.target], removed, restored)
+    return PlanAndQueries(plan, builder.questions[request.target], removed, restored)
 
 
-def _rebase(hop: HopDraft, proposal: Proposal) -> dict[Key, Rebased]:
+def _rebase(hop: HopBuilder, proposal: Proposal) -> dict[Key, Rebased]:
     """Decide on the hand edits of each document that the change may write."""
-    draft, snapshot = hop.draft, hop.draft.snapshot
-    waiting = pending(snapshot, draft.tracked, proposal.bare) if proposal.roll_out else {}
+    builder, snapshot = hop.builder, hop.builder.snapshot
+    waiting = pending(snapshot, builder.tracked, proposal.bare) if proposal.roll_out else {}
     undone = list(map(inverse, open_changes(snapshot)))
     rules = EditRules(
-        Replay(undone), Replay(proposal.replays), proposal.keys, draft.request.drop_edits
+        Replay(undone), Replay(proposal.replays), proposal.keys, builder.request.drop_edits
     )
     rebased = {}
-    for (node, target), tracked in draft.tracked.items():
-        if draft.request.selector and not (target == KUBELET and node in proposal.kubelets):
+    for (node, target), tracked in builder.tracked.items():
+        if builder.request.selector and not (target == KUBELET and node in proposal.kubelets):
             continue
         made = rendered(snapshot.renders[hop.version], node, target)
         stored = read_render(target, made.patched) if made else tracked.base
@@ -145,12 +145,12 @@ def _rebase(hop: HopDraft, proposal: Proposal) -> dict[Key, Rebased]:
         rebased[key] = rules.rebase(key, tracked, renders, waiting.get(key, ()))
         if target != KUBELET:  # A kubelet's own patch is what a selector makes.
             _require_unpatched(hop, key, proposal.keys)
-    draft.tracked |= {key: each.tracked for key, each in rebased.items()}
+    builder.tracked |= {key: each.tracked for key, each in rebased.items()}
     return rebased
 
 
-def _require_unpatched(hop: HopDraft, key: Key, keys: Sequence[str]) -> None:
-    (node, target), tracked = key, hop.draft.tracked[key]
+def _require_unpatched(hop: HopBuilder, key: Key, keys: Sequence[str]) -> None:
+    (node, target), tracked = key, hop.builder.tracked[key]
     for edit in tracked.patched:
         if names(keys, target, edit, tracked.base):
             hop.block(
@@ -163,15 +163,15 @@ def _require_unpatched(hop: HopDraft, key: Key, keys: Sequence[str]) -> None:
             )
 
 
-def _listed(draft: Draft, rebased: Mapping[Key, Rebased]) -> tuple[Edit, ...]:
+def _listed(builder: PlanBuilder, rebased: Mapping[Key, Rebased]) -> tuple[Edit, ...]:
     """The hand edits that stay, and those that go."""
     going = {
         key: replace_field(each.tracked, edits=tuple(each.removed)) for key, each in rebased.items()
     }
-    staying = list_edits(draft.snapshot, draft.tracked)
+    staying = list_edits(builder.snapshot, builder.tracked)
     return (
-        *(edit for edit in staying if edit.id not in draft.request.drop_edits),
-        *(replace(edit, dropped=True) for edit in list_edits(draft.snapshot, going)),
+        *(edit for edit in staying if edit.id not in builder.request.drop_edits),
+        *(replace(edit, dropped=True) for edit in list_edits(builder.snapshot, going)),
     )
 
 
@@ -185,11 +185,11 @@ def _reissues(snapshot: Snapshot, node: Node, proposal: Proposal) -> dict[str, t
     return wanted
 
 
-def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
-    parts = [part for part in STATIC_PODS if (node.name, part) in hop.draft.tracked]
-    before = {part: hop.draft.documents[node.name, part] for part in parts}
+def _swap(hop: HopBuilder, node: Node, proposal: Proposal) -> Swap | None:
+    parts = [part for part in STATIC_PODS if (node.name, part) in hop.builder.tracked]
+    before = {part: hop.builder.documents[node.name, part] for part in parts}
     writes = write_manifests(hop, node, parts)
-    reissue = _reissues(hop.draft.snapshot, node, proposal)
+    reissue = _reissues(hop.builder.snapshot, node, proposal)
     for name in reissue:
         if node.machine and signer_of(name) not in node.machine.signers:
             message = f"The key that signs {name} is not on the node."
@@ -204,7 +204,7 @@ def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
         hop.show(node.name, send.path, {"content": old}, {"content": new})
     restart = {*writes, *(USERS[name] for name in reissue)}
     for part in parts:
-        manifest = hop.draft.documents[node.name, part]
+        manifest = hop.builder.documents[node.name, part]
         if any(_reads(manifest, part, send.path) for send in sends):
             restart.add(part)
         _require_files(hop, node, part, compare(before[part], manifest), proposal)
@@ -218,7 +218,7 @@ def _swap(hop: HopDraft, node: Node, proposal: Proposal) -> Swap | None:
         reissue=reissue,
         sends=sends,
         keep_etcd=ETCD in writes
-        and changes_etcd_minor(before[ETCD], hop.draft.documents[node.name, ETCD]),
+        and changes_etcd_minor(before[ETCD], hop.builder.documents[node.name, ETCD]),
     )
 
 
@@ -233,7 +233,7 @@ def _reads(manifest: Document, part: str, path: str) -> bool:
 
 
 def _require_files(
-    hop: HopDraft, node: Node, part: str, changes: list[Difference], proposal: Proposal
+    hop: HopBuilder, node: Node, part: str, changes: list[Difference], proposal: Proposal
 ) -> None:
     sent = {send.path: send.digest for send in proposal.sends.get(node.name, ())}
     digests = {**proposal.digests.get(node.name, {}), **sent}

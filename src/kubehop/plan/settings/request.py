@@ -19,7 +19,7 @@ from kubehop.plan.settings.unfinished import unfinished_change
 
 
 @dataclass(frozen=True)
-class Goal:
+class SettingsRequest:
     """It starts from the cluster as it was before any unfinished change."""
 
     title: str
@@ -46,7 +46,7 @@ class Goal:
     """Is told each of `keys` that changes no setting and no hand edit."""
 
 
-def rollback_goal(snapshot: Snapshot, number: int | None) -> Goal:
+def rollback_goal(snapshot: Snapshot, number: int | None) -> SettingsRequest:
     """Undo every change after that revision, an unfinished one included.
 
     With None it is the last change. If that is an unfinished rollback, it is finished.
@@ -67,7 +67,7 @@ def rollback_goal(snapshot: Snapshot, number: int | None) -> Goal:
             )
 
     undone = [begun, *later] if begun else later
-    return Goal(
+    return SettingsRequest(
         f"{ROLLBACK}{later[-1].number - 1 if later else number}",
         undoing(later),
         selector=undone[0].selector if undone else "",
@@ -77,7 +77,7 @@ def rollback_goal(snapshot: Snapshot, number: int | None) -> Goal:
     )
 
 
-def finishing(snapshot: Snapshot, asked: Goal) -> Goal:
+def finishing(snapshot: Snapshot, asked: SettingsRequest) -> SettingsRequest:
     """The unfinished change as a goal, with the files and options of `asked`. Else `asked`."""
     begun, finding = unfinished(snapshot), unfinished_change(snapshot)
     if not (asked.finishes and begun and finding):
@@ -92,7 +92,7 @@ def finishing(snapshot: Snapshot, asked: Goal) -> Goal:
     if begun.rolls_back_to is not None:
         goal = rollback_goal(snapshot, begun.rolls_back_to)
     else:
-        goal = Goal(
+        goal = SettingsRequest(
             begun.title,
             undoing([inverse(begun)]),
             selector=begun.selector,

@@ -17,8 +17,8 @@ from kubehop.plan.settings.history import (
     redone_on,
     unfinished,
 )
-from kubehop.plan.settings.planner import Drafted, Proposal
-from kubehop.plan.settings.request import Goal
+from kubehop.plan.settings.planner import PlanAndQueries, Proposal
+from kubehop.plan.settings.request import SettingsRequest
 from kubehop.plan.settings.steps import stored_kubelet
 from kubehop.plan.settings.unfinished import settings_before, takes_over, unfinished_change
 
@@ -29,7 +29,7 @@ def kubelet_before(snapshot: Snapshot, node: str) -> Document:
     return redone_on(node, undone, stored_kubelet(snapshot, node))
 
 
-def sends_to(snapshot: Snapshot, goal: Goal, node: str) -> tuple[Send, ...]:
+def sends_to(snapshot: Snapshot, goal: SettingsRequest, node: str) -> tuple[Send, ...]:
     """The goal's files for a node. Any other file of an unfinished change goes back."""
     kept = {**_files_before(snapshot, node), **goal.restore.get(node, {})}
     return (
@@ -39,7 +39,7 @@ def sends_to(snapshot: Snapshot, goal: Goal, node: str) -> tuple[Send, ...]:
 
 
 def revision_of(
-    snapshot: Snapshot, goal: Goal, proposal: Proposal, drafted: Drafted, by: str
+    snapshot: Snapshot, goal: SettingsRequest, proposal: Proposal, drafted: PlanAndQueries, by: str
 ) -> Revision:
     old, new, on_nodes = settings_before(snapshot), proposal.new, {}
     for name, config in proposal.kubelets.items():
@@ -68,7 +68,7 @@ def revision_of(
     )
 
 
-def check_takeover(snapshot: Snapshot, goal: Goal, revision: Revision) -> list[Finding]:
+def check_takeover(snapshot: Snapshot, goal: SettingsRequest, revision: Revision) -> list[Finding]:
     """Say what becomes of an unfinished change, or block if the goal is unrelated to it."""
     begun, finding = unfinished(snapshot), unfinished_change(snapshot)
     if not begun or not finding:

@@ -19,7 +19,7 @@ from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
 from kubehop.model.planning.steps import Roll, Swap, Update, Workers, Write
 from kubehop.model.value import Document
-from kubehop.plan.builder import HopDraft
+from kubehop.plan.builder import HopBuilder
 from kubehop.plan.edits.adoption import store
 from kubehop.plan.edits.find import CLUSTER, read_render, recorded_patches, stamp_of
 from kubehop.plan.nodes.kubelets import state_effects, write_config
@@ -29,32 +29,32 @@ from kubehop.releases.catalog import release
 
 
 def plan_kubelets(
-    hop: HopDraft, old: Settings, new: Settings, own: Mapping[str, Document], keys: Sequence[str]
+    hop: HopBuilder, old: Settings, new: Settings, own: Mapping[str, Document], keys: Sequence[str]
 ) -> None:
     """A worker goes first and alone. `own` has the configurations that a selector chose."""
-    chosen = selector.parse(hop.draft.request.selector)
+    chosen = selector.parse(hop.builder.request.selector)
     nodes = [
         node
-        for node in hop.draft.snapshot.nodes
+        for node in hop.builder.snapshot.nodes
         if node.name in own or selector.matches(chosen, node.labels)
     ]
     asked = [*kubelet_paths(keys), *(each.path for each in compare(old.kubelet, new.kubelet))]
     rolls = {node.name: roll for node in nodes if (roll := _roll(hop, node, old, own, asked))}
     for change in compare(old.kubelet, new.kubelet):
-        for (name, target), wanted in hop.draft.documents.items():
+        for (name, target), wanted in hop.builder.documents.items():
             if target == KUBELET and change.new is not None and not holds(wanted, change):
                 message = f"A patch on the node keeps its own {change.label}."
                 hop.warn("Shadowed", name, message, "Set it there too, with --selector.")
-    workers = [roll for name, roll in rolls.items() if not hop.draft.nodes[name].control_plane]
+    workers = [roll for name, roll in rolls.items() if not hop.builder.nodes[name].control_plane]
     hop.steps += workers[:1]
-    hop.steps += [roll for name, roll in rolls.items() if hop.draft.nodes[name].control_plane]
+    hop.steps += [roll for name, roll in rolls.items() if hop.builder.nodes[name].control_plane]
     hop.steps += [Workers(tuple(workers[1:]))] if workers[1:] else []
 
 
-def plan_addon_settings(hop: HopDraft, old: Settings, new: Settings) -> None:
+def plan_addon_settings(hop: HopBuilder, old: Settings, new: Settings) -> None:
     """The pods are rolled, one first, so that a bad setting shows at once and stops there."""
-    snapshot = hop.draft.snapshot
-    for name, addon in hop.draft.addons.items():
+    snapshot = hop.builder.snapshot
+    for name, addon in hop.builder.addons.items():
         if addon.state == "managed":
             update_addon(hop, name)
     steps: dict[str, Update | None] = {}
@@ -74,18 +74,18 @@ def plan_addon_settings(hop: HopDraft, old: Settings, new: Settings) -> None:
             hop.steps.append(replace(step, after=config_map))
         # Until the pods carry the ConfigMap's stamp, their restart is owed.
         if owed := (config_map["metadata"].get("annotations") or {}).get(layout.CONFIG_STAMP):
-            before = hop.draft.documents[CLUSTER, workload]
+            before = hop.builder.documents[CLUSTER, workload]
             after = _stamped(before, ("spec", "template"), owed)
             hop.steps += [Update(workload, before, after)] if after != before else []
 
 
-def plan_stored(hop: HopDraft, new: Settings) -> None:
+def plan_stored(hop: HopBuilder, new: Settings) -> None:
     """kubeadm-config goes last, so that a joining node never reads what has not run."""
     for key, entry, document in (
         (layout.SHARED_KUBELET_CONFIG, "kubelet", new.kubelet),
         (layout.KUBEADM_CONFIG, "ClusterConfiguration", new.cluster),
     ):
-        if step := store(hop.draft.snapshot, key, entry, document):
+        if step := store(hop.builder.snapshot, key, entry, document):
             hop.show(CLUSTER, key, step.before, step.after)
             hop.steps.append(step)
 
@@ -97,31 +97,31 @@ def stored_kubelet(snapshot: Snapshot, node: str) -> Document:
 
 
 def _roll(
-    hop: HopDraft, node: Node, old: Settings, own: Mapping[str, Document], asked: Sequence[Path]
+    hop: HopBuilder, node: Node, old: Settings, own: Mapping[str, Document], asked: Sequence[Path]
 ) -> Roll | None:
-    draft, name = hop.draft, node.name
+    builder, name = hop.builder, node.name
     if node.unreadable:
         hop.block("NodeUnreadable", name, node.unreadable, "Mend that, or remove the node.")
-    if (name, KUBELET) not in draft.tracked:
+    if (name, KUBELET) not in builder.tracked:
         return None
     writes = write_config(hop, node)
-    wanted = draft.documents[name, KUBELET]
-    changed = compare(draft.tracked[name, KUBELET].live, wanted) if writes else []
-    draft.findings += check_overrides(node, wanted, [*asked, *(each.path for each in changed)])
-    version = draft.running[name].kubelet if writes else None
+    wanted = builder.documents[name, KUBELET]
+    changed = compare(builder.tracked[name, KUBELET].live, wanted) if writes else []
+    builder.findings += check_overrides(node, wanted, [*asked, *(each.path for each in changed)])
+    version = builder.running[name].kubelet if writes else None
     drain, stale = state_effects(hop, node) if writes else (False, [])
     if name in own:
-        base = stored_kubelet(draft.snapshot, name)
+        base = stored_kubelet(builder.snapshot, name)
         known = effects(replace(old, kubelet=base), replace(old, kubelet=own[name]))
-        draft.findings += [*known.refusals, *known.notes]
+        builder.findings += [*known.refusals, *known.notes]
         writes += _as_patch(hop, node, base, own[name])
     swap = Swap(name, hop.version, (*writes, *stale), kubelet=version) if writes else None
     # A run that was cut off may have left its cordon on a node that is done.
-    uncordon = drain or (name in draft.cordoned and node.ready and node.kubelet == hop.version)
+    uncordon = drain or (name in builder.cordoned and node.ready and node.kubelet == hop.version)
     return Roll(name, None, drain, swap, uncordon) if swap or uncordon else None
 
 
-def _as_patch(hop: HopDraft, node: Node, base: Document, wanted: Document) -> list[Write]:
+def _as_patch(hop: HopBuilder, node: Node, base: Document, wanted: Document) -> list[Write]:
     """Some nodes' own setting is a patch on each, which kubehop and kubeadm then both keep.
 
     It is written anew, so that a value which is back at the shared one leaves it.
@@ -135,10 +135,10 @@ def _as_patch(hop: HopDraft, node: Node, base: Document, wanted: Document) -> li
     if not fields:
         return []
     fields = fields.union(*yamlio.load_all(before or "", name))
-    shared = hop.draft.snapshot.kubelet_configuration
+    shared = hop.builder.snapshot.kubelet_configuration
     differing = [change for change in compare(shared, wanted) if change.path[0] in fields]
     after = with_patches({}, KUBELET, differing, wanted).get(name)
-    return [hop.draft.write(node, f"{layout.PATCHES}/{name}", after)] if after != before else []
+    return [hop.builder.write(node, f"{layout.PATCHES}/{name}", after)] if after != before else []
 
 
 def _stamped(document: Document, under: tuple[str, ...], stamp: str) -> Document:

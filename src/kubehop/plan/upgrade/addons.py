@@ -12,21 +12,21 @@ from kubehop.facts.versions import choices_object, choices_of, stored_version
 from kubehop.model import layout
 from kubehop.model.planning.plan import Change
 from kubehop.model.planning.steps import SwitchAddons, Update
-from kubehop.plan.builder import HopDraft
+from kubehop.plan.builder import HopBuilder
 from kubehop.plan.edits.find import ADDON_OBJECTS, CLUSTER
 from kubehop.plan.nodes.rejections import guard_gates
 from kubehop.plan.phases import STORE
 from kubehop.releases.catalog import release
 
 
-def plan_addons(hop: HopDraft) -> None:
-    draft = hop.draft
-    for name, addon in draft.addons.items():
+def plan_addons(hop: HopBuilder) -> None:
+    builder = hop.builder
+    for name, addon in builder.addons.items():
         if addon.state != "managed" or not hop.phases.runs(f"addon/{name}"):
             continue
         if not update_addon(hop, name):
             continue
-        if any(node.apiserver != hop.version for node in draft.versions.control_planes):
+        if any(node.apiserver != hop.version for node in builder.versions.control_planes):
             hop.block(
                 "PhaseSelection",
                 f"addon/{name}",
@@ -34,10 +34,10 @@ def plan_addons(hop: HopDraft) -> None:
                 "Skip it too, or let control-plane/apiserver run.",
             )
         if name == "kube-proxy":
-            config = draft.snapshot.data(layout.PROXY_CONFIG).get("config.conf", "{}")
+            config = builder.snapshot.data(layout.PROXY_CONFIG).get("config.conf", "{}")
             guard_gates(hop, name, yamlio.load(config, name).get("featureGates") or {})
-            draft.proxy = image_version(draft.documents[CLUSTER, layout.PROXY], name)
-        elif (corefile := draft.tracked.get((CLUSTER, layout.COREFILE))) and any(
+            builder.proxy = image_version(builder.documents[CLUSTER, layout.PROXY], name)
+        elif (corefile := builder.tracked.get((CLUSTER, layout.COREFILE))) and any(
             edit.path == ("data", "Corefile") for edit in (*corefile.edits, *corefile.traces)
         ):
             hop.notes.append(
@@ -46,33 +46,33 @@ def plan_addons(hop: HopDraft) -> None:
             )
 
 
-def update_addon(hop: HopDraft, name: str) -> bool:
+def update_addon(hop: HopBuilder, name: str) -> bool:
     """Whether any of its objects changes."""
-    draft, count = hop.draft, len(hop.steps)
-    if draft.tracked[CLUSTER, WORKLOADS[name]].writer > hop.version:
+    builder, count = hop.builder, len(hop.steps)
+    if builder.tracked[CLUSTER, WORKLOADS[name]].writer > hop.version:
         return False
     for key in ADDON_OBJECTS[name]:
-        if before := draft.documents.get((CLUSTER, key)):
+        if before := builder.documents.get((CLUSTER, key)):
             carried = hop.carry(CLUSTER, key)
             if hop.take(CLUSTER, key, carried):
                 hop.steps.append(Update(key, before, carried.wanted))
     return len(hop.steps) > count
 
 
-def record_addons(hop: HopDraft) -> None:
+def record_addons(hop: HopBuilder) -> None:
     """Tell kubeadm-config which addons are not kubeadm's, so that plain kubeadm leaves them too."""
-    draft = hop.draft
-    cluster = draft.snapshot.cluster_configuration
-    rewritten = draft.stored != stored_version(draft.snapshot)
-    api = release(draft.stored).stored_config_api if rewritten else api_of(cluster)
+    builder = hop.builder
+    cluster = builder.snapshot.cluster_configuration
+    rewritten = builder.stored != stored_version(builder.snapshot)
+    api = release(builder.stored).stored_config_api if rewritten else api_of(cluster)
     if api != "v1beta4" or not hop.phases.runs(STORE):
         return
     switches: dict[Literal["dns", "proxy"], bool] = {}
-    for name, addon in draft.addons.items():
+    for name, addon in builder.addons.items():
         section, disabled = SECTIONS[name], addon.state != "managed"
-        now = draft.switches.get(section, bool((cluster.get(section) or {}).get("disabled")))
+        now = builder.switches.get(section, bool((cluster.get(section) or {}).get("disabled")))
         if now != disabled:
-            draft.switches[section] = switches[section] = disabled
+            builder.switches[section] = switches[section] = disabled
             change = Change((section, "disabled"), f"{section}.disabled", now, disabled, "config")
             sides = (
                 {"kind": "ClusterConfiguration", section: {"disabled": v}} for v in (now, disabled)
@@ -83,11 +83,11 @@ def record_addons(hop: HopDraft) -> None:
         hop.steps.append(SwitchAddons(switches))
 
 
-def record_overrules(hop: HopDraft) -> None:
+def record_overrules(hop: HopBuilder) -> None:
     """An overrule lasts, so that nobody has to remember the flag."""
-    snapshot = hop.draft.snapshot
+    snapshot = hop.builder.snapshot
     stored = choices_of(snapshot)
-    merged = {**stored.addons, **hop.draft.request.addons}
+    merged = {**stored.addons, **hop.builder.request.addons}
     wanted = replace(stored, addons={n: state for n, state in merged.items() if state != "auto"})
     if wanted != stored:
         before = snapshot.objects.get(layout.CHOICES, {})

@@ -17,7 +17,7 @@ from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
 from kubehop.model.planning.steps import Confirm, Kubeadm, Update, Write
 from kubehop.model.value import Document
-from kubehop.plan.builder import HopDraft
+from kubehop.plan.builder import HopBuilder
 from kubehop.plan.edits.find import CLUSTER, SOCKET, read_render
 from kubehop.plan.nodes.packages import deliver_kubeadm
 from kubehop.plan.nodes.static_pods import PHASES
@@ -28,22 +28,22 @@ from kubehop.skew.policy import too_old_for_kubeadm
 _STORED = {STORE: layout.KUBEADM_CONFIG, "upload-config/kubelet": layout.SHARED_KUBELET_CONFIG}
 
 
-def plan_confirm(hop: HopDraft) -> None:
-    draft, facts = hop.draft, release(hop.version)
-    nodes = draft.snapshot.control_planes
+def plan_confirm(hop: HopBuilder) -> None:
+    builder, facts = hop.builder, release(hop.version)
+    nodes = builder.snapshot.control_planes
     selected = [phase for phase in KUBEADM_PHASES if hop.phases.runs(phase)]
-    owing = [node for node in nodes if set(draft.markers[node.name].owed) & set(selected)]
-    before = draft.stored
+    owing = [node for node in nodes if set(builder.markers[node.name].owed) & set(selected)]
+    before = builder.stored
     behind = before < hop.version
     if not selected or not (behind or owing) or not _may_run(hop, selected):
         return
-    everywhere = set(selected).intersection(*(draft.markers[node.name].owed for node in nodes))
+    everywhere = set(selected).intersection(*(builder.markers[node.name].owed for node in nodes))
     if behind and STORE not in selected and not everywhere:
         return  # `upgrade apply` has had its turn, and the other nodes wait for the version.
 
     first = (owing or nodes)[0]
     arguments = ["upgrade", "apply", f"v{hop.version}", "--yes"]
-    if lagging := too_old_for_kubeadm(draft.versions, hop.version):
+    if lagging := too_old_for_kubeadm(builder.versions, hop.version):
         arguments.append("--force")
         hop.notes.append(
             f"kubeadm {hop.version} gets --force: it objects to {len(lagging)} kubelet(s) that "
@@ -58,27 +58,27 @@ def plan_confirm(hop: HopDraft) -> None:
             f"kubeadm {hop.version} can be kept off the addons only by hiding their ConfigMaps "
             "while it runs. No new CoreDNS or kube-proxy pod can start for those seconds."
         )
-    draft.questions[hop.version].dry_run = replace(applying, stand_ins={})
+    builder.questions[hop.version].dry_run = replace(applying, stand_ins={})
     if STORE in selected:
-        draft.stored = hop.version
+        builder.stored = hop.version
     # Before the version is stored, `upgrade node` would "succeed" at the old one.
     rest = [node for node in (nodes if behind else owing) if node is not first]
     others = [
         _on_control_plane(hop, node, ["upgrade", "node"], skipped)
-        for node in (rest if draft.stored == hop.version else ())
+        for node in (rest if builder.stored == hop.version else ())
     ]
     repairs = []
     for phase, key in _STORED.items():
         if phase in selected:
             repairs += _rewrite_stored(hop, key)
     hop.notes += facts.kubeadm_effects if behind else ()
-    if behind and draft.stored.series != before.series:
+    if behind and builder.stored.series != before.series:
         hop.notes.append(f"From here on, a new node must join with kubeadm {hop.version.series}.")
     decoy = facts.addon_hold == "decoy-pod"
     hop.steps += [Confirm(hop.version, applying, tuple(others), decoy), *repairs]
 
 
-def on_worker(hop: HopDraft, node: Node) -> Kubeadm:
+def on_worker(hop: HopBuilder, node: Node) -> Kubeadm:
     words = ["upgrade", "node", _ignored(hop)]
     if release(hop.version).addon_hold == "phases" and not hop.phases.runs("post-upgrade"):
         words.append("--skip-phases=post-upgrade")
@@ -87,7 +87,7 @@ def on_worker(hop: HopDraft, node: Node) -> Kubeadm:
         node.name,
         hop.version,
         arguments=tuple(words),
-        patches=hop.draft.patches(node),
+        patches=hop.builder.patches(node),
         stand_ins={},
         writes=_instance_config(hop, node),
         installs=files,
@@ -95,12 +95,12 @@ def on_worker(hop: HopDraft, node: Node) -> Kubeadm:
     )
 
 
-def _may_run(hop: HopDraft, selected: Sequence[str]) -> bool:
+def _may_run(hop: HopBuilder, selected: Sequence[str]) -> bool:
     def refuse(phase: str, message: str, fix: str) -> bool:
         hop.block("PhaseSelection", phase, message, fix)
         return False
 
-    servers = [node.apiserver for node in hop.draft.versions.control_planes]
+    servers = [node.apiserver for node in hop.builder.versions.control_planes]
     if any(version != hop.version for version in servers):
         return refuse(
             selected[0],
@@ -123,23 +123,23 @@ def _may_run(hop: HopDraft, selected: Sequence[str]) -> bool:
 
 
 def _on_control_plane(
-    hop: HopDraft, node: Node, arguments: Sequence[str], skipped: Sequence[str]
+    hop: HopBuilder, node: Node, arguments: Sequence[str], skipped: Sequence[str]
 ) -> Kubeadm:
-    draft = hop.draft
+    builder = hop.builder
     words = [*arguments, "--certificate-renewal=false", "--etcd-upgrade=false", _ignored(hop)]
     if release(hop.version).addon_hold == "phases":
         known = [phase for phase in skipped if "apply" in arguments or phase == "post-upgrade"]
         words.append(f"--skip-phases={','.join(['addon', *known])}")
-    patches, stand_ins = draft.patches(node), {}
+    patches, stand_ins = builder.patches(node), {}
     for part in (APISERVER, CONTROLLER_MANAGER, SCHEDULER):
         text: str | None = hop.made(node.name, part).patched
         if hop.phases.runs(PHASES[part]):
-            wanted = draft.documents[node.name, part]
+            wanted = builder.documents[node.name, part]
             patches |= hop.exact_patch(node.name, part, wanted)
             text = hop.kubeadms_text(node.name, part, wanted)
-        if text and text != draft.text(node, layout.path_of(part)):
+        if text and text != builder.text(node, layout.path_of(part)):
             stand_ins[part] = text
-    marker = draft.markers[node.name]
+    marker = builder.markers[node.name]
     owed = {*marker.owed, *skipped} - {p for p in KUBEADM_PHASES if p not in skipped}
     files, packages = deliver_kubeadm(hop, node)
     return Kubeadm(
@@ -150,21 +150,21 @@ def _on_control_plane(
         stand_ins,
         writes=(
             *_instance_config(hop, node),
-            draft.mark(node, replace(marker, owed=tuple(sorted(owed)))),
+            builder.mark(node, replace(marker, owed=tuple(sorted(owed)))),
         ),
         installs=files,
         packages=packages,
     )
 
 
-def _ignored(hop: HopDraft) -> str:
-    whole = (name for name in hop.draft.request.waivers if "=" not in name)
+def _ignored(hop: HopBuilder) -> str:
+    whole = (name for name in hop.builder.request.waivers if "=" not in name)
     return f"--ignore-preflight-errors={','.join([*MOOT_CHECKS, *whole])}"
 
 
-def _instance_config(hop: HopDraft, node: Node) -> tuple[Write, ...]:
+def _instance_config(hop: HopBuilder, node: Node) -> tuple[Write, ...]:
     """kubeadm deletes the Node's socket annotation, and from then on reads this file."""
-    if not release(hop.version).instance_config or hop.draft.text(node, layout.INSTANCE_CONFIG):
+    if not release(hop.version).instance_config or hop.builder.text(node, layout.INSTANCE_CONFIG):
         return ()
     document = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -172,12 +172,12 @@ def _instance_config(hop: HopDraft, node: Node) -> tuple[Write, ...]:
         SOCKET: cri_socket(node),
     }
     hop.show(node.name, "instance-config.yaml", {}, document)
-    return (hop.draft.write(node, layout.INSTANCE_CONFIG, yamlio.dump(document), 0o644),)
+    return (hop.builder.write(node, layout.INSTANCE_CONFIG, yamlio.dump(document), 0o644),)
 
 
-def _rewrite_stored(hop: HopDraft, key: str) -> list[Update]:
+def _rewrite_stored(hop: HopBuilder, key: str) -> list[Update]:
     """Show kubeadm's rewrite of a ConfigMap. Returns the step that puts back what it leaves out."""
-    old = hop.draft.documents.get((CLUSTER, key)) or _data_only(hop.draft.snapshot.objects[key])
+    old = hop.builder.documents.get((CLUSTER, key)) or _data_only(hop.builder.snapshot.objects[key])
     rendered = read_render(key, hop.made(CLUSTER, key).plain)
     new = rewritten = _data_only(rendered)
     if key == layout.KUBEADM_CONFIG:  # The render was made with both addons enabled.
@@ -190,12 +190,12 @@ def _rewrite_stored(hop: HopDraft, key: str) -> list[Update]:
                 if (stored.get(section) or {}).get("disabled")
             ],
         )
-    elif empty := empty_fields(hop.draft.snapshot.kubelet_configuration):
+    elif empty := empty_fields(hop.builder.snapshot.kubelet_configuration):
         lost = [Difference(("data", "kubelet", name), "", None, empty[name]) for name in empty]
         new = apply_edits(new, lost)
     hop.show(CLUSTER, key, old, new)
     new, _ = with_embedded_comments(new, old)
-    hop.draft.documents[CLUSTER, key] = new
+    hop.builder.documents[CLUSTER, key] = new
     name = f"configmap/{rendered['metadata']['name']}"
     return [Update(name, rewritten, new)] if new != rewritten else []
 
@@ -204,9 +204,9 @@ def _data_only(config_map: Document) -> Document:
     return {"kind": "ConfigMap", "data": config_map["data"]}
 
 
-def _bare(hop: HopDraft, key: str) -> Document | None:
+def _bare(hop: HopBuilder, key: str) -> Document | None:
     """The ConfigMap as it can be created again."""
-    if not (found := hop.draft.snapshot.objects.get(key)):
+    if not (found := hop.builder.snapshot.objects.get(key)):
         return None
     kept = ("name", "namespace", "labels", "annotations", "ownerReferences")
     return found | {"metadata": {k: v for k, v in found["metadata"].items() if k in kept}}

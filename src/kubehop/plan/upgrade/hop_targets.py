@@ -18,7 +18,7 @@ from kubehop.skew.policy import reach
 from kubehop.skew.route import route
 
 
-class Leg(NamedTuple):
+class HopTarget(NamedTuple):
     version: Version
     control_plane: bool
     workers: tuple[str, ...] = ()
@@ -52,10 +52,10 @@ def route_of(snapshot: Snapshot, request: Request) -> Route:
         kube_proxy_moves=phases.runs("addon/kube-proxy"),
     )
     windows = {node.name for node in snapshot.nodes if pool_of(node, request.pools) == WINDOWS}
-    return sparing(way, versions, windows)
+    return hold_where_legal(way, versions, windows)
 
 
-def sparing(way: Route, versions: Versions, spared: Collection[str]) -> Route:
+def hold_where_legal(way: Route, versions: Versions, spared: Collection[str]) -> Route:
     """The route on which those workers move only where skew demands it."""
     if not spared or not way.steps or (last := way.steps[-1]).kind != "workers":
         return way
@@ -74,14 +74,14 @@ def sparing(way: Route, versions: Versions, spared: Collection[str]) -> Route:
     )
 
 
-def legs_of(snapshot: Snapshot, request: Request, way: Route) -> list[Leg]:
+def hop_targets(snapshot: Snapshot, request: Request, way: Route) -> list[HopTarget]:
     """The route's steps, and a leg at the present version for work that versions do not show."""
     present = max(filter(None, (running(node).apiserver for node in snapshot.control_planes)))
     climbs = [step.to for step in way.steps if step.kind == "control-plane"]
     owed = any(set(marker_of(n).owed) & set(KUBEADM_PHASES) for n in snapshot.control_planes)
-    legs = {present: Leg(present, True)} if owed or not climbs else {}
+    legs = {present: HopTarget(present, True)} if owed or not climbs else {}
     for step in way.steps:
-        leg = legs.get(step.to, Leg(step.to, False))
+        leg = legs.get(step.to, HopTarget(step.to, False))
         if step.kind == "control-plane":
             legs[step.to] = leg._replace(control_plane=True)
         else:

@@ -11,7 +11,7 @@ from kubehop.checks.hosts.environment import check_hosts
 from kubehop.checks.releases import check_releases
 from kubehop.checks.settings.rejected import check_rejected
 from kubehop.checks.skew import check_skew
-from kubehop.checks.waivers import settle
+from kubehop.checks.waivers import apply_waivers
 from kubehop.checks.workloads.drains import check_drains
 from kubehop.checks.workloads.usage import check_usage
 from kubehop.model import layout
@@ -19,9 +19,9 @@ from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop, Plan, Skipped
 from kubehop.model.planning.request import Request
-from kubehop.model.planning.steps import Backup, Roll, Stage, Swap, unfold
+from kubehop.model.planning.steps import Backup, Roll, Staging, Swap, unfold
 from kubehop.model.version import Version
-from kubehop.plan.builder import Draft, HopDraft, Questions
+from kubehop.plan.builder import BinaryQueries, HopBuilder, PlanBuilder
 from kubehop.plan.edits.find import list_edits, list_patched, unknown_edits
 from kubehop.plan.nodes.kubelets import merge_last_swap, plan_control_plane_kubelets, plan_workers
 from kubehop.plan.nodes.staging import stages_for
@@ -30,28 +30,30 @@ from kubehop.plan.phases import CERTS, STORE
 from kubehop.plan.settings.unfinished import check_unfinished
 from kubehop.plan.upgrade.addons import plan_addons, record_addons, record_overrules
 from kubehop.plan.upgrade.confirm import plan_confirm
-from kubehop.plan.upgrade.hop_targets import Leg, legs_of, route_of
+from kubehop.plan.upgrade.hop_targets import HopTarget, hop_targets, route_of
 
 _TOO_OLD = "kubelets in this cluster that are too old"
 
 
 def plan_upgrade(snapshot: Snapshot, request: Request) -> Plan:
-    return draft_upgrade(snapshot, request)[0]
+    return plan_upgrade_with_queries(snapshot, request)[0]
 
 
-def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Version, Questions]]:
+def plan_upgrade_with_queries(
+    snapshot: Snapshot, request: Request
+) -> tuple[Plan, dict[Version, BinaryQueries]]:
     """The plan, and what to ask the real binaries to make its first hop exact."""
     require_control_plane(snapshot)
     route = route_of(snapshot, request)
-    legs = legs_of(snapshot, request, route)
-    draft = Draft(snapshot, request)
-    request = draft.request  # With today's IDs of the edits to drop.
-    hops = [hop for leg in legs if (hop := _hop(draft, leg, leg is legs[0])).steps]
-    stages = _stages(draft, legs, hops)
+    legs = hop_targets(snapshot, request, route)
+    builder = PlanBuilder(snapshot, request)
+    request = builder.request  # With today's IDs of the edits to drop.
+    hops = [hop for leg in legs if (hop := _hop(builder, leg, leg is legs[0])).steps]
+    stages = _stages(builder, legs, hops)
 
     edits = [
         replace(edit, dropped=edit.id in request.drop_edits)
-        for edit in list_edits(snapshot, draft.tracked)
+        for edit in list_edits(snapshot, builder.tracked)
     ]
     findings = [
         *check_health(snapshot, blocking=bool(hops)),
@@ -64,13 +66,13 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         *check_hosts(snapshot, hops),
         *check_etcd(snapshot, hops),
         *snapshot.warnings,
-        *draft.findings,
+        *builder.findings,
         *unknown_edits(request, edits),
     ]
-    if any(each.check == "NodeUnreadable" for each in draft.findings):
+    if any(each.check == "NodeUnreadable" for each in builder.findings):
         # With that kubelet left in the plan as it is, these would only repeat the blocker.
         findings = [f for f in findings if f.check != "Skew" and _TOO_OLD not in f.message]
-    if not draft.phases.runs("preflight"):
+    if not builder.phases.runs("preflight"):
         message = "The checks are what keeps an upgrade safe, so they cannot be skipped."
         findings.append(Finding("PhaseSelection", "preflight", message, "Waive a check by name."))
     plan = Plan(
@@ -80,22 +82,22 @@ def draft_upgrade(snapshot: Snapshot, request: Request) -> tuple[Plan, dict[Vers
         stages=tuple(stages),
         hops=tuple(hops),
         edits=tuple(edits),
-        addons=tuple(draft.addons.values()),
-        skipped=tuple(_with_expiry(snapshot, each) for each in draft.phases.skipped),
-        findings=tuple(settle(findings, request)),
+        addons=tuple(builder.addons.values()),
+        skipped=tuple(_with_expiry(snapshot, each) for each in builder.phases.skipped),
+        findings=tuple(apply_waivers(findings, request)),
         nodes=tuple(node.name for node in snapshot.nodes),
-        patched=tuple(list_patched(snapshot, draft.tracked)),
+        patched=tuple(list_patched(snapshot, builder.tracked)),
         cordoned=tuple(node.name for node in snapshot.nodes if node.cordoned),
     )
-    return plan, {hop.version: draft.questions[hop.version] for hop in hops}
+    return plan, {hop.version: builder.questions[hop.version] for hop in hops}
 
 
-def _hop(draft: Draft, leg: Leg, first: bool) -> Hop:
-    hop, start = HopDraft(draft, leg.version), draft.versions
+def _hop(builder: PlanBuilder, leg: HopTarget, first: bool) -> Hop:
+    hop, start = HopBuilder(builder, leg.version), builder.versions
     if first:
         record_overrules(hop)
     if leg.control_plane:
-        stored = draft.stored
+        stored = builder.stored
         plan_static_pods(hop)
         merge_last_swap(hop)
         plan_confirm(hop)
@@ -113,24 +115,24 @@ def _hop(draft: Draft, leg: Leg, first: bool) -> Hop:
     note_outage(hop)
     _require_room_for_pods(hop)
     touches_control_plane = any(
-        isinstance(step, Swap) and draft.nodes[step.node].control_plane
+        isinstance(step, Swap) and builder.nodes[step.node].control_plane
         for step in unfold(hop.steps)
     )
-    backup = Backup(draft.phases.runs("backup/etcd"), draft.phases.runs("backup/files"))
-    asked = first and any(name.startswith("backup") for name in draft.phases.named)
+    backup = Backup(builder.phases.runs("backup/etcd"), builder.phases.runs("backup/files"))
+    asked = first and any(name.startswith("backup") for name in builder.phases.named)
     if (touches_control_plane or asked) and (backup.etcd or backup.files):
         hop.steps.insert(0, backup)
-    draft.findings += check_skew(start, hop.finish())
+    builder.findings += check_skew(start, hop.finish())
     return hop.finish()
 
 
-def _require_room_for_pods(hop: HopDraft) -> None:
-    draft = hop.draft
+def _require_room_for_pods(hop: HopBuilder) -> None:
+    builder = hop.builder
     drains = any(isinstance(step, Roll) and step.drain for step in unfold(hop.steps))
     hosts = [
-        node for node in draft.snapshot.nodes if not node.control_plane
-    ] or draft.snapshot.nodes
-    closed = all(node.cordoned or node.name in draft.cordoned for node in hosts)
+        node for node in builder.snapshot.nodes if not node.control_plane
+    ] or builder.snapshot.nodes
+    closed = all(node.cordoned or node.name in builder.cordoned for node in hosts)
     if drains and closed and not hop.phases.runs("node/uncordon"):
         hop.block(
             "PhaseSelection",
@@ -140,20 +142,20 @@ def _require_room_for_pods(hop: HopDraft) -> None:
         )
 
 
-def _stages(draft: Draft, legs: Sequence[Leg], hops: Sequence[Hop]) -> list[Stage]:
-    phases, snapshot = draft.phases, draft.snapshot
+def _stages(builder: PlanBuilder, legs: Sequence[HopTarget], hops: Sequence[Hop]) -> list[Staging]:
+    phases, snapshot = builder.phases, builder.snapshot
     if any(name.startswith("stage") for name in phases.named):  # Ahead of a whole upgrade.
-        whole = Draft(snapshot, replace(draft.request, only=()))
+        whole = PlanBuilder(snapshot, replace(builder.request, only=()))
         hops = [_hop(whole, leg, first=False) for leg in legs]
     stages = []
     for stage in (stage for hop in hops for stage in stages_for(snapshot, hop)):
         if not phases.runs("stage/binaries"):
-            machine = draft.nodes[stage.node].machine
+            machine = builder.nodes[stage.node].machine
             paths = {layout.staged(stage.version, name) for name in stage.binaries}
             if machine and not paths <= set(machine.staged):
                 message = f"The binaries of {stage.version} are not on {stage.node} yet."
                 fix = "Do not skip it, or run --only-phases stage first."
-                draft.findings.append(Finding("PhaseSelection", "stage/binaries", message, fix))
+                builder.findings.append(Finding("PhaseSelection", "stage/binaries", message, fix))
             stage = replace(stage, binaries=(), packages=())
         if not phases.runs("stage/images"):
             stage = replace(stage, images=())

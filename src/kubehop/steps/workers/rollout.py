@@ -13,8 +13,8 @@ from kubehop.model.planning.request import Pool
 from kubehop.model.planning.steps import Roll, Workers
 from kubehop.observe.workloads import read_workloads
 from kubehop.plan.estimate import seconds_for
-from kubehop.scheduling.capacity import outlook_of
-from kubehop.scheduling.scheduler import Outlook, Policy, Result, Scheduler, Worker, width_of
+from kubehop.scheduling.capacity import capacity_of
+from kubehop.scheduling.scheduler import DrainCapacity, Policy, Result, Scheduler, Worker, width_of
 from kubehop.steps.context import Run
 from kubehop.steps.deadline import require_time
 from kubehop.steps.gates import POLL_SECONDS, await_gates, shut_gate
@@ -146,26 +146,26 @@ class _Window:
         elif shut := await shut_gate(run):
             self._say(f"waiting for {shut}")
             return []
-        outlook = await self._look()
-        if outlook is None or (run.limits.gates and before != set(scheduler.running)):
+        capacity = await self._look()
+        if capacity is None or (run.limits.gates and before != set(scheduler.running)):
             return []  # The gates spoke before that node came back.
         if waiting := [self._rolls[name] for name in scheduler.waiting]:
             slowest = max(waiting, key=lambda each: seconds_for(each, run.limits))
             require_time(run, slowest, self._longest)
-        return scheduler.start(outlook)
+        return scheduler.start(capacity)
 
-    async def _look(self) -> Outlook | None:
+    async def _look(self) -> DrainCapacity | None:
         """One node at a time needs no reading. So it goes, too, while a list cannot be read."""
         run, scheduler = self._run, self._scheduler
         if scheduler.policy.serial:
-            return Outlook()
+            return DrainCapacity()
         drains = any(worker.drains for worker in scheduler.waiting.values())
         seen, unread = await read_workloads(run.access.api, datetime.now(UTC), with_pods=drains)
         if unread := [each for each in unread if each.pod != "admission webhooks"]:
             self._say(f"one worker at a time, since {unread[0].pod} cannot be read")
-            return None if scheduler.running else Outlook(make_room=lambda _: False)
+            return None if scheduler.running else DrainCapacity(make_room=lambda _: False)
         draining = [worker.name for worker in scheduler.running.values() if worker.drains]
-        return outlook_of(seen, self._pools, draining)
+        return capacity_of(seen, self._pools, draining)
 
     def _say(self, message: str) -> None:
         if message != self._said:
