@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from kubehop.concurrently import concurrently
-from kubehop.host.ssh.fleet import SshOptions, SshTransport
+from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.host.transport import Host, Result
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.version import Version

@@ -11,7 +11,7 @@ import asyncssh
 import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.host.ssh.fleet import SshOptions, SshTransport
+from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.host.transport import MAX_OUTPUT, CommandError
 from tests.loopback import daemon, free_ports, http_server, listening, node_program, self_signed
 

@@ -11,7 +11,7 @@ import pytest
 from kubehop.errors import InputError, RefusedError, UnreachableError
 from kubehop.host.mirror.cache import Cache
 from kubehop.host.mirror.client import Mirror
-from kubehop.host.ssh.fleet import SshOptions, SshTransport
+from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.host.transport import CommandError
 from tests.host.test_ssh import PASSWORD, fleet, sshd, whoami  # noqa: F401
 from tests.loopback import http_server, self_signed

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
-from kubehop.host.ssh.fleet import SshOptions, SshTransport
+from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.steps.backup import _save_files
 from tests.plan.example import cluster
 

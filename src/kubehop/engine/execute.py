@@ -114,7 +114,7 @@ async def await_turn(access: Access) -> None:
     except UnreachableError:
         # With no API to list the nodes, its own address is the one lead.
         address = urlsplit(access.api.server).hostname or ""
-        host = access.fleet.host(access.fleet.local_node or address, address)
+        host = access.transport.host(access.transport.local_node or address, address)
         if not await _has_job(host):
             raise
         access.working(host.name, "the API is away: waiting for an earlier run's job")

@@ -1,6 +1,6 @@
 """What the rest of kubehop may ask of a node, however it is reached."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -54,6 +54,21 @@ class Host(Protocol):
 
     async def served_certificate(self, address: str, port: int) -> bytes | None:
         """The DER certificate served there, as the node sees it. None if the node won't relay."""
+
+
+class Transport(Protocol):
+    """A way to reach the nodes of one cluster. `observe/connection.py` chooses it."""
+
+    works_without_api: bool
+    """Whether nodes can be reached while the API server is down."""
+    local_node: str | None
+    """The node that kubehop itself runs on, if any."""
+
+    def host(self, name: str, address: str | None) -> Host:
+        """Return the node's `Host`. It connects when it is first used."""
+
+    def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
+        """Return the nodes that the inventory lacks, and its hosts that are no node."""
 
 
 def last_lines(text: str, count: int = 8) -> str:

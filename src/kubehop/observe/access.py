@@ -7,8 +7,7 @@ from kubehop.facts.pools import is_windows
 from kubehop.host.mirror.cache import Cache
 from kubehop.host.mirror.client import Mirror
 from kubehop.host.retrying import Announce, RetryingHost
-from kubehop.host.ssh.fleet import SshTransport
-from kubehop.host.transport import Host
+from kubehop.host.transport import Host, Transport
 from kubehop.kube.client import Api
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.events import Event, Listener
@@ -18,7 +17,7 @@ from kubehop.model.planning.request import Pool
 @dataclass
 class Access:
     api: Api
-    fleet: SshTransport
+    transport: Transport
     mirror: Mirror
     listener: Listener
     pools: tuple[Pool, ...] = ()
@@ -33,7 +32,7 @@ class Access:
     def host(self, node: Node) -> Host:
         if is_windows(node):
             raise RefusedError(f"{node.name} runs Windows, and kubehop never logs in to it.")
-        host = self.fleet.host(node.name, node.address)
+        host = self.transport.host(node.name, node.address)
         return RetryingHost(host, self.announce) if self.announce else host
 
     def working(self, subject: str, message: str) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from kubehop.host.mirror.client import DEFAULT, Mirror
-from kubehop.host.ssh.fleet import SshOptions, SshTransport
+from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.kube.client import connect
 from kubehop.model.events import Listener, ignore
 from kubehop.model.planning.request import Pool
@@ -42,10 +42,10 @@ async def opened(connection: Connection, listener: Listener = ignore) -> AsyncIt
         connection.sudo_password,
         connection.local_node,
     )
-    async with SshTransport(ssh) as fleet:
-        tunnel = partial(fleet.tunnel, connection.api_tunnel) if connection.api_tunnel else None
+    async with SshTransport(ssh) as transport:
+        tunnel = partial(transport.tunnel, connection.api_tunnel) if connection.api_tunnel else None
         async with (
             connect(connection.kubeconfig, connection.context, tunnel) as api,
             Mirror(connection.binaries) as mirror,
         ):
-            yield Access(api, fleet, mirror, listener, connection.pools)
+            yield Access(api, transport, mirror, listener, connection.pools)

@@ -13,15 +13,15 @@ _NAMED = 20
 
 
 def require_local_node(access: Access, nodes: Sequence[Node]) -> None:
-    names, local = [node.name for node in nodes], access.fleet.local_node
+    names, local = [node.name for node in nodes], access.transport.local_node
     if local and local not in names:
         raise InputError(f"--local-node {local!r} is not a Node. The cluster has {_named(names)}.")
 
 
 async def fleet_warnings(access: Access, nodes: Sequence[Node]) -> list[Finding]:
-    unlisted, strangers = access.fleet.unmatched({node.name: node.address for node in nodes})
+    unlisted, strangers = access.transport.unmatched({node.name: node.address for node in nodes})
     without_ssh = {node.name for node in nodes if is_external(node, access.pools)}
-    without_ssh.add(access.fleet.local_node or "")
+    without_ssh.add(access.transport.local_node or "")
     found = [
         (
             "NodeNotInInventory",

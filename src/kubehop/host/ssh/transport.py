@@ -40,6 +40,8 @@ class SshOptions:
 class SshTransport:
     """Reads the operator's files at once, and connects to each node when it is first used."""
 
+    works_without_api = True
+
     def __init__(self, options: SshOptions) -> None:
         self._user = options.user
         self._config = SshConfig(options.config)
