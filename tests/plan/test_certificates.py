@@ -1,6 +1,6 @@
 import pytest
 
-from kubehop.plan.certificates import plan_renewal, served_names, to_reissue
+from kubehop.plan.certificates import plan_renewal, served_names, to_reissue, unlisted_names
 from tests.plan.example import cluster, node_of
 
 NODE = node_of(cluster(), "cp1")
@@ -26,6 +26,13 @@ def listing(*names):
 def test_to_reissue(old, new, pending, wanted):
     expected = {"apiserver": tuple(sorted(wanted))} if wanted else {}
     assert to_reissue(NODE, listing(*old), listing(*new), pending) == expected
+
+
+def test_a_name_that_was_there_before_it_was_listed_stays_when_the_listing_goes():
+    both = listing("10.77.0.1", "new.example")
+    by_hand = unlisted_names(NODE, [listing()], both)
+    assert by_hand == {"apiserver": ("10.77.0.1",)}
+    assert to_reissue(NODE, both, listing(), False, by_hand) == {}
 
 
 def test_an_etcd_name_reissues_only_that_certificate():

@@ -1,7 +1,7 @@
 """Which certificates lack a configured name, and the plan that renews them all."""
 
 import ipaddress
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health, require_control_plane
@@ -39,19 +39,40 @@ def served_names(node: Node, name: str) -> tuple[str, ...] | None:
 
 
 def to_reissue(
-    node: Node, old: Document, new: Document, pending: bool
+    node: Node,
+    old: Document,
+    new: Document,
+    pending: bool,
+    by_hand: Mapping[str, Iterable[str]] | None = None,
 ) -> dict[str, tuple[str, ...]]:
-    """The names for each certificate that must change. Those that were added by hand stay."""
+    """Return the names for each certificate that must change. Names that were added by hand stay.
+
+    `by_hand` has those of them that `old` lists too.
+    """
     wanted = {}
     for name, path in NAMES.items():
         before, after = (_normal(_listed(cluster, path)) for cluster in (old, new))
         if (present := served_names(node, name)) is None or (before == after and not pending):
             continue
         own = _normal([node.name, node.address or "", "localhost", "127.0.0.1"])
+        own.update((by_hand or {}).get(name, ()))
         names = (_normal(present) - (before - after - own)) | after
         if names != _normal(present):
             wanted[name] = tuple(sorted(names))
     return wanted
+
+
+def unlisted_names(
+    node: Node, old: Sequence[Document], new: Document
+) -> dict[str, tuple[str, ...]]:
+    """Return, by certificate, the names of `new` that it has and that no `old` config lists."""
+    unlisted = {}
+    for name, path in NAMES.items():
+        listed = _normal(host for cluster in old for host in _listed(cluster, path))
+        present = _normal(served_names(node, name) or ())
+        if hosts := (present & _normal(_listed(new, path))) - listed:
+            unlisted[name] = tuple(sorted(hosts))
+    return unlisted
 
 
 def certificates_of(node: Node) -> list[CertificateStatus]:

@@ -1,6 +1,6 @@
 """The stored settings, their history, and the way back through it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -46,6 +46,8 @@ class Revision(Value, frozen=True):
     removed_edits: tuple[HandEdit, ...] = ()
     """The hand edits that gave way, which a rollback brings back."""
     restored_edits: tuple[HandEdit, ...] = ()
+    names_by_hand: dict[str, dict[str, tuple[str, ...]]] = {}  # noqa: RUF012
+    """By node and certificate, the names that it had before this change listed them."""
 
     @property
     def sent_paths(self) -> list[str]:
@@ -178,6 +180,15 @@ def undoing(revisions: Sequence[Revision]) -> Callable[[Settings], Settings]:
         return now
 
     return edit
+
+
+def names_by_hand(node: str, revisions: Iterable[Revision]) -> dict[str, tuple[str, ...]]:
+    """Return, by certificate, the names that must stay when those changes are taken back."""
+    names: dict[str, tuple[str, ...]] = {}
+    for revision in revisions:
+        for certificate, hosts in revision.names_by_hand.get(node, {}).items():
+            names[certificate] = tuple(sorted({*names.get(certificate, ()), *hosts}))
+    return names
 
 
 def redone_on(node: str, revisions: Sequence[Revision], config: Document) -> Document:

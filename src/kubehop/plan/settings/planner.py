@@ -37,7 +37,14 @@ from kubehop.plan.nodes.static_pods import (
     with_dependents,
     write_manifests,
 )
-from kubehop.plan.settings.history import HandEdit, Revision, inverse, open_changes, redone_on
+from kubehop.plan.settings.history import (
+    HandEdit,
+    Revision,
+    inverse,
+    names_by_hand,
+    open_changes,
+    redone_on,
+)
 from kubehop.plan.settings.images import check_images, image_stages
 from kubehop.plan.settings.pending import pending
 from kubehop.plan.settings.places import names
@@ -178,8 +185,9 @@ def _listed(builder: PlanBuilder, rebased: Mapping[Key, Rebased]) -> tuple[Edit,
 def _reissues(snapshot: Snapshot, node: Node, proposal: Proposal) -> dict[str, tuple[str, ...]]:
     """The node may have the names of the stored settings, or those of an unfinished change."""
     wanted: dict[str, tuple[str, ...]] = {}
+    by_hand = names_by_hand(node.name, (*open_changes(snapshot), *proposal.replays))
     for old in (proposal.old, *settings_in_play(snapshot)):
-        reissue = to_reissue(node, old.cluster, proposal.new.cluster, proposal.roll_out)
+        reissue = to_reissue(node, old.cluster, proposal.new.cluster, proposal.roll_out, by_hand)
         for name, hosts in reissue.items():
             wanted[name] = tuple(host for host in hosts if host in wanted.get(name, hosts))
     return wanted

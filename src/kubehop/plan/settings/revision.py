@@ -9,18 +9,26 @@ from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.steps import Send
 from kubehop.model.value import Document
 from kubehop.plan.builder import digest
+from kubehop.plan.certificates import unlisted_names
 from kubehop.plan.settings.history import (
     Revision,
     history_of,
     inverse,
+    names_by_hand,
     open_changes,
     redone_on,
+    settings_of,
     unfinished,
 )
 from kubehop.plan.settings.planner import PlanAndQueries, Proposal
 from kubehop.plan.settings.request import SettingsRequest
 from kubehop.plan.settings.steps import stored_kubelet
-from kubehop.plan.settings.unfinished import settings_before, takes_over, unfinished_change
+from kubehop.plan.settings.unfinished import (
+    settings_before,
+    settings_in_play,
+    takes_over,
+    unfinished_change,
+)
 
 
 def kubelet_before(snapshot: Snapshot, node: str) -> Document:
@@ -65,6 +73,7 @@ def revision_of(
         on_nodes=on_nodes,
         removed_edits=drafted.removed_edits,
         restored_edits=drafted.restored_edits,
+        names_by_hand=_names_by_hand(snapshot, new.cluster),
     )
 
 
@@ -83,6 +92,19 @@ def check_takeover(snapshot: Snapshot, goal: SettingsRequest, revision: Revision
     else:
         outcome = "This run finishes it."
     return [replace(finding, fix=outcome, severity="warning")]
+
+
+def _names_by_hand(snapshot: Snapshot, cluster: Document) -> dict[str, dict[str, tuple[str, ...]]]:
+    """An unfinished change may have reissued a certificate, so its own record counts too."""
+    olds = [each.cluster for each in (settings_of(snapshot), *settings_in_play(snapshot))]
+    by_node = {}
+    for node in snapshot.control_planes:
+        names = names_by_hand(node.name, open_changes(snapshot))
+        for certificate, hosts in unlisted_names(node, olds, cluster).items():
+            names[certificate] = tuple(sorted({*names.get(certificate, ()), *hosts}))
+        if names:
+            by_node[node.name] = names
+    return by_node
 
 
 def _files_before(snapshot: Snapshot, node: str) -> dict[str, str]:
