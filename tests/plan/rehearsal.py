@@ -101,6 +101,8 @@ class Rehearsal:
                 assert step.first.arguments[:2] == ("upgrade", "apply")
                 for each in (step.first, *step.others):
                     self._kubeadm(each)
+                for repair in step.repairs:
+                    self._update(repair, version)
             case Workers():
                 for roll in step.rolls:
                     self._step(roll, version)

@@ -106,7 +106,7 @@ def test_an_upgrade_puts_back_what_kubeadm_leaves_out_of_the_config_map():
     snapshot = cluster("cp2")
     fields = only(snapshot.kubelet_configuration) | {"enforceNodeAllocatable": []}
     [hop] = planned(with_shared(snapshot, fields)).hops
-    after_confirm = hop.steps[[type(step) for step in hop.steps].index(Confirm) + 1]
+    [after_confirm] = next(step for step in hop.steps if isinstance(step, Confirm)).repairs
     assert (type(after_confirm), after_confirm.key) == (Update, SHARED)
     repair = compare(after_confirm.before, after_confirm.after)
     stored = apply_edits(snapshot.objects[SHARED], repair)["data"]["kubelet"]

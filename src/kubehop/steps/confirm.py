@@ -17,6 +17,7 @@ from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
 from kubehop.model.planning.steps import Confirm, Kubeadm
 from kubehop.model.value import Document
 from kubehop.steps.context import Run
+from kubehop.steps.repairs import finish_repairs, store_repairs
 
 _SETTLE_SECONDS = 240
 _TRIES = 3
@@ -31,7 +32,9 @@ async def confirm(run: Run, step: Confirm) -> None:
     async with AsyncExitStack() as held:
         if step.decoy:
             await held.enter_async_context(_decoy(run))
+        await store_repairs(run.access.api, step.repairs)
         await run_kubeadm(run, step.first)
+        await finish_repairs(run.access)
         await concurrently(run_kubeadm(run, other) for other in step.others)
 
 

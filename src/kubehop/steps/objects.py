@@ -20,6 +20,10 @@ _STALL_SECONDS = 240
 _UNSEEN = 2**31
 
 
+class ChangedMeanwhileError(RefusedError):
+    """Somebody else has set a field that the plan sets too."""
+
+
 async def update(run: Run, step: Update) -> None:
     """A rollout that stalls is taken back."""
     await write(run.access.api, step.key, step.before, step.after)
@@ -108,7 +112,9 @@ async def write(api: Api, key: str, before: Document, after: Document) -> None:
         planned = {change.path for change in changes}
         for other in compare(before, live):
             if other.path in planned and compare(apply_edits(live, changes), live):
-                raise RefusedError(f"{other.label} in {key} has changed since the plan was made.")
+                raise ChangedMeanwhileError(
+                    f"{other.label} in {key} has changed since the plan was made."
+                )
         commented, _ = with_embedded_comments(apply_edits(live, changes), after)
         return commented
 

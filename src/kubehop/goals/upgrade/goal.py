@@ -22,6 +22,7 @@ from kubehop.observe.access import Access
 from kubehop.plan.approval import unapproved
 from kubehop.steps.balancer import restore_balancer
 from kubehop.steps.context import Run
+from kubehop.steps.repairs import finish_repairs
 from kubehop.steps.stage import stage
 from kubehop.steps.workers.deferral import remove_outdated_deferrals
 from kubehop.steps.workers.rollout import require_labels
@@ -40,6 +41,7 @@ async def upgrade(
     await await_turn(access)
     seen = await observe_for(access, request)
     joined = await join_jobs(access, list(seen.nodes))
+    await finish_repairs(access)
     snapshot, approved = await observe_and_plan(access, request, patches, None if joined else seen)
     require_unblocked(approved.findings)
     require_labels(snapshot.nodes, limits, access.pools)

@@ -99,6 +99,15 @@ class Kubeadm(_Step, frozen=True, tag="kubeadm"):
     """Installed once it has succeeded."""
 
 
+class Update(_Step, frozen=True, tag="update"):
+    """Make the changes between two documents to one API object, and wait for its rollout."""
+
+    key: str
+    before: Document
+    """Empty if it is to be created."""
+    after: Document
+
+
 class Confirm(_Step, frozen=True, tag="confirm"):
     """kubeadm's turn on the control plane."""
 
@@ -108,6 +117,8 @@ class Confirm(_Step, frozen=True, tag="confirm"):
     others: tuple[Kubeadm, ...]
     """`upgrade node`"""
     decoy: bool
+    repairs: tuple[Update, ...] = ()
+    """They put back what kubeadm's upload leaves out of its ConfigMaps."""
 
 
 class Roll(_Step, frozen=True, tag="roll"):
@@ -134,15 +145,6 @@ class Replace(_Step, frozen=True, tag="replace"):
     version: Version
 
 
-class Update(_Step, frozen=True, tag="update"):
-    """Make the changes between two documents to one API object, and wait for its rollout."""
-
-    key: str
-    before: Document
-    """Empty if it is to be created."""
-    after: Document
-
-
 class SwitchAddons(_Step, frozen=True, tag="switch-addons"):
     """Set `dns.disabled` and `proxy.disabled` in whatever kubeadm-config then holds."""
 
@@ -162,4 +164,4 @@ def unfold(steps: Iterable[Step | Kubeadm | None]) -> Iterator[Step | Kubeadm]:
             case Roll():
                 yield from unfold([step.kubeadm, step.swap])
             case Confirm():
-                yield from unfold([step.first, *step.others])
+                yield from unfold([step.first, *step.others, *step.repairs])

@@ -75,7 +75,7 @@ def plan_confirm(hop: HopBuilder) -> None:
     if behind and builder.stored.series != before.series:
         hop.notes.append(f"From here on, a new node must join with kubeadm {hop.version.series}.")
     decoy = facts.addon_hold == "decoy-pod"
-    hop.steps += [Confirm(hop.version, applying, tuple(others), decoy), *repairs]
+    hop.steps.append(Confirm(hop.version, applying, tuple(others), decoy, tuple(repairs)))
 
 
 def on_worker(hop: HopBuilder, node: Node) -> Kubeadm:
