@@ -112,3 +112,5 @@ class Adopted(Value, frozen=True):
     place: str
     """`kubeadm-config`, `kubelet-config`, `patch`, `unstorable` or `left out`."""
     reason: str = ""
+    files: tuple[str, ...] = ()
+    """Paths that a joining node needs for this edit: what the edit names, and its patch file."""
