@@ -20,7 +20,8 @@ from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import choices_of, marker_of, running, stored_version
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import BinaryAnswers, Node, Render, Rendered, Snapshot
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.checks import REGISTRY
+from kubehop.model.planning.finding import Check, Finding
 from kubehop.model.planning.plan import Change, Diff, Hop, Reason
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Versions
@@ -155,15 +156,15 @@ class HopBuilder:
         self._changes: dict[str, tuple[Change, ...]] = {}
 
     def block(
-        self, check: str, subject: str, message: str, fix: str, waivable: bool = False
+        self, check: Check | str, subject: str, message: str, fix: str, waivable: bool = True
     ) -> None:
-        finding = Finding(check, subject, message, fix, waivable=waivable, hop=self.version)
+        check = REGISTRY[check] if isinstance(check, str) else check
+        finding = check.blocker(subject, message, fix, hop=self.version, waivable=waivable)
         self.builder.findings.append(finding)
 
-    def warn(self, check: str, subject: str, message: str, fix: str) -> None:
-        self.builder.findings.append(
-            Finding(check, subject, message, fix, "warning", hop=self.version)
-        )
+    def warn(self, check: Check | str, subject: str, message: str, fix: str) -> None:
+        check = REGISTRY[check] if isinstance(check, str) else check
+        self.builder.findings.append(check.warning(subject, message, fix, hop=self.version))
 
     def made(self, node: str, target: str) -> Rendered:
         if not (made := rendered(self.render, node, target)):
@@ -186,6 +187,7 @@ class HopBuilder:
                 f"A hand edit sets {edit.label} to {shown(mine.new)}, and kubeadm {self.version} "
                 f"changes {rival.label} from {shown(theirs.old)} to {shown(theirs.new)}.",
                 f"Change the edit, or let it go with --drop-edit {edit_id(target, edit)}.",
+                waivable=False,
             )
         for edit in self._carried[key].over_patches:
             self.warn(

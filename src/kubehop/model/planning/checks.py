@@ -1,0 +1,431 @@
+"""The registry: every check that kubehop can report. docs/checks.md is generated from it.
+
+The names are public, since `--waive` takes them and JSON output holds them.
+"""
+
+from kubehop.model.planning.finding import Check
+
+_HEALTH = "Health"
+
+API_SERVER_UNHEALTHY = Check(
+    "ApiServerUnhealthy", _HEALTH, "blocks when an API server is not ready"
+)
+ETCD_UNHEALTHY = Check(
+    "EtcdUnhealthy", _HEALTH, "blocks when an etcd member is not healthy, or belongs to no node"
+)
+ETCD_LEARNER = Check(
+    "EtcdLearner",
+    _HEALTH,
+    "warns when external etcd has a learner; in stacked etcd that is `EtcdUnhealthy`",
+)
+ETCD_QUOTA = Check("EtcdQuota", _HEALTH, "warns when etcd's database is near its quota")
+JOB_RUNNING = Check(
+    "JobRunning",
+    _HEALTH,
+    "blocks while a job of an earlier run is running on a node; `apply` waits for it",
+)
+JOB_STUCK = Check(
+    "JobStuck",
+    _HEALTH,
+    "blocks when a rollback failed on a node; running the command again finishes it",
+)
+NODE_NOT_READY = Check(
+    "NodeNotReady",
+    _HEALTH,
+    "blocks when a node that would change is not Ready",
+    waivable=True,
+    waivable_when="for workers",
+)
+NODE_UNREADABLE = Check(
+    "NodeUnreadable", _HEALTH, "blocks when a node that would change cannot be read"
+)
+
+_NODES = "Nodes"
+
+CERTIFICATE_EXPIRY = Check(
+    "CertificateExpiry",
+    _NODES,
+    "warns when a certificate expires soon and is not renewed; blocks if it is vital",
+    waivable=True,
+)
+CGROUP_V1 = Check(
+    "CgroupV1",
+    _NODES,
+    "warns of a node on cgroup v1; blocks if the new kubelet would not start there",
+    waivable=True,
+)
+CLOCK_SKEW = Check(
+    "ClockSkew",
+    _NODES,
+    "warns when a clock is wrong; blocks if new certificates would not be valid yet",
+    waivable=True,
+)
+CLUSTER_API = Check("ClusterApi", _NODES, "warns when Cluster API owns the machines")
+CONTAINER_RUNTIME = Check(
+    "ContainerRuntime",
+    _NODES,
+    "blocks when the new kubelet cannot use the runtime; warns if its version is unknown",
+    waivable=True,
+)
+CRI_SOCKET = Check(
+    "CriSocket",
+    _NODES,
+    "blocks or warns when the recorded runtime socket does not suit the hop",
+    waivable=True,
+)
+DISK_SPACE = Check(
+    "DiskSpace", _NODES, "blocks or warns when a disk is short of room", waivable=True
+)
+HOST_NOT_IN_CLUSTER = Check(
+    "HostNotInCluster", _NODES, "warns of an inventory host that matches no Node"
+)
+HOST_UNCHECKED = Check("HostUnchecked", _NODES, "warns when a host could not be checked")
+IMAGE_PULL = Check(
+    "ImagePull",
+    _NODES,
+    "blocks when an image cannot be pulled, and warns if that is uncertain",
+    waivable=True,
+)
+KUBELET_CERTIFICATE = Check(
+    "KubeletCertificate",
+    _NODES,
+    "blocks when the certificate in kubelet.conf has expired, or expires within an hour",
+)
+NODE_NOT_IN_INVENTORY = Check(
+    "NodeNotInInventory", _NODES, "warns of a Node that the inventory lacks"
+)
+NOT_LOADED = Check(
+    "NotLoaded",
+    _NODES,
+    "warns when a file changed after its component started; blocks for a manifest",
+    waivable=True,
+)
+OLD_KERNEL = Check("OldKernel", _NODES, "warns when the kernel is old for the release")
+SINGLE_ENDPOINT = Check(
+    "SingleEndpoint", _NODES, "warns of a client that reaches only one API server"
+)
+STRAY_MANIFEST = Check(
+    "StrayManifest",
+    _NODES,
+    "warns of an extra file among the manifests; blocks if it defines a control-plane pod",
+    waivable=True,
+    waivable_when="if it cannot be parsed",
+)
+WINDOWS_NODE = Check(
+    "WindowsNode", _NODES, "warns of a Windows node, which kubehop never logs in to"
+)
+
+_DRAINS = "Drains"
+
+BARE_POD = Check(
+    "BarePod",
+    _DRAINS,
+    "blocks when a drain would destroy a pod that has no controller",
+    waivable=True,
+)
+BUDGET_DEADLOCK = Check(
+    "BudgetDeadlock",
+    _DRAINS,
+    "warns when a PodDisruptionBudget needs pods that no other node can run; blocks if certain",
+    waivable=True,
+)
+BUDGET_MANAGED = Check(
+    "BudgetManaged",
+    _DRAINS,
+    "warns when a PodDisruptionBudget allows 0 disruptions, but an operator manages it",
+    waivable=True,
+)
+BUDGET_NEVER_MET = Check(
+    "BudgetNeverMet",
+    _DRAINS,
+    "blocks when a PodDisruptionBudget can never allow an eviction; warns if more pods may come",
+    waivable=True,
+)
+BUDGET_OVERLAP = Check(
+    "BudgetOverlap",
+    _DRAINS,
+    "blocks when a pod has several PodDisruptionBudgets; warns if an operator manages one",
+    waivable=True,
+)
+BUDGET_UNHEALTHY = Check(
+    "BudgetUnhealthy",
+    _DRAINS,
+    "warns when a PodDisruptionBudget waits for unready pods; blocks if they keep failing",
+    waivable=True,
+)
+CREATE_JOB = Check(
+    "CreateJob",
+    _DRAINS,
+    "warns when no node can run kubeadm's test Job; from 1.30, blocks if that is certain",
+    waivable=True,
+)
+DEFERRED = Check(
+    "Deferred", _DRAINS, "warns in `status` of a worker whose last drain was given up, and says why"
+)
+EMPTY_DIR_DATA = Check(
+    "EmptyDirData", _DRAINS, "blocks when a drain would delete emptyDir data", waivable=True
+)
+JOB_CANNOT_RETRY = Check(
+    "JobCannotRetry",
+    _DRAINS,
+    "warns that a drain waits for a Job that an eviction would fail; a waiver evicts it",
+    waivable=True,
+)
+LOCAL_VOLUME = Check(
+    "LocalVolume", _DRAINS, "warns of a pod that a volume ties to its node", waivable=True
+)
+NOT_SAFE_TO_EVICT = Check(
+    "NotSafeToEvict",
+    _DRAINS,
+    "warns that a drain waits for a pod marked not safe to evict; a waiver evicts it",
+    waivable=True,
+)
+NOWHERE_TO_GO = Check(
+    "NowhereToGo", _DRAINS, "warns of a pod whose replacement would stay Pending", waivable=True
+)
+WEBHOOK_DEADLOCK = Check(
+    "WebhookDeadlock",
+    _DRAINS,
+    "warns when a webhook must admit its own replacement pod; blocks if it surely cannot",
+    waivable=True,
+)
+WEBHOOK_OUTAGE = Check(
+    "WebhookOutage", _DRAINS, "warns when a drain evicts a webhook's last pod", waivable=True
+)
+WORKLOADS_UNREAD = Check(
+    "WorkloadsUnread",
+    _DRAINS,
+    "blocks when pods or their Jobs cannot be read; warns for other kinds of object",
+    waivable=True,
+)
+
+_RELEASES = "Releases and the route"
+
+DAMAGING_RELEASE = Check(
+    "DamagingRelease",
+    _RELEASES,
+    "blocks when that release of kubeadm is known to damage clusters",
+    waivable=True,
+)
+ETCD_VERSION = Check(
+    "EtcdVersion",
+    _RELEASES,
+    "blocks when etcd would skip a minor version, or upgrade from a patch that is too old",
+    waivable=True,
+)
+KUBEADM_POLICY = Check("KubeadmPolicy", _RELEASES, "blocks when kubeadm's dry run refuses")
+PHASE_SELECTION = Check(
+    "PhaseSelection",
+    _RELEASES,
+    "blocks when the chosen [phases](phases.md) would make the upgrade unsafe",
+)
+REMOVED_API_APPLIED = Check(
+    "RemovedApiApplied",
+    _RELEASES,
+    "warns of an object that was applied with an API that a hop removes",
+)
+REMOVED_API_IN_RELEASE = Check(
+    "RemovedApiInRelease",
+    _RELEASES,
+    "blocks when a Helm release holds an API that a hop removes",
+    waivable=True,
+)
+REMOVED_API_REQUESTED = Check(
+    "RemovedApiRequested", _RELEASES, "warns when an API that a hop removes has been requested"
+)
+REMOVED_LABEL = Check(
+    "RemovedLabel",
+    _RELEASES,
+    "warns of a selector on a label that a hop removes; blocks for a "
+    "network object, or if no node would match",
+    waivable=True,
+)
+REPLACED_TAINT = Check(
+    "ReplacedTaint",
+    _RELEASES,
+    "warns when a workload tolerates only the old taint; blocks if no node is left for it",
+    waivable=True,
+)
+SKEW = Check("Skew", _RELEASES, "blocks when a step would break the version skew policy")
+UNKNOWN_RELEASE = Check(
+    "UnknownRelease", _RELEASES, "blocks when the release is newer than kubehop", waivable=True
+)
+USAGE_UNREAD = Check(
+    "UsageUnread", _RELEASES, "warns when kubehop could not read which APIs are in use"
+)
+
+_EDITS = "Hand edits and patches"
+
+BROKEN_PATCH = Check(
+    "BrokenPatch", _EDITS, "blocks when a patch removes a component's executable or image"
+)
+EDIT_CONFLICT = Check(
+    "EditConflict",
+    _EDITS,
+    "blocks when the release changes or rejects what a hand edit sets",
+    waivable=True,
+    waivable_when="where `RejectedFlag` would be",
+)
+FLAGS_UNCHECKED = Check(
+    "FlagsUnchecked",
+    _EDITS,
+    "warns when a binary could not be asked about your flags, or a config file was not read",
+)
+PATCH_OVERRIDDEN = Check("PatchOverridden", _EDITS, "warns when a hand edit is kept over a patch")
+REJECTED_FLAG = Check(
+    "RejectedFlag",
+    _EDITS,
+    "blocks when the target rejects a flag or a feature gate of yours",
+    waivable=True,
+    waivable_when="unless that component's own binary refused it",
+)
+REJECTED_SETTING = Check(
+    "RejectedSetting",
+    _EDITS,
+    "blocks when the target rejects a setting of the kubelet or kube-proxy,"
+    " or a restored kubelet would not start",
+    waivable=True,
+)
+STALE_SETTING = Check(
+    "StaleSetting", _EDITS, "warns of a removed setting that is still stored, but is not in use"
+)
+UNKNOWN_EDIT = Check("UnknownEdit", _EDITS, "warns when `--drop-edit` names no hand edit")
+UNREADABLE_DATA = Check(
+    "UnreadableData",
+    _EDITS,
+    "blocks when etcd's location would change, or an API server would lack "
+    "an [encryption key](encryption.md) that is in use, also after a "
+    "restore",
+    waivable=True,
+    waivable_when="unless a key that is in use is certain to be missing",
+)
+
+_PACKAGES = "Packages"
+
+KUBELET_AHEAD_ON_DISK = Check(
+    "KubeletAheadOnDisk",
+    _PACKAGES,
+    "warns when the kubelet's package is newer than the version that runs",
+)
+PACKAGE_CONFLICT = Check(
+    "PackageConflict",
+    _PACKAGES,
+    "blocks when the install conflicts with a package, or would remove one",
+)
+PACKAGE_DEPENDENCIES = Check(
+    "PackageDependencies", _PACKAGES, "warns when the install brings other packages"
+)
+PACKAGED_KUBELET = Check(
+    "PackagedKubelet",
+    _PACKAGES,
+    "blocks when a package's kubelet would be replaced in place",
+    waivable=True,
+)
+PACKAGE_FILE_EDITED = Check(
+    "PackageFileEdited",
+    _PACKAGES,
+    "warns when an edited file is kept in place of the package's new file",
+)
+PACKAGE_HELD = Check(
+    "PackageHeld", _PACKAGES, "blocks when the install needs another version of a held package"
+)
+PACKAGE_MISSING = Check("PackageMissing", _PACKAGES, "blocks when the repository lacks the release")
+PACKAGE_REPOSITORY = Check(
+    "PackageRepository", _PACKAGES, "blocks when no working repository serves that minor"
+)
+PACKAGES_UNREADABLE = Check(
+    "PackagesUnreadable",
+    _PACKAGES,
+    "blocks when the package manager could not say which versions it has",
+)
+
+_SETTINGS = "Settings and certificates"
+
+CGROUP_DRIVER = Check(
+    "CgroupDriver", _SETTINGS, "blocks a change of the kubelet's cgroup driver", waivable=True
+)
+DEFAULT_REPLACED = Check(
+    "DefaultReplaced", _SETTINGS, "warns when a setting replaces defaults instead of adding to them"
+)
+ENCRYPTION_REMOVED = Check(
+    "EncryptionRemoved", _SETTINGS, "blocks the removal of the encryption config", waivable=True
+)
+ETCD_IMAGE_TAG = Check(
+    "EtcdImageTag",
+    _SETTINGS,
+    "blocks a change of etcd's tag, and warns when the tag is not what runs",
+    waivable=True,
+)
+EXTERNAL_CA = Check(
+    "ExternalCA",
+    _SETTINGS,
+    "warns in an upgrade when a CA's key is not on the node; blocks a "
+    "renewal or reissue that needs the key",
+)
+LATER_CERTIFICATES = Check(
+    "LaterCertificates", _SETTINGS, "warns that a setting affects only certificates issued later"
+)
+MISSING_FILE = Check(
+    "MissingFile", _SETTINGS, "blocks when a flag names a file that is not on the node"
+)
+NEEDED_FILE = Check(
+    "NeededFile",
+    _SETTINGS,
+    "blocks a restore when a needed file or KMS socket is neither in the backup nor on the node",
+    waivable=True,
+)
+NODE_SPECIFIC_SETTING = Check(
+    "NodeSpecificSetting",
+    _SETTINGS,
+    "blocks one value for all where each node needs its own",
+    waivable=True,
+)
+PATCHED_SETTING = Check(
+    "PatchedSetting",
+    _SETTINGS,
+    "blocks `config set` or `unset` of a flag that a patch sets",
+    waivable=True,
+)
+PINNED_IMAGE = Check(
+    "PinnedImage",
+    _SETTINGS,
+    "warns that a fixed image tag keeps CoreDNS at its version through every upgrade",
+)
+RELATED_SETTING = Check(
+    "RelatedSetting", _SETTINGS, "warns when a setting needs another change beside it"
+)
+SETTING_OVERRIDDEN = Check(
+    "SettingOverridden",
+    _SETTINGS,
+    "blocks a kubelet setting that a flag or a drop-in on the node would override",
+    waivable=True,
+)
+SETTING_TOO_NEW = Check(
+    "SettingTooNew", _SETTINGS, "blocks a setting that the running version lacks"
+)
+SHADOWED = Check("Shadowed", _SETTINGS, "warns when a node's patch keeps its own value")
+UNFINISHED_CHANGE = Check(
+    "UnfinishedChange",
+    _SETTINGS,
+    "blocks upgrades and other changes until an interrupted change of settings is finished",
+)
+UNMOUNTED_FILE = Check(
+    "UnmountedFile", _SETTINGS, "warns when a flag names a file that the pod does not mount"
+)
+UNSAFE_SETTING = Check(
+    "UnsafeSetting", _SETTINGS, "blocks a change that is not safe in a running cluster"
+)
+VERSION_CHANGE = Check(
+    "VersionChange", _SETTINGS, "blocks a change of `kubernetesVersion`; use `upgrade`"
+)
+
+REGISTRY = {value.name: value for value in list(globals().values()) if isinstance(value, Check)}
+"""Every check above, by name."""
+
+
+def kubeadm_preflight(name: str) -> Check:
+    """Return a check for one of kubeadm's own preflight names, such as `SystemVerification`.
+
+    Each release has its own names, so they are not registered. A waiver is passed on to kubeadm.
+    """
+    return Check(name, _RELEASES, "kubeadm's preflight check of this name failed", waivable=True)
