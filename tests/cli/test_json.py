@@ -1,4 +1,4 @@
-"""Each command prints the shape that docs/json.md gives. What a cluster would answer is given."""
+"""Each command prints the shape in docs/reference/json.md. What a cluster answers is given."""
 
 import json
 import re

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize("name", ["checks.md", "commands.md", "json.md"])
 def test_the_page_is_current(generated, name):
-    assert (ROOT / "docs" / name).read_text(encoding="utf-8") == generated[name]
+    assert (ROOT / "docs/reference" / name).read_text(encoding="utf-8") == generated[name]
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The reference pages. `python -m kubehop.cli.reference docs` writes them."""
+"""The reference pages. `python -m kubehop.cli.reference docs` writes them to docs/reference."""
 
 import sys
 from io import StringIO
@@ -58,4 +58,4 @@ def pages() -> dict[str, str]:
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        Path(sys.argv[1], name).write_text(text, encoding="utf-8")
+        Path(sys.argv[1], "reference", name).write_text(text, encoding="utf-8")

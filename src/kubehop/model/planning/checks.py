@@ -1,4 +1,4 @@
-"""The registry: every check that kubehop can report. docs/checks.md is generated from it.
+"""The registry: every check that kubehop can report. docs/reference/checks.md is generated from it.
 
 The names are public, since `--waive` takes them and JSON output holds them.
 """
@@ -217,7 +217,7 @@ KUBEADM_POLICY = Check("KubeadmPolicy", _RELEASES, "blocks when kubeadm's dry ru
 PHASE_SELECTION = Check(
     "PhaseSelection",
     _RELEASES,
-    "blocks when the chosen [phases](phases.md) would make the upgrade unsafe",
+    "blocks when the chosen [phases](../phases.md) would make the upgrade unsafe",
 )
 REMOVED_API_APPLIED = Check(
     "RemovedApiApplied",
@@ -294,7 +294,7 @@ UNREADABLE_DATA = Check(
     "UnreadableData",
     _EDITS,
     "blocks when etcd's location would change, or an API server would lack "
-    "an [encryption key](encryption.md) that is in use, also after a "
+    "an [encryption key](../encryption.md) that is in use, also after a "
     "restore",
     waivable=True,
     waivable_when="unless a key that is in use is certain to be missing",

@@ -30,7 +30,7 @@ class Check:
 
     name: str
     topic: str
-    """The heading that it stands under in docs/checks.md."""
+    """The heading that it stands under in docs/reference/checks.md."""
     description: str
     """When it blocks, and when it warns."""
     waivable: bool = False
