@@ -8,6 +8,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys, keys_for
 from kubehop.model.cluster.snapshot import Node, Snapshot, parsed
 from kubehop.model.layout import APISERVER
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Send, Swap
@@ -133,4 +134,4 @@ def _config_path(manifest: Document) -> str:
 
 
 def _finding(node: str, message: str, fix: str, waivable: bool) -> Finding:
-    return Finding("UnreadableData", f"{APISERVER} on {node}", message, fix, waivable=waivable)
+    return checks.UNREADABLE_DATA.blocker(f"{APISERVER} on {node}", message, fix, waivable=waivable)

@@ -8,6 +8,7 @@ from kubehop.diff.pods import flags
 from kubehop.model.cluster.machine import EtcdMember
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import ETCD
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.version import Version
@@ -33,7 +34,7 @@ def check_etcd(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     for peer in learners.values():
         message = f"The member {described(peer)} has no vote, so it does not help quorum."
         fix = "Promote it with `etcdctl member promote`, or remove it."
-        yield Finding("EtcdLearner", "etcd", message, fix, "warning", hop=first)
+        yield checks.ETCD_LEARNER.warning("etcd", message, fix, hop=first)
 
 
 def _quota(node: Node, member: EtcdMember, hop: Version) -> Iterator[Finding]:
@@ -48,12 +49,10 @@ def _quota(node: Node, member: EtcdMember, hop: Version) -> Iterator[Finding]:
     fix = "Raise --quota-backend-bytes, or delete objects and defragment."
     if 0 < member.used < quota * _NEARLY_FULL:
         fix = f"`etcdctl defrag`, one member at a time, brings it to {size_text(member.used)}."
-    yield Finding(
-        "EtcdQuota",
+    yield checks.ETCD_QUOTA.warning(
         f"etcd on {node.name}" if manifest else member.endpoint,
         f"Its database takes {member.size / quota:.0%} of {whose}, {size_text(quota)}. Drains add "
         "to it, and a full one takes no writes.",
         fix,
-        severity="warning",
         hop=hop,
     )

@@ -17,6 +17,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.machine import Machine, Process
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import STATIC_PODS
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Swap
@@ -41,22 +42,19 @@ def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Findi
     yield from _unparsed(node, machine)
     for path, reason in not_loaded(node).items():
         manifest = path.startswith(layout.MANIFESTS)
-        yield Finding(
-            "NotLoaded",
+        yield checks.NOT_LOADED.finding(
             f"{node.name}:{path}",
             f"It is not what runs: {reason}. A restart loads it, and so does a rollback.",
             "If it has just changed, wait a minute. Else make it say what should run.",
-            severity="blocker" if manifest else "warning",
-            waivable=True,
+            blocks=manifest,
         )
     for path in sorted({*drop_in_paths(node)} - drop_ins(node).keys()):
         message = "It cannot be read as a KubeletConfiguration, so the kubelet may not restart."
         fix = "Correct it, or move it out of the kubelet's --config-dir."
-        yield Finding("RejectedSetting", f"{node.name}:{path}", message, fix, waivable=True)
+        yield checks.REJECTED_SETTING.blocker(f"{node.name}:{path}", message, fix)
     client = machine.certificates.get("kubelet.conf")
     if client and client.expires < snapshot.taken + timedelta(hours=1):
-        yield Finding(
-            "KubeletCertificate",
+        yield checks.KUBELET_CERTIFICATE.blocker(
             node.name,
             f"The certificate in kubelet.conf ends at {client.expires:%Y-%m-%d %H:%M} UTC, so "
             "the kubelet would not come back from a restart.",
@@ -65,7 +63,7 @@ def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Findi
         )
     if not node.control_plane and not node.ready:
         fix = "Mend it, or leave it out with --selector."
-        yield Finding("NodeNotReady", node.name, "It is not Ready.", fix, waivable=True)
+        yield checks.NODE_NOT_READY.blocker(node.name, "It is not Ready.", fix)
 
 
 def not_loaded(node: Node) -> dict[str, str]:
@@ -118,7 +116,7 @@ def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
         if _runs(machine, name, pod) and not _runs(machine, name, node.document(name) or {}):
             message = f"It defines the pod {name} too, and is what runs in place of {name}.yaml."
         fix = f"Move it out of {layout.MANIFESTS}. The kubelet then restarts {name}: wait for that."
-        yield Finding("StrayManifest", f"{node.name}:{path}", message, fix)
+        yield checks.STRAY_MANIFEST.blocker(f"{node.name}:{path}", message, fix, waivable=False)
 
 
 def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
@@ -131,9 +129,7 @@ def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
         message = "It cannot be read as one pod, but the kubelet tries to load it."
         if named := _OWN_NAME.search(text):
             message += f" It may run in place of {named[1]}.yaml."
-        yield Finding(
-            "StrayManifest", subject, message, fix, "blocker" if named else "warning", True
-        )
+        yield checks.STRAY_MANIFEST.finding(subject, message, fix, blocks=bool(named))
 
 
 def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
@@ -143,7 +139,7 @@ def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
         if first.setdefault(key, path) != path and key[1] not in STATIC_PODS:
             message = f"It defines the pod {key[1]}, and so does {first[key]}. Only one runs."
             fix = f"Move one out of {layout.MANIFESTS}."
-            yield Finding("StrayManifest", f"{node.name}:{path}", message, fix, "warning")
+            yield checks.STRAY_MANIFEST.warning(f"{node.name}:{path}", message, fix, waivable=False)
 
 
 def _other_files(machine: Machine) -> Iterator[tuple[str, str]]:

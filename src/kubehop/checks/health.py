@@ -11,6 +11,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.machine import EtcdPeer, Machine
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 
 _MEND = "Mend etcd first: stopping another member could lose quorum."
@@ -54,7 +55,9 @@ def check_health(snapshot: Snapshot, blocking: bool) -> list[Finding]:
     for node in snapshot.control_planes:
         if not node.ready:
             fix = "Mend its kubelet, or remove the node."
-            findings.append(Finding("NodeNotReady", node.name, "It is not Ready.", fix))
+            findings.append(
+                checks.NODE_NOT_READY.blocker(node.name, "It is not Ready.", fix, waivable=False)
+            )
     findings = [each if blocking else replace(each, severity="warning") for each in findings]
     return [*findings, *_mislabelled_etcd(snapshot)]
 
@@ -69,8 +72,7 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
     if unseen and stacked and not findings and all(node.etcd for node in nodes):
         named = sorted({described(p) for member in members for p in member.peers if p.id in unseen})
         findings.append(
-            Finding(
-                "EtcdUnhealthy",
+            checks.ETCD_UNHEALTHY.blocker(
                 "etcd",
                 f"{len(unseen)} member(s) belong to no control-plane node, so quorum is unknown"
                 f"{': ' if named else ''}{', '.join(named)}.",
@@ -90,15 +92,13 @@ def described(peer: EtcdPeer) -> str:
 def _of_node(node: Node) -> Iterator[Finding]:
     for member in node.etcd:
         if member.problem:
-            yield Finding(
-                "EtcdUnhealthy",
+            yield checks.ETCD_UNHEALTHY.blocker(
                 f"etcd on {node.name}" if len(node.etcd) == 1 else member.endpoint,
                 f"It is not healthy: {member.problem.rstrip('.')}.",
                 next((fix for sign, fix in _ETCD_FIXES.items() if sign in member.problem), _MEND),
             )
     if node.apiserver and node.apiserver.problem:
-        yield Finding(
-            "ApiServerUnhealthy",
+        yield checks.API_SERVER_UNHEALTHY.blocker(
             f"{APISERVER} on {node.name}",
             f"It is not ready: {node.apiserver.problem.rstrip('.')}.",
             "Mend it first; its log is under /var/log/pods.",
@@ -109,10 +109,12 @@ def _busy(snapshot: Snapshot) -> Iterator[Finding]:
     for node in snapshot.nodes:
         if node.machine and node.machine.job:
             message = f"A job has not ended: {node.machine.job}."
-            yield Finding("JobRunning", node.name, message, "`apply` waits for it and goes on.")
+            yield checks.JOB_RUNNING.blocker(
+                node.name, message, "`apply` waits for it and goes on."
+            )
         elif node.machine and node.machine.stuck:
             message = f"A job could not take its change back: {node.machine.stuck}."
-            yield Finding("JobStuck", node.name, message, _MEND_JOB)
+            yield checks.JOB_STUCK.blocker(node.name, message, _MEND_JOB)
 
 
 def _mislabelled_etcd(snapshot: Snapshot) -> Iterator[Finding]:
@@ -120,10 +122,9 @@ def _mislabelled_etcd(snapshot: Snapshot) -> Iterator[Finding]:
         tagged = image_version(node.document(ETCD) or {}, ETCD)
         for member in node.etcd:
             if tagged and member.version and member.version != tagged:
-                yield Finding(
-                    "EtcdImageTag",
+                yield checks.ETCD_IMAGE_TAG.warning(
                     f"etcd on {node.name}",
                     f"It reports {member.version}, but its image tag says {tagged}.",
                     "kubehop goes by the tag. Check the image.",
-                    severity="warning",
+                    waivable=False,
                 )

@@ -3,38 +3,45 @@
 from collections.abc import Iterator, Sequence
 
 from kubehop.model.cluster.snapshot import BinaryAnswers, Snapshot
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Check, Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Confirm
 from kubehop.releases.catalog import NEWEST, release
 
-POLICY = "KubeadmPolicy"
-"""An objection of kubeadm's that is none of its named checks."""
-MOOT_CHECKS = ("CoreDNSMigration", "CoreDNSUnsupportedPlugins", "ImagePull")
+MOOT_CHECKS = ("CoreDNSMigration", "CoreDNSUnsupportedPlugins", checks.IMAGE_PULL.name)
 """kubeadm is kept off CoreDNS, and staging pulls the images that will really run."""
+_OLD_KUBELETS = "kubelets in this cluster that are too old"
+"""kubeadm has no name for this objection, so its own words tell it apart."""
 
 
-def check_releases(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+def check_releases(
+    snapshot: Snapshot, hops: Sequence[Hop], judge_skew: bool = True
+) -> Iterator[Finding]:
     for hop in hops:
         version, subject = hop.version, f"kubeadm {hop.version}"
         if not (confirms := [step for step in hop.steps if isinstance(step, Confirm)]):
             continue
         if version.series > NEWEST:
             message = f"kubehop knows releases up to {NEWEST}."
-            yield Finding(
-                "UnknownRelease", subject, message, "Update kubehop.", "blocker", True, version
-            )
+            yield checks.UNKNOWN_RELEASE.blocker(subject, message, "Update kubehop.", hop=version)
         if damage := release(version).damaging.get(version):
             fix = "Choose a later patch."
-            yield Finding("DamagingRelease", subject, damage, fix, "blocker", True, version)
-        for said in snapshot.proofs.get(version, BinaryAnswers()).objections:
-            if said.check not in MOOT_CHECKS:
-                yield Finding(
-                    said.check,
-                    f"{subject} on {confirms[0].first.node}",
-                    said.message,
-                    "Mend what kubeadm names.",
-                    severity="blocker" if said.fatal else "warning",
-                    waivable=said.check != POLICY,
-                    hop=version,
-                )
+            yield checks.DAMAGING_RELEASE.blocker(subject, damage, fix, hop=version)
+        for objection in snapshot.proofs.get(version, BinaryAnswers()).objections:
+            about_skew = _OLD_KUBELETS in objection.message
+            if objection.check in MOOT_CHECKS or (about_skew and not judge_skew):
+                continue
+            yield _check_named(objection.check).finding(
+                f"{subject} on {confirms[0].first.node}",
+                objection.message,
+                "Mend what kubeadm names.",
+                blocks=objection.fatal,
+                hop=version,
+            )
+
+
+def _check_named(name: str) -> Check:
+    if name == checks.KUBEADM_POLICY.name:
+        return checks.KUBEADM_POLICY
+    return checks.kubeadm_preflight(name)

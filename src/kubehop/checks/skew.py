@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from kubehop.diff.pods import image_version
 from kubehop.model import layout
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.route import Versions
@@ -26,7 +27,9 @@ def check_skew(start: Versions, hop: Hop) -> Iterator[Finding]:
         if versions != before and (found := _violations_beyond(known, versions)):
             fix = "Skip less, or name what should run with --only-phases."
             for sentence in found[:3]:
-                yield Finding("Skew", "versions", f"On the way: {sentence}", fix, hop=hop.version)
+                yield checks.SKEW.blocker(
+                    "versions", f"On the way: {sentence}", fix, hop=hop.version
+                )
             return
 
 

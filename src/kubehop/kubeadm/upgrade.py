@@ -2,7 +2,6 @@
 
 import re
 
-from kubehop.checks.releases import POLICY
 from kubehop.host.binaries import planned_binaries
 from kubehop.host.installers.manager import Manager
 from kubehop.host.job import Inputs, Outcome, file_inputs, run_job
@@ -11,6 +10,7 @@ from kubehop.host.transport import Host, last_lines
 from kubehop.kubeadm.render import complaint
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Objection
+from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Kubeadm
 from kubehop.model.value import to_json
 
@@ -33,7 +33,7 @@ async def dry_run(host: Host, kubeadm: str, step: Kubeadm) -> tuple[Objection, .
     ]
     if result.status and not any(objection.fatal for objection in objections):
         unnamed = _PREFLIGHT.sub("", result.stderr)
-        objections.append(Objection(POLICY, complaint(unnamed), fatal=True))
+        objections.append(Objection(checks.KUBEADM_POLICY.name, complaint(unnamed), fatal=True))
     return tuple(dict.fromkeys(objections))
 
 

@@ -6,6 +6,7 @@ from kubehop.errors import InputError
 from kubehop.facts.pools import is_external, is_windows
 from kubehop.kube.managers import owned_by_cluster_api
 from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.observe.access import Access
 
@@ -24,32 +25,32 @@ async def fleet_warnings(access: Access, nodes: Sequence[Node]) -> list[Finding]
     without_ssh.add(access.transport.local_node or "")
     found = [
         (
-            "NodeNotInInventory",
+            checks.NODE_NOT_IN_INVENTORY,
             [name for name in unlisted if name not in without_ssh],
             "The inventory has no such host, so SSH goes by ssh_config and what its hosts share.",
             "Add it, or check that the inventory is this cluster's.",
         ),
         (
-            "HostNotInCluster",
+            checks.HOST_NOT_IN_CLUSTER,
             strangers,
             "The inventory lists it, but no Node matches, so it is left alone.",
             "That is right for an etcd host or a load balancer. Otherwise check its name.",
         ),
         (
-            "WindowsNode",
+            checks.WINDOWS_NODE,
             [node.name for node in nodes if is_windows(node)],
             "It runs Windows, so it counts for skew and is never logged in to.",
             "An upgrade holds it while skew allows, and then pauses for you to move it.",
         ),
         (
-            "ClusterApi",
+            checks.CLUSTER_API,
             ["the control plane"] if await owned_by_cluster_api(access.api) else [],
             "Cluster API owns these machines, and replaces them at the version that it declares.",
             "Change the version in the KubeadmControlPlane and the MachineDeployments instead.",
         ),
     ]
     return [
-        Finding(check, _named(subjects), message, fix, "warning")
+        check.warning(_named(subjects), message, fix)
         for check, subjects, message, fix in found
         if subjects
     ]

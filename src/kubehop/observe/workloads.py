@@ -8,7 +8,6 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from kubehop.checks.hops import first_drains, kubeadm_hops
-from kubehop.checks.workloads.drains import UNREAD
 from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
@@ -18,6 +17,7 @@ from kubehop.kube.policies import list_budgets, list_webhooks
 from kubehop.kube.room import list_rooms, volume_reach
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.cluster.workloads import Obstacle, Pod, Workloads
+from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Plan
 from kubehop.observe.access import Access
 
@@ -34,7 +34,7 @@ async def read_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> tupl
         try:
             seen = replace(seen, jobs=await list_jobs(access.api))
         except RefusedError as error:
-            found.append(Obstacle("", "jobs", UNREAD, str(error)))
+            found.append(Obstacle("", "jobs", checks.WORKLOADS_UNREAD.name, str(error)))
     found += drain_obstacles(seen, drained)
     if confirms and seen.rooms:
         found += job_obstacles(seen.rooms)
@@ -52,7 +52,9 @@ async def read_workloads(
             return await reading
         except RefusedError as error:
             # A drain lists pods itself. It needs none of the others.
-            unread.append(Obstacle("", what, UNREAD, str(error), certain=what == "pods"))
+            unread.append(
+                Obstacle("", what, checks.WORKLOADS_UNREAD.name, str(error), certain=what == "pods")
+            )
             return None
 
     async def read_pods() -> tuple[Pod, ...]:

@@ -20,7 +20,7 @@ from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import choices_of, marker_of, running, stored_version
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import BinaryAnswers, Node, Render, Rendered, Snapshot
-from kubehop.model.planning.checks import REGISTRY
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Check, Finding
 from kubehop.model.planning.plan import Change, Diff, Hop, Reason
 from kubehop.model.planning.request import Request
@@ -70,6 +70,8 @@ class PlanBuilder:
             dropped = current_ids(request.drop_edits, list_edits(snapshot, self.tracked))
             self.request = replace(request, drop_edits=dropped)
         self.findings: list[Finding] = []
+        self.rejections: dict[tuple[str, str], bool] = {}
+        """By subject and flag or gate, whether the blocker that was raised for it is waivable."""
         self.questions: dict[Version, BinaryQueries] = defaultdict(BinaryQueries)
 
         self.nodes = {node.name: node for node in snapshot.nodes}
@@ -156,14 +158,12 @@ class HopBuilder:
         self._changes: dict[str, tuple[Change, ...]] = {}
 
     def block(
-        self, check: Check | str, subject: str, message: str, fix: str, waivable: bool = True
+        self, check: Check, subject: str, message: str, fix: str, waivable: bool = True
     ) -> None:
-        check = REGISTRY[check] if isinstance(check, str) else check
         finding = check.blocker(subject, message, fix, hop=self.version, waivable=waivable)
         self.builder.findings.append(finding)
 
-    def warn(self, check: Check | str, subject: str, message: str, fix: str) -> None:
-        check = REGISTRY[check] if isinstance(check, str) else check
+    def warn(self, check: Check, subject: str, message: str, fix: str) -> None:
         self.builder.findings.append(check.warning(subject, message, fix, hop=self.version))
 
     def made(self, node: str, target: str) -> Rendered:
@@ -182,7 +182,7 @@ class HopBuilder:
         for edit, rival in self._carried[key].conflicts:
             mine, theirs = redact_difference(edit), redact_difference(rival)
             self.block(
-                "EditConflict",
+                checks.EDIT_CONFLICT,
                 f"{target} on {node}" if node else target,
                 f"A hand edit sets {edit.label} to {shown(mine.new)}, and kubeadm {self.version} "
                 f"changes {rival.label} from {shown(theirs.old)} to {shown(theirs.new)}.",
@@ -191,7 +191,7 @@ class HopBuilder:
             )
         for edit in self._carried[key].over_patches:
             self.warn(
-                "PatchOverridden",
+                checks.PATCH_OVERRIDDEN,
                 f"{target} on {node}" if node else target,
                 f"A patch sets {edit.label}, but what is there now differs, and is kept.",
                 f"To let the patch win, pass --drop-edit {edit_id(target, edit)}.",

@@ -12,6 +12,7 @@ from kubehop.facts.versions import require_one_version, stored_version
 from kubehop.model.cluster.machine import signer_of
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop, Plan
 from kubehop.model.planning.request import Request
@@ -98,12 +99,11 @@ def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
         renewable = any(each.renewal == "kubehop" for each in statuses)
         if external := [each.name for each in statuses if each.renewal == "external CA"]:
             findings.append(
-                Finding(
-                    "ExternalCA",
+                checks.EXTERNAL_CA.finding(
                     node.name,
                     f"The key that signs {', '.join(external)} is not on the node.",
                     "Have them signed where that key is.",
-                    severity="warning" if renewable else "blocker",
+                    blocks=not renewable,
                 )
             )
         own = tuple(part for part in STATIC_PODS if node.document(part))
@@ -139,15 +139,15 @@ def _renew_kubelets(snapshot: Snapshot) -> tuple[list[Step], list[Finding]]:
     pinned = any("--kubelet-certificate-authority" in each for each in servers)
     for node in snapshot.nodes:
         if not node.control_plane and (node.unreadable or (node.machine and not node.ready)):
-            check = "NodeUnreadable" if node.unreadable else "NodeNotReady"
+            check = checks.NODE_UNREADABLE if node.unreadable else checks.NODE_NOT_READY
             message = f"Its kubelet's certificate is not renewed. {node.unreadable}".strip()
             fix = "Mend the node, and run this again."
-            left_out.append(Finding(check, node.name, message, fix, "warning"))
+            left_out.append(check.warning(node.name, message, fix, waivable=False))
         elif roll := renew_serving(node):
             if pinned:
                 message = "Its kubelet's certificate is not renewed: no API server would trust it."
                 fix = "Have it signed by the CA of --kubelet-certificate-authority."
-                left_out.append(Finding("ExternalCA", node.name, message, fix, "warning"))
+                left_out.append(checks.EXTERNAL_CA.warning(node.name, message, fix))
             elif node.control_plane:
                 steps.append(roll)
             else:

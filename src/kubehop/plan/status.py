@@ -7,7 +7,7 @@ from kubehop.checks.health import check_health
 from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import choices_of
 from kubehop.model.cluster.snapshot import Snapshot
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning import checks
 from kubehop.model.status import NodeStatus, Status
 from kubehop.plan.certificates import certificates_of
 from kubehop.plan.settings.unfinished import check_unfinished
@@ -36,12 +36,12 @@ def status_of(snapshot: Snapshot) -> Status:
     )
     findings = [
         *(
-            Finding("NodeUnreadable", node.name, node.unreadable, "", "warning")
+            checks.NODE_UNREADABLE.warning(node.name, node.unreadable, "")
             for node in snapshot.nodes
             if node.unreadable
         ),
         *(
-            Finding("Deferred", node.name, node.deferred, _TRY_AGAIN, "warning")
+            checks.DEFERRED.warning(node.name, node.deferred, _TRY_AGAIN)
             for node in snapshot.nodes
             if node.deferred
         ),
@@ -54,7 +54,7 @@ def status_of(snapshot: Snapshot) -> Status:
             for stray in stray_manifests(node, node.machine)
         ),
         *snapshot.warnings,
-        *(Finding("Skew", "versions", each, "", "warning") for each in violations(versions)),
+        *(checks.SKEW.warning("versions", each, "") for each in violations(versions)),
     ]
     certificates = (each for node in snapshot.nodes for each in certificates_of(node))
     room = headroom(versions)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kubehop.checks.workloads.drains import DEADLOCK, MANAGED, NEVER_MET, OVERLAP, UNHEALTHY
 from kubehop.model.cluster.workloads import Budget, Obstacle, Pod
+from kubehop.model.planning import checks
 from kubehop.scheduling.census import Census
 from kubehop.scheduling.placement import Stranded
 
@@ -94,7 +94,9 @@ def budget_obstacles(
     for (node, title), several in under.items():
         if len(several) > 1:
             names = ", ".join(cover.budget.name for cover in several)
-            yield Obstacle(node, title, OVERLAP, names, not any(c.managed for c in several))
+            yield Obstacle(
+                node, title, checks.BUDGET_OVERLAP.name, names, not any(c.managed for c in several)
+            )
 
 
 def _verdict(cover: Cover, lost: Sequence[Stranded]) -> tuple[str, str, bool] | None:
@@ -102,18 +104,30 @@ def _verdict(cover: Cover, lost: Sequence[Stranded]) -> tuple[str, str, bool] | 
     shut = not cover.budget.allowed or cover.ready <= cover.needed
     needs = f"it needs {cover.needed} of {cover.replicas} pod(s) Ready"
     if cover.managed and shut:
-        return MANAGED, "", False
+        return checks.BUDGET_MANAGED.name, "", False
     if cover.spare <= 0:
-        return NEVER_MET, needs, not cover.may_grow
+        return checks.BUDGET_NEVER_MET.name, needs, not cover.may_grow
     if len(cover.failing) >= cover.spare and shut:
-        return UNHEALTHY, f"{needs}, and {cover.failing[0].name} keeps failing", True
+        return (
+            checks.BUDGET_UNHEALTHY.name,
+            f"{needs}, and {cover.failing[0].name} keeps failing",
+            True,
+        )
     if len(lost) > cover.spare:
         sure = [each for each in lost if each.certain]
         example = (sure or lost)[0]
         detail = f"{needs}, {len(lost)} cannot move, and for {example.pod.name} {example.why}"
-        return DEADLOCK, detail, len(sure) > cover.spare and not (cover.managed or cover.may_grow)
+        return (
+            checks.BUDGET_DEADLOCK.name,
+            detail,
+            len(sure) > cover.spare and not (cover.managed or cover.may_grow),
+        )
     if shut:
-        return UNHEALTHY, f"{needs}, has {cover.ready}, and allows no eviction right now", False
+        return (
+            checks.BUDGET_UNHEALTHY.name,
+            f"{needs}, has {cover.ready}, and allows no eviction right now",
+            False,
+        )
     return None
 
 

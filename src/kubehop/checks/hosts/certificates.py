@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from kubehop.model.cluster.machine import Machine, signer_of
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.layout import APISERVER
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Roll, Swap
@@ -36,13 +37,11 @@ def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Find
             if renewed and _renewable(node.machine, name):
                 continue
             vital = name in _VITAL and expires < snapshot.taken + _CERTAIN
-            yield Finding(
-                "CertificateExpiry",
+            yield checks.CERTIFICATE_EXPIRY.finding(
                 f"{name} on {node.name}",
                 f"It ends at {expires:%Y-%m-%d %H:%M} UTC, and this run does not renew it.",
                 _fix(node.machine, name),
-                severity="blocker" if vital else "warning",
-                waivable=True,
+                blocks=vital,
                 hop=next((version for version, end in ends.items() if expires < end), None),
             )
         yield from _external(node.name, node.machine, own[0].version)
@@ -80,4 +79,4 @@ def _external(node: str, machine: Machine, version: Version) -> Iterator[Finding
     )
     message = f"The key that signs {', '.join(names)} is not on the node, so they are not renewed."
     fix = "Have them signed where that key is, before they end."
-    yield Finding("ExternalCA", node, message, fix, "warning", hop=version)
+    yield checks.EXTERNAL_CA.warning(node, message, fix, hop=version)

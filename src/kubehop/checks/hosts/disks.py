@@ -6,6 +6,7 @@ from kubehop.diff.shapes.units import amount
 from kubehop.model import layout
 from kubehop.model.cluster.environment import Disk, HostEnvironment, HostFacts
 from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.version import Version
@@ -52,10 +53,10 @@ def _of_disk(
             f"{size_text(usual)}."
         )
         if disk.free < binaries * _LEAST_BINARY:
-            return Finding("DiskSpace", subject, message, fix, waivable=True, hop=version)
+            return checks.DISK_SPACE.blocker(subject, message, fix, hop=version)
         if not warning and disk.available < usual + reserve:
             message += f" {purpose} {size_text(reserve)}." if reserve else ""
-            warning = Finding("DiskSpace", subject, message, fix, "warning", True, version)
+            warning = checks.DISK_SPACE.warning(subject, message, fix, hop=version)
     return warning
 
 

@@ -12,6 +12,7 @@ from kubehop.diff.pods import flags
 from kubehop.model.cluster.environment import HostEnvironment
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Swap
@@ -30,7 +31,7 @@ def check_hosts(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     for name, facts in around.hosts.items():
         if facts.unreadable:
             message = f"Its disks, clock, cgroups and images are unchecked: {facts.unreadable}"
-            yield Finding("HostUnchecked", name, message, "Mend that, and plan again.", "warning")
+            yield checks.HOST_UNCHECKED.warning(name, message, "Mend that, and plan again.")
     yield from check_disks(snapshot, around, hops)
     yield from check_sockets(snapshot, around, hops)
     yield from _images(around, hops)
@@ -47,13 +48,11 @@ def _images(around: HostEnvironment, hops: Sequence[Hop]) -> Iterator[Finding]:
             alike = list(group)
             names, certain = ", ".join(each.name for each in alike), state == "absent"
             verdict = "cannot pull" if certain else "may be unable to pull"
-            yield Finding(
-                "ImagePull",
+            yield checks.IMAGE_PULL.finding(
                 node,
                 f"For {hop} it needs, and {verdict}, {names}: {alike[0].reason.rstrip('.')}.",
                 "See that the node's registry serves them, or load them into its runtime.",
-                severity="blocker" if certain else "warning",
-                waivable=True,
+                blocks=certain,
                 hop=hop,
             )
 
@@ -74,13 +73,11 @@ def _clocks(snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]) ->
         message = f"Its clock is {max(ahead, behind):.0f} s {way} {reference}'s."
         if early := ahead > _BACKDATING and name in renewals:
             message += " The other nodes would take what it signs to be not yet valid."
-        yield Finding(
-            "ClockSkew",
+        yield checks.CLOCK_SKEW.finding(
             name,
             message,
             "Synchronise it; `timedatectl` shows how it stands.",
-            severity="blocker" if early else "warning",
-            waivable=True,
+            blocks=early,
             hop=renewals.get(name, hops[0].version),
         )
 
@@ -96,18 +93,16 @@ def _single_endpoints(
     if around.unread_clients:
         message = f"It is unknown how it reaches the API: {around.unread_clients}"
         fix = "Check that it does not name one control-plane node."
-        yield Finding("SingleEndpoint", "the network plugin", message, fix, "warning")
+        yield checks.SINGLE_ENDPOINT.warning("the network plugin", message, fix)
     for node in (node for node in planes if node.name in restarts):
         own = _addresses(node)
         for client in around.clients:
             if client.addresses and own.issuperset(client.addresses):
-                yield Finding(
-                    "SingleEndpoint",
+                yield checks.SINGLE_ENDPOINT.warning(
                     client.name,
                     f"It reaches the API at {client.host}, which is {node.name} alone, so it is "
                     "cut off while that API server restarts.",
                     "Point it at a load balancer, or expect that gap.",
-                    severity="warning",
                     hop=restarts[node.name],
                 )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.model.cluster.snapshot import Node, Snapshot, parsed
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Swap
@@ -41,15 +42,15 @@ def _runtime(node: Node, version: Version) -> Iterator[Finding]:
     if name == "docker" and not release(version).dockershim and _uses_dockershim(node):
         message = f"Its kubelet drives Docker by itself, which that of {version.series} cannot."
         fix = "Move the node to containerd, CRI-O or cri-dockerd first."
-        yield Finding("ContainerRuntime", node.name, message, fix, waivable=True, hop=version)
+        yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and present and _below(present, floor):
         message = f"The kubelet of {version.series} cannot talk to {name} {present}."
         fix = f"Upgrade {name} to {floor} or later first."
-        yield Finding("ContainerRuntime", node.name, message, fix, waivable=True, hop=version)
+        yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and not present:
         message = f"Its Node reports no version of {name}, and {version.series} needs {floor}."
         fix = f"Check that {name} runs, at {floor} or later."
-        yield Finding("ContainerRuntime", node.name, message, fix, "warning", True, version)
+        yield checks.CONTAINER_RUNTIME.warning(node.name, message, fix, hop=version)
 
 
 def _uses_dockershim(node: Node) -> bool:
@@ -63,7 +64,7 @@ def _kernel(node: Node, version: Version) -> Iterator[Finding]:
     if present and _below(present, floor):
         message = f"Its kernel is {present.series}, and kubeadm {version.series} asks for {floor}."
         fix = "Upgrade it. If your vendor supports it, kubeadm may need --waive SystemVerification."
-        yield Finding("OldKernel", node.name, message, fix, "warning", hop=version)
+        yield checks.OLD_KERNEL.warning(node.name, message, fix, hop=version)
 
 
 def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Finding]:
@@ -74,17 +75,15 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
     allowed = settings.get("failCgroupV1") is False or flag.lower() in ("false", "f", "0")
     fix = "Boot it with systemd.unified_cgroup_hierarchy=1."
     if support == "refused" and not allowed:
-        yield Finding(
-            "CgroupV1",
+        yield checks.CGROUP_V1.blocker(
             node.name,
             f"It runs cgroup v1, on which the kubelet of {version.series} does not start.",
             f"{fix} To stay, set the kubelet's failCgroupV1 to false and waive SystemVerification.",
-            waivable=True,
             hop=version,
         )
     elif support != "supported":
         message = "It runs cgroup v1, which Kubernetes is phasing out."
-        yield Finding("CgroupV1", node.name, message, fix, "warning", True, version)
+        yield checks.CGROUP_V1.warning(node.name, message, fix, hop=version)
 
 
 def _leading_version(text: str) -> Version | None:

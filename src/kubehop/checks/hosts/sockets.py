@@ -6,6 +6,7 @@ from kubehop.checks.hops import first_hops
 from kubehop.model import layout
 from kubehop.model.cluster.environment import HostEnvironment, HostFacts, socket_path
 from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Kubeadm
@@ -48,6 +49,6 @@ def _of_node(node: Node, facts: HostFacts, version: Version) -> Iterator[Finding
     else:
         return
     if fatal and node.control_plane:
-        yield Finding("CriSocket", node.name, message, fix, waivable=True, hop=version)
+        yield checks.CRI_SOCKET.blocker(node.name, message, fix, hop=version)
     else:
-        yield Finding("CriSocket", node.name, message, fix, "warning", True, version)
+        yield checks.CRI_SOCKET.warning(node.name, message, fix, hop=version)

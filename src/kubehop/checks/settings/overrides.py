@@ -12,6 +12,7 @@ from kubehop.diff.shapes.units import normal_duration, normal_quantity
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.status import Overridden
 from kubehop.model.value import Document
@@ -24,22 +25,18 @@ def check_overrides(node: Node, wanted: Document, fields: Iterable[Path]) -> Ite
     fields = list(fields)
     kubelet = node.machine.processes.get("kubelet") if node.machine else None
     if fields and kubelet and node.kubelet_flag("--config") != node.kubelet_config_path:
-        yield Finding(
-            "SettingOverridden",
+        yield checks.SETTING_OVERRIDDEN.blocker(
             f"kubelet on {node.name}",
             "It reads no config file that kubehop can find, so no setting would reach it.",
             f"Start it with --config={node.kubelet_config_path}.",
-            waivable=True,
         )
     for each in _in_force(node):
         if any(overlap(each.path, field) for field in fields) and not _agrees(wanted, each):
-            yield Finding(
-                "SettingOverridden",
+            yield checks.SETTING_OVERRIDDEN.blocker(
                 f"kubelet on {node.name}",
                 f"{_source(node, each)} overrides {'.'.join(each.path)}, so the kubelet would "
                 "keep its present value.",
                 "Remove it there, run `systemctl daemon-reload`, and restart the kubelet.",
-                waivable=True,
             )
 
 

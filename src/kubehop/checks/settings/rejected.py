@@ -17,6 +17,7 @@ from kubehop.diff.shapes.flags import kubelet_flags, parse_flags
 from kubehop.errors import InputError
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot, parsed
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Confirm, Swap, Update
@@ -63,7 +64,7 @@ def _kubeadm_gates(snapshot: Snapshot, version: Version) -> _Found:
                 "kubeadm refuses a config file that names it."
             )
             fix = f"Remove featureGates.{gate} from it."
-            yield gate, Finding("StaleSetting", layout.KUBEADM_CONFIG, message, fix, "warning")
+            yield gate, checks.STALE_SETTING.warning(layout.KUBEADM_CONFIG, message, fix)
 
 
 def _idle_arguments(snapshot: Snapshot, version: Version) -> _Found:
@@ -83,7 +84,7 @@ def _idle_arguments(snapshot: Snapshot, version: Version) -> _Found:
                 key = f"{SECTIONS[section]}.extraArgs.{name[2:]}"
                 message = f"{key} would stop {part} {version} on a node that joins: {reason}"
                 fix = f"Correct it, or run `kubehop config unset {key}`."
-                yield key, Finding("StaleSetting", layout.KUBEADM_CONFIG, message, fix, "warning")
+                yield key, checks.STALE_SETTING.warning(layout.KUBEADM_CONFIG, message, fix)
 
 
 def _scheduler_configs(snapshot: Snapshot, version: Version) -> _Found:
@@ -96,7 +97,7 @@ def _scheduler_configs(snapshot: Snapshot, version: Version) -> _Found:
                 message = f"Its config {path} was not read, and {series} does not start with {api}."
                 fix = "Check that its apiVersion is kubescheduler.config.k8s.io/v1."
                 subject = f"{layout.SCHEDULER} on {node.name}"
-                yield api, Finding("FlagsUnchecked", subject, message, fix, "warning")
+                yield api, checks.FLAGS_UNCHECKED.warning(subject, message, fix)
 
 
 def _proxy_flags(update: Update, version: Version) -> _Found:
@@ -104,7 +105,7 @@ def _proxy_flags(update: Update, version: Version) -> _Found:
         if reason := retired_flag(_PROXY, name, values, version):
             message = f"{_PROXY} {version} rejects {name}: {reason}"
             fix = f"Remove it with `kubectl -n kube-system edit {layout.PROXY}`."
-            finding = Finding("RejectedFlag", layout.PROXY, message, fix, waivable=True)
+            finding = checks.REJECTED_FLAG.blocker(layout.PROXY, message, fix)
             # The config file's gates take the place of the flag's.
             ignored = name == "--feature-gates" and "--config" in flags(update.after, _PROXY)
             yield name, replace(finding, severity="warning") if ignored else finding
@@ -115,12 +116,12 @@ def _proxy_config(snapshot: Snapshot, version: Version) -> _Found:
         config = yamlio.load(snapshot.data(layout.PROXY_CONFIG).get("config.conf", "{}"), _PROXY)
     except InputError as error:
         fix = "Correct its config.conf."
-        yield "", Finding("FlagsUnchecked", layout.PROXY_CONFIG, str(error), fix, "warning")
+        yield "", checks.FLAGS_UNCHECKED.warning(layout.PROXY_CONFIG, str(error), fix)
         return
     for value in retired_values(_PROXY, config, version):
         message = f"{_PROXY} {version} does not start with `{value}`."
         fix = f"Change it with `kubehop config set kubeProxy.{value.partition(':')[0]}=VALUE`."
-        yield value, Finding("RejectedSetting", layout.PROXY_CONFIG, message, fix, waivable=True)
+        yield value, checks.REJECTED_SETTING.blocker(layout.PROXY_CONFIG, message, fix)
 
 
 def _kubelet_config(node: Node, swap: Swap) -> _Found:
@@ -138,7 +139,7 @@ def _kubelet_config(node: Node, swap: Swap) -> _Found:
             if value in retired_values("kubelet", drop_in, swap.version):
                 fix = f"Change it in {source}, and restart the kubelet."
         subject = f"kubelet on {node.name}"
-        yield value, Finding("RejectedSetting", subject, message, fix, waivable=True)
+        yield value, checks.REJECTED_SETTING.blocker(subject, message, fix)
 
 
 def _idle_kubelet_flags(node: Node, version: Version) -> _Found:
@@ -154,4 +155,4 @@ def _idle_kubelet_flags(node: Node, version: Version) -> _Found:
                     "may pick it up."
                 )
                 subject, fix = f"kubelet on {node.name}", kubelet_fix(node, name)
-                yield name, Finding("StaleSetting", subject, message, fix, "warning")
+                yield name, checks.STALE_SETTING.warning(subject, message, fix)

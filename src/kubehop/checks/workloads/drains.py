@@ -7,87 +7,87 @@ from msgspec.structs import replace
 from kubehop.checks.hops import first_drains, kubeadm_hops
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.cluster.workloads import Obstacle
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.version import Version
 
-BARE_POD, EMPTY_DIR = "BarePod", "EmptyDirData"
-NO_RETRY, NOT_SAFE = "JobCannotRetry", "NotSafeToEvict"
-NEVER_MET, UNHEALTHY, MANAGED = "BudgetNeverMet", "BudgetUnhealthy", "BudgetManaged"
-OVERLAP, DEADLOCK = "BudgetOverlap", "BudgetDeadlock"
-NOWHERE, LOCAL_VOLUME = "NowhereToGo", "LocalVolume"
-WEBHOOK_DEADLOCK, WEBHOOK_OUTAGE = "WebhookDeadlock", "WebhookOutage"
-UNREAD = "WorkloadsUnread"
-TEST_JOB = "CreateJob"
-"""kubeadm's own name for it, so that one waiver serves both."""
-
 _SAYS = {
-    BARE_POD: ("No controller would replace it after the drain of {node}.", "Move or delete it."),
-    EMPTY_DIR: (
+    checks.BARE_POD: (
+        "No controller would replace it after the drain of {node}.",
+        "Move or delete it.",
+    ),
+    checks.EMPTY_DIR_DATA: (
         "The drain of {node} would delete its emptyDir data.",
         "Save the data, if it matters.",
     ),
-    NO_RETRY: (
+    checks.JOB_CANNOT_RETRY: (
         "The drain of {node} waits for this Job's pods to end, as {detail}. "
         "After --drain-timeout the node is deferred.",
-        f"Let the Job finish. To evict its pods, pass --waive {NO_RETRY}=NAMESPACE/JOB.",
+        "Let the Job finish. To evict its pods, "
+        f"pass --waive {checks.JOB_CANNOT_RETRY.name}=NAMESPACE/JOB.",
     ),
-    NOT_SAFE: (
+    checks.NOT_SAFE_TO_EVICT: (
         "The drain of {node} waits for this pod to end, as it has the annotation {detail}. "
         "After --drain-timeout the node is deferred.",
-        f"Let it finish, or move it. To evict it, pass --waive {NOT_SAFE}=NAMESPACE/POD.",
+        "Let it finish, or move it. To evict it, "
+        f"pass --waive {checks.NOT_SAFE_TO_EVICT.name}=NAMESPACE/POD.",
     ),
-    NEVER_MET: (
+    checks.BUDGET_NEVER_MET: (
         "This budget allows no eviction, so the drain of {node} cannot finish: {detail}.",
         "Add a replica, loosen the budget, or leave the node out with --selector.",
     ),
-    UNHEALTHY: (
+    checks.BUDGET_UNHEALTHY: (
         "The drain of {node} would wait for this budget: {detail}.",
         "See that its pods become Ready, or loosen the budget.",
     ),
-    MANAGED: (
+    checks.BUDGET_MANAGED: (
         "This budget is shut. Its operator may open it once {node} is cordoned.",
         "Check that what it guards is healthy and has a copy on another node.",
     ),
-    OVERLAP: (
+    checks.BUDGET_OVERLAP: (
         "The API refuses to evict it from {node}, as it is under several budgets: {detail}.",
         "Change their selectors so that one is left.",
     ),
-    DEADLOCK: (
+    checks.BUDGET_DEADLOCK: (
         "The drain of {node} would wait for replacements that no other node can run: {detail}.",
         "Let the pods run on another node, or loosen the budget.",
     ),
-    NOWHERE: (
+    checks.NOWHERE_TO_GO: (
         "Its replacement would stay Pending until {node} is uncordoned: {detail}.",
         "Give it another node, if it must keep running.",
     ),
-    LOCAL_VOLUME: (
+    checks.LOCAL_VOLUME: (
         "A volume ties it to {node}, so it is down until that node is uncordoned.",
         "Move its data first, if it must keep running.",
     ),
-    WEBHOOK_DEADLOCK: (
+    checks.WEBHOOK_DEADLOCK: (
         "This webhook must admit its own replacement, and {detail}. "
         "After the drain of {node} it may never return.",
         "Exempt its namespace, or run two replicas under a disruption budget.",
     ),
-    WEBHOOK_OUTAGE: (
+    checks.WEBHOOK_OUTAGE: (
         "The drain of {node} takes this webhook's last backend. "
         "The pods that it covers cannot be created until it is back.",
         "Run two replicas under a disruption budget.",
     ),
-    TEST_JOB: (
+    checks.CREATE_JOB: (
         "No node can run the Job with which kubeadm tests the cluster: {detail}.",
         "Uncordon or untaint one healthy node.",
     ),
-    UNREAD: (
+    checks.WORKLOADS_UNREAD: (
         "They could not be read, so the checks that need them were not made. {detail}",
         "Use a kubeconfig that may read them in every namespace.",
     ),
 }
-CHECKS = frozenset(_SAYS)
-OF_ONE_OBJECT = CHECKS - {TEST_JOB, UNREAD}
+CHECKS = frozenset(check.name for check in _SAYS)
+OF_ONE_OBJECT = CHECKS - {checks.CREATE_JOB.name, checks.WORKLOADS_UNREAD.name}
 """These can be waived for one pod, Job, budget or webhook."""
-_COUNTING = (NEVER_MET, UNHEALTHY, DEADLOCK)
+_COUNTING = (
+    checks.BUDGET_NEVER_MET.name,
+    checks.BUDGET_UNHEALTHY.name,
+    checks.BUDGET_DEADLOCK.name,
+)
 """These count replicas, and a drain that was cut off may have left some unreplaced."""
 _JOB_COUNTS_FROM = Version.parse("1.30")
 """An older kubeadm waits for its test Job, and then forgets that it failed."""
@@ -100,9 +100,9 @@ def check_drains(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     for each in snapshot.obstacles:
         if resumed and each.check in _COUNTING:
             each = replace(each, certain=False)
-        if each.check == TEST_JOB:
+        if each.check == checks.CREATE_JOB.name:
             bites, each = strict or confirmed, replace(each, certain=each.certain and bool(strict))
-        elif each.check == UNREAD:
+        elif each.check == checks.WORKLOADS_UNREAD.name:
             bites = [*drains.values(), *(confirmed if each.pod == "nodes" else ())]
         else:
             bites = [drains[each.node]] if each.node in drains else []
@@ -113,19 +113,13 @@ def check_drains(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
 def losses(node: str, pod: str, controller: str, empty_dir: bool) -> Iterator[Obstacle]:
     """What the eviction of a pod destroys for good."""
     if not controller:
-        yield Obstacle(node, pod, BARE_POD)
+        yield Obstacle(node, pod, checks.BARE_POD.name)
     if empty_dir:
-        yield Obstacle(node, pod, EMPTY_DIR)
+        yield Obstacle(node, pod, checks.EMPTY_DIR_DATA.name)
 
 
 def finding_of(obstacle: Obstacle, hop: Version | None = None) -> Finding:
-    message, fix = _SAYS[obstacle.check]
-    return Finding(
-        obstacle.check,
-        obstacle.pod,
-        message.format(node=obstacle.node, detail=obstacle.detail),
-        fix,
-        severity="blocker" if obstacle.certain else "warning",
-        waivable=True,
-        hop=hop,
-    )
+    check = checks.REGISTRY[obstacle.check]
+    template, fix = _SAYS[check]
+    message = template.format(node=obstacle.node, detail=obstacle.detail)
+    return check.finding(obstacle.pod, message, fix, blocks=obstacle.certain, hop=hop)

@@ -16,6 +16,7 @@ from kubehop.model.cluster.workloads import (
     Workloads,
 )
 from kubehop.model.layout import ROLES
+from kubehop.model.planning import checks
 from kubehop.model.selector import matches
 from kubehop.scheduling.budgets import budget_obstacles, covers_of
 from kubehop.scheduling.census import Census
@@ -41,7 +42,7 @@ def drain_obstacles(seen: Workloads, drained: Collection[str]) -> Iterator[Obsta
     placement = PodPlacer(seen.rooms or (), census)
     stranded = [each for node in drained if seen.rooms for each in placement.stranded(node)]
     for pod, why, _, by_volume in stranded:
-        check = drains.LOCAL_VOLUME if by_volume else drains.NOWHERE
+        check = checks.LOCAL_VOLUME.name if by_volume else checks.NOWHERE_TO_GO.name
         yield Obstacle(pod.node, pod.title, check, why, certain=False)
 
     covers = covers_of(seen.budgets or (), census)
@@ -68,12 +69,12 @@ def _webhook_obstacles(
     if admits_itself and len(nodes) == 1:
         certain = budgets_known and not hook.conditional
         detail = "all its backends are on one node"
-        yield Obstacle(first, hook.name, drains.WEBHOOK_DEADLOCK, detail, certain)
+        yield Obstacle(first, hook.name, checks.WEBHOOK_DEADLOCK.name, detail, certain)
     elif admits_itself:
         detail = "no budget keeps a backend when drains overlap or bring them onto one node"
-        yield Obstacle(first, hook.name, drains.WEBHOOK_DEADLOCK, detail, certain=False)
+        yield Obstacle(first, hook.name, checks.WEBHOOK_DEADLOCK.name, detail, certain=False)
     elif len(nodes) == 1:
-        yield Obstacle(first, hook.name, drains.WEBHOOK_OUTAGE, certain=False)
+        yield Obstacle(first, hook.name, checks.WEBHOOK_OUTAGE.name, certain=False)
 
 
 def job_obstacles(rooms: Sequence[NodeCapacity]) -> Iterator[Obstacle]:
@@ -90,4 +91,4 @@ def job_obstacles(rooms: Sequence[NodeCapacity]) -> Iterator[Obstacle]:
         taint = next(taint for taint in room.taints if not _TEST_JOB.tolerate(taint))
         detail = f"each is cordoned or tainted, as {room.name} is with {taint.key}"
         certain = any(each.usable for each in rooms)
-    yield Obstacle("", "kube-system/upgrade-health-check", drains.TEST_JOB, detail, certain)
+    yield Obstacle("", "kube-system/upgrade-health-check", checks.CREATE_JOB.name, detail, certain)

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from kubehop.checks.workloads.drains import NO_RETRY, NOT_SAFE
 from kubehop.model.cluster.workloads import Job, Obstacle, Pod
+from kubehop.model.planning import checks
 
 
 def protected(
@@ -20,12 +20,14 @@ def protected(
         if pod.stays or pod.health == "ending":
             continue
         if pod.protection:
-            yield Obstacle(node, pod.title, NOT_SAFE, pod.protection, certain=False)
+            yield Obstacle(
+                node, pod.title, checks.NOT_SAFE_TO_EVICT.name, pod.protection, certain=False
+            )
         if pod.job in jobs:
             by_job[pod.job].append(pod)
     for title, own in by_job.items():
         if why := _why_no_retry(jobs[title], own, evicted[title]):
-            yield Obstacle(node, title, NO_RETRY, why, certain=False)
+            yield Obstacle(node, title, checks.JOB_CANNOT_RETRY.name, why, certain=False)
 
 
 def _why_no_retry(job: Job, pods: Sequence[Pod], evicted: int) -> str:

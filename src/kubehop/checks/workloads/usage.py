@@ -9,6 +9,7 @@ from kubehop.checks.hops import kubeadm_hops
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.cluster.usage import Placement, Usage
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Swap
@@ -35,7 +36,7 @@ def check_usage(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
             yield from _taint(snapshot, usage, taint, successor, version)
     for what, reason in usage.unread.items():
         message = f"It was not searched for what this route removes: {reason}"
-        yield Finding("UsageUnread", what, message, "Mend that, or look yourself.", "warning")
+        yield checks.USAGE_UNREAD.warning(what, message, "Mend that, or look yourself.")
 
 
 def api_hops(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Version]:
@@ -59,14 +60,12 @@ def _requested(usage: Usage, version: Version) -> Iterator[Finding]:
         if each.removed == version.series:
             servers[f"{each.resource} in {each.api_version}"].append(each.node)
     for subject, nodes in servers.items():
-        yield Finding(
-            "RemovedApiRequested",
+        yield checks.REMOVED_API_REQUESTED.warning(
             subject,
             f"{version.series} no longer serves it, and the API server on {_some(nodes)} has been "
             "asked for it, perhaps only by Kubernetes' own controllers. The metric resets on "
             "restart, so it misses clients that call seldom.",
             "Find the client by k8s.io/removed-release in the audit log, and update it.",
-            "warning",
             hop=version,
         )
 
@@ -85,11 +84,11 @@ def _written(usage: Usage, api: RemovedApi, version: Version) -> Iterator[Findin
                 "even to a corrected chart."
             )
             fix = f"First upgrade the release to a chart {way}."
-            yield Finding("RemovedApiInRelease", owner, message, fix, waivable=True, hop=version)
+            yield checks.REMOVED_API_IN_RELEASE.blocker(owner, message, fix, hop=version)
         else:
             message = f"It was last applied as {gone}. Applying that file again would fail."
             fix = f"Rewrite the file {way}."
-            yield Finding("RemovedApiApplied", owner, message, fix, "warning", hop=version)
+            yield checks.REMOVED_API_APPLIED.warning(owner, message, fix, hop=version)
 
 
 def _label(
@@ -104,7 +103,7 @@ def _label(
     def finding(subject: str, outcome: str, certain: bool) -> Finding:
         message = f"It selects on {label}, which kubeadm {version} takes off the nodes. {outcome}"
         fix = f"Select on {successor} instead."
-        found = Finding("RemovedLabel", subject, message, fix, "warning", hop=version)
+        found = checks.REMOVED_LABEL.warning(subject, message, fix, hop=version, waivable=False)
         return replace(found, severity="blocker", waivable=True) if certain else found
 
     for each in usage.placements:
@@ -131,15 +130,14 @@ def _taint(
         hosts = [node.name for node in snapshot.nodes if _fits(each, node.labels)]
         if lost := [name for name in hosts if name in tainted]:
             nowhere = lost == hosts
-            yield Finding(
-                "ReplacedTaint",
+            yield checks.REPLACED_TAINT.finding(
                 each.workload,
                 f"It tolerates {taint} but not {successor}, which kubeadm {version} adds. New pods "
                 f"could not start on {'any node' if nowhere else _some(lost)}.",
                 f"Tolerate {successor}:NoSchedule too.",
-                "blocker" if nowhere else "warning",
-                nowhere,
-                version,
+                blocks=nowhere,
+                hop=version,
+                waivable=nowhere,
             )
 
 

@@ -11,8 +11,8 @@ from kubehop.cli.options.shared import DEFAULTS, Options
 from kubehop.errors import InputError
 from kubehop.host.mirror.client import DEFAULT, Mirror
 from kubehop.kube.node_list import read_nodes
+from kubehop.model.planning import checks
 from kubehop.model.version import Version
-from kubehop.plan.nodes.packages import IN_PLACE
 from kubehop.queries.fetch import IMAGES, Fetched, Start, fetch_for_cluster, fetch_route
 from kubehop.report.terminal import count, heading
 
@@ -72,7 +72,7 @@ def fetch(
             f"{out} holds {count(len(found.files), 'file')} for {route}, on "
             f"{', '.join(found.architectures)}. Use it with --binaries.",
             "It holds no debs or rpms. A node whose kubelet is a package needs a repository that "
-            f"it can reach, or --waive {IN_PLACE}.",
+            f"it can reach, or --waive {checks.PACKAGED_KUBELET.name}.",
             *heading(f"Images that the nodes must be able to pull, also in {out / IMAGES}"),
             *(f"  {image}" for image in found.images),
         ],

@@ -7,20 +7,21 @@ from kubehop.config.convert import extra_args
 from kubehop.config.files import needed_paths
 from kubehop.config.settings import Settings, lookup
 from kubehop.model.difference import Difference
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Check, Finding
 
 _LATER_CERTIFICATES = (
-    "LaterCertificates",
+    checks.LATER_CERTIFICATES,
     "affects only certificates that are issued from now on",
     "`kubehop certs status` shows the present ones.",
 )
 _ADDON_SWITCH = (
-    "RelatedSetting",
+    checks.RELATED_SETTING,
     "only tells kubeadm whether to manage the addon; nothing is installed or removed now",
     "Install or remove the addon yourself.",
 )
 _LOST_BY_JOIN = (
-    "RelatedSetting",
+    checks.RELATED_SETTING,
     "is empty, and `kubeadm join` leaves an empty value out of a new node's config",
     "Run `kubehop config apply` after a node has joined.",
 )
@@ -32,57 +33,57 @@ _ON_CHANGE = {
     "dns.disabled": _ADDON_SWITCH,
     "proxy.disabled": _ADDON_SWITCH,
     "clusterName": (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "does not reach the kubeconfig files that exist",
         "Rename the cluster in them if that matters to you.",
     ),
     "dns.imageTag": (
-        "PinnedImage",
+        checks.PINNED_IMAGE,
         "holds CoreDNS at that tag through every upgrade, while it is set",
         "Unset it when kubeadm should choose again.",
     ),
     "imageRepository": (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "does not reach the runtime's pause image, and in a registry of your own kubeadm looks "
         "for `coredns` rather than `coredns/coredns`",
         "Set the runtime's sandbox image on each node, and dns.imageRepository if needed.",
     ),
     "apiServer.extraArgs.secure-port": (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "does not reach the probes, the kubeconfig files or the load balancer",
         "Change those with it.",
     ),
     "etcd.local.extraArgs.advertise-client-urls": (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "also becomes the API server's --etcd-servers",
         "Check that the API server can reach it.",
     ),
     "kubelet.clusterDNS": (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "reaches only new pods, and does not move the kube-dns Service",
         "Check that DNS answers there, then restart the workloads.",
     ),
     "kubelet.registerWithTaints": (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "reaches only nodes that join from now on",
         "Use `kubectl taint` on the present ones.",
     ),
     "kubeProxy.mode": (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "needs that mode's kernel modules on every node, and may leave the old mode's rules behind",
         "Check the modules first. A reboot clears old rules.",
     ),
 }
 _ON_VALUE = {
     ("apiServer.extraArgs.anonymous-auth", "false"): (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "also turns away the kubelet's probes of the API server, and joins by token",
         "Use --authentication-config to allow anonymous requests to the health endpoints alone.",
     ),
     ("kubelet.enforceNodeAllocatable", "[]"): _LOST_BY_JOIN,
     ("kubelet.evictionHard", "{}"): _LOST_BY_JOIN,
     ("kubelet.serverTLSBootstrap", "True"): (
-        "RelatedSetting",
+        checks.RELATED_SETTING,
         "stops `kubectl logs` and `exec` on a node until its certificate request is approved",
         "Approve each with `kubectl certificate approve`, or run an approver.",
     ),
@@ -111,15 +112,17 @@ def notes(old: Settings, new: Settings, changes: tuple[Difference, ...]) -> Iter
             yield _warning(key, *note)
         if lost := _lost_entries(change, new):
             fact = f"replaces kubeadm's own value, and so loses {', '.join(lost)}"
-            yield _warning(key, "DefaultReplaced", fact, "Add what is lost, unless you mean it.")
+            yield _warning(
+                key, checks.DEFAULT_REPLACED, fact, "Add what is lost, unless you mean it."
+            )
     yield from _lost_eviction_signals(old, new)
     yield from _unmounted_etcd_files(new, changes)
     if any(change.label.startswith("apiServer.extraArgs.audit-") for change in changes):
         yield from _silent_audit(new)
 
 
-def _warning(key: str, check: str, fact: str, fix: str) -> Finding:
-    return Finding(check, key, f"{key} {fact}.", fix, severity="warning")
+def _warning(key: str, check: Check, fact: str, fix: str) -> Finding:
+    return check.warning(key, f"{key} {fact}.", fix)
 
 
 def _lost_entries(change: Difference, new: Settings) -> list[str]:
@@ -141,7 +144,9 @@ def _lost_eviction_signals(old: Settings, new: Settings) -> Iterator[Finding]:
 
     if lost := sorted((watched(old) - watched(new)).intersection(_EVICTION_SIGNALS)):
         fact = f"replaces all of the kubelet's thresholds, and so loses {', '.join(lost)}"
-        yield _warning("kubelet.evictionHard", "DefaultReplaced", fact, "Set those signals too.")
+        yield _warning(
+            "kubelet.evictionHard", checks.DEFAULT_REPLACED, fact, "Set those signals too."
+        )
 
 
 def _unmounted_etcd_files(new: Settings, changes: tuple[Difference, ...]) -> Iterator[Finding]:
@@ -150,7 +155,7 @@ def _unmounted_etcd_files(new: Settings, changes: tuple[Difference, ...]) -> Ite
         if need.section == "etcd" and not need.mounted and any(within(c, key) for c in changes):
             fact = "names a file that etcd cannot see: kubeadm gives it no extra volumes"
             fix = "Put the file in the etcd folder of certificatesDir."
-            yield _warning(key, "UnmountedFile", fact, fix)
+            yield _warning(key, checks.UNMOUNTED_FILE, fact, fix)
 
 
 def _silent_audit(new: Settings) -> Iterator[Finding]:
@@ -158,4 +163,6 @@ def _silent_audit(new: Settings) -> Iterator[Finding]:
     policy = "audit-policy-file" in flags
     if policy != ("audit-log-path" in flags or "audit-webhook-config-file" in flags):
         key = f"apiServer.extraArgs.{'audit-log-path' if policy else 'audit-policy-file'}"
-        yield _warning(key, "RelatedSetting", "is not set, so nothing is audited", "Set it too.")
+        yield _warning(
+            key, checks.RELATED_SETTING, "is not set, so nothing is audited", "Set it too."
+        )

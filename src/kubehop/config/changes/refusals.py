@@ -6,7 +6,8 @@ from typing import NamedTuple
 from kubehop.config.schema import since
 from kubehop.config.settings import Settings, lookup
 from kubehop.model.difference import Difference
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Check, Finding
 from kubehop.model.version import Version
 
 
@@ -14,8 +15,7 @@ class _Rule(NamedTuple):
     keys: tuple[str, ...]
     reason: str
     fix: str = "Leave it as it is."
-    check: str = "UnsafeSetting"
-    waivable: bool = False
+    check: Check = checks.UNSAFE_SETTING
 
 
 def _flags(section: str, names: str) -> tuple[str, ...]:
@@ -27,14 +27,13 @@ _RULES = (
         ("kubernetesVersion",),
         "reconfiguring changes no version",
         "Use `kubehop upgrade`, which keeps version skew legal.",
-        check="VersionChange",
+        check=checks.VERSION_CHANGE,
     ),
     _Rule(
         ("etcd.local.imageTag",),
         "it changes etcd's version with no check of the step, and a pin outlasts every upgrade",
         "Use `kubehop upgrade`, or check etcd's upgrade guide and waive this.",
-        check="EtcdImageTag",
-        waivable=True,
+        check=checks.ETCD_IMAGE_TAG,
     ),
     _Rule(
         (
@@ -70,15 +69,13 @@ _RULES = (
         ),
         "each control-plane node needs its own value, and this one would reach them all",
         "Set it on each node with a patch. With one control-plane node, waive this.",
-        check="NodeSpecificSetting",
-        waivable=True,
+        check=checks.NODE_SPECIFIC_SETTING,
     ),
     _Rule(
         ("kubelet.cgroupDriver",),
         "pods fail unless the container runtime uses the same driver",
         "Change the runtime's driver too, then waive this.",
-        check="CgroupDriver",
-        waivable=True,
+        check=checks.CGROUP_DRIVER,
     ),
 )
 _ENCRYPTION = "apiServer.extraArgs.encryption-provider-config"
@@ -87,20 +84,18 @@ _ENCRYPTION = "apiServer.extraArgs.encryption-provider-config"
 def refusals(old: Settings, new: Settings, changes: tuple[Difference, ...]) -> Iterator[Finding]:
     if _etcd_places(old) != _etcd_places(new):
         message = "etcd cannot move between local and external: no data is moved."
-        yield Finding("UnsafeSetting", "etcd", message, "Leave it as it is.")
+        yield checks.UNSAFE_SETTING.blocker("etcd", message, "Leave it as it is.")
         changes = tuple(change for change in changes if change.path[0] != "etcd")
     for change in changes:
         for rule in _RULES:
             if change.label in rule.keys:
                 message = f"{change.label} cannot change here: {rule.reason}."
-                yield Finding(rule.check, change.label, message, rule.fix, waivable=rule.waivable)
+                yield rule.check.blocker(change.label, message, rule.fix)
         if change.label == _ENCRYPTION and not change.new:
-            yield Finding(
-                "EncryptionRemoved",
+            yield checks.ENCRYPTION_REMOVED.blocker(
                 change.label,
                 "Without its encryption config the API server cannot read what it has encrypted.",
                 "Put the identity provider first and rewrite those objects, then waive this.",
-                waivable=True,
             )
     yield from _too_new(old, changes)
 
@@ -121,6 +116,6 @@ def _too_new(old: Settings, changes: tuple[Difference, ...]) -> Iterator[Finding
         wanted = any(within(change, key) and change.new is not None for change in changes)
         if wanted and running and running.series < first:
             message = f"Kubernetes {running.series} does not know {key}, and would ignore it."
-            yield Finding(
-                "SettingTooNew", key, message, f"It needs {first} or later: upgrade first."
+            yield checks.SETTING_TOO_NEW.blocker(
+                key, message, f"It needs {first} or later: upgrade first."
             )

@@ -9,7 +9,7 @@ from kubehop.errors import RefusedError, UnreachableError
 from kubehop.etcd.snapshot import encrypted_objects
 from kubehop.host.collect import config_files
 from kubehop.model import layout
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning import checks
 from kubehop.model.planning.restore import FilePlan, Files, Found, Member, Need, Restore, SavedFile
 from kubehop.model.records import BackupIndex
 from kubehop.observe.access import Access
@@ -88,7 +88,7 @@ async def _plan_keys(access: Access, restore: Restore, snapshot: Path) -> dict[s
         )
     except RefusedError as error:  # etcd's own tool may still read it, and may be the last hope.
         fix = "Use another backup, or see for yourself that the saved config has its keys."
-        unknown = Finding("UnreadableData", "etcd", str(error), fix, waivable=True)
+        unknown = checks.UNREADABLE_DATA.blocker("etcd", str(error), fix)
         return {member.node: FilePlan(findings=(unknown,)) for member in restore.members}
     return {
         member.node: restore_keys.plan_keys(member, saved or present, needed, known)
@@ -115,9 +115,7 @@ async def _plan_kubelet(access: Access, index: BackupIndex, found: Found, saved:
         raise
     except RefusedError as error:
         fix = "Correct the kubelet's config or flags on the node."
-        return FilePlan(
-            findings=(Finding("RejectedSetting", node.name, str(error), fix, waivable=True),)
-        )
+        return FilePlan(findings=(checks.REJECTED_SETTING.blocker(node.name, str(error), fix),))
     writes = {path: file for path, file in without(after, dropped).items() if file != before[path]}
     kubelet = f"Kubelet {version or found.kubelet}"
     notes = tuple(f"{kubelet} refuses {setting}, so that is taken out" for setting in dropped)

@@ -17,6 +17,7 @@ from kubehop.lab.site import Site
 from kubehop.lab.twin.blueprint import blueprint
 from kubehop.lab.twin.replicate import HELD, resemble, survival
 from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
@@ -25,7 +26,7 @@ from kubehop.plan.edits.find import edit_id
 from kubehop.plan.redacted import redacted
 
 # These would judge this machine's kernel.
-_WAIVED = ("SystemVerification", "CgroupV1")
+_WAIVED = ("SystemVerification", checks.CGROUP_V1.name)
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ BUDGET_UNHEALTHY = Check(
     "warns when a PodDisruptionBudget waits for unready pods; blocks if they keep failing",
     waivable=True,
 )
-CREATE_JOB = Check(
+CREATE_JOB = Check(  # kubeadm's own name for it, so that one waiver serves both.
     "CreateJob",
     _DRAINS,
     "warns when no node can run kubeadm's test Job; from 1.30, blocks if that is certain",

@@ -21,6 +21,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Render, Rendered, Snapshot, parsed
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Addon, Edit
 from kubehop.model.planning.request import Request
@@ -158,7 +159,7 @@ def unknown_edits(request: Request, edits: Iterable[Edit]) -> list[Finding]:
     known = {edit.id for edit in edits}
     fix = "`kubehop drift` lists the IDs. `drift --adopt --drop-edit` takes one out of a patch."
     return [
-        Finding("UnknownEdit", ident, "No hand edit has this ID.", fix, severity="warning")
+        checks.UNKNOWN_EDIT.warning(ident, "No hand edit has this ID.", fix)
         for ident in request.drop_edits
         if ident not in known
     ]

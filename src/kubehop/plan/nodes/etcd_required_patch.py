@@ -8,6 +8,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD
+from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Swap
 from kubehop.plan.builder import HopBuilder
 from kubehop.plan.edits.carry import Carried, carry
@@ -22,7 +23,7 @@ def last_stop_swap(hop: HopBuilder, node: Node) -> Swap | None:
     if (
         not tracked
         or not hop.phases.runs("control-plane/etcd")
-        or builder.request.waives("EtcdVersion")
+        or builder.request.waives(checks.ETCD_VERSION.name)
     ):
         return None
     old = builder.documents[node.name, ETCD]

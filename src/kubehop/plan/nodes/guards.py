@@ -7,6 +7,7 @@ from kubehop.diff.pods import argv, container, flags, host_path, image_version
 from kubehop.diff.shapes.flags import parse_flags
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER, ETCD
+from kubehop.model.planning import checks
 from kubehop.model.value import Document
 from kubehop.model.version import Version
 from kubehop.plan.builder import HopBuilder, shown
@@ -22,7 +23,7 @@ def guard_manifest(hop: HopBuilder, node: Node, part: str, old: Document, new: D
     executable = argv(patched, part)[:1]
     if not executable or executable[0].startswith("-") or not container(patched, part).get("image"):
         hop.block(
-            "BrokenPatch",
+            checks.BROKEN_PATCH,
             subject,
             "A patch takes away its executable or its image. Merge and strategic patches replace "
             "the whole command.",
@@ -33,12 +34,11 @@ def guard_manifest(hop: HopBuilder, node: Node, part: str, old: Document, new: D
         if place and after[what] != place:
             was, will = (shown(safe(what, each)) for each in (place, after[what]))
             hop.block(
-                "UnreadableData",
+                checks.UNREADABLE_DATA,
                 subject,
                 f"{what} would change from {was} to {will}, which can leave the "
                 "cluster's data unreadable.",
                 "Keep it as it is, or move or decrypt the data first.",
-                waivable=True,
             )
     stock = parse_flags(argv(plain, part))
     # In an upgrade the flags that change are kubeadm's own.
@@ -64,10 +64,10 @@ def _guard_next_etcd(
 ) -> None:
     if objection := etcd_objection(running, wanted):
         fix = "Pin etcd.local.imageTag in kubeadm-config, then --only-phases control-plane/etcd."
-        hop.block("EtcdVersion", subject, objection, fix, waivable=True)
+        hop.block(checks.ETCD_VERSION, subject, objection, fix)
     if own and running.series != wanted.series:
         hop.warn(
-            "FlagsUnchecked",
+            checks.FLAGS_UNCHECKED,
             subject,
             f"etcd {wanted} is only in its image, and cannot be asked about {', '.join(own)}.",
             "Check them against etcd's upgrade guide.",

@@ -14,6 +14,7 @@ from kubehop.facts.pools import pool_of
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
+from kubehop.model.planning import checks
 from kubehop.model.planning.request import Pool
 from kubehop.model.planning.steps import Replace, Roll, Swap, Workers, Write
 from kubehop.model.version import Version
@@ -87,7 +88,7 @@ def plan_workers(hop: HopBuilder, names: Iterable[str]) -> None:
     hop.steps += [Replace(pool, tuple(nodes), hop.version) for pool, nodes in outdated.items()]
     if outdated and builder.stored != hop.version:
         message = f"No node can join at {hop.version} until that version is stored."
-        hop.block("PhaseSelection", STORE, message, "Do not skip it, or hold the workers.")
+        hop.block(checks.PHASE_SELECTION, STORE, message, "Do not skip it, or hold the workers.")
 
 
 def write_config(hop: HopBuilder, node: Node) -> list[Write]:
@@ -127,7 +128,7 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
                 f"Its kubelet, {present}, cannot stay under {target}. Mend the node, or if it is "
                 f"gone for good: `kubectl delete node {node.name}`."
             )
-        hop.block("NodeUnreadable", node.name, reason, fix)
+        hop.block(checks.NODE_UNREADABLE, node.name, reason, fix)
         return None
     arrives = (moves or present == hop.version) and (node.name, KUBELET) in builder.tracked
     writes = write_config(hop, node) if arrives and runs("kubelet-config") else []

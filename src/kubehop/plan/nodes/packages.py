@@ -7,25 +7,31 @@ from kubehop.model import layout
 from kubehop.model.cluster.machine import Binary
 from kubehop.model.cluster.packages import Offer, Package, Packages
 from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning import checks
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Install
 from kubehop.model.version import Version
 from kubehop.plan.builder import HopBuilder
 
-IN_PLACE = "PackagedKubelet"
-"""Waiving it has a package's files replaced as if they were plain binaries."""
-
 _COMPANIONS = ("cri-tools", "kubernetes-cni")
 """They come from the same repository, and are held only so that they move with the rest."""
-_OR_IN_PLACE = f"To replace the files and leave the packages, pass --waive {IN_PLACE}."
+_OR_IN_PLACE = (
+    f"To replace the files and leave the packages, pass --waive {checks.PACKAGED_KUBELET.name}."
+)
 _PROBLEMS = {
-    "unreadable": ("PackagesUnreadable", "Mend the package manager, and plan again."),
+    "unreadable": (checks.PACKAGES_UNREADABLE, "Mend the package manager, and plan again."),
     "repository": (
-        "PackageRepository",
+        checks.PACKAGE_REPOSITORY,
         "Give the node a source that it can reach and that serves that minor, with its key.",
     ),
-    "missing": ("PackageMissing", "Add it to the mirror, or choose a release that the mirror has."),
-    "conflict": ("PackageConflict", "Add what it needs to the mirror, or remove what conflicts."),
+    "missing": (
+        checks.PACKAGE_MISSING,
+        "Add it to the mirror, or choose a release that the mirror has.",
+    ),
+    "conflict": (
+        checks.PACKAGE_CONFLICT,
+        "Add what it needs to the mirror, or remove what conflicts.",
+    ),
 }
 
 
@@ -39,7 +45,7 @@ class Delivery(NamedTuple):
 def manager_of(node: Node, request: Request) -> str:
     """Empty for a node that gets plain binaries."""
     kubelet = _binaries(node).get("kubelet")
-    return kubelet.manager if kubelet and not request.waives(IN_PLACE) else ""
+    return kubelet.manager if kubelet and not request.waives(checks.PACKAGED_KUBELET.name) else ""
 
 
 def outdated_packages(node: Node, version: Version) -> dict[str, str]:
@@ -72,7 +78,7 @@ def deliver_kubelet(hop: HopBuilder, node: Node) -> Delivery:
     """Inside the swap: the kubelet, kubectl, and a packaged kubeadm that is still behind."""
     builder, kubelet = hop.builder, _binaries(node).get("kubelet")
     if not kubelet:
-        hop.block("NodeUnreadable", node.name, "No kubelet was found.", "Start the kubelet.")
+        hop.block(checks.NODE_UNREADABLE, node.name, "No kubelet was found.", "Start the kubelet.")
         return Delivery()
     kubectl = tuple(builder.install(node, "kubectl", hop.version))
     if not (offer := _offer(hop, node)):
@@ -106,7 +112,7 @@ def _offer(hop: HopBuilder, node: Node) -> Offer | None:
     offer = hop.builder.snapshot.offers.get(hop.version, {}).get(node.name)
     if not offer:
         message = f"The snapshot does not say what {manager} can install of {hop.version}."
-        hop.block("PackagesUnreadable", node.name, message, f"Take it again. {_OR_IN_PLACE}")
+        hop.block(checks.PACKAGES_UNREADABLE, node.name, message, f"Take it again. {_OR_IN_PLACE}")
     elif offer.problem:
         check, fix = _PROBLEMS[offer.problem.kind]
         message = f"{manager} cannot install {hop.version}: {offer.problem.message}"
@@ -127,17 +133,19 @@ def _packages(
     others = [each for each in installs if each.name not in own]
     if removes:
         message = f"Installing {hop.version} would remove {', '.join(removes)}."
-        hop.block("PackageConflict", node.name, message, f"Remove that first. {_OR_IN_PLACE}")
+        hop.block(checks.PACKAGE_CONFLICT, node.name, message, f"Remove that first. {_OR_IN_PLACE}")
     if held := [each.name for each in others if each.name in offer.held]:
         message = f"{hop.version} needs another version of {', '.join(held)}, which is held."
-        hop.block("PackageHeld", node.name, message, "Upgrade that first, or lift its hold.")
+        hop.block(checks.PACKAGE_HELD, node.name, message, "Upgrade that first, or lift its hold.")
     elif others:
         listed = ", ".join(f"{each.name} {each.version}" for each in others)
         message = f"{hop.version} also brings {listed}. No service is restarted for that."
-        hop.warn("PackageDependencies", node.name, message, "Install that first to choose when.")
+        hop.warn(
+            checks.PACKAGE_DEPENDENCIES, node.name, message, "Install that first to choose when."
+        )
     for path in offer.edited:
         hop.warn(
-            "PackageFileEdited",
+            checks.PACKAGE_FILE_EDITED,
             node.name,
             f"{path} differs from the packaged file. It is kept in place of the new one.",
             "Move the edit into a drop-in of its own.",
@@ -149,7 +157,7 @@ def _warn_of_early_start(hop: HopBuilder, node: Node, offer: Offer, kubelet: Bin
     listed = Version.reported(offer.installed.get(kubelet.package, "").rpartition(":")[2])
     if listed and listed > (running := hop.builder.running[node.name].kubelet):
         hop.warn(
-            "KubeletAheadOnDisk",
+            checks.KUBELET_AHEAD_ON_DISK,
             node.name,
             f"The package {kubelet.package} is at {listed} while {running} runs, so a restart "
             "may change the kubelet's version without a drain.",
@@ -159,10 +167,9 @@ def _warn_of_early_start(hop: HopBuilder, node: Node, offer: Offer, kubelet: Bin
 
 def _object_to_owner(hop: HopBuilder, node: Node, kubelet: Binary) -> None:
     hop.block(
-        IN_PLACE,
+        checks.PACKAGED_KUBELET,
         node.name,
         f"The package {kubelet.package} owns {kubelet.path}. kubehop would replace that file, "
         "and the package manager would go on listing the old version.",
         "Hold the package, so that nothing puts the old kubelet back.",
-        waivable=True,
     )

@@ -17,6 +17,8 @@ from kubehop.diff.redact import redact
 from kubehop.diff.redact.words import redact_flag
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import KUBELET, KUBELET_CONFIG, SCHEDULER
+from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Check
 from kubehop.plan.builder import GATES, HopBuilder
 
 
@@ -33,9 +35,9 @@ def guard_flags(
     def reject(name: str, what: str, reason: object, waivable: bool, entry: str = "") -> None:
         items = (item for value in own[name] for item in value.split(",")) if entry else ()
         rest = ",".join(item for item in items if item.partition("=")[0].strip() != entry)
-        check, fix = "RejectedFlag", _flag_fix(hop, node, binary, name, rest)
+        check, fix = checks.REJECTED_FLAG, _flag_fix(hop, node, binary, name, rest)
         if name in edits:
-            check = "EditConflict"
+            check = checks.EDIT_CONFLICT
             fix = f"Change the edit, or let it go with --drop-edit {edits[name]}."
         _reject(hop, check, subject, binary, what, reason, fix, waivable)
 
@@ -67,7 +69,14 @@ def guard_gates(hop: HopBuilder, subject: str, gates: Mapping[str, object]) -> N
         if reason := _against_gate(hop, GATES, gate, on):
             fix = _gate_fix(hop, subject, gate)
             _reject(
-                hop, "RejectedFlag", subject, "Kubernetes", f"the gate {gate}", reason, fix, True
+                hop,
+                checks.REJECTED_FLAG,
+                subject,
+                "Kubernetes",
+                f"the gate {gate}",
+                reason,
+                fix,
+                True,
             )
     if gates and (reason := hop.proof.unasked.get(GATES)):
         _warn_unasked(hop, subject, SCHEDULER, reason)
@@ -96,7 +105,7 @@ def _by_gate(said: Mapping[str, str]) -> bool:
 
 def _reject(
     hop: HopBuilder,
-    check: str,
+    check: Check,
     subject: str,
     judge: str,
     what: str,
@@ -105,12 +114,10 @@ def _reject(
     waivable: bool,
 ) -> None:
     """Only at the first hop that rejects it, unless a later one is surer."""
-    claim = f" rejects {what}: "
-    if not any(
-        each.subject == subject and claim in each.message and (waivable or not each.waivable)
-        for each in hop.builder.findings
-    ):
-        hop.block(check, subject, f"{judge} {hop.version}{claim}{reason}", fix, waivable)
+    rejections = hop.builder.rejections
+    if (subject, what) not in rejections or (rejections[subject, what] and not waivable):
+        rejections[subject, what] = waivable
+        hop.block(check, subject, f"{judge} {hop.version} rejects {what}: {reason}", fix, waivable)
 
 
 def _flag_fix(hop: HopBuilder, node: Node, binary: str, name: str, rest: str) -> str:
@@ -146,7 +153,7 @@ def _gate_fix(hop: HopBuilder, subject: str, gate: str) -> str:
 
 def _warn_unasked(hop: HopBuilder, subject: str, binary: str, reason: str) -> None:
     hop.warn(
-        "FlagsUnchecked",
+        checks.FLAGS_UNCHECKED,
         subject,
         f"{binary} {hop.version} could not be asked whether it takes your flags, so only "
         f"well-known removals were looked for: {reason}",

@@ -10,6 +10,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Swap, Update, Write, unfold
 from kubehop.model.records import Marker
 from kubehop.model.value import Document
@@ -115,7 +116,7 @@ def _swap(hop: HopBuilder, node: Node, parts: Sequence[str]) -> Swap | None:
     renew = due and hop.phases.runs(CERTS) and _can_sign(hop, node)
     if renew and marker.version < hop.version and not hop.phases.runs(PHASES[APISERVER]):
         hop.block(  # No marker could say that it was done, so every run would renew again.
-            "PhaseSelection",
+            checks.PHASE_SELECTION,
             CERTS,
             f"An upgrade renews a node's certificates as its API server moves to {hop.version}.",
             "Skip it too, or let control-plane/apiserver run. `kubehop certs renew` only renews.",

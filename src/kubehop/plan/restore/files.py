@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from kubehop.model import layout
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.restore import Member, Need, Restore, SavedFile, Writes
 from kubehop.plan.restore.needed_files import is_under
@@ -57,7 +58,9 @@ def missing_files(
     for path, file in writes.items():
         if file and present.get(path) == FOLDER:
             message = "The backup has a file there, and the node a folder."
-            yield Finding("NeededFile", f"{node}:{path}", message, "Move the folder away.")
+            yield checks.NEEDED_FILE.blocker(
+                f"{node}:{path}", message, "Move the folder away.", waivable=False
+            )
     unmet = (need for need in needs if need.must_be and not _is_met(need, needs, writes, present))
     for need in {need.path: need for need in unmet}.values():
         message = f"It is neither in the backup nor on the node, and {need.by} names it."
@@ -65,7 +68,7 @@ def missing_files(
         if need.must_be == "socket":
             message = f"No socket is there, and {need.by} names it. Secrets could not be read."
             fix = "Start the KMS plugin on the node."
-        yield Finding("NeededFile", f"{node}:{need.path}", message, fix, waivable=True)
+        yield checks.NEEDED_FILE.blocker(f"{node}:{need.path}", message, fix)
 
 
 def differs(file: SavedFile | None, present: str | None) -> bool:

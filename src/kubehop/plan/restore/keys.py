@@ -12,7 +12,7 @@ from kubehop.diff.pods import flags, host_path
 from kubehop.errors import InputError
 from kubehop.model.cluster.encryption import EncryptionKey
 from kubehop.model.layout import APISERVER
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning import checks
 from kubehop.model.planning.restore import FilePlan, Member, SavedFile
 
 _SOURCE = "the encryption config"
@@ -68,7 +68,7 @@ def plan_keys(
         fix = "Use another backup."
         if own and key.provider != "kms":
             fix = f"Add that key to {path} on one control-plane node, or use another backup."
-        findings.append(Finding("UnreadableData", member.node, message, fix, waivable=True))
+        findings.append(checks.UNREADABLE_DATA.blocker(member.node, message, fix))
     if not (added and file and path):
         return FilePlan(findings=tuple(findings))
     notes = (f"The snapshot needs the key {key.name!r} too, so {path} gets it" for key in added)

@@ -22,6 +22,7 @@ from kubehop.model.cluster.machine import signer_of
 from kubehop.model.cluster.snapshot import Node, Render, Snapshot
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
+from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Edit, Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
@@ -161,12 +162,11 @@ def _require_unpatched(hop: HopBuilder, key: Key, keys: Sequence[str]) -> None:
     for edit in tracked.patched:
         if names(keys, target, edit, tracked.base):
             hop.block(
-                "PatchedSetting",
+                checks.PATCHED_SETTING,
                 f"{target} on {node}" if node else target,
                 f"A patch sets {redact_difference(edit).label}, and wins over the stored config.",
                 "Take it out of the patch first: in --patches, or with "
                 f"`kubehop drift --adopt --drop-edit {edit_id(target, edit)}`.",
-                waivable=True,
             )
 
 
@@ -201,7 +201,9 @@ def _swap(hop: HopBuilder, node: Node, proposal: Proposal) -> Swap | None:
     for name in reissue:
         if node.machine and signer_of(name) not in node.machine.signers:
             message = f"The key that signs {name} is not on the node."
-            hop.block("ExternalCA", node.name, message, "Put one with the new names there first.")
+            hop.block(
+                checks.EXTERNAL_CA, node.name, message, "Put one with the new names there first."
+            )
 
     present = proposal.digests.get(node.name, {})
     sends = tuple(s for s in proposal.sends.get(node.name, ()) if present.get(s.path) != s.digest)
@@ -250,7 +252,7 @@ def _require_files(
         mine = need.section == SECTION_OF[part] and f"--{need.flag}" in changed and not need.written
         if mine and digests.get(need.host_path) == "absent":
             hop.block(
-                "MissingFile",
+                checks.MISSING_FILE,
                 f"{part} on {node.name}",
                 f"--{need.flag} names {need.host_path}, which is not on the node.",
                 f"Send it with --file {need.host_path}=LOCAL_FILE.",

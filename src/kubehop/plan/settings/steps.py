@@ -17,6 +17,7 @@ from kubehop.model import layout, selector
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
+from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Roll, Swap, Update, Workers, Write
 from kubehop.model.value import Document
 from kubehop.plan.builder import HopBuilder
@@ -44,7 +45,7 @@ def plan_kubelets(
         for (name, target), wanted in hop.builder.documents.items():
             if target == KUBELET and change.new is not None and not holds(wanted, change):
                 message = f"A patch on the node keeps its own {change.label}."
-                hop.warn("Shadowed", name, message, "Set it there too, with --selector.")
+                hop.warn(checks.SHADOWED, name, message, "Set it there too, with --selector.")
     workers = [roll for name, roll in rolls.items() if not hop.builder.nodes[name].control_plane]
     hop.steps += workers[:1]
     hop.steps += [roll for name, roll in rolls.items() if hop.builder.nodes[name].control_plane]
@@ -101,7 +102,7 @@ def _roll(
 ) -> Roll | None:
     builder, name = hop.builder, node.name
     if node.unreadable:
-        hop.block("NodeUnreadable", name, node.unreadable, "Mend that, or remove the node.")
+        hop.block(checks.NODE_UNREADABLE, name, node.unreadable, "Mend that, or remove the node.")
     if (name, KUBELET) not in builder.tracked:
         return None
     writes = write_config(hop, node)
@@ -128,7 +129,9 @@ def _as_patch(hop: HopBuilder, node: Node, base: Document, wanted: Document) -> 
     """
     if not release(hop.version).kubelet_patch_target:
         message = "kubeadm before 1.25 cannot keep a kubelet setting for one node."
-        hop.block("SettingTooNew", node.name, message, "Set it for all nodes, or upgrade first.")
+        hop.block(
+            checks.SETTING_TOO_NEW, node.name, message, "Set it for all nodes, or upgrade first."
+        )
     name = f"{KUBELET}-kubehop+merge.yaml"
     before = recorded_patches(node).get(name)
     fields = {change.path[0] for change in compare(base, wanted)}

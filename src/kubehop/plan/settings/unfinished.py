@@ -11,6 +11,7 @@ from kubehop.diff.redact import redact_difference
 from kubehop.errors import RefusedError
 from kubehop.facts.versions import require_one_version
 from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Plan
 from kubehop.plan.settings.history import (
@@ -23,7 +24,6 @@ from kubehop.plan.settings.history import (
 )
 from kubehop.plan.settings.places import is_under
 
-_CHECK = "UnfinishedChange"
 _NAMED = 5
 
 
@@ -51,8 +51,7 @@ def unfinished_change(snapshot: Snapshot) -> Finding | None:
     listed = ", ".join(parts[:_NAMED]) + (" and more" if parts[_NAMED:] else "")
     where = f" on {begun.selector}" if begun.selector else ""
     files = "".join(f" --file {shlex.quote(path)}=LOCAL_FILE" for path in begun.lost_files)
-    return Finding(
-        _CHECK,
+    return checks.UNFINISHED_CHANGE.blocker(
         f"revision {begun.number}",
         f"A change of settings ({begun.title}, by {begun.by} at {begun.at}) has not ended. "
         f"It changes {listed}{where}, and may have reached only some nodes.",
@@ -74,7 +73,7 @@ def check_unfinished(snapshot: Snapshot, blocking: bool) -> list[Finding]:
 
 def ends_unfinished(plan: Plan) -> bool:
     """Whether that plan for settings closes an unfinished change, even if it has no step."""
-    return any(finding.check == _CHECK for finding in plan.findings)
+    return any(finding.is_from(checks.UNFINISHED_CHANGE) for finding in plan.findings)
 
 
 def takes_over(begun: Revision, fresh: Revision, keys: Collection[str]) -> bool:

@@ -10,6 +10,7 @@ from kubehop.diff.pods import image_version
 from kubehop.facts.ownership import SECTIONS, WORKLOADS
 from kubehop.facts.versions import choices_object, choices_of, stored_version
 from kubehop.model import layout
+from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Change
 from kubehop.model.planning.steps import SwitchAddons, Update
 from kubehop.plan.builder import HopBuilder
@@ -28,7 +29,7 @@ def plan_addons(hop: HopBuilder) -> None:
             continue
         if any(node.apiserver != hop.version for node in builder.versions.control_planes):
             hop.block(
-                "PhaseSelection",
+                checks.PHASE_SELECTION,
                 f"addon/{name}",
                 f"An addon moves only after the last API server runs {hop.version}.",
                 "Skip it too, or let control-plane/apiserver run.",

@@ -15,6 +15,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
+from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Confirm, Kubeadm, Update, Write
 from kubehop.model.value import Document
 from kubehop.plan.builder import HopBuilder
@@ -97,7 +98,7 @@ def on_worker(hop: HopBuilder, node: Node) -> Kubeadm:
 
 def _may_run(hop: HopBuilder, selected: Sequence[str]) -> bool:
     def refuse(phase: str, message: str, fix: str) -> bool:
-        hop.block("PhaseSelection", phase, message, fix)
+        hop.block(checks.PHASE_SELECTION, phase, message, fix)
         return False
 
     servers = [node.apiserver for node in hop.builder.versions.control_planes]

@@ -16,7 +16,7 @@ from kubehop.checks.workloads.drains import check_drains
 from kubehop.checks.workloads.usage import check_usage
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Snapshot
-from kubehop.model.planning.finding import Finding
+from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Hop, Plan, Skipped
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Backup, Roll, Staging, Swap, unfold
@@ -31,8 +31,6 @@ from kubehop.plan.settings.unfinished import check_unfinished
 from kubehop.plan.upgrade.addons import plan_addons, record_addons, record_overrules
 from kubehop.plan.upgrade.confirm import plan_confirm
 from kubehop.plan.upgrade.hop_targets import HopTarget, hop_targets, route_of
-
-_TOO_OLD = "kubelets in this cluster that are too old"
 
 
 def plan_upgrade(snapshot: Snapshot, request: Request) -> Plan:
@@ -55,26 +53,27 @@ def plan_upgrade_with_queries(
         replace(edit, dropped=edit.id in request.drop_edits)
         for edit in list_edits(snapshot, builder.tracked)
     ]
+    # An unreadable node keeps its old kubelet in the plan, so skew would only repeat that blocker.
+    judge_skew = not any(each.is_from(checks.NODE_UNREADABLE) for each in builder.findings)
     findings = [
         *check_health(snapshot, blocking=bool(hops)),
         *check_unfinished(snapshot, blocking=bool(hops)),
         *check_files(snapshot, hops),
         *check_drains(snapshot, hops),
-        *check_releases(snapshot, hops),
+        *check_releases(snapshot, hops, judge_skew),
         *check_rejected(snapshot, hops),
         *check_usage(snapshot, hops),
         *check_hosts(snapshot, hops),
         *check_etcd(snapshot, hops),
         *snapshot.warnings,
-        *builder.findings,
+        *(each for each in builder.findings if judge_skew or not each.is_from(checks.SKEW)),
         *unknown_edits(request, edits),
     ]
-    if any(each.check == "NodeUnreadable" for each in builder.findings):
-        # With that kubelet left in the plan as it is, these would only repeat the blocker.
-        findings = [f for f in findings if f.check != "Skew" and _TOO_OLD not in f.message]
     if not builder.phases.runs("preflight"):
         message = "The checks are what keeps an upgrade safe, so they cannot be skipped."
-        findings.append(Finding("PhaseSelection", "preflight", message, "Waive a check by name."))
+        findings.append(
+            checks.PHASE_SELECTION.blocker("preflight", message, "Waive a check by name.")
+        )
     plan = Plan(
         snapshot.uid,
         request,
@@ -106,7 +105,7 @@ def _hop(builder: PlanBuilder, leg: HopTarget, first: bool) -> Hop:
         plan_control_plane_kubelets(hop)
         if hop.steps and stored.minor < leg.version.minor - 1:
             hop.block(
-                "PhaseSelection",
+                checks.PHASE_SELECTION,
                 STORE,
                 f"kubeadm {leg.version} cannot follow a stored version of {stored}.",
                 "Let each hop finish before the next: do not skip it on a route of several minors.",
@@ -135,7 +134,7 @@ def _require_room_for_pods(hop: HopBuilder) -> None:
     closed = all(node.cordoned or node.name in builder.cordoned for node in hosts)
     if drains and closed and not hop.phases.runs("node/uncordon"):
         hop.block(
-            "PhaseSelection",
+            checks.PHASE_SELECTION,
             "node/uncordon",
             "Every node that runs pods would end up cordoned, with nowhere for them to go.",
             "Do not skip it, or roll only some workers with --selector.",
@@ -155,7 +154,9 @@ def _stages(builder: PlanBuilder, legs: Sequence[HopTarget], hops: Sequence[Hop]
             if machine and not paths <= set(machine.staged):
                 message = f"The binaries of {stage.version} are not on {stage.node} yet."
                 fix = "Do not skip it, or run --only-phases stage first."
-                builder.findings.append(Finding("PhaseSelection", "stage/binaries", message, fix))
+                builder.findings.append(
+                    checks.PHASE_SELECTION.blocker("stage/binaries", message, fix)
+                )
             stage = replace(stage, binaries=(), packages=())
         if not phases.runs("stage/images"):
             stage = replace(stage, images=())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from kubehop.checks.waivers import is_waived
-from kubehop.checks.workloads.drains import NO_RETRY, finding_of, losses
+from kubehop.checks.workloads.drains import finding_of, losses
 from kubehop.concurrently import concurrently
 from kubehop.errors import PausedError
 from kubehop.kube.client import ApiError
@@ -13,6 +13,7 @@ from kubehop.kube.pods import Pod, pods_on
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import CORDON_MARK, DEFERRED_MARK
 from kubehop.model.cluster.workloads import Obstacle
+from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Roll
 from kubehop.steps.context import Run
 from kubehop.steps.deadline import require_time
@@ -113,7 +114,7 @@ class _Drain:
 
 def _describe(obstacle: Obstacle) -> tuple[str, str]:
     """What a drain waits for at a protected pod or Job, and the ways out."""
-    if obstacle.check == NO_RETRY:
+    if obstacle.check == checks.JOB_CANNOT_RETRY.name:
         awaited = f"the Job {obstacle.pod} to end, as {obstacle.detail}"
     else:
         awaited = f"{obstacle.pod} to end, as it has the annotation {obstacle.detail}"
