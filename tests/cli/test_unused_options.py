@@ -2,6 +2,9 @@
 
 import asyncio
 import inspect
+import re
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ from msgspec.structs import replace
 
 from kubehop.cli.app import commands, tree
 from kubehop.cli.invocation import Invocation
+from kubehop.cli.options.usage import uses
 from kubehop.model.planning.steps import Roll, Swap
 from tests.plan.example import NEW, cluster, planned
 
@@ -68,11 +72,32 @@ def test_a_harmless_one_is_accepted(kubehop, line):
     assert NO_CLUSTER in kubehop(line).err
 
 
-def test_the_tables_name_real_commands():
-    from kubehop.cli.options import unused
+@pytest.mark.parametrize(
+    ("line", "shown", "hidden"),
+    [
+        ("status", "--ssh-user --output", "--yes --waive --gate --selector --backup-dir"),
+        ("backup create", "--backup-dir --record", "--max-unavailable --via --lb-hook"),
+        ("backup verify", "--output", "--kubeconfig --ssh-user"),
+        ("certs renew", "--lb-hook --until --yes", "--drain-timeout --workers --before-node"),
+        ("drift", "--adopt --drop-edit --yes", "--gate --selector"),
+        ("upgrade apply", "--only-canaries --while-drained --via", "--command --usage"),
+    ],
+)
+def test_help_shows_only_what_the_command_uses(kubehop, line, shown, hidden):
+    listed = set(re.findall(r"^│ (--[\w-]+)", kubehop(line, "--help").out, re.MULTILINE))
+    assert set(shown.split()) <= listed
+    assert not set(hidden.split()) & listed
 
-    known = {" ".join(words) for words in commands(tree())} | {"drift --adopt"}
-    assert unused._ACTS.keys() | unused._LOOKS.keys() <= known
+
+@pytest.mark.parametrize("words", list(commands(tree())), ids=" ".join)
+def test_a_command_with_shared_options_declares_its_usage(words):
+    function = reduce(getitem, words, tree()).default_command
+    assert ("options" in inspect.signature(function).parameters) == hasattr(function, "usage")
+
+
+def test_a_declaration_cannot_name_an_unknown_option():
+    with pytest.raises(ValueError, match="no shared option 'ssh-user'"):
+        uses({"ssh-user"})
 
 
 def test_the_files_options_fail_no_command_and_are_named(kubehop):

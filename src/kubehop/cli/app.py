@@ -28,23 +28,11 @@ _COMMANDS = {
     "rehearse": ("rehearse:rehearse", "Try an upgrade on a throwaway twin of the cluster."),
     "demo": ("demo:demo", "Upgrade a hand-edited lab cluster under load."),
 }
-_OWN_SWITCHES = (
-    "--unified",
-    "-u",
-    "--adopt",
-    "--preview",
-    "--watch",
-    "--schema",
-    "--terraform",
-    "--afresh",
-    "--kubeadm-backups",
-    "--keep-twin",
-    "--restore",
-)
+"""By its words, each command or group: where it is in `commands`, and its line in the help."""
 
 
 def tree(tokens: Sequence[str] = ()) -> App:
-    """The command that `tokens` begin with takes its help from its docstring, not from the list."""
+    """Build the tree. The command that `tokens` name takes its help from its own docstring."""
     app = App(
         name="kubehop",
         help="Upgrade and reconfigure existing kubeadm clusters over SSH, keeping every hand edit.",
@@ -69,24 +57,26 @@ def tree(tokens: Sequence[str] = ()) -> App:
 
 
 def dispatch(tokens: list[str]) -> int:
-    """Run the command that `tokens` name, unless it would pass over one of its options."""
+    """Run the command that `tokens` name, unless it would ignore one of its options."""
     app = tree(tokens)
     function, bound, _ = app.parse_args(tokens)
     bound.apply_defaults()
     if options := bound.arguments.get("options"):
-        from kubehop.cli.options.unused import refuse_unused, unused_by
+        from kubehop.cli.options.unused import refuse_unused, unused_in
+        from kubehop.cli.options.usage import usage_of
 
         command = " ".join(app.parse_commands(tokens)[0])
-        if bound.arguments.get("adopt"):
-            command += " --adopt"
-        refuse_unused(f"`kubehop {command}`", unused_by(command, options))
-        bound.arguments["options"] = replace(options, command=command)
+        switch, usage = usage_of(function, bound.arguments)
+        if switch:
+            command += f" --{switch}"
+        options = bound.arguments["options"] = replace(options, command=command, usage=usage)
+        refuse_unused(f"`kubehop {command}`", unused_in(options))
     return int(function(*bound.args, **bound.kwargs) or 0)
 
 
 def commands(at: App, *words: str) -> Iterator[list[str]]:
-    """The words of each command that runs, in the order of the tree."""
-    below = [name for name in at if not name.startswith("-")]
+    """Yield the words of each command that runs, in the order of the tree."""
+    below = _subcommands(at)
     if not below:
         yield list(words)
     for name in below:
@@ -94,18 +84,15 @@ def commands(at: App, *words: str) -> Iterator[list[str]]:
 
 
 def command_first(tokens: Sequence[str]) -> list[str]:
-    """Options may stand before or between the command's words. cyclopts wants them after."""
+    """Move options that stand before or between the command's words behind them, for cyclopts."""
     if len(tokens) < 2:
         return list(tokens)
-    from kubehop.cli.options.shared import SWITCHES
-
     command: list[str] = []
     options: list[str] = []
     rest, at = list(tokens), tree()
-    while rest and command != ["lab", "run"]:
+    while rest and _subcommands(at):
         if rest[0].startswith("-") and rest[0] != "--":
-            attached = "=" in rest[0] or (rest[0][1:2] != "-" and len(rest[0]) > 2)
-            width = 1 if attached or rest[0] in SWITCHES + _OWN_SWITCHES else 2
+            width = 2 if _takes_next_word(at, rest) else 1
             options, rest = options + rest[:width], rest[width:]
         elif rest[0] in at:
             at = at[rest[0]]
@@ -113,6 +100,32 @@ def command_first(tokens: Sequence[str]) -> list[str]:
         else:
             break
     return [*command, *options, *rest]
+
+
+def _takes_next_word(at: App, tokens: Sequence[str]) -> bool:
+    """Say whether the first token is an option whose value is the second."""
+    option, *rest = tokens
+    attached = "=" in option or (option[1:2] != "-" and len(option) > 2)
+    if attached or not rest or option in at:
+        return False
+    for command in _commands_named(at, rest):
+        for argument in command.assemble_argument_collection():
+            if option in argument.names:
+                return not argument.is_flag()
+    return rest[0] not in at  # An unknown option must not swallow the command.
+
+
+def _commands_named(at: App, words: Sequence[str]) -> Iterator[App]:
+    """Yield the commands whose words are all among `words`. Only these are imported."""
+    if not (below := _subcommands(at)):
+        yield at
+    for name in dict.fromkeys(words):
+        if name in below:
+            yield from _commands_named(at[name], words)
+
+
+def _subcommands(at: App) -> list[str]:
+    return [name for name in at if not name.startswith("-")]
 
 
 def _version() -> str:

@@ -15,7 +15,7 @@ from kubehop.checks.workloads.drains import OF_ONE_OBJECT
 from kubehop.cli.options.limits import limits_of
 from kubehop.cli.options.password import sudo_password
 from kubehop.cli.options.shared import DEFAULTS, Options
-from kubehop.cli.options.unused import acts, unused_by
+from kubehop.cli.options.unused import unused_in
 from kubehop.cli.streams import streams
 from kubehop.config.documents.upgrade_file import read_upgrade_file
 from kubehop.diff.redact.vault import open_vault, vault
@@ -64,7 +64,7 @@ class Invocation:
         if self.options.show_secrets:
             _show_secrets(self.options)
         self.progress = Progress()
-        unused = unused_by(flags.command, self.options) if flags.command else []
+        unused = unused_in(self.options)
         self._explain_file(unused)
         folder = None if "patches" in unused else self.options.patches
         self.patches = read_patches(folder, self.progress)
@@ -80,7 +80,7 @@ class Invocation:
     def _explain_file(self, unused: list[str]) -> None:
         """The file serves many commands, so one that passes over an option only says so."""
         command, lines = self.flags.command, []
-        if unused and acts(command):
+        if unused and self.flags.usage and self.flags.usage.acts:
             keys = ", ".join(name.replace("_", "-") for name in unused)
             lines.append(f"`kubehop {command}` does not use its {keys}.")
         narrows = command.startswith("config ") and "selector" not in unused

@@ -33,13 +33,18 @@ def _check_row(check: Check) -> str:
 
 
 def commands_page() -> str:
+    """Give each command's help. The options for reaching the cluster stand once, at the end."""
     sections = {
         f"kubehop {' '.join(words)}": _help(words).partition(_SHARED)[0]
         for words in commands(tree())
     }
-    sections["Shared options"] = _SHARED + _help(["upgrade", "plan"]).partition(_SHARED)[2]
+    sections["Shared options"] = _SHARED + _help(["upgrade", "apply"]).partition(_SHARED)[2]
     parts = [f"## {title}\n\n```text\n{text.strip()}\n```\n" for title, text in sections.items()]
-    return "\n".join([f"{_GENERATED}\n# Commands\n", "Each also runs as `kubectl hop`.\n", *parts])
+    opening = (
+        "Each command also runs as `kubectl hop`. The options for reaching a cluster are listed\n"
+        "once, under [Shared options](#shared-options).\n"
+    )
+    return "\n".join([f"{_GENERATED}\n# Commands\n", opening, *parts])
 
 
 def _help(words: list[str]) -> str:

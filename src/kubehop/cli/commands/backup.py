@@ -6,6 +6,7 @@ from cyclopts import App
 
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch
+from kubehop.cli.options.usage import APPROVED, LOGGED, NODES, OUTPUT, uses
 from kubehop.errors import InputError, RefusedError
 from kubehop.files import backup_folder
 from kubehop.goals.backup.goal import Leftovers, create_backup, find_leftovers, remove_leftovers
@@ -19,10 +20,15 @@ app = App(name="backup", help="Take, check, restore and prune backups.")
 
 
 @app.command
+@uses(NODES, LOGGED, acts=True)
 def create(*, options: Options = DEFAULTS) -> None:
     """Save an etcd snapshot and each control-plane node's configuration and keys.
 
+    Example: `kubehop backup create`
+
     Example: `kubehop backup create --backup-dir backups`
+
+    Example: `kubehop backup create --record changes.log -o json`
     """
     run = Invocation(options)
     limits = run.limits
@@ -31,6 +37,7 @@ def create(*, options: Options = DEFAULTS) -> None:
 
 
 @app.command
+@uses(OUTPUT)
 def verify(folder: Path, /, *, options: Options = DEFAULTS) -> None:
     """Check a backup's files against their digests. Needs no cluster.
 
@@ -45,10 +52,13 @@ def verify(folder: Path, /, *, options: Options = DEFAULTS) -> None:
 
 
 @app.command
+@uses(NODES, APPROVED, {"binaries"}, acts=True)
 def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAULTS) -> None:
     """Bring etcd and the versions that ran back to a backup. The API may be down.
 
     Example: `kubehop backup restore kubehop-backups/20260131T040000.000Z`
+
+    Example: `kubehop backup restore backups/20260131T040000.000Z --ssh-user admin`
 
     Parameters
     ----------
@@ -79,10 +89,13 @@ def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAU
 
 
 @app.command
+@uses(NODES, LOGGED, {"yes"}, acts=True)
 def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = DEFAULTS) -> None:
     """Remove old backups from this machine, and outgrown binaries and packages from the nodes.
 
     Example: `kubehop backup prune --keep 5`
+
+    Example: `kubehop backup prune --kubeadm-backups --yes`
 
     Parameters
     ----------

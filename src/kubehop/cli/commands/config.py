@@ -10,7 +10,8 @@ from kubehop.cli import settings_requests as goals
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.idle_hooks import require_hooks_in_change
 from kubehop.cli.options.limits import duration
-from kubehop.cli.options.shared import DEFAULTS, Offline, Options
+from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.usage import API, APPROVED, EDITS, NODES, OUTPUT, RENDERS, ROLLS, uses
 from kubehop.config import settings
 from kubehop.config.documents.migrate import migrate as migrated
 from kubehop.config.documents.validate import read_config
@@ -56,13 +57,17 @@ Try = Annotated[
 Source = Annotated[
     Path | None, Parameter(name=["--filename", "-f"], help="kubeadm documents, or a Corefile.")
 ]
+_changes_settings = uses(RENDERS, EDITS, APPROVED, ROLLS, {"selector"}, acts=True)
 
 
 @app.command
+@uses(API)
 def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
     """Print the stored settings as a file for `config apply`, or one of them.
 
     For one key it also asks the nodes, and prints what they run with if nothing is stored.
+
+    Example: `kubehop config get > cluster.yaml`
 
     Example: `kubehop config get apiServer.extraArgs`
 
@@ -88,12 +93,17 @@ def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
 
 
 @app.command(name="set")
+@_changes_settings
 def set_(
     *assignments: str, files: Files = (), trial: Try = None, options: Options = DEFAULTS
 ) -> None:
     """Set KEY=VALUE on every node. KEY=@FILE sends a local file and sets its path.
 
     Example: `kubehop config set apiServer.extraArgs.event-ttl=2h kubelet.maxPods=200`
+
+    Example: `kubehop config set kubelet.maxPods=250 --selector pool=big`
+
+    Example: `kubehop config set apiServer.extraArgs.audit-log-maxage=30 --try 2m`
 
     Parameters
     ----------
@@ -107,10 +117,13 @@ def set_(
 
 
 @app.command
+@_changes_settings
 def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
     """Take settings back to kubeadm's default.
 
     Example: `kubehop config unset apiServer.extraArgs.audit-log-maxage`
+
+    Example: `kubehop config unset kubelet.maxPods --selector pool=big`
 
     Parameters
     ----------
@@ -124,8 +137,11 @@ def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
 
 
 @app.command
+@_changes_settings
 def edit(*, files: Files = (), trial: Try = None, options: Options = DEFAULTS) -> None:
     """Change the settings in $EDITOR. If they are refused, the edited file is kept.
+
+    Example: `kubehop config edit`
 
     Example: `kubehop config edit --try 2m`
     """
@@ -135,8 +151,11 @@ def edit(*, files: Files = (), trial: Try = None, options: Options = DEFAULTS) -
 
 
 @app.command
+@uses(RENDERS, EDITS, {"selector", "waive"})
 def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULTS) -> int:
     """Show what `config apply` would change. Exits 1 if anything.
+
+    Example: `kubehop config diff`
 
     Example: `kubehop config diff -f cluster.yaml`
     """
@@ -150,6 +169,7 @@ def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULT
 
 
 @app.command
+@_changes_settings
 def apply(
     *, source: Source = None, files: Files = (), trial: Try = None, options: Options = DEFAULTS
 ) -> None:
@@ -158,12 +178,15 @@ def apply(
     With no file, it finishes a change that was cut off.
 
     Example: `kubehop config apply -f cluster.yaml`
+
+    Example: `kubehop config apply`
     """
     run = Invocation(options)
     _change(run, goals.to_apply(run, source, files), trial)
 
 
 @app.command
+@uses(NODES, acts=True)
 def confirm(*, options: Options = DEFAULTS) -> None:
     """Keep the change that another terminal is trying with --try.
 
@@ -175,8 +198,11 @@ def confirm(*, options: Options = DEFAULTS) -> None:
 
 
 @app.command
+@uses(API, {"show_secrets"})
 def history(*, options: Options = DEFAULTS) -> None:
     """List the changes that kubehop has made.
+
+    Example: `kubehop config history`
 
     Example: `kubehop config history -o json`
     """
@@ -193,10 +219,13 @@ def history(*, options: Options = DEFAULTS) -> None:
 
 
 @app.command
+@uses(RENDERS, EDITS, APPROVED, ROLLS, acts=True)  # The undone change has its own selector.
 def rollback(
     number: int | None = None, /, *, trial: Try = None, options: Options = DEFAULTS
 ) -> None:
     """Undo the last change, or every change after revision NUMBER. It is recorded as a new one.
+
+    Example: `kubehop config rollback`
 
     Example: `kubehop config rollback 3`
 
@@ -210,7 +239,8 @@ def rollback(
 
 
 @app.command
-def validate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
+@uses(OUTPUT)
+def validate(file: Path, /, *, options: Options = DEFAULTS) -> None:
     """Check a file's keys and types, offline.
 
     Example: `kubehop config validate cluster.yaml`
@@ -225,7 +255,8 @@ def validate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
 
 
 @app.command
-def migrate(file: Path, /, *, options: Offline = DEFAULTS) -> None:
+@uses()
+def migrate(file: Path, /, *, options: Options = DEFAULTS) -> None:
     """Print a file in kubeadm's newest API version, offline. No defaults are added.
 
     Example: `kubehop config migrate old.yaml > new.yaml`

@@ -14,7 +14,8 @@ from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.idle_hooks import require_hooks_in_upgrade
 from kubehop.cli.options.limits import duration
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch
-from kubehop.cli.options.unused import VERSION_CHANGE, given, refuse_unused
+from kubehop.cli.options.unused import given, refuse_unused
+from kubehop.cli.options.usage import APPROVED, EDITS, NODES, RENDERS, ROLLS, VERSION_CHANGE, uses
 from kubehop.errors import InputError, PausedError, UnreachableError
 from kubehop.facts.pools import before_the_cluster
 from kubehop.files import saved as files
@@ -37,6 +38,7 @@ _QUERY_PATHS = ("cluster", "config", "kubeconfig", "ssh_config", "inventory")
 _QUERY_TEXTS = ("context", "ssh_user", "new_cluster")
 
 
+@uses(NODES)
 def pools(
     file: Path | None = None,
     /,
@@ -47,6 +49,8 @@ def pools(
     options: Options = DEFAULTS,
 ) -> None:
     """Say what each pool's new nodes may run now. It lists every pool, or fails.
+
+    Example: `kubehop pools`
 
     Example: `kubehop pools cluster.yaml --tfvars pools.auto.tfvars.json`
 
@@ -94,6 +98,7 @@ def pools(
         run.report({"pools": found}, pool_lines(found))
 
 
+@uses(RENDERS, VERSION_CHANGE, EDITS, APPROVED, ROLLS, {"only_canaries"}, acts=True)
 def reconcile(
     file: Path | None = None,
     /,
@@ -106,7 +111,11 @@ def reconcile(
 ) -> int:
     """Bring the cluster to what a file declares: version, pools, settings and stored skips.
 
+    Example: `kubehop reconcile cluster.yaml --preview`
+
     Example: `kubehop reconcile cluster.yaml`
+
+    Example: `kubehop reconcile cluster.yaml --watch --yes`
 
     Parameters
     ----------

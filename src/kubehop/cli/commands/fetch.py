@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.usage import NODES, VERSION_CHANGE, uses
 from kubehop.errors import InputError
 from kubehop.host.mirror.client import DEFAULT, Mirror
 from kubehop.kube.node_list import read_nodes
@@ -17,6 +18,8 @@ from kubehop.queries.fetch import IMAGES, Fetched, Start, fetch_for_cluster, fet
 from kubehop.report.terminal import count, heading
 
 
+# It fetches for the whole route, which covers any part of it.
+@uses(NODES, {"binaries", "via", "workers"}, accepts=VERSION_CHANGE | {"drop_edit"})
 def fetch(
     version: str,
     /,
@@ -28,6 +31,8 @@ def fetch(
     options: Options = DEFAULTS,
 ) -> None:
     """Download the binaries that a route needs into a folder, and list its images.
+
+    Example: `kubehop fetch 1.34 --out binaries`
 
     Example: `kubehop fetch 1.34 --from 1.31.4 --out binaries`
 

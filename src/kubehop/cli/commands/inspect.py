@@ -7,7 +7,8 @@ from cyclopts import Parameter
 from msgspec.structs import replace
 
 from kubehop.cli.invocation import Invocation, words
-from kubehop.cli.options.shared import DEFAULTS, Offline, Options, Switch
+from kubehop.cli.options.shared import DEFAULTS, Options, Switch, Usage
+from kubehop.cli.options.usage import API, EDITS, LOGGED, NODES, OUTPUT, RENDERS, TIMES, uses
 from kubehop.diff.files import compare_files
 from kubehop.diff.redact import redact_difference, redact_document
 from kubehop.diff.unified import unified as as_unified
@@ -24,10 +25,15 @@ from kubehop.report.terminal import Line, styled
 from kubehop.steps.workers.taint import remove_taints
 
 
+@uses(NODES)
 def status(*, options: Options = DEFAULTS) -> int:
     """Show what runs on each node, etcd's health, and the skew headroom. Exits 3 if one is unread.
 
+    Example: `kubehop status`
+
     Example: `kubehop status --ssh-user admin`
+
+    Example: `kubehop status --context production -o json`
     """
     run = Invocation(options)
     found = run.on_cluster(find_status)
@@ -35,6 +41,7 @@ def status(*, options: Options = DEFAULTS) -> int:
     return 3 if any(node.unread for node in found.nodes) else 0
 
 
+@uses(RENDERS, with_switch={"adopt": Usage(EDITS | LOGGED | TIMES | {"yes"}, acts=True)})
 def drift(
     *,
     adopt: Switch = False,
@@ -43,7 +50,11 @@ def drift(
 ) -> int:
     """List hand edits. Exits 1 if there are any.
 
+    Example: `kubehop drift`
+
     Example: `kubehop drift --adopt`
+
+    Example: `kubehop drift --expect 6e0870b5,11977ea8`
 
     Parameters
     ----------
@@ -75,13 +86,14 @@ def drift(
     return 0 if replace(found, edits=others).is_clean else 1
 
 
+@uses(OUTPUT, {"show_secrets"})
 def diff(
     a: Path,
     b: Path,
     /,
     *,
     unified: Annotated[Switch, Parameter(alias="-u")] = False,
-    options: Offline = DEFAULTS,
+    options: Options = DEFAULTS,
 ) -> int:
     """Compare two files by meaning, offline. Exits 1 if they differ.
 
@@ -111,6 +123,7 @@ def diff(
     return 1 if results else 0
 
 
+@uses(API, acts=True)
 def unlock(*, options: Options = DEFAULTS) -> None:
     """Remove the lock of a run that is dead. A live one stops after its step in hand.
 

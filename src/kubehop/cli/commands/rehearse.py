@@ -5,6 +5,7 @@ from pathlib import Path
 from kubehop.cli.commands.upgrade import planned
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.usage import EDITS, RENDERS, VERSION_CHANGE, uses
 from kubehop.errors import InputError
 from kubehop.host.mirror.client import DEFAULT
 from kubehop.lab import prerequisites
@@ -13,6 +14,7 @@ from kubehop.report.rehearsal import rehearsal_lines
 from kubehop.report.terminal import show
 
 
+@uses(RENDERS, VERSION_CHANGE, EDITS, {"waive"}, acts=True)
 def rehearse(
     version: str,
     /,
@@ -25,6 +27,8 @@ def rehearse(
     """Try an upgrade on a throwaway twin. The cluster is only read. Exits 3 if it fails.
 
     Example: `kubehop rehearse 1.32.3`
+
+    Example: `kubehop rehearse 1.32.3 --restore --keep-twin`
 
     Parameters
     ----------

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from kubehop.cli.invocation import Invocation
-from kubehop.cli.options.shared import DEFAULTS, Offline, Options
+from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.usage import API, EDITS, OUTPUT, ROUTE, uses
 from kubehop.errors import InputError
 from kubehop.kube.node_list import read_nodes
 from kubehop.plan.phases import TREE
@@ -13,10 +14,15 @@ from kubehop.report.terminal import show, table
 from kubehop.skew.route import route as route_to
 
 
+@uses(API, ROUTE, {"cluster"}, accepts=EDITS)  # No patch or edit changes a route.
 def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFAULTS) -> None:
     """Show the hops and worker rolls, by the API alone.
 
+    Example: `kubehop upgrade route 1.34`
+
     Example: `kubehop upgrade route 1.34 --workers minimal`
+
+    Example: `kubehop upgrade route 1.34 --nodes nodes.json`
 
     Parameters
     ----------
@@ -41,7 +47,8 @@ def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFA
     run.report(found, route_lines(found) or ["Nothing to do."])
 
 
-def phases(*, options: Offline = DEFAULTS) -> None:
+@uses(OUTPUT)
+def phases(*, options: Options = DEFAULTS) -> None:
     """List the phases that --skip-phases and --only-phases take.
 
     Example: `kubehop upgrade phases -o json`

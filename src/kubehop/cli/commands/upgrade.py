@@ -10,6 +10,16 @@ from msgspec.structs import replace
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options.idle_hooks import require_hooks_in_upgrade
 from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.usage import (
+    API,
+    APPROVED,
+    EDITS,
+    PACE,
+    RENDERS,
+    ROLLS,
+    VERSION_CHANGE,
+    uses,
+)
 from kubehop.cli.pages import Pages
 from kubehop.cli.saved_plan import keep_approval, news_lines, request_within
 from kubehop.errors import InputError
@@ -28,6 +38,7 @@ from kubehop.report.terminal import show
 Names = Annotated[tuple[str, ...], Parameter(negative=())]
 
 
+@uses(RENDERS, VERSION_CHANGE, EDITS, {"waive"}, PACE)
 def plan(
     version: str,
     /,
@@ -40,7 +51,11 @@ def plan(
 ) -> int:
     """Show the route, the checks and the diff. Exits 3 if something blocks.
 
+    Example: `kubehop upgrade plan 1.32`
+
     Example: `kubehop upgrade plan 1.32.3 --out plan.json`
+
+    Example: `kubehop upgrade plan 1.34 --workers minimal --html plan.html`
 
     Parameters
     ----------
@@ -66,6 +81,7 @@ def plan(
     return 3 if made.blockers else 0
 
 
+@uses(RENDERS, VERSION_CHANGE, EDITS, {"waive"})
 def diff(
     version: str,
     /,
@@ -77,6 +93,8 @@ def diff(
     """Show what an upgrade changes, and why. Exits 1 if it changes anything.
 
     Example: `kubehop upgrade diff 1.32.3`
+
+    Example: `kubehop upgrade diff 1.32.3 --unified`
 
     Parameters
     ----------
@@ -99,6 +117,7 @@ def diff(
     return 1 if hops else 0
 
 
+@uses(RENDERS, VERSION_CHANGE, EDITS, APPROVED, ROLLS, {"only_canaries"}, acts=True)
 def apply(
     version: str | None = None,
     /,
@@ -113,6 +132,10 @@ def apply(
     """Upgrade. If it stops for any reason, the same command finishes the job.
 
     Example: `kubehop upgrade apply 1.32.3`
+
+    Example: `kubehop upgrade apply 1.32.3 --max-unavailable 10% --until 04:00`
+
+    Example: `kubehop upgrade apply --plan plan.json --yes`
 
     Parameters
     ----------
@@ -162,8 +185,11 @@ def apply(
     run.report(done, outcome_lines(done, limits.backup_dir))
 
 
+@uses(API, acts=True)
 def skips(*, add: Names = (), remove: Names = (), options: Options = DEFAULTS) -> None:
     """List or change the skips that the cluster stores for every run.
+
+    Example: `kubehop upgrade skips`
 
     Example: `kubehop upgrade skips --add addon/coredns`
 
@@ -179,6 +205,7 @@ def skips(*, add: Names = (), remove: Names = (), options: Options = DEFAULTS) -
     run.report({"skips": stored}, stored or ["No skip is stored."])
 
 
+@uses(RENDERS - {"show_secrets"}, VERSION_CHANGE, EDITS, {"waive"})
 def snapshot(version: str, /, *, out: Path, options: Options = DEFAULTS) -> None:
     """Save all that a plan needs, without secrets, for `--snapshot`.
 

@@ -2,21 +2,19 @@
 
 import difflib
 import re
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from kubehop import yamlio
-from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.shared import DEFAULTS, NAMES, Options
 from kubehop.errors import InputError
 
 FORMAT = 1
 MAX_KEYS = 100
 
-_FIELDS = {field.name.replace("_", ""): field.name for field in fields(Options)}
-del _FIELDS["config"], _FIELDS["command"]
+_FIELDS = {name.replace("_", ""): name for name in sorted(NAMES - {"config"})}
 
 
 def read_options(path: Path) -> Options:

@@ -1,6 +1,6 @@
 """The options that commands share. Each can also stand in kubehop.yaml."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,12 +8,25 @@ from cyclopts import Group, Parameter
 
 from kubehop.model.planning.route import WorkerPolicy
 
-_CLUSTER, _PLAN, _RUN = map(Group.create_ordered, ("Reaching the cluster", "Planning", "Running"))
-_WORKERS, _HOOKS = map(Group.create_ordered, ("Rolling workers", "Gates and hooks"))
+# In the order of the help. What is the same for most commands comes last.
+_PLAN, _RUN, _WORKERS, _HOOKS, _OUTPUT, _CLUSTER = map(
+    Group.create_ordered,
+    ("Planning", "Running", "Rolling workers", "Gates and hooks", "Output", "Reaching the cluster"),
+)
 
 
 def _in(group: Group, **more: Any) -> Parameter:
     return Parameter(group=group, negative=(), show_default=False, **more)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one command does with the shared options. See `usage.uses`."""
+
+    options: frozenset[str]
+    """Those that it takes."""
+    acts: bool = False
+    """Whether it changes anything."""
 
 
 @Parameter(name="*")
@@ -34,7 +47,7 @@ class Options:
     local_node: Annotated[str | None, _in(_CLUSTER)] = None
     """The Node that is this machine. It needs no SSH."""
     inventory: Annotated[Path | None, _in(_CLUSTER)] = None
-    """Nodes' SSH addresses, if the Nodes' own do not serve."""
+    """A file of SSH addresses, for when the addresses in the Node objects cannot be reached."""
     accept_new_host_keys: Annotated[bool, _in(_CLUSTER)] = False
     """Trust and remember the keys of hosts that are not known yet."""
     binaries: Annotated[str | None, _in(_CLUSTER)] = None
@@ -42,12 +55,12 @@ class Options:
     config: Annotated[Path | None, _in(_CLUSTER)] = None
     """A file of options. Default: kubehop.yaml, if it is here."""
 
-    cluster: Annotated[Path | None, _in(_PLAN)] = None
-    """A declared cluster, as `reconcile` takes it, whose pools count."""
+    cluster: Annotated[Path | None, _in(_CLUSTER)] = None
+    """A file as `reconcile` takes it, for its pools. Nodes of external pools need no SSH."""
     patches: Annotated[Path | None, _in(_PLAN)] = None
     """A local folder of kubeadm patches."""
     via: Annotated[tuple[str, ...], _in(_PLAN)] = ()
-    """Exact versions for the hops between, such as 1.32.3,1.33.4."""
+    """Exact versions to pass through on the way, such as 1.32.3,1.33.4."""
     workers: Annotated[WorkerPolicy | None, _in(_PLAN)] = None
     """Roll workers to the target (the default), only as skew demands, or never."""
     selector: Annotated[str | None, _in(_PLAN, alias="-l")] = None
@@ -61,7 +74,7 @@ class Options:
     addon: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Overrule who owns an addon: coredns or kube-proxy, then =managed, =foreign or =auto."""
     drop_edit: Annotated[tuple[str, ...], _in(_PLAN)] = ()
-    """Let the hand edit with this ID go."""
+    """Remove the hand edit with this ID. `kubehop drift` lists the IDs."""
     waive: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Go ahead despite this check, kubehop's or kubeadm's. For one object: BarePod=NS/NAME."""
     drain_patches: Annotated[bool, _in(_PLAN)] = False
@@ -70,23 +83,23 @@ class Options:
     max_unavailable: Annotated[str | None, _in(_RUN)] = None
     """Workers to roll at once: a count or a percentage, also by pool: 10%,gpu=1. Default: 1."""
     drain_timeout: Annotated[str | None, _in(_RUN)] = None
-    """The limit for one node's drain. Default: 10m."""
+    """The time limit for one node's drain. Default: 10m."""
     drain_estimate: Annotated[str | None, _in(_RUN)] = None
     """What a drain usually takes here, for the plan's duration and for windows. Default: 1m."""
     until: Annotated[str | None, _in(_RUN)] = None
-    """Start no node that should not finish by this time: 04:00, or 2026-01-31T04:00+01:00."""
+    """Pause before a node that would finish after this time: 04:00, or 2026-01-31T04:00+01:00."""
     window: Annotated[tuple[str, ...], _in(_RUN)] = ()
     """Work only within this recurring window: 'Sat,Sun 22:00-04:00 Europe/Berlin'."""
     backup_dir: Annotated[Path | None, _in(_RUN)] = None
-    """Default: kubehop-backups."""
+    """The folder for backups and logs. Default: kubehop-backups."""
     record: Annotated[Path | None, _in(_RUN)] = None
     """Add who ran what, and how it ended, to this text file."""
     yes: Annotated[bool, _in(_RUN, alias="-y")] = False
-    """Do not ask."""
-    show_secrets: Annotated[bool, _in(_RUN)] = False
+    """Go ahead without asking."""
+    show_secrets: Annotated[bool, _in(_OUTPUT)] = False
     """Show hidden values on the terminal. Files, pipes and JSON never get them."""
-    output: Annotated[Literal["text", "json"] | None, _in(_RUN, alias="-o")] = None
-    """Default: text."""
+    output: Annotated[Literal["text", "json"] | None, _in(_OUTPUT, alias="-o")] = None
+    """The form of the result. Default: text."""
 
     zone_label: Annotated[str | None, _in(_WORKERS)] = None
     """Roll one zone or rack at a time, going by this node label."""
@@ -101,46 +114,31 @@ class Options:
     no_taint: Annotated[bool, _in(_WORKERS)] = False
     """Do not steer evicted pods away from workers that are yet to be drained."""
     detach_timeout: Annotated[str | None, _in(_WORKERS)] = None
-    """The limit for a drained node's volumes to detach. Default: 5m. 0 does not look."""
+    """How long to wait for a drained node's volumes to detach. Default: 5m. 0 does not wait."""
 
     gate: Annotated[tuple[str, ...], _in(_HOOKS)] = ()
     """A local command that must succeed before each node."""
     gate_condition: Annotated[tuple[str, ...], _in(_HOOKS)] = ()
     """A condition that an object must have before each node: API-PATH=TYPE, or =TYPE=False."""
     gate_timeout: Annotated[str | None, _in(_HOOKS)] = None
-    """Pause when a gate has been shut this long. Default: 30m."""
+    """Pause when a gate has failed for this long. Default: 30m."""
     before_node: Annotated[str | None, _in(_HOOKS)] = None
-    """A local command to run before each kubelet's turn. It gets $KUBEHOP_NODE."""
+    """A local command to run before each drain or kubelet restart. It gets $KUBEHOP_NODE."""
     after_node: Annotated[str | None, _in(_HOOKS)] = None
-    """The same afterwards. It also gets $KUBEHOP_RESULT."""
+    """A local command to run after that node. It gets $KUBEHOP_NODE and $KUBEHOP_RESULT."""
     while_drained: Annotated[str | None, _in(_HOOKS)] = None
     """A local command to run once a worker is drained, such as one that patches and reboots it."""
     lb_hook: Annotated[str | None, _in(_HOOKS)] = None
     """A local command that takes an API server out of the load balancer, and puts it back."""
     hook_timeout: Annotated[str | None, _in(_HOOKS)] = None
-    """The limit for one call of these hooks. Default: 10m."""
+    """The time limit for one call of a hook. Default: 10m."""
 
     command: Annotated[str, Parameter(parse=False)] = ""
     """No option: the command that they were given to, such as `config set`."""
+    usage: Annotated[Usage | None, Parameter(parse=False, accepts_keys=False)] = None
+    """No option: what that command does with them."""
 
 
 DEFAULTS = Options()
-Offline = Annotated[Options, Parameter(show=False)]
-"""For a command that needs no cluster: it takes the options, and its help leaves them out."""
+NAMES = frozenset(field.name for field in fields(Options)) - {"command", "usage"}
 Switch = Annotated[bool, Parameter(negative=())]
-SWITCHES = (
-    "--yes",
-    "-y",
-    "--accept-new-host-keys",
-    "--ask-sudo-password",
-    "-K",
-    "--show-secrets",
-    "--drain-patches",
-    "--no-canary",
-    "--only-canaries",
-    "--no-taint",
-    "--help",
-    "-h",
-    "--version",
-)
-"""The options that take no value."""
