@@ -1,1 +1,5 @@
-"""Files on the operator's machine: saved plans, snapshots, patches, declarations and backups."""
+"""Read and write files on the operator's machine.
+
+These are saved plans, snapshots, patches, declarations and backups. Files on nodes belong in
+`host`.
+"""

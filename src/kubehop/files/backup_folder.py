@@ -76,7 +76,7 @@ def verify(folder: Path) -> BackupIndex:
 
 
 def saved_files(folder: Path, index: BackupIndex, node: str) -> dict[str, SavedFile]:
-    """By their paths on the node, from a backup that has been verified."""
+    """Read a node's files from a verified backup, by their paths on the node."""
     if (name := f"{node}.tar.gz") not in index.digests:
         raise RefusedError(f"{folder} does not hold the files of {node!r}. Use another backup.")
     files = {}
@@ -95,7 +95,7 @@ def saved_files(folder: Path, index: BackupIndex, node: str) -> dict[str, SavedF
 
 
 def superseded(root: Path, keep: int) -> list[Path]:
-    """Backups of which every file has `keep` newer, sound copies from the same cluster.
+    """List the backups of which every file has `keep` newer, sound copies from that cluster.
 
     A backup may hold only the snapshot or only the nodes' files, so age alone is not enough.
     """
@@ -151,7 +151,7 @@ def _fault(folder: Path, name: str, digest: str) -> str:
 
 
 def _sealed(snapshot: Path) -> bool:
-    """etcd ends a snapshot with the SHA-256 of what comes before."""
+    """Check the SHA-256 that etcd appends to a snapshot."""
     digest, left = hashlib.sha256(), snapshot.stat().st_size - _TRAILER
     with snapshot.open("rb") as file:
         while left > 0 and (chunk := file.read(min(left, 2**20))):

@@ -92,28 +92,30 @@ class Declaration(BaseModel):
 
 
 def read_declaration(path: Path) -> Declaration:
-    """Raises one InputError with every mistake and its line."""
+    """Read and check the file. Raises one InputError with every mistake and its line."""
     documents = written.documents(yamlio.read_text(path), str(path))
     if len(documents) != 1 or not isinstance(documents[0].value, dict):
         raise InputError(f"{path} must hold one mapping, such as `version: 1.33.4`. Correct it.")
     [document] = documents
     # As text, so that 1.30 stays 1.30. pydantic reads the booleans from their spelling.
     spelled = {key: value for key, value in document.spelling().items() if value is not None}
-    spelled |= {"format": document.value["format"]} if "format" in spelled else {}
+    if "format" in spelled:
+        spelled["format"] = document.value["format"]
     problems = _bad_settings(document, spelled.get("settings"))
     try:
         declaration = Declaration.model_validate(spelled)
     except ValidationError as error:
         problems += [_explained(document, each) for each in error.errors()]
     pools = spelled.get("pools")
-    seen = set()
+    pool_names = set()
     for index, pool in enumerate(pools if isinstance(pools, list) else ()):
         if isinstance(pool, dict) and isinstance(name := pool.get("name"), str):
             place = document.at("pools", index)
-            problems += [place.says(f"a second pool named {name!r}. Rename it.")] * (name in seen)
+            if name in pool_names:
+                problems.append(place.says(f"a second pool named {name!r}. Rename it."))
             if pool.get("replace") and str(pool.get("policy")).lower() != "external":
                 problems.append(place.at("replace").says("replace needs `policy: external`."))
-            seen.add(name)
+            pool_names.add(name)
     raise_all(
         sorted(
             problems, key=lambda text: int(text.removeprefix(f"{path}, line ").partition(":")[0])
@@ -141,13 +143,13 @@ def _bad_settings(document: Written, settings: object) -> list[str]:
 
 def _explained(document: Written, error: Any) -> str:
     path = error["loc"]
-    said = str(error["msg"]).removeprefix("Value error, ").rstrip(".")
+    message = str(error["msg"]).removeprefix("Value error, ").rstrip(".")
     if error["type"] == "extra_forbidden":
         known = (DeclaredPool if len(path) > 1 else Declaration).model_fields
-        said = f"there is no such key. {suggest(str(path[-1]), known, 0.6) or 'Remove it.'}"
+        message = f"there is no such key. {suggest(str(path[-1]), known, 0.6) or 'Remove it.'}"
     try:
         place = document.at(*path)
     except (LookupError, TypeError):
         place = document
-    ending = "" if said.endswith((".", "?")) else "."
-    return place.says(f"{'.'.join(map(str, path))}: {said}{ending}")
+    ending = "" if message.endswith((".", "?")) else "."
+    return place.says(f"{'.'.join(map(str, path))}: {message}{ending}")

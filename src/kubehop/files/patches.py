@@ -19,7 +19,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def read_patches(folder: Path | None, listener: Listener = ignore) -> dict[str, str]:
-    """The text of each patch, by file name. `listener` is warned of all else in the folder.
+    """Read each patch, by file name. `listener` is warned of all else in the folder.
 
     kubeadm passes over a misnamed patch with only a warning. Here it is an error.
     """
@@ -43,7 +43,7 @@ def read_patches(folder: Path | None, listener: Listener = ignore) -> dict[str, 
 
 
 def _walk(folder: Path, depth: int = 0) -> Iterator[Path]:
-    """Every entry in kubeadm's order. It enters no link, and kubehop no hidden folder either."""
+    """Yield every entry in kubeadm's order, without entering links or hidden folders."""
     if depth > MAX_DEPTH:
         raise InputError(f"{folder} is over {MAX_DEPTH} folders deep. Check --patches.")
     try:
@@ -65,7 +65,7 @@ def _why_no_patch(path: Path) -> str:
 
 
 def _require_order_of_names(paths: list[Path]) -> None:
-    """Nodes get the patches in one folder, where their names must give the same order."""
+    """Refuse patches whose order would change when nodes get them all in one folder."""
     for target in _TARGETS:
         for first, second in pairwise(path for path in paths if path.name.startswith(target)):
             if first.name >= second.name:

@@ -67,12 +67,15 @@ class _Workload(_Object, frozen=True, kw_only=True):
 
 
 def redacted_json(value: object) -> bytes:
-    """A result as JSON without its secrets, for anything that leaves kubehop."""
+    """Encode a result as JSON without its secrets. Use it for all that leaves kubehop."""
     return _printable_json(redacted(value))
 
 
 def save(path: Path, value: Plan | Snapshot) -> None:
-    """A plan of format 1 can only have come from a file, and is redacted in that format's way."""
+    """Write a plan or a snapshot without its secrets.
+
+    A plan of format 1 has come from a file, and is already redacted in that format's way.
+    """
     is_loaded = isinstance(value, Plan) and value.format < plan.FORMAT
     write_whole(path, _printable_json(value) if is_loaded else redacted_json(value))
 
@@ -102,7 +105,7 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
 
 
 def same_patches(given: Mapping[str, str], saved: Mapping[str, str]) -> bool:
-    """Whether they agree in all that a snapshot shows of them."""
+    """Tell whether two sets of patches agree in all that a snapshot shows of them."""
 
     def shown(patches: Mapping[str, str]) -> dict[str, str]:
         return {name: MARKER.sub("", redact_patch(text)) for name, text in patches.items()}
@@ -115,24 +118,24 @@ def load_plan(path: Path) -> Plan:
 
 
 def load_snapshot(path: Path) -> Snapshot:
-    seen = read_record(yamlio.read_text(path, MAX_SAVED), Snapshot, str(path), snapshot.FORMAT)
-    if flaw := _flaw(seen):
+    loaded = read_record(yamlio.read_text(path, MAX_SAVED), Snapshot, str(path), snapshot.FORMAT)
+    if flaw := _flaw(loaded):
         raise InputError(f"{path} is not a snapshot as kubehop writes it: {flaw}. Take it again.")
     # An older snapshot may hold what is hidden today. No plan or report has all of these UIDs.
-    uids = (str(each["metadata"].get("uid")) for _, each in sorted(seen.objects.items()))
+    uids = (str(each["metadata"].get("uid")) for _, each in sorted(loaded.objects.items()))
     vault().key = " ".join(uids).encode()
-    remember_secrets(seen)
-    return seen
+    remember_secrets(loaded)
+    return loaded
 
 
-def _flaw(seen: Snapshot) -> str | None:
-    if not any(node.apiserver for node in seen.control_planes):
+def _flaw(loaded: Snapshot) -> str | None:
+    if not any(node.apiserver for node in loaded.control_planes):
         return "it has no API server"
-    if len({node.name for node in seen.nodes}) < len(seen.nodes):
+    if len({node.name for node in loaded.nodes}) < len(loaded.nodes):
         return "it lists a node twice"
-    if unknown := {each.check for each in seen.obstacles} - set(CHECKS):
+    if unknown := {each.check for each in loaded.obstacles} - set(CHECKS):
         return f"there is no check {min(unknown)!r}"
-    for key, document in seen.objects.items():
+    for key, document in loaded.objects.items():
         workload = key.startswith(("daemonset/", "deployment/"))
         try:
             msgspec.convert(document, _Workload if workload else _Object)

@@ -1,4 +1,4 @@
-"""Scripts that are asked for together travel in one round trip."""
+"""Send several scripts to a node in one round trip."""
 
 import asyncio
 import base64
@@ -23,7 +23,7 @@ class _Call(NamedTuple):
 
 
 class Batch:
-    """A `Host` for short scripts that only read. A call that comes late starts another trip."""
+    """A `Host` that groups short, read-only scripts. A call that comes late starts a new trip."""
 
     def __init__(self, host: Host) -> None:
         self.host, self.name = host, host.name
@@ -70,19 +70,19 @@ class Batch:
             script("batch"), *words, timeout=max(call.timeout for call in calls)
         )
         received = time.time()
-        said: dict[tuple[str, str], list[str]] = defaultdict(list)
+        fields: dict[tuple[str, str], list[str]] = defaultdict(list)
         try:
             for source, kind, data in map(str.split, answer.text.splitlines()):
-                said[source, kind].append(data)
-            began, ended = (int(said["clock", kind][0]) / 1e9 for kind in ("began", "ended"))
+                fields[source, kind].append(data)
+            began, ended = (int(fields["clock", kind][0]) / 1e9 for kind in ("began", "ended"))
             self.clock = round(ended - received, 3), round(began - sent, 3)
-            return [_result(said, str(number)) for number in range(len(calls))]
+            return [_result(fields, str(number)) for number in range(len(calls))]
         except (ValueError, IndexError):
             raise RefusedError(
                 f"{self.name}: its answer cannot be read. Check that it has GNU coreutils."
             ) from None
 
 
-def _result(said: dict[tuple[str, str], list[str]], number: str) -> Result:
-    out, err = (base64.b64decode("".join(said[number, kind])) for kind in ("out", "err"))
-    return Result(int(said[number, "status"][0]), out, err.decode(errors="replace"))
+def _result(fields: dict[tuple[str, str], list[str]], number: str) -> Result:
+    out, err = (base64.b64decode("".join(fields[number, kind])) for kind in ("out", "err"))
+    return Result(int(fields[number, "status"][0]), out, err.decode(errors="replace"))

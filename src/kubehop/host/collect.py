@@ -1,4 +1,4 @@
-"""Whole files from a node, with their modes and owners."""
+"""Fetch whole files from a node, with their modes and owners."""
 
 import base64
 import os
@@ -20,12 +20,12 @@ async def usual_files(host: Host, certificates_dir: str) -> dict[str, SavedFile]
 
 
 async def whole_files(host: Host, paths: Collection[str]) -> dict[str, SavedFile]:
-    """Fetch those that exist, whatever their size. A folder's path ends in a slash."""
+    """Fetch the paths that exist, whatever their size. A folder's path ends in a slash."""
     return _files(host, await _streamed(host, "named", *paths))
 
 
 async def config_files(host: Host, paths: Collection[str]) -> dict[str, SavedFile]:
-    """Like `whole_files`, within the usual limits on a command's time and output."""
+    """Fetch files as `whole_files` does, within a command's usual limits on time and output."""
     return _files(host, (await host.run(script("collect"), "named", *paths)).stdout)
 
 

@@ -1,4 +1,4 @@
-"""One host's cgroups, clock, disks, sockets and names."""
+"""Read one host's cgroup version, clock, disks and sockets, and resolve names there."""
 
 import asyncio
 import time
@@ -14,28 +14,28 @@ from kubehop.model.cluster.environment import Disk, DiskUse, HostFacts
 async def read_facts(
     host: Host, folders: Mapping[DiskUse, str], sockets: Collection[str], names: Collection[str]
 ) -> tuple[HostFacts, dict[str, set[str]]]:
-    """With the addresses that the host finds for each name."""
+    """Return the host's facts, and the addresses that it resolves each name to."""
     questions = [
         *folders.items(),
         *(("socket", path) for path in sockets),
         *(("name", name) for name in names),
     ]
     words = (f"{kind}={value}" for kind, value in questions)
-    found: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    answers: dict[str, list[tuple[int, str]]] = defaultdict(list)
     addresses: dict[str, set[str]] = defaultdict(set)
     try:
         result, clock = await asyncio.gather(host.run(script("facts"), *words), _clock(host))
         for line in result.text.splitlines():
             kind, position, *rest = line.split(" ", 2)
-            found[kind].append((int(position), "".join(rest)))
-        for index, address in found["address"]:
+            answers[kind].append((int(position), "".join(rest)))
+        for index, address in answers["address"]:
             addresses[questions[index][1]].add(last_lines(address, 1))
         facts = HostFacts(
-            cgroup=2 if found["cgroup"][0][1] == "2" else 1,
+            cgroup=2 if answers["cgroup"][0][1] == "2" else 1,
             clock=clock,
-            disks=_disks({list(folders)[index]: answer for index, answer in found["disk"]}),
-            leftovers=int(found["leftovers"][0][1] or 0),
-            dead_sockets=tuple(questions[index][1] for index, _ in found["dead"]),
+            disks=_disks({list(folders)[index]: answer for index, answer in answers["disk"]}),
+            leftovers=int(answers["leftovers"][0][1] or 0),
+            dead_sockets=tuple(questions[index][1] for index, _ in answers["dead"]),
         )
     except (ValueError, IndexError):
         raise RefusedError(
@@ -45,7 +45,10 @@ async def read_facts(
 
 
 async def _clock(host: Host) -> tuple[float, float]:
-    """Bounds, so that a slow connection is never taken for a wrong clock."""
+    """Return the least and most seconds by which the host's clock is ahead.
+
+    With two bounds, a slow connection is never taken for a wrong clock.
+    """
     before = time.time()
     theirs = int((await host.run("date +%s%N")).text) / 1e9
     return round(theirs - time.time(), 3), round(theirs - before, 3)

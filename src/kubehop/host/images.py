@@ -30,7 +30,7 @@ class Containerd:
 
 
 def full_name(image: str) -> str:
-    """As a runtime lists it: `nginx` is `docker.io/library/nginx:latest`."""
+    """Spell an image as a runtime lists it: `nginx` is `docker.io/library/nginx:latest`."""
     name, at, digest = image.partition("@")
     first, slash, _ = name.partition("/")
     if not slash or not (re.search("[.:]", first) or first == "localhost"):
@@ -43,6 +43,7 @@ def full_name(image: str) -> str:
 
 
 async def read_containerd(host: Host) -> Containerd | None:
+    """Read containerd's settings. Returns None if they cannot be read."""
     result = await host.run(script("images") + "\ncontainerd_settings", check=False)
     try:
         settings = tomllib.loads(result.text)
@@ -63,7 +64,7 @@ async def read_containerd(host: Host) -> Containerd | None:
 
 
 async def held_images(host: Host, socket: str, images: Collection[str]) -> set[str] | None:
-    """Full names. None if the node has no client for its runtime."""
+    """List the node's images by full name. Returns None if it has no client for its runtime."""
     asking = script("images") + '\nimages_held "$@" </dev/null'
     result = await host.run(asking, socket, *images, check=False)
     lines = result.text.splitlines()
@@ -73,7 +74,7 @@ async def held_images(host: Host, socket: str, images: Collection[str]) -> set[s
 async def ask_registries(
     host: Host, containerd: Containerd, images: Mapping[str, Version]
 ) -> list[Image]:
-    """`images` gives the hop that first needs each."""
+    """Ask whether the node could pull each image. `images` has the hop that first needs it."""
     asking = (_ask(host, containerd, name, hop) for name, hop in images.items())
     return await concurrently(asking, _AT_ONCE)
 
@@ -95,14 +96,14 @@ async def _ask(host: Host, containerd: Containerd, name: str, hop: Version) -> I
         return Image(name, hop, "pullable")
     if result.status == _TIMED_OUT:
         return Image(name, hop, "unknown", "its registry does not answer")
-    said = last_lines(redact(result.stderr), 1).removeprefix("ctr: ")
-    if said == f"{image}: not found" and not containerd.logs_in and not more:
+    reason = last_lines(redact(result.stderr), 1).removeprefix("ctr: ")
+    if reason == f"{image}: not found" and not containerd.logs_in and not more:
         return Image(name, hop, "absent", "its registry does not have it")
-    return Image(name, hop, "unknown", said.replace(f"{image}: ", ""))
+    return Image(name, hop, "unknown", reason.replace(f"{image}: ", ""))
 
 
 def _hosts(mirrors: Collection[str]) -> str:
-    """A hosts.toml that means the same. A mirror's path is then the whole of its API's path."""
+    """Write the mirrors as a hosts.toml. A mirror's path is the whole of its API's path."""
     urls = dict.fromkeys(url if "://" in url else f"https://{url}" for url in mirrors)
     return "".join(
         f"[host.{json.dumps(url)}]\n"

@@ -1,4 +1,4 @@
-"""One node's files, processes and certificates."""
+"""Read one node's files, processes and certificates."""
 
 import base64
 import hashlib
@@ -21,11 +21,11 @@ MAX_FILE = 2 * 2**20
 
 async def inspect(host: Host, certificates_dir: str) -> Machine:
     result = await host.run(script("stuck", "inspect"), certificates_dir)
-    found: dict[bytes, list[list[bytes]]] = defaultdict(list)
+    records: dict[bytes, list[list[bytes]]] = defaultdict(list)
     try:
         for kind, *fields in map(bytes.split, result.stdout.splitlines()):
-            found[kind].append([base64.b64decode(field[1:]) for field in fields])
-        return _machine(found, host.name)
+            records[kind].append([base64.b64decode(field[1:]) for field in fields])
+        return _machine(records, host.name)
     except (ValueError, IndexError):
         raise RefusedError(
             f"{host.name}: its answer cannot be read. Check that it has GNU coreutils."
@@ -33,7 +33,7 @@ async def inspect(host: Host, certificates_dir: str) -> Machine:
 
 
 async def file_digests(host: Host, paths: Collection[str]) -> dict[str, str]:
-    """The SHA-256 of each, or `absent`. The files stay on the node: some hold keys."""
+    """Return each file's SHA-256, or `absent`. The files stay on the node: some hold keys."""
     if not paths:
         return {}
     result = await host.run(script() + '\nfor path; do digest "$path"; done', *paths)
@@ -54,42 +54,42 @@ def read_certificate(certificate: x509.Certificate) -> Certificate:
     )
 
 
-def _machine(found: dict[bytes, list[list[bytes]]], node: str) -> Machine:
+def _machine(records: dict[bytes, list[list[bytes]]], node: str) -> Machine:
     certificates = {}
-    for name, pem in found[b"certificate"]:
+    for name, pem in records[b"certificate"]:
         with suppress(ValueError):  # Whoever needs it reports it as missing.
             certificates[_text(name)] = read_certificate(x509.load_pem_x509_certificate(pem))
     serving = certificates.pop("kubelet-serving", None)
     return Machine(
         files={
             _text(path): _file(f"{node}:{_text(path)}", int(modified), content)
-            for path, modified, content in found[b"file"]
+            for path, modified, content in records[b"file"]
         },
         binaries={
-            _text(name): Binary(_text(path), _version(version), *_owner(_text(path), found))
-            for name, path, version in found[b"binary"]
+            _text(name): Binary(_text(path), _version(version), *_owner(_text(path), records))
+            for name, path, version in records[b"binary"]
         },
-        staged=tuple(_text(path) for [path] in found[b"staged"]),
+        staged=tuple(_text(path) for [path] in records[b"staged"]),
         processes={
             _text(name): Process(
                 int(pid), tuple(_text(argv).split("\0")[:-1]), _version(version), int(start)
             )
-            for name, pid, start, version, argv in found[b"process"]
+            for name, pid, start, version, argv in records[b"process"]
         },
         certificates=certificates,
-        signers=tuple(_text(name) for [name] in found[b"signer"]),
-        servers={_text(name): _text(server) for name, server in found[b"server"]},
-        resolved=bool(found[b"resolved"]),
-        job="".join(last_lines(_text(title), 1) for [title] in found[b"job"]),
-        stuck="".join(last_lines(_text(title), 1) for [title] in found[b"stuck"]),
+        signers=tuple(_text(name) for [name] in records[b"signer"]),
+        servers={_text(name): _text(server) for name, server in records[b"server"]},
+        resolved=bool(records[b"resolved"]),
+        job="".join(last_lines(_text(title), 1) for [title] in records[b"job"]),
+        stuck="".join(last_lines(_text(title), 1) for [title] in records[b"stuck"]),
         kubelet_serving=serving,
     )
 
 
-def _owner(path: str, found: dict[bytes, list[list[bytes]]]) -> tuple[str, str]:
-    """The package and its manager. dpkg adds architectures, and lines about diversions."""
+def _owner(path: str, records: dict[bytes, list[list[bytes]]]) -> tuple[str, str]:
+    """Return a file's package and its manager. dpkg adds architectures and diversion lines."""
     line = re.compile(rf"^([\w.+-]+)[:,].* {re.escape(path)}$", re.MULTILINE)
-    for manager, listing in found[b"owners"]:
+    for manager, listing in records[b"owners"]:
         if match := line.search(_text(listing)):
             return match[1], _text(manager)
     return "", ""

@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
 async def run_job(
     host: Host, title: str, scripts: Sequence[str], inputs: Inputs, say: Callable[[str], None]
 ) -> Outcome:
-    """`say` gets each line of the journal. A lost connection is made again."""
+    """Start a job and wait for its end, reconnecting if needed. `say` gets each journal line."""
     ident = secrets.token_hex(8)
     packed = pack({"title": title, "run.sh": script("journal", *scripts), **inputs})
     for tries_left in (2, 1, 0):
@@ -54,19 +54,19 @@ async def retry_job(host: Host) -> bool:
 async def follow_job(host: Host, say: Callable[[str], None], ident: str = "") -> Outcome:
     """Wait for the job with that ID, or for whichever the node has."""
     clock = asyncio.get_running_loop().time
-    heard, said = clock(), 0
+    last_heard, lines_reported = clock(), 0
     while True:
         output = b""
         try:
             async for chunk in host.stream(script("job"), "follow", ident):
                 output += chunk
-                heard = clock()
+                last_heard = clock()
                 journal, _ = _split(output)
-                for line in journal[said:]:
+                for line in journal[lines_reported:]:
                     say(last_lines(line, 1))
-                said = max(said, len(journal))
+                lines_reported = max(lines_reported, len(journal))
         except UnreachableError:
-            if clock() - heard > RECONNECT_SECONDS:
+            if clock() - last_heard > RECONNECT_SECONDS:
                 raise
             say("reconnecting")
             await asyncio.sleep(2)
@@ -77,7 +77,7 @@ async def follow_job(host: Host, say: Callable[[str], None], ident: str = "") ->
 def file_inputs(
     writes: Iterable[Write], installs: Iterable[Install] = (), sends: Iterable[Send] = ()
 ) -> Inputs:
-    """The `files/` entries of journal.sh. A manifest's entry has the name of its static pod."""
+    """Build the `files/` entries of journal.sh. A manifest's entry is named for its static pod."""
     names = {layout.path_of(part): part for part in layout.STATIC_PODS}
     inputs: Inputs = {}
     for number, write in enumerate(writes):
@@ -102,7 +102,7 @@ def file_inputs(
 
 
 def _split(output: bytes) -> tuple[list[str], Outcome]:
-    """The whole lines of the journal so far, and what its end says."""
+    """Split a job's output into the journal's whole lines so far, and the outcome."""
     lines = output.decode(errors="replace").split("\n")
     for at, line in enumerate(lines[:-1]):
         if line.startswith("end "):

@@ -15,7 +15,10 @@ Announce = Callable[[str, str, Sequence[str]], None]
 
 
 class RetryingHost:
-    """Every script that kubehop sends may run twice: it reads, or checks what is done already."""
+    """A `Host` that runs a script again after a lost connection.
+
+    That is safe because every script only reads, or checks what is done already.
+    """
 
     def __init__(
         self, host: Host, announce: Announce, retry_seconds: float = RETRY_SECONDS

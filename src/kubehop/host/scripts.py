@@ -8,7 +8,7 @@ from importlib.resources import files
 
 @cache
 def script(*names: str) -> str:
-    """lib.sh and then the named scripts as one text. `kubeadm/render` names another package's."""
+    """Join lib.sh and the named scripts. `kubeadm/render` names a script of another package."""
     texts = []
     for name in ("lib", *names):
         package, _, stem = name.rpartition("/")
@@ -17,7 +17,7 @@ def script(*names: str) -> str:
 
 
 def pack(contents: Mapping[str, str | bytes]) -> bytes:
-    """Input for `unpack` in lib.sh. Nodes may have no tar."""
+    """Encode files as input for `unpack` in lib.sh. Nodes may have no tar."""
     lines = []
     for name, content in contents.items():
         if name.split() != [name] or name.startswith("/") or ".." in name.split("/"):
@@ -28,7 +28,7 @@ def pack(contents: Mapping[str, str | bytes]) -> bytes:
 
 
 def unpack(output: bytes) -> dict[str, str]:
-    """The "NAME BASE64" lines that a script printed."""
+    """Decode the "NAME BASE64" lines that a script printed."""
     lines = (line.partition(b" ") for line in output.splitlines())
     return {
         name.decode(errors="replace"): base64.b64decode(data).decode(errors="replace")

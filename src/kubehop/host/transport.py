@@ -25,13 +25,16 @@ class CommandError(RefusedError):
     """A script ran and failed. The message leaves the script out: it may hold secrets."""
 
     def __init__(self, node: str, result: Result) -> None:
-        said = last_lines(result.stderr) or "it printed no error"
-        super().__init__(f"{node}: a command failed with status {result.status}: {said}")
+        stderr = last_lines(result.stderr) or "it printed no error"
+        super().__init__(f"{node}: a command failed with status {result.status}: {stderr}")
         self.result = result
 
 
 class Host(Protocol):
-    """A lost connection or a timeout raises `UnreachableError`, and the next call reconnects."""
+    """One node, on which scripts run as root.
+
+    A lost connection or a timeout raises `UnreachableError`, and the next call reconnects.
+    """
 
     name: str
 
@@ -50,10 +53,10 @@ class Host(Protocol):
         """
 
     def stream(self, script: str, *args: str) -> AsyncGenerator[bytes, None]:
-        """The script's output as it comes, with no limit on size or time."""
+        """Yield the script's output as it comes, with no limit on size or time."""
 
     async def served_certificate(self, address: str, port: int) -> bytes | None:
-        """The DER certificate served there, as the node sees it. None if the node won't relay."""
+        """Fetch a port's DER certificate by way of the node. None if the node will not relay."""
 
 
 class Transport(Protocol):
@@ -72,6 +75,6 @@ class Transport(Protocol):
 
 
 def last_lines(text: str, count: int = 8) -> str:
-    """The end of another machine's output, short and safe to print."""
+    """Return the end of another machine's output, short and safe to print."""
     lines = [line.strip()[:400] for line in text.splitlines() if line.strip()][-count:]
     return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)

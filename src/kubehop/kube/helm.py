@@ -1,4 +1,4 @@
-"""What Helm's stored releases hold. They carry secrets, so only kinds and names leave here."""
+"""List the objects in Helm's stored releases. They carry secrets, so only names are kept."""
 
 import base64
 import re
@@ -55,10 +55,10 @@ class Revision(Value, frozen=True):
 
 
 async def deployed(api: Api, store: str) -> list[Revision]:
-    """The last deployed revision of each release, which Helm's next upgrade starts from."""
+    """List each release's last deployed revision, which Helm's next upgrade starts from."""
     chosen = "owner=helm,status=deployed"
-    found = await api.list(f"/api/v1/{store}", Revision, labelSelector=chosen, limit=_PAGE_SIZE)
-    return list({each.title: each for each in sorted(found, key=lambda r: r.number)}.values())
+    revisions = await api.list(f"/api/v1/{store}", Revision, labelSelector=chosen, limit=_PAGE_SIZE)
+    return list({each.title: each for each in sorted(revisions, key=lambda r: r.number)}.values())
 
 
 def objects_of(revision: Revision, store: str, kinds: Kinds) -> list[Written]:
@@ -95,4 +95,5 @@ def _identities(text: str) -> Iterator[tuple[str, str, str]]:
             metadata, items = document.get("metadata"), document.get("items")
             name = metadata.get("name", "") if isinstance(metadata, dict) else ""
             yield str(document.get("apiVersion")), str(document.get("kind")), str(name)
-            pending += items if isinstance(items, list) else []
+            if isinstance(items, list):
+                pending += items

@@ -72,13 +72,13 @@ class _Job(Value, frozen=True):
 
 
 async def list_jobs(api: Api) -> dict[str, Job]:
-    """Every Job, by `namespace/name`."""
+    """Return every Job, by `namespace/name`."""
     listed = await api.list("/apis/batch/v1/jobs", _Job)
     return {f"{job.metadata.namespace}/{job.metadata.name}": _job(job) for job in listed}
 
 
 async def find_job(api: Api, title: str) -> Job | None:
-    """One Job, by `namespace/name`. It is listed, which takes the same right as `list_jobs`."""
+    """Find one Job by `namespace/name`. It uses `list`, so it needs no other permission."""
     namespace, _, name = title.partition("/")
     path = f"/apis/batch/v1/namespaces/{namespace}/jobs"
     listed = await api.list(path, _Job, fieldSelector=f"metadata.name={name}")
@@ -102,7 +102,7 @@ def _job(job: _Job) -> Job:
 
 
 def _possible_actions(rules: Sequence[_Rule], exit_code: int) -> Iterator[str]:
-    """What a failure policy may do with an evicted pod. The first rule that matches decides."""
+    """Yield what a failure policy may do with an evicted pod. The first matching rule decides."""
     for rule in rules:
         if codes := rule.on_exit_codes:
             matches = (exit_code in codes.values) == (codes.operator == "In")

@@ -1,4 +1,4 @@
-"""Who runs a cluster, when it is not kubeadm alone: by the marks that each leaves on its Nodes."""
+"""Recognize clusters that another tool manages, by the marks that it leaves on the Nodes."""
 
 import re
 from typing import NamedTuple
@@ -38,14 +38,14 @@ _MANAGERS = (
 
 
 async def any_manager(api: Api) -> Manager | None:
-    """For a cluster that is known not to be kubeadm's. A hosted one may have no node at all."""
+    """Name the tool behind a cluster that is not kubeadm's. A hosted one may have no node."""
     version = str((await api.get("/version")).get("gitVersion"))
     marks = [version, *(mark for node in await _some_nodes(api) for mark in _marks(node))]
     return next((each for each in _MANAGERS if _shows(each, marks)), None)
 
 
 async def successor(api: Api) -> Manager | None:
-    """One that has taken over the whole control plane, and left kubeadm's ConfigMap behind."""
+    """Find a tool that has taken over the control plane and left kubeadm's ConfigMap behind."""
     nodes = [_marks(node) for node in await _some_nodes(api, ROLES[0])]
     certain = (each for each in _MANAGERS if each.without_kubeadm and nodes)
     return next((each for each in certain if all(_shows(each, marks) for marks in nodes)), None)

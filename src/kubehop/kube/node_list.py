@@ -73,7 +73,7 @@ class ListedNodes(NamedTuple):
 
 
 def read_nodes(path: Path) -> ListedNodes:
-    """A node list shows only kubelets: each API server is taken to match its node's kubelet."""
+    """Read a saved node list. Each API server is assumed to match its node's kubelet."""
     text = yamlio.read_text(path, MAX_BYTES)
     try:
         listed = _from_json(text) if re.match(r"\s*\{", text) else _from_yaml(text, str(path))

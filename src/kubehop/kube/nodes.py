@@ -61,14 +61,14 @@ class _Holder(Value, frozen=True):
 
 
 async def list_nodes(api: Api, name: str | None = None) -> list[Node]:
-    """Control-plane nodes first."""
+    """List the nodes, or the one with that name. Control-plane nodes come first."""
     only = f"metadata.name={name}" if name else None
     nodes = map(_node, await api.list("/api/v1/nodes", _Node, fieldSelector=only))
     return sorted(nodes, key=lambda node: not node.control_plane)
 
 
 async def list_images(api: Api) -> dict[str, set[str]]:
-    """By node. A kubelet reports only its largest images, 50 by default."""
+    """List the images on each node. A kubelet reports only its largest, 50 by default."""
     return {
         node.metadata.name: {
             name for image in node.status.images or () for name in image.names or ()
@@ -78,7 +78,7 @@ async def list_images(api: Api) -> dict[str, set[str]]:
 
 
 async def list_outdated_deferrals(api: Api) -> list[str]:
-    """The names of the nodes that were deferred under another kubelet than they run now."""
+    """Name the nodes that were deferred under another kubelet than they run now."""
     nodes = await api.list("/api/v1/nodes", _Node)
     return [node.metadata.name for node in nodes if _deferral_is_outdated(node)]
 

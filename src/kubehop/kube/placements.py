@@ -1,4 +1,4 @@
-"""What chooses nodes by a label or tolerates a taint: workloads, and the network's own objects."""
+"""Find the workloads and network objects that select a node label or tolerate a taint."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -61,14 +61,14 @@ class _Affinity(Value, frozen=True):
 
 
 class _Taint(Value, frozen=True):
-    """Or a toleration."""
+    """A taint or a toleration."""
 
     key: str = ""
     effect: str = ""
 
 
 class _Spec(Value, frozen=True):
-    """That of a node, a pod, or anything that holds a template of one."""
+    """The spec of a node, of a pod, or of anything that holds a pod template."""
 
     template: "_Object | None" = None
     job_template: "_Object | None" = None
@@ -98,8 +98,8 @@ class _Custom(Value, frozen=True):
 
 
 async def placements(api: Api, kind: str, keys: Collection[str]) -> list[Placement]:
-    """The workloads of that kind that name one of the keys, and that no other one owns."""
-    found = []
+    """List the workloads of that kind that name one of the keys and have no owning workload."""
+    matching = []
     chosen = _UNFINISHED if kind == "Pod" else None
     for each in await api.list(WORKLOADS[kind], _Named, fieldSelector=chosen):
         owners = {owner.kind for owner in each.metadata.owner_references}
@@ -112,38 +112,47 @@ async def placements(api: Api, kind: str, keys: Collection[str]) -> list[Placeme
         tolerated = tuple(t.key for t in spec.tolerations if t.effect in ("", "NoSchedule"))
         named = {e.get("key") for term in terms for e in term["matchExpressions"]}
         if any(key in named or key in tolerated for key in keys):
-            found.append(Placement(f"{kind} {each.metadata.title}", terms, tolerated))
-    return found
+            matching.append(Placement(f"{kind} {each.metadata.title}", terms, tolerated))
+    return matching
 
 
 async def selecting(api: Api, kind: str, labels: Mapping[str, str]) -> list[Selecting]:
-    """`labels` has the successor of each. Calico's selectors are a language, so go by words."""
-    found = []
+    """List the objects whose selectors name a label. `labels` maps each to its successor.
+
+    Calico's selectors are a language of their own, so they are searched word by word.
+    """
+    matching = []
     for each in await api.list(NETWORK[kind], _Custom):
         selectors = [set(re.findall(r"[\w./-]+", text)) for text in _selectors(each.spec)]
         for label, successor in labels.items():
             if naming := [words for words in selectors if label in words]:
                 ready = all(successor in words for words in naming)
-                found.append(Selecting(f"{kind} {each.metadata.title}", label, ready))
-    return found
+                matching.append(Selecting(f"{kind} {each.metadata.title}", label, ready))
+    return matching
 
 
 async def tainted(api: Api, taints: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
-    """kubeadm gives the successor only to nodes that carry the label of that name."""
-    found = {}
+    """For each taint, name the nodes on which kubeadm will replace it with its successor.
+
+    kubeadm does that only on nodes that carry the label of the successor's name.
+    """
+    names = {}
     for taint, successor in taints.items():
         nodes = await api.list("/api/v1/nodes", _Named, labelSelector=successor)
         old, new = _Taint(taint, "NoSchedule"), _Taint(successor, "NoSchedule")
-        found[taint] = tuple(
+        names[taint] = tuple(
             node.metadata.name
             for node in nodes
             if old in node.spec.taints and new not in node.spec.taints
         )
-    return found
+    return names
 
 
 def _terms(spec: _Spec) -> tuple[Document, ...]:
-    """Comparisons of numbers and of fields are left out, which can only widen a term."""
+    """Return a pod's required node selector terms.
+
+    Comparisons of numbers and of fields are left out, which can only widen a term.
+    """
     required = spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
     always = [
         {"key": key, "operator": "In", "values": [value]}

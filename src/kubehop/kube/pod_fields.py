@@ -23,7 +23,7 @@ _CRASH_LOOP = 5
 
 
 def shared(value: T) -> T:
-    """Replicas repeat each other, so one copy of an equal value serves them all."""
+    """Return one shared copy of equal values. Replicas repeat each other, so it saves memory."""
     return cast(T, _first_seen(value))
 
 
@@ -34,7 +34,7 @@ def _first_seen(value: Hashable) -> Hashable:
 
 @lru_cache(maxsize=4096)
 def _shared_mapping(items: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    """Never change it."""
+    """Return one shared dict for equal items. Never change it."""
     return dict(items)
 
 
@@ -156,6 +156,6 @@ class Status(Value, frozen=True):
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
 
     def __post_init__(self) -> None:
-        """A list of pods is held whole, so each keeps only what is asked of it."""
+        """Drop what is not used, since the whole list of pods is held in memory."""
         force_setattr(self, "conditions", tuple(c for c in self.conditions if c.type == "Ready"))
         force_setattr(self, "container_statuses", shared(self.container_statuses))

@@ -44,7 +44,7 @@ class Pod(Value, frozen=True):
 
     @property
     def stays(self) -> bool:
-        """A drain leaves mirror pods and those of a DaemonSet."""
+        """Whether a drain leaves it: it is a mirror pod, or a DaemonSet's."""
         return self.metadata.annotations.mirror is not None or self.controller == "DaemonSet"
 
     @property
@@ -82,7 +82,10 @@ class Pod(Value, frozen=True):
         return any(volume.empty_dir is not None for volume in self.spec.volumes)
 
     def compact(self, now: datetime, reach: Mapping[tuple[str, str], Choice]) -> workloads.Pod:
-        """`reach` has, by namespace and claim, the nodes that a volume is tied to."""
+        """Reduce it to what the checks need.
+
+        `reach` has, by namespace and claim, the nodes that a volume is tied to.
+        """
         namespace, spec = shared(self.metadata.namespace), self.spec
         claims = filter(None, (volume.persistent_volume_claim for volume in spec.volumes))
         tied = filter(None, (reach.get((namespace, claim.claim_name)) for claim in claims))
@@ -111,7 +114,7 @@ class Pod(Value, frozen=True):
         )
 
     def _protection(self, now: datetime) -> str:
-        """The annotation that asks autoscalers not to evict it, if there is one."""
+        """Return the annotation that asks autoscalers not to evict it, if there is one."""
         notes = self.metadata.annotations
         if notes.safe_to_evict.lower() in ("false", "on-completion"):
             return SAFE_TO_EVICT
@@ -146,7 +149,10 @@ def _affinity(spec: Spec) -> tuple[Choice, ...]:
 
 
 def _requests(spec: Spec) -> tuple[tuple[str, int], ...]:
-    """Init containers run one at a time, each beside the sidecars that came before it."""
+    """Sum a pod's requests as the scheduler does.
+
+    Init containers run one at a time, each beside the sidecars that came before it.
+    """
     running: Counter[str] = Counter()
     peak: Counter[str] = Counter()
     for each in spec.init_containers:
@@ -162,7 +168,7 @@ def _requests(spec: Spec) -> tuple[tuple[str, int], ...]:
 
 
 async def pods_on(api: Api, node: str | None) -> list[Pod]:
-    """None stands for every pod, scheduled or not."""
+    """List the pods on a node. With None, list every pod, scheduled or not."""
     if node:
         return await api.list("/api/v1/pods", Pod, fieldSelector=f"spec.nodeName={node}")
     return await api.list("/api/v1/pods", Pod, limit=_LONG_PAGE)

@@ -1,4 +1,4 @@
-"""What has a say when a pod goes or comes: disruption budgets and admission webhooks."""
+"""Read what can block an eviction or a new pod: disruption budgets and admission webhooks."""
 
 from kubehop.concurrently import concurrently
 from kubehop.kube.client import Api
@@ -30,7 +30,7 @@ def _budget(listed: Document) -> Budget:
 
 
 async def list_webhooks(api: Api) -> tuple[Webhook, ...]:
-    """Those that fail closed on the creation of a pod."""
+    """List the webhooks that reject new pods while their service is down."""
     hooks = [
         hook
         for kind in ("mutating", "validating")

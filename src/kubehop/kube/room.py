@@ -1,4 +1,4 @@
-"""What nodes offer to pods, and which nodes a volume is tied to."""
+"""Read each node's capacity for pods, and the nodes that each volume is tied to."""
 
 import math
 from collections.abc import Mapping
@@ -84,7 +84,10 @@ def _room(node: _Node) -> NodeCapacity:
 
 
 async def volume_reach(api: Api) -> dict[tuple[str, str], Choice]:
-    """By namespace and claim. A released volume still names the claim that it once had."""
+    """Return the nodes that each bound volume is tied to, by namespace and claim.
+
+    A released volume is left out: it still names the claim that it once had.
+    """
     volumes = await api.list("/api/v1/persistentvolumes", _Volume)
     bound = (volume.spec for volume in volumes if volume.status.phase == "Bound")
     return {

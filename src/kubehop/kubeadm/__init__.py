@@ -1,1 +1,5 @@
-"""The kubeadm binary, on a node."""
+"""Run the kubeadm binary and read its output.
+
+Its command lines, its config file and its scripts belong here. What differs between releases
+belongs in `releases`.
+"""

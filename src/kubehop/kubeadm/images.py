@@ -15,14 +15,14 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def local_architecture() -> str:
-    """As Kubernetes names it."""
+    """Return this machine's architecture, as Kubernetes names it."""
     if sys.platform != "linux":
         raise RefusedError("kubeadm runs only on Linux")
     return _ARCHITECTURES.get(platform.machine(), platform.machine())
 
 
 async def list_images(kubeadm: Path, version: Version, config: str | None) -> list[str]:
-    """With no `config`, those of a cluster that has kubeadm's defaults."""
+    """Ask kubeadm for a release's images. With no `config`, it uses its defaults."""
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
         file.write(config or "")
         file.flush()

@@ -20,7 +20,7 @@ def node_config(
     extra: Sequence[Document] = (),
     patches: bool = False,
 ) -> str:
-    """`cluster` is a ClusterConfiguration, and `extra` are component configs."""
+    """Write the config file. `cluster` is a ClusterConfiguration, `extra` component configs."""
     facts = release(version)
     # v1beta2 has no place for patches.
     readable = api_of(cluster) in set(facts.config_apis) - {"v1beta2"}

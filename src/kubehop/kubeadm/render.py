@@ -25,7 +25,10 @@ async def render(
     patches: Mapping[str, str],
     resolved: bool = False,
 ) -> dict[str, str]:
-    """The files by name. `what` is `manifests`, `kubelet` or `objects`."""
+    """Run kubeadm in a sandbox, and return the files that it wrote, by name.
+
+    `what` is `manifests`, `kubelet` or `objects`.
+    """
     result = await host.run(
         'script=$1; shift; exec unshare --mount --net sh -c "$script" render "$@"',
         *(script("kubeadm/render"), kubeadm, what, "active" if resolved else "inactive"),
@@ -41,7 +44,7 @@ async def render(
 
 
 def objects_in(dry_run: str) -> dict[str, str]:
-    """The objects that `kubeadm init --dry-run` would create, as text by key."""
+    """Extract the objects that `kubeadm init --dry-run` would create, as text by key."""
     objects = {}
     for block in _ATTACHED.findall(dry_run):
         text = re.sub(r"(?m)^\t", "", dedent(block)).rstrip() + "\n"
@@ -56,7 +59,7 @@ def objects_in(dry_run: str) -> dict[str, str]:
 
 
 def complaint(output: str) -> str:
-    """kubeadm's error, without its progress lines and its advice on stack traces."""
+    """Extract kubeadm's error, without its progress lines and its advice on stack traces."""
     noise = re.compile(r"[IW]\d{4} |\[[\w/-]+\] (?!FATAL|Some fatal)|To see the stack trace")
     lines = [line for line in output.splitlines() if not noise.match(line)]
     return last_lines("\n".join(lines) or output, 6)

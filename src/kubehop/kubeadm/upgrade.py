@@ -19,6 +19,7 @@ _EQUAL = re.compile(r"(?i)current and new manifests of (\S+) are equal")
 
 
 async def dry_run(host: Host, kubeadm: str, step: Kubeadm) -> tuple[Objection, ...]:
+    """Run `kubeadm upgrade --dry-run` in a sandbox, and return its errors and warnings."""
     inputs = _inputs(kubeadm, step, "--dry-run")
     result = await host.run(
         'exec unshare --mount sh -c "$1"',
@@ -38,7 +39,7 @@ async def dry_run(host: Host, kubeadm: str, step: Kubeadm) -> tuple[Objection, .
 
 
 async def upgrade(host: Host, node: Node, step: Kubeadm) -> Outcome:
-    """Run it as a job. `node` is as the plan saw it."""
+    """Run `kubeadm upgrade` as a job. `node` is as the plan saw it."""
     inputs = _inputs(layout.staged(step.version, "kubeadm"), step)
     inputs |= file_inputs(step.writes, step.installs) | planned_binaries(node, step)
     inputs |= {f"hidden/{number}.json": to_json(each) for number, each in enumerate(step.hide)}
@@ -52,7 +53,7 @@ async def upgrade(host: Host, node: Node, step: Kubeadm) -> Outcome:
 
 
 def found_equal(report: str) -> set[str]:
-    """The static pods whose manifest kubeadm found to be what it would have written."""
+    """Name the static pods whose manifest kubeadm found equal to its own."""
     return set(_EQUAL.findall(report))
 
 

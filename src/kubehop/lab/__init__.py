@@ -1,1 +1,4 @@
-"""Throwaway real clusters on one Linux machine."""
+"""Throwaway real clusters on one Linux machine, for tests, the demo and rehearsals.
+
+`cluster.py` is the way in. No code outside `cli` imports this package.
+"""

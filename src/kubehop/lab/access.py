@@ -44,7 +44,7 @@ class Access:
         return kept | {"KUBECONFIG": str(self.kubeconfig), "PATH": os.pathsep.join(map(str, path))}
 
     def command(self, *argv: Word) -> list[str]:
-        """The command line that runs `argv` on the lab's network."""
+        """Return the command line that runs `argv` on the lab's network."""
         return self.spec.site.in_hub(*argv)
 
     def run(
@@ -82,7 +82,7 @@ class Access:
         return network.address(node)
 
     def advertise_address(self, node: str) -> str:
-        """Where a control-plane node's API server and etcd are reached."""
+        """Return the address of a control-plane node's API server and etcd."""
         self._require_machine(node)
         return network.advertise_address(self.spec, node)
 

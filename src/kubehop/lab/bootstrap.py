@@ -59,7 +59,7 @@ def create_cluster(lab: Access) -> None:
 
 
 def join(lab: Access, node: str, sponsor: str) -> None:
-    """`sponsor` is a control-plane node that lends a token and the cluster's keys."""
+    """Join a node. `sponsor` is a control-plane node that provides a token and the keys."""
     command = lab.ssh(sponsor, "kubeadm token create --print-join-command").strip()
     command += f" --cri-socket {_CRI_SOCKET} {_LENIENT}"
     if is_control_plane(node):
@@ -101,7 +101,7 @@ def wait_until_ready(lab: Access, nodes: Iterable[str]) -> None:
 
 
 def unready(spec: Spec, nodes: Iterable[str], objects: list[dict[str, Any]]) -> list[str]:
-    """What the nodes still lack, given the Nodes and the Pods of kube-system."""
+    """Name what the nodes still lack, given the Nodes and the Pods of kube-system."""
     ready = set()
     for item in filter(is_ready, objects):
         labels = item["metadata"].get("labels", {})
@@ -114,7 +114,8 @@ def unready(spec: Spec, nodes: Iterable[str], objects: list[dict[str, Any]]) -> 
     skipped = set(spec.skip_init_phases)
     addons = [] if skipped & {"addon", "addon/kube-proxy"} else ["kube-proxy"]
     static = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
-    static += [] if spec.external_etcd else ["etcd"]
+    if not spec.external_etcd:
+        static.append("etcd")
     wanted = [] if skipped & {"addon", "addon/coredns"} else ["kube-dns"]
     for node in nodes:
         roles = addons + static if is_control_plane(node) else addons

@@ -16,7 +16,7 @@ from kubehop.lab.spec import Spec
 
 
 class Process(msgspec.Struct, frozen=True):
-    """The start time tells a process from a later one with the same id."""
+    """A process. Its start time tells it from a later one with the same ID."""
 
     pid: int
     started: str
@@ -52,7 +52,7 @@ class Claim(msgspec.Struct, frozen=True):
 
     @property
     def is_live(self) -> bool:
-        """False for what a crash left behind."""
+        """Whether the lab still runs, and is not left over from a crash."""
         if self.owner:
             return Process.find(self.owner.pid) == self.owner
         return bool(network.processes(self.spec.site.hub))
@@ -91,7 +91,7 @@ def _empty(namespace: str) -> None:
 
 
 def _remove_cgroups(site: Site) -> str | None:
-    """runc removes its own, unless it was killed while it made them."""
+    """Remove the cgroups that runc leaves if it is killed. Names one that is still in use."""
     for cgroup in _cgroups(site):
         try:
             cgroup.rmdir()

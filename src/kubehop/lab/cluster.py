@@ -22,7 +22,10 @@ __all__ = ["Lab", "Spec"]
 
 
 class Lab(Access):
-    """It runs until `down`. In a `with` block, it counts as crashed once this process is gone."""
+    """A running cluster. It runs until `down`.
+
+    In a `with` block, it counts as crashed once this process is gone.
+    """
 
     @classmethod
     def up(cls, spec: Spec) -> Self:
@@ -44,14 +47,14 @@ class Lab(Access):
 
     @classmethod
     def current(cls) -> Self:
-        """The lab that is running, whichever process booted it."""
+        """Return the lab that is running, whichever process booted it."""
         prerequisites.require()
-        found = Claim.read(Site.LAB)
-        if not found or not found.is_live:
+        running = Claim.read(Site.LAB)
+        if not running or not running.is_live:
             raise LabError("No lab is running. Boot one with: kubehop lab up VERSION")
-        if not found.booted:
+        if not running.booted:
             raise LabError("The lab is still booting. Try again when it is up.")
-        return cls(found.spec, Path(found.folder))
+        return cls(running.spec, Path(running.folder))
 
     @staticmethod
     def down(*sites: Site) -> None:
@@ -121,8 +124,9 @@ class Lab(Access):
                 fleet.admit_sudo_user(self, machine, key)
             if self.spec.packaged and machine != BASTION_MACHINE:
                 fleet.install_packages(self, machine, self.spec.version)
-            for path, text in self.spec.files.items() if is_control_plane(machine) else ():
-                self.put(machine, path, text)
+            if is_control_plane(machine):
+                for path, text in self.spec.files.items():
+                    self.put(machine, path, text)
 
         with ThreadPoolExecutor(len(self.spec.machines)) as pool:
             list(pool.map(start, self.spec.machines))

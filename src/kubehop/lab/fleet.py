@@ -18,7 +18,7 @@ _POSTINST = "#!/bin/sh\nset -e\nsystemctl try-restart kubelet\n"
 
 
 def publish_packages(versions: Iterable[str], site: Path) -> None:
-    """One repository for each minor, all under one key."""
+    """Publish one apt repository for each minor, all signed with one key."""
     repositories: dict[str, list[Path]] = defaultdict(list)
     for version in versions:
         repositories[debs.repository_path(version)] += sorted(_packages(version).glob("*.deb"))
@@ -28,14 +28,14 @@ def publish_packages(versions: Iterable[str], site: Path) -> None:
 
 
 def install_packages(lab: Access, node: str, version: str) -> None:
-    """As upstream's guide does it, holds included."""
+    """Install and hold the packages, as upstream's guide does."""
     url = f"{lab.binaries_url}/{debs.repository_path(version)}/"
     wanted = f"{version}-{REVISION}"
     lab.ssh(node, render("install-packages.sh", url=url, names=NODE_PROGRAMS, version=wanted))
 
 
 def admit_sudo_user(lab: Access, machine: str, key: str) -> None:
-    """On a node, the user's key works only from the bastion."""
+    """Create the sudo user. On a node, its key works only from the bastion."""
     bastion = None if machine == BASTION_MACHINE else lab.address(BASTION_MACHINE)
     lab.ssh(machine, render("sudo-user.sh", user=SUDO_USER, key=key.strip(), bastion=bastion))
 

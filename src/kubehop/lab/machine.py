@@ -94,7 +94,7 @@ class Machine:
             raise LabError(f"runc could not start {self.name}:\n{console.read_text()}")
 
     def cut_power(self) -> None:
-        """The cable goes first, so that no peer hears a connection close."""
+        """Unplug the network and then kill the machine, so that no peer sees a connection close."""
         network.unplug(self.spec.site, self.name)
         run(*self.spec.site.runc, "delete", "--force", self.name)
 
@@ -105,8 +105,9 @@ class Machine:
         for folder in (root, changes, work, programs / "usr/bin"):
             folder.mkdir(parents=True)
         # As a lower layer they cost no copy, and writing to them cannot reach the cache.
-        for name in () if self.spec.packaged else NODE_PROGRAMS:
-            (programs / "usr/bin" / name).hardlink_to(programs_of(self.spec.version) / name)
+        if not self.spec.packaged:
+            for name in NODE_PROGRAMS:
+                (programs / "usr/bin" / name).hardlink_to(programs_of(self.spec.version) / name)
         layers = f"lowerdir={programs}:{node_root()},upperdir={changes},workdir={work}"
         run("mount", "--types", "overlay", "--options", layers, "overlay", root)
         # containerd keeps its own overlays under /var, and overlays do not nest.
@@ -153,7 +154,7 @@ def _mount(kind: str, destination: str, *options: str) -> dict[str, object]:
 
 
 def _own_capabilities() -> list[str]:
-    """runc fails if it is asked for one that this process lacks."""
+    """List this process's capabilities. runc fails if it is asked for any other."""
     (mask,) = re.findall(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())
     names = run("setpriv", "--list-caps").upper().split()
     return [f"CAP_{name}" for bit, name in enumerate(names) if int(mask, 16) & (1 << bit)]

@@ -14,7 +14,7 @@ POD_NETWORK = "10.244.0.0/16"
 
 
 def address(machine: str) -> str:
-    """The address on the default route, where SSH goes."""
+    """Return a machine's address on the default route, where SSH goes."""
     return f"{_FIRST}.{_number(machine)}"
 
 
@@ -82,7 +82,7 @@ def _number(machine: str) -> int:
 
 
 def _mac(number: int) -> str:
-    """Fixed, so that the neighbours' ARP caches stay right across a power cut."""
+    """Return a fixed MAC address, so that ARP caches stay right across a power cut."""
     return f"02:00:00:00:00:{number:02x}"
 
 

@@ -24,26 +24,26 @@ DEBIAN_PACKAGE_OF = {
 
 
 def obstacles() -> list[str]:
-    """Each reason why this machine cannot host the lab, with its remedy."""
+    """List each reason why this machine cannot host the lab, with its remedy."""
     system = f"{platform.system()} {platform.machine()}"
     if system != "Linux x86_64":
         return [f"It needs Linux x86_64 and this is {system}. Use a virtual machine."]
-    found = []
+    reasons = []
     if os.geteuid() != 0:
-        found.append("It needs root. Run the command with sudo.")
+        reasons.append("It needs root. Run the command with sudo.")
     elif (refusal := _namespace_refusal()) is not None:
-        found.append(f"It cannot make namespaces ({refusal}). In a container, use --privileged.")
+        reasons.append(f"It cannot make namespaces ({refusal}). In a container, use --privileged.")
     if tools := [tool for tool in DEBIAN_PACKAGE_OF if not shutil.which(tool)]:
         packages = " ".join(sorted({DEBIAN_PACKAGE_OF[tool] for tool in tools}))
-        found.append(f"It needs {', '.join(tools)}. Run: apt-get install {packages}")
+        reasons.append(f"It needs {', '.join(tools)}. Run: apt-get install {packages}")
     if importlib.util.find_spec("rattler") is None:
-        found.append(f"It needs the [lab] extra. Run: {_extra_command()}")
-    return found
+        reasons.append(f"It needs the [lab] extra. Run: {_extra_command()}")
+    return reasons
 
 
 def require() -> None:
-    if found := obstacles():
-        raise LabError("\n  ".join(["This machine cannot host the lab.", *found]))
+    if reasons := obstacles():
+        raise LabError("\n  ".join(["This machine cannot host the lab.", *reasons]))
 
 
 def _extra_command() -> str:

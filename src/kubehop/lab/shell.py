@@ -44,7 +44,7 @@ def attempt(
 
 
 def output(done: subprocess.CompletedProcess[str], what: str | None = None) -> str:
-    """What a command printed, or an error with its last words if it failed."""
+    """Return what a command printed. If it failed, raise an error with its last lines."""
     if done.returncode:
         last_words = "\n".join((done.stdout + done.stderr).splitlines()[-20:])
         command = what or shlex.join(done.args)

@@ -15,7 +15,7 @@ class Site(StrEnum):
 
     @property
     def prefix(self) -> str:
-        """Of its namespaces and cgroups."""
+        """The start of the names of its namespaces and cgroups."""
         return f"kubehop-{self}-"
 
     @property
@@ -28,7 +28,7 @@ class Site(StrEnum):
 
     @property
     def runtime(self) -> Path:
-        """Under /run, so it goes when a reboot ends the lab's processes."""
+        """Its folder under /run, which a reboot removes along with the lab's processes."""
         return Path(f"/run/kubehop-{self}")
 
     @property

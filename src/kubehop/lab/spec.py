@@ -20,7 +20,7 @@ def is_control_plane(node: str) -> bool:
 
 @dataclass(frozen=True)
 class Spec:
-    """Nodes are named cp1, cp2... and w1, w2... docs/lab.md explains each field."""
+    """A cluster with the nodes cp1, cp2... and w1, w2... docs/lab.md explains each field."""
 
     version: str
     control_planes: int = 3
@@ -64,8 +64,12 @@ class Spec:
     @property
     def machines(self) -> tuple[str, ...]:
         """Everything that boots."""
-        others = [ETCD_MACHINE] * self.external_etcd + [BASTION_MACHINE] * self.bastion
-        return (*self.nodes, *self.spare, *others)
+        names = [*self.nodes, *self.spare]
+        if self.external_etcd:
+            names.append(ETCD_MACHINE)
+        if self.bastion:
+            names.append(BASTION_MACHINE)
+        return tuple(names)
 
     @property
     def versions(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Put a first plan's questions to the real binaries."""
+"""Ask the real binaries whether they accept what a draft plan would give them."""
 
 import asyncio
 import re
@@ -38,7 +38,11 @@ async def ask_binaries(
     exact: bool,
     renderer: Renderer | None = None,
 ) -> BinaryAnswers:
-    """Only the next hop can be made `exact`. Flags are checked for every hop."""
+    """Try the plan's flags on the binaries of that version.
+
+    With `exact`, also render its manifests and do kubeadm's dry run. That works only for the next
+    hop.
+    """
     renderer = renderer or Renderer(access, snapshot, version)
     nodes = {node.name: node for node in snapshot.control_planes}
     rejected: dict[str, dict[str, str]] = {}
@@ -70,6 +74,7 @@ async def ask_binaries(
 async def _rejected(
     access: Access, snapshot: Snapshot, version: Version, binary: str, words: Collection[str]
 ) -> dict[str, str]:
+    """Return the binary's error for each flag that it rejects."""
     node = snapshot.control_planes[0]
     host = access.host(node)
     process = node.machine.processes.get(binary) if node.machine else None
@@ -82,9 +87,10 @@ async def _rejected(
     async def complaint(*tried: str) -> str:
         result = await host.run(_TRY_FLAGS, path, *tried, check=False)
         lines = result.stderr.splitlines()
-        said = last_lines(next(filter(_COMPLAINT.search, lines), result.stderr), 1)
-        said = logged[1] if (logged := _LOGGED.search(said)) else said
-        return f"{said.removeprefix('Error: ').rstrip('.')}." if result.status else ""
+        reason = last_lines(next(filter(_COMPLAINT.search, lines), result.stderr), 1)
+        if logged := _LOGGED.search(reason):
+            reason = logged[1]
+        return f"{reason.removeprefix('Error: ').rstrip('.')}." if result.status else ""
 
     words = sorted(word for word in words if not word.startswith(("--version", "--help")))
     # The last value of a gate wins, and may hide the one that another node has.
@@ -94,16 +100,19 @@ async def _rejected(
         return {}
     if broken := await complaint():
         raise RefusedError(f"it does not run on {node.name} ({broken})")
-    said = {}
+    errors = {}
     for word in words:
         if not (text := await complaint(word)):
             continue
         name, _, value = word.partition("=")
-        said[name] = text
+        errors[name] = text
+        if name != GATES_FLAG:
+            continue
         # It names only the first bad gate, and one node's value may be fine where another's is not.
-        for gate, on in entries([value]).items() if name == GATES_FLAG else ():
+        for gate, on in entries([value]).items():
             alone = f"{name}={gate}={on}"
             if about_gate := text if alone == word else await complaint(alone):
-                said[alone] = about_gate
-    # Some flags are wrong only together.
-    return said or ({words[0].partition("=")[0]: together} if together else {})
+                errors[alone] = about_gate
+    if together and not errors:  # Some flags are wrong only together.
+        return {words[0].partition("=")[0]: together}
+    return errors

@@ -1,4 +1,4 @@
-"""A snapshot of the cluster, without renders."""
+"""Take a snapshot of the cluster. `renders.py` adds what kubeadm would write."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -32,9 +32,10 @@ _KEYS = (
 async def observe(
     access: Access, visit: Callable[[Node], bool] = lambda _: True, *, for_plan: bool = False
 ) -> Snapshot:
-    """`visit` chooses the workers to log in to. A node that cannot be read says why.
+    """Read the API and the nodes. A node that cannot be read has the reason in `unreadable`.
 
-    With `for_plan`, workers are also asked what a plan's own questions will depend on.
+    `visit` chooses the workers to log in to. With `for_plan`, their containerd settings are read in
+    the same round trip.
     """
     access.working("", "reading the cluster")
     snapshot = await read_api(access.api)
@@ -52,14 +53,14 @@ async def observe(
 
 
 def no_workers(_: Node) -> bool:
-    """For `observe`, to log in to the control plane alone."""
+    """Choose no worker, so that `observe` logs in only to the control plane."""
     return False
 
 
 async def read_api(api: Api) -> Snapshot:
     namespace = await api.get("/api/v1/namespaces/kube-system")
-    found = await concurrently(api.find(layout.api_path(key)) for key in _KEYS)
-    objects = {key: _trimmed(each) for key, each in zip(_KEYS, found, strict=True) if each}
+    documents = await concurrently(api.find(layout.api_path(key)) for key in _KEYS)
+    objects = {key: _trimmed(each) for key, each in zip(_KEYS, documents, strict=True) if each}
     if layout.KUBEADM_CONFIG not in objects:
         _refuse_for(await any_manager(api), api)
         raise RefusedError(
@@ -92,7 +93,7 @@ async def read_api(api: Api) -> Snapshot:
 
 
 async def _marker_key(api: Api) -> bytes:
-    """The UID of kube-public. It is random, lasts as long as the cluster, and is in no output."""
+    """Return the UID of kube-public. It is random, never changes, and is in no output."""
     namespace = await api.get("/api/v1/namespaces/kube-public")
     return str(namespace["metadata"]["uid"]).encode()
 

@@ -1,4 +1,4 @@
-"""Opening a cluster."""
+"""Connect to a cluster's API, its nodes and the mirror of binaries."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -88,7 +88,10 @@ async def _read_config(host: Host, path: str) -> tuple[EncryptionConfig, int]:
 async def _keys_in_use(
     access: Access, node: Node, resource: str, named: set[str], configs: Sequence[EncryptionConfig]
 ) -> tuple[EncryptionKey, ...]:
-    """A wildcard stands for all that the `named` resources do not cover."""
+    """Ask etcd which keys a resource was written with.
+
+    A wildcard stands for all that the `named` resources do not cover.
+    """
     access.working("", f"asking etcd which keys its {resource} were written with")
     prefix = flags(node.document(APISERVER) or {}, APISERVER).get("--etcd-prefix", "registry")
     root = f"/{prefix.strip('/')}/"
@@ -106,6 +109,6 @@ async def _keys_in_use(
 
 
 def _folders(root: str, resource: str) -> list[str]:
-    """A custom resource lies under its group, and a built-in one does not."""
+    """List a resource's possible folders in etcd. Only a custom one lies under its group."""
     name, _, group = resource.partition(".")
     return [f"{root}{_STORED_AS.get(name, name)}/", *([f"{root}{group}/{name}/"] if group else [])]

@@ -1,4 +1,4 @@
-"""What is worth knowing of a cluster's machines before any is logged in to."""
+"""Warn about the cluster's machines before logging in: inventory, Windows, Cluster API."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from kubehop.kube.managers import owned_by_cluster_api
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
+from kubehop.model.text import listed
 from kubehop.observe.access import Access
 
 _NAMED = 20
@@ -16,14 +17,16 @@ _NAMED = 20
 def require_local_node(access: Access, nodes: Sequence[Node]) -> None:
     names, local = [node.name for node in nodes], access.transport.local_node
     if local and local not in names:
-        raise InputError(f"--local-node {local!r} is not a Node. The cluster has {_named(names)}.")
+        raise InputError(
+            f"--local-node {local!r} is not a Node. The cluster has {listed(names, _NAMED)}."
+        )
 
 
 async def fleet_warnings(access: Access, nodes: Sequence[Node]) -> list[Finding]:
     unlisted, strangers = access.transport.unmatched({node.name: node.address for node in nodes})
     without_ssh = {node.name for node in nodes if is_external(node, access.pools)}
     without_ssh.add(access.transport.local_node or "")
-    found = [
+    candidates = [
         (
             checks.NODE_NOT_IN_INVENTORY,
             [name for name in unlisted if name not in without_ssh],
@@ -50,12 +53,7 @@ async def fleet_warnings(access: Access, nodes: Sequence[Node]) -> list[Finding]
         ),
     ]
     return [
-        check.warning(_named(subjects), message, fix)
-        for check, subjects, message, fix in found
+        check.warning(listed(subjects, _NAMED), message, fix)
+        for check, subjects, message, fix in candidates
         if subjects
     ]
-
-
-def _named(names: Sequence[str]) -> str:
-    more = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -15,7 +15,7 @@ done
 
 
 async def read_named_files(access: Access, node: Node) -> list[NamedFile]:
-    """Only digests leave the node."""
+    """Read the digest and time of each file. The content stays on the node."""
     named = [
         (part, flag, path)
         for part, manifest in manifests_of(node).items()

@@ -31,6 +31,7 @@ _ASK = '\nkube --request-timeout=5s "$@" </dev/null'
 async def read_node(
     access: Access, snapshot: Snapshot, node: Node, *, for_plan: bool = False
 ) -> Node:
+    """Read a node, and probe its API server and etcd. A failure is kept in `unreadable`."""
     try:
         node = await read_machine(access, snapshot, node, for_plan=for_plan)
         if node.text(layout.path_of(layout.APISERVER)) is None:
@@ -45,7 +46,7 @@ async def read_node(
 async def read_machine(
     access: Access, snapshot: Snapshot, node: Node, *, for_plan: bool = False
 ) -> Node:
-    """Its files and processes alone."""
+    """Read only the node's files and processes."""
     host = access.host(node)
     pki = snapshot.certificates_dir if node.control_plane else DEFAULT_PKI
     if for_plan and not node.control_plane:
@@ -58,7 +59,7 @@ async def read_machine(
 
 
 async def probe(host: Host, node: Node) -> Node:
-    """With fresh answers from its own API server and from etcd, past any load balancer."""
+    """Ask the node's own API server and etcd how they are, past any load balancer."""
     manifests = manifests_of(node)
     asking = [_apiserver(host, api_access(manifests))]
     members = [gateway.member() for gateway in gateways(host, node)]
@@ -95,21 +96,21 @@ async def _apiserver(host: Host, access: list[str]) -> ApiServer:
 
 
 def require_identity(node: Node, machine: Machine, ca: str) -> None:
-    """An address can lead to the wrong machine, and a Node can lie about its address."""
+    """Refuse if the machine is not this node. An address can lead to the wrong machine."""
     try:
         trusted = {read_certificate(c).digest for c in x509.load_pem_x509_certificates(ca.encode())}
     except ValueError:
         trusted = set()
     own, kubelet = (machine.certificates.get(name) for name in ("ca", "kubelet.conf"))
     if not own or own.digest not in trusted:
-        found = "does not have this cluster's CA"
+        mismatch = "does not have this cluster's CA"
     elif not kubelet:
-        found = "has no kubelet certificate"
+        mismatch = "has no kubelet certificate"
     elif kubelet.subject != f"system:node:{node.name}":
-        found = f"is {last_lines(kubelet.subject.removeprefix('system:node:'), 1)!r}"
+        mismatch = f"is {last_lines(kubelet.subject.removeprefix('system:node:'), 1)!r}"
     else:
         return
     raise RefusedError(
-        f"{node.name}: the machine that SSH reached {found}. Check its address in the ssh_config "
-        "or the inventory, and --kubeconfig."
+        f"{node.name}: the machine that SSH reached {mismatch}. Check its address in the "
+        "ssh_config or the inventory, and --kubeconfig."
     )

@@ -30,13 +30,14 @@ _DATA_DIR = ("etcd", "local", "dataDir")
 async def with_renders(
     access: Access, snapshot: Snapshot, addons: Mapping[str, Addon], hops: Collection[Version] = ()
 ) -> Snapshot:
-    """With a render by the kubeadm of each hop, and by each that may have written a file."""
+    """Add a render by the kubeadm of each hop, and by each that may have written a file."""
     stored = stored_version(snapshot)
     required, helpful = {stored, *hops}, set()
     planes = without_workers(snapshot)
     for node, target in subjects(snapshot, addons):
         writers = likely_writers(planes, node, target)
-        required |= set(writers) if len(writers) == 1 else set()
+        if len(writers) == 1:
+            required |= set(writers)
         helpful |= set(writers)
 
     async def attempt(version: Version) -> Render | None:
@@ -49,17 +50,17 @@ async def with_renders(
 
     versions = sorted(required | helpful)
     access.working("", f"rendering with kubeadm {', '.join(map(str, versions))}")
-    made = zip(versions, await concurrently(map(attempt, versions)), strict=True)
+    attempts = zip(versions, await concurrently(map(attempt, versions)), strict=True)
     unfinished = [
         await Renderer(access, snapshot, stored, each.cluster, each.kubelet).everything()
         for each in settings_in_play(snapshot)
     ]
-    renders = {version: each for version, each in made if each}
+    renders = {version: each for version, each in attempts if each}
     return replace(snapshot, renders=renders, unfinished=tuple(unfinished))
 
 
 class Renderer:
-    """One kubeadm, and the stored configuration unless another is given."""
+    """Renders with one kubeadm, from the stored configuration unless another is given."""
 
     def __init__(
         self,
@@ -97,7 +98,7 @@ class Renderer:
         return await self._kubeadms[node.name]
 
     async def manifests(self, node: Node, patches: Mapping[str, str]) -> dict[str, str]:
-        """By component."""
+        """Render a node's manifests with those patches, by component."""
         local = (self._cluster.get("etcd") or {}).get("local") or {}
         external = (self._cluster.get("etcd") or {}).get("external")
         moved = [] if external else [Difference(_DATA_DIR, "", None, _SCRATCH_DATA)]
@@ -117,7 +118,7 @@ class Renderer:
         return {part: Rendered(plain[part], patched[part], bare.get(part, "")) for part in plain}
 
     async def _kubelet_configs(self, nodes: Sequence[Node]) -> dict[str, Rendered]:
-        """On one control-plane node, once for each set of equal inputs."""
+        """Render each node's kubelet config. Equal inputs are rendered once, on the first node."""
         configs, kubelet = {}, with_placeholders(self._kubelet)
         for node in nodes:
             resolved = bool(node.machine and node.machine.resolved)

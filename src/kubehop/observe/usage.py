@@ -90,21 +90,23 @@ async def read_usage(access: Access, snapshot: Snapshot, plan: Plan) -> Usage | 
 
 
 async def read_requested(host: Host, access: list[str]) -> list[Requested]:
-    """From that node's own API server, since each counts only what it was asked."""
+    """List the deprecated APIs that this node's API server was asked for. Each counts its own."""
     result = await host.run(script() + _METRIC, *access, check=False)
     lines = result.text.splitlines()
     if lines[-1:] != ["whole"]:
         raise RefusedError(last_lines(result.stderr, 1) or "it gave no metrics.")
-    found = []
+    requests = []
     for labels in (dict(_LABEL.findall(line)) for line in lines):
         if removed := Version.reported(f"{labels.get('removed_release')}.0"):
             version = f"{labels.get('group', '')}/{labels.get('version', '')}".removeprefix("/")
-            found.append(Requested(host.name, version, labels.get("resource", ""), removed.series))
-    return list(dict.fromkeys(found))  # Subresources have lines of their own.
+            requests.append(
+                Requested(host.name, version, labels.get("resource", ""), removed.series)
+            )
+    return list(dict.fromkeys(requests))  # Subresources have lines of their own.
 
 
 class Search:
-    """Goes on past what it cannot read, and keeps the reasons."""
+    """Runs searches, and keeps the reason for each that fails in `unread`."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -143,18 +145,21 @@ class Search:
                 self.unread[what] = str(error)
                 return []
 
-        found = await concurrently((attempt(*job) for job in jobs), _LISTS_AT_ONCE)
-        return tuple(chain.from_iterable(found))
+        results = await concurrently((attempt(*job) for job in jobs), _LISTS_AT_ONCE)
+        return tuple(chain.from_iterable(results))
 
     async def _releases(self, store: str, kinds: helm.Kinds) -> list[Written]:
-        found = await self.each(
+        objects = await self.each(
             (revision.title, asyncio.to_thread(helm.objects_of, revision, store, kinds))
             for revision in await helm.deployed(self._api, store)
         )
-        return list(found)
+        return list(objects)
 
     async def _applied(self, removed: RemovedApi) -> list[Written]:
-        """Through the preferred version where there is a choice: the metric counts kubehop too."""
+        """List the objects that kubectl last applied with a removed API version.
+
+        They are read through the preferred version, since the metric counts kubehop's requests too.
+        """
         group = await self._api.find(f"/apis/{removed.api_version.partition('/')[0]}") or {}
         served = [each["groupVersion"] for each in group.get("versions", ())]
         objects: list[_Object] = []
@@ -165,16 +170,16 @@ class Search:
             except ApiError as error:
                 if error.status != HTTPStatus.NOT_FOUND:
                     raise
-        found = []
+        outdated = []
         for about in (each.metadata for each in objects):
             with suppress(msgspec.DecodeError, RecursionError):  # kubectl did not write that.
                 applied = msgspec.json.decode(about.annotations.applied, type=_Applied)
                 if applied.api_version == removed.api_version:
                     owner = f"{removed.kind} " + f"{about.namespace}/{about.name}".removeprefix("/")
-                    found.append(
+                    outdated.append(
                         Written("kubectl", owner, removed.api_version, removed.kind, about.name)
                     )
-        return found
+        return outdated
 
 
 async def _if_served(job: Awaitable[list[T]]) -> list[T]:

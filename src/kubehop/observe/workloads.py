@@ -25,26 +25,26 @@ T = TypeVar("T")
 
 
 async def read_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> tuple[Obstacle, ...]:
-    """Pods are many, so they are listed only for a plan that drains. So are Jobs."""
+    """Find what would block the plan. Pods and Jobs are listed only for a plan that drains."""
     drained, confirms = first_drains(plan.hops), kubeadm_hops(plan.hops)
     if not drained and not confirms:
         return ()
-    seen, found = await read_workloads(access.api, snapshot.taken, with_pods=bool(drained))
-    if any(pod.job and pod.node in drained for pod in seen.pods):
+    workloads, obstacles = await read_workloads(access.api, snapshot.taken, with_pods=bool(drained))
+    if any(pod.job and pod.node in drained for pod in workloads.pods):
         try:
-            seen = replace(seen, jobs=await list_jobs(access.api))
+            workloads = replace(workloads, jobs=await list_jobs(access.api))
         except RefusedError as error:
-            found.append(Obstacle("", "jobs", checks.WORKLOADS_UNREAD.name, str(error)))
-    found += drain_obstacles(seen, drained)
-    if confirms and seen.rooms:
-        found += job_obstacles(seen.rooms)
-    return tuple(found)
+            obstacles.append(Obstacle("", "jobs", checks.WORKLOADS_UNREAD.name, str(error)))
+    obstacles += drain_obstacles(workloads, drained)
+    if confirms and workloads.rooms:
+        obstacles += job_obstacles(workloads.rooms)
+    return tuple(obstacles)
 
 
 async def read_workloads(
     api: Api, now: datetime, *, with_pods: bool = True
 ) -> tuple[Workloads, list[Obstacle]]:
-    """What could be read, and an obstacle for each list that could not."""
+    """Return what could be read, and an obstacle for each list that could not."""
     unread: list[Obstacle] = []
 
     async def attempt(what: str, reading: Awaitable[T]) -> T | None:

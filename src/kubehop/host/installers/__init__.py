@@ -1,1 +1,1 @@
-"""apt and dnf. Plain binaries need only `host.cache`."""
+"""Install Kubernetes with apt or dnf. Nodes with plain binaries use `host.mirror` instead."""

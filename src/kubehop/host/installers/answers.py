@@ -1,4 +1,4 @@
-"""What apt and dnf say, as an `Offer`."""
+"""Parse the output of apt and dnf into an `Offer`."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,38 +21,38 @@ _URL = re.compile(r"(\w+://)(?:[^/\s]*@)?([^/\s]*)[^\s')\]]*")
 
 
 def read_offer(
-    manager: str, release: Version, said: Mapping[str, str], sources: Iterable[str]
+    manager: str, release: Version, output: Mapping[str, str], sources: Iterable[str]
 ) -> Offer:
-    """`said` is the output of `repository.sh offer`."""
-    if "missing" in said:
-        return Offer(problem=_absence(said["missing"].strip(), release, said["refreshed"]))
-    if "together" not in said:
-        return Offer(problem=Problem("conflict", quotable(said.get("together-failed", ""), 5)))
+    """Parse the output of `repository.sh offer`."""
+    if "missing" in output:
+        return Offer(problem=_absence(output["missing"].strip(), release, output["refreshed"]))
+    if "together" not in output:
+        return Offer(problem=Problem("conflict", quotable(output.get("together-failed", ""), 5)))
 
-    wanted = [Package(*found) for found in _WANTED.findall(said["wanted"])]
-    together = _transaction(manager, said["together"])
+    wanted = [Package(*match) for match in _WANTED.findall(output["wanted"])]
+    together = _transaction(manager, output["together"])
     # One that is listed at its version already is installed again: its file may be another.
     together = Transaction(tuple(dict.fromkeys((*wanted, *together.installs))), together.removes)
     names = {package.name for package in together.installs}
-    installed = (line.partition(" ") for line in said["installed"].splitlines())
-    holds = said["holds"].split()
+    installed = (line.partition(" ") for line in output["installed"].splitlines())
+    holds = output["holds"].split()
     return Offer(
         together,
-        _transaction(manager, said["kubeadm"]) if "kubeadm" in said else None,
+        _transaction(manager, output["kubeadm"]) if "kubeadm" in output else None,
         installed={name: version for name, _, version in installed if name in names},
         held=tuple(name for name in sorted(names) if any(fnmatchcase(name, h) for h in holds)),
-        edited=tuple(said["edited"].splitlines()),
+        edited=tuple(output["edited"].splitlines()),
         sources=tuple(sorted(sources)),
     )
 
 
 def quotable(text: str, lines: int = 3) -> str:
-    """A mirror may take its token anywhere in a URL, so only the host is left."""
+    """Shorten output for a message. Only a URL's host is kept: the rest may hold a token."""
     return " ".join(last_lines(_URL.sub(r"\1\2/...", text), lines).split("\n"))
 
 
 def _absence(name: str, release: Version, refreshed: str) -> Problem:
-    """Other repositories may fail as they like."""
+    """Explain why a package is not offered. Only a failure of Kubernetes' repository is blamed."""
     about_us = re.compile(rf"(?i)kube(?!hop)|k8s|{re.escape(str(release.series))}")
     errors = [line for line in refreshed.splitlines() if _ERROR.search(line)]
     if ours := [line for line in errors if about_us.search(line)]:

@@ -30,31 +30,34 @@ class Manager:
 
     @property
     def scripts(self) -> tuple[str, ...]:
-        """What a job needs ahead of its own script."""
+        """The scripts that a job needs ahead of its own."""
         return self.name, "packages"
 
     async def offer(self, release: Version, names: Sequence[str], kubeadm: str = "") -> Offer:
-        """`kubeadm` is the one of `names` to try alone as well. The node is left as it is."""
+        """Ask what installing a release would do, without changing the node.
+
+        `kubeadm` is the one of `names` that is also tried alone.
+        """
         files = await self._sources()
         arguments = ("offer", str(release), kubeadm, *names)
         result = await self._run(*arguments, stdin=_scratch(files, release))
         return read_offer(self.name, release, unpack(result.stdout), switched(files, release))
 
     async def download(self, packages: Packages) -> None:
-        """Into the cache, unless they are there. The manager checks their signatures."""
+        """Download the packages that the node's cache lacks, and check their signatures."""
         if lacking := (await self._run("lacking", *_words(packages))).text.split():
             sources = _scratch(await self._sources(), packages.release)
             await self._run("download", *lacking, stdin=sources, timeout=_DOWNLOAD_SECONDS)
 
     async def keep_installed(self, packages: Packages, running: Version) -> list[str]:
-        """Download what those would replace, for the way back. Returns what could not be had."""
+        """Download the installed versions, for a rollback. Returns those that are unavailable."""
         names = (package.name for package in packages.installs)
         sources = _scratch(await self._sources(), running)
         result = await self._run("keep", *names, stdin=sources, timeout=_DOWNLOAD_SECONDS)
         return result.text.split()
 
     async def job_inputs(self, packages: Packages) -> Inputs:
-        """For packages.sh. Sources are read only now, so that no plan holds a password."""
+        """Build packages.sh's inputs. Sources are read only now, so no plan holds a password."""
         await self.download(packages)
         inputs: Inputs = {"packages/new": "".join(f"{word}\n" for word in _words(packages))}
         if not packages.kubelet:
@@ -92,7 +95,7 @@ def _scratch(files: Mapping[str, str], release: Version) -> bytes:
 
 
 def _text(encoded: bytes) -> str:
-    """A file goes back byte for byte, whatever its encoding."""
+    """Decode a file so that it encodes back byte for byte, whatever its encoding."""
     return base64.b64decode(encoded).decode(errors="surrogateescape")
 
 

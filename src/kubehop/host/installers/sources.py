@@ -25,10 +25,10 @@ _AUTHORITY = re.compile(r"(://[^/\s]*)")
 
 
 def switched(files: Mapping[str, str], release: Version) -> dict[str, str]:
-    """By path, the new text of the files that must change.
+    """Return the new text of each source file that must change for that release, by path.
 
-    None must where one repository serves every minor, or where that minor's is listed already.
-    Of several minors, the newest gives way.
+    No file changes if one repository serves every minor, or if that minor's is listed already. If
+    several minors are listed, the newest is replaced.
     """
     entries = {path: list(_entries(path, text)) for path, text in files.items()}
     listed = {minor for each in entries.values() for _, minor in each if minor}
@@ -47,18 +47,18 @@ def kind_of(path: str) -> str:
 
 
 def _entries(path: str, text: str) -> Iterator[tuple[str, int | None]]:
-    """Each line, stanza or section, and its minor if it is a repository of Kubernetes."""
+    """Yield each line, stanza or section, with its minor if it is a repository of Kubernetes."""
     for entry in re.split(_ENTRY_START[kind_of(path)], text):
-        location = " ".join(found[2] for found in _LOCATION[kind_of(path)].finditer(entry))
+        location = " ".join(match[2] for match in _LOCATION[kind_of(path)].finditer(entry))
         minor = _MINOR.search(_AUTHORITY.sub("", location))
         ours = _KUBERNETES.search(f"{path} {location}") and not _LOOKALIKE.search(location)
         yield entry, int(minor[1]) if minor and ours and not _DISABLED.search(entry) else None
 
 
 def _move(path: str, entry: str, release: Version) -> str:
-    def move(found: re.Match[str]) -> str:
-        parts = _AUTHORITY.split(found[2])
+    def move(match: re.Match[str]) -> str:
+        parts = _AUTHORITY.split(match[2])
         parts[::2] = (_MINOR.sub(str(release.series), part) for part in parts[::2])
-        return found[1] + "".join(parts)
+        return match[1] + "".join(parts)
 
     return _LOCATION[kind_of(path)].sub(move, entry)

@@ -42,7 +42,7 @@ class _Tree:
             raise InputError(f"{place}: there are over {MAX_HOSTS:,} hosts. List one cluster's.")
 
     def resolve(self) -> dict[str, Document]:
-        """As in Ansible: `all`, then parents, then children, then the host's own."""
+        """Merge each host's variables as Ansible does: `all`, parents, children, then its own."""
         depths: dict[str, int] = {}
         members: dict[str, set[str]] = {}
 
@@ -79,7 +79,8 @@ class _Tree:
             raise InputError(f"{self.path}: {name!r} is not a name. Correct it.")
         base = self.path.parent / folder / name
         files = [Path(f"{base}{suffix}") for suffix in ("", ".yml", ".yaml", ".json")]
-        files += sorted(base.glob("*.y*ml")) if os.access(base, os.R_OK) else []
+        if os.access(base, os.R_OK):
+            files += sorted(base.glob("*.y*ml"))
         variables: Document = {}
         for file in filter(os.path.isfile, files):  # Path.is_file raises for too long a name.
             text = yamlio.read_text(file)
@@ -90,7 +91,7 @@ class _Tree:
 
 
 def untagged(text: str) -> str:
-    """Without Ansible's own YAML tags. A vault's secret stays the ciphertext that it is."""
+    """Remove Ansible's own YAML tags. A vault's secret stays encrypted."""
     return re.sub(r"(?<=\s)!(?:vault|unsafe)(?=\s)", "", text)
 
 
@@ -154,7 +155,7 @@ def _assignment(text: str, place: str) -> tuple[str, str]:
 
 
 def _expand(pattern: str, place: str) -> list[str]:
-    """`w[01:03]` is w01, w02 and w03."""
+    """Expand host ranges: `w[01:03]` is w01, w02 and w03."""
     names, position = [""], 0
     for match in _RANGE.finditer(pattern):
         first, last, low, high, stride = match.groups()

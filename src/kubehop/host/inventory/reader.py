@@ -54,22 +54,22 @@ class Inventory:
         return {keyword: first.options[keyword] for keyword in alike}
 
     def find(self, name: str, address: str | None) -> ListedHost | None:
-        """By name, else by address, else by the name without its domain if only one host has it."""
+        """Find a node's host by name, else by address, else by a short name that only one has."""
         index = self._index
-        for found in (
+        for candidates in (
             index["name", name],
             index["alias", name] | index["alias", address],
             index["written", _short(name)] | index["short", name],
         ):
-            if len(found) == 1:
-                return self.hosts[min(found)]
+            if len(candidates) == 1:
+                return self.hosts[min(candidates)]
         return None
 
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
-        found = {name: self.find(name, address) for name, address in nodes.items()}
-        used = {host.name for host in found.values() if host}
+        host_of = {name: self.find(name, address) for name, address in nodes.items()}
+        used = {host.name for host in host_of.values() if host}
         return (
-            sorted(name for name, host in found.items() if not host),
+            sorted(name for name, host in host_of.items() if not host),
             sorted(host.name for host in self.hosts if host.name not in used),
         )
 

@@ -22,10 +22,10 @@ exit $status
 
 
 class Envelope:
-    """Run `command`, and send `preamble` ahead of the script's input.
+    """Wraps a script: run `command`, and send `preamble` ahead of the script's input.
 
-    bash, fish and tcsh each quote in their own way. So the login shell sees only a fixed line
-    that they all read alike, and the script and its arguments travel on standard input.
+    bash, fish and tcsh each quote in their own way. So the login shell sees only a fixed line that
+    they all read alike, and the script and its arguments travel on standard input.
     """
 
     def __init__(self, script: str, args: Sequence[str], may_prompt: bool = False) -> None:

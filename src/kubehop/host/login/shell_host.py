@@ -120,24 +120,24 @@ class _Session:
         if self._refusal:
             raise self._refusal
         noise = (err.noise or out.noise).replace(self.envelope.prompt, b"")
-        said = last_lines(noise.decode(errors="replace"), 2)
-        if "sudo" in said or _NO_RIGHTS.search(noise):
+        last_output = last_lines(noise.decode(errors="replace"), 2)
+        if "sudo" in last_output or _NO_RIGHTS.search(noise):
             raise RefusedError(
-                f"{self._node}: cannot become root ({said}). Pass --ask-sudo-password, "
+                f"{self._node}: cannot become root ({last_output}). Pass --ask-sudo-password, "
                 "give this user sudo with NOPASSWD, or log in as root with --ssh-user."
             )
         raise RefusedError(
-            f"{self._node}: the login ran no command ({said or f'status {self._status}'}). "
+            f"{self._node}: the login ran no command ({last_output or f'status {self._status}'}). "
             "Check that the account has a shell, or choose another with --ssh-user."
         )
 
     async def _send(self, source: BinaryIO, stdin: Writer) -> None:
-        said = self.envelope.stderr
+        stderr = self.envelope.stderr
 
         async def type_in(line: bytes) -> bool:
             stdin.write(line)
             await self._hear(prompts=2)
-            return said.started or bool(_NO_RIGHTS.search(said.noise))
+            return stderr.started or bool(_NO_RIGHTS.search(stderr.noise))
 
         stdin.write(self.envelope.preamble)
         try:
@@ -153,9 +153,9 @@ class _Session:
 
     async def _hear(self, prompts: int) -> bool:
         """Wait until sudo has asked that often. False if the script starts or sudo ends first."""
-        said = self.envelope.stderr
-        while not (said.started or said.ended):
-            if said.noise.count(self.envelope.prompt) >= prompts:
+        stderr = self.envelope.stderr
+        while not (stderr.started or stderr.ended):
+            if stderr.noise.count(self.envelope.prompt) >= prompts:
                 return True
             self._heard.clear()
             await self._heard.wait()

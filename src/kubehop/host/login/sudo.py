@@ -10,7 +10,7 @@ _ANYWHERE = ""
 
 
 class SudoPassword:
-    """Accounts are often shared, so nodes try it one at a time until one has accepted it."""
+    """Hands out the password. Accounts are often shared, so one node at a time tries it first."""
 
     def __init__(self, text: str) -> None:
         if any(character in text for character in "\n\r\0"):
@@ -21,7 +21,10 @@ class SudoPassword:
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def offer(self, node: str, attempt: Callable[[bytes], Awaitable[bool]]) -> None:
-        """`attempt` types the line and says whether sudo took it. A rejection is never repeated."""
+        """Try the password on a node, unless it has been rejected before.
+
+        `attempt` types the line, and returns whether sudo accepted it.
+        """
         async with self._turns[node if self._accepted else _ANYWHERE]:
             rejecter = self._rejected_by.get(node) or self._rejected_by.get(_ANYWHERE)
             if not rejecter and await attempt(self._line):

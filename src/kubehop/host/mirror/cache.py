@@ -16,7 +16,7 @@ class Cache:
         self._mirror = mirror
 
     async def find(self, host: Host, node: Node, version: Version, name: str) -> str:
-        """The path of that binary on the node, which is fetched only if the node has none."""
+        """Return the path of that binary on the node. It is fetched only if the node has none."""
         path = layout.staged(version, name)
         if node.machine and path in node.machine.staged:
             return path

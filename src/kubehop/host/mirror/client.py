@@ -32,12 +32,12 @@ class Mirror:
             await self._source.close()
 
     def url(self, version: Version, arch: str, name: str) -> str | None:
-        """For a node to download from. It keeps any password, so it is not for messages."""
+        """Return the URL for a node to download from. It may hold a password, so never print it."""
         path = _path(version, arch, name)
         return self._source.url(path) if isinstance(self._source, Server) else None
 
     async def digest(self, version: Version, arch: str, name: str) -> str:
-        """The SHA-256 in lower-case hex. Also makes sure that the binary is there."""
+        """Return the published SHA-256 in lower-case hex, and check that the binary exists."""
         binary = _path(version, arch, name)
         path = f"{binary}.sha256"
         async with self._locks[path]:
@@ -51,7 +51,7 @@ class Mirror:
         return self._digests[path]
 
     async def fetch(self, version: Version, arch: str, name: str) -> Path:
-        """A local file that matches its digest. It lasts as long as this context."""
+        """Return a local copy that matches its digest. It lasts as long as this context."""
         path = _path(version, arch, name)
         async with self._locks[path]:
             if path not in self._files:
@@ -70,7 +70,7 @@ class Mirror:
         return self._files[path]
 
     async def save(self, version: Version, arch: str, name: str, folder: Path) -> Path:
-        """Put it and its digest into another mirror's folder. A cut download goes on from there."""
+        """Copy a binary and its digest into another mirror's folder, resuming a cut download."""
         path = _path(version, arch, name)
         wanted = await self.digest(version, arch, name)
         file, part = folder / path, folder / f"{path}.part"
@@ -121,7 +121,7 @@ class Mirror:
 
 
 def stable_path(version: Version) -> str:
-    """The file that says which patch that minor stands for."""
+    """Return the path of the file that names the newest patch of that minor."""
     return f"release/stable-{version.series}.txt"
 
 

@@ -82,7 +82,7 @@ class HostOptions:
 
 class SshConfig:
     def __init__(self, path: Path | None) -> None:
-        """As with `ssh -F`, a named file replaces both the user's and the system's."""
+        """Read the files. As with `ssh -F`, a named file replaces the user's and the system's."""
         own = Path.home() / ".ssh"
         if path:
             self._files = [_read(path, own)]
@@ -91,7 +91,7 @@ class SshConfig:
             self._files = [_read(file, file.parent) for file in usual]
 
     def settings(self, names: Sequence[str], given: Mapping[str, list[str]]) -> HostOptions:
-        """The first value wins, and `given` comes first, as ssh's command line does."""
+        """Collect a host's options. The first value wins, and `given` comes before the files."""
         settings = HostOptions(names, {keyword: list(words) for keyword, words in given.items()})
         for lines in self._files:
             _apply(lines, settings, specific=False)
@@ -119,8 +119,8 @@ def _read(path: Path, folder: Path, depth: int = 0) -> list[_Line]:
 
 def _files(include: _Line, folder: Path) -> Iterator[Path]:
     for pattern in include.words:
-        found = sorted(glob(str(folder / home_path(pattern))))  # noqa: PTH207
-        yield from filter(Path.is_file, map(Path, found))
+        paths = sorted(glob(str(folder / home_path(pattern))))  # noqa: PTH207
+        yield from filter(Path.is_file, map(Path, paths))
 
 
 def _parse(text: str, place: str) -> _Line:

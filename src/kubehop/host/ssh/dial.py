@@ -54,7 +54,7 @@ class SharedConnection:
 
 
 class Dialer:
-    """Owns every connection that it opens."""
+    """Opens SSH connections, and closes all of them at the end."""
 
     def __init__(self, accept_new_host_keys: bool) -> None:
         self._accept_new = accept_new_host_keys
@@ -120,7 +120,10 @@ async def _connect(route: SshRoute, tunnel: Connection | None, check: HostKeyChe
 
 
 def _host_key_algorithms(check: HostKeyCheck) -> str:
-    """The known kinds first. With only those, a host that has another kind would just hang up."""
+    """List the known key types first, then the rest.
+
+    With only the known types, a host that has another type would hang up without a reason.
+    """
     keys, authorities, _ = check.trusted
     certified = ["*-cert-v01@openssh.com"] if authorities else []
     known = [name.decode() for key in keys for name in key.sig_algorithms]
@@ -128,7 +131,7 @@ def _host_key_algorithms(check: HostKeyCheck) -> str:
 
 
 def _identities(route: SshRoute) -> dict[str, Any]:
-    """A key that is locked, or of which there is only the public half, is left to the agent."""
+    """Load the route's keys. A locked key, or one with only a public half, is left to the agent."""
     private: list[asyncssh.SSHKeyPair] = []
     public: list[asyncssh.SSHKey] = []
     certificates = [str(file) for file in route.certificates if file.is_file()]

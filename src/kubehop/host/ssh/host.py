@@ -59,7 +59,7 @@ class SshHost(ShellHost):
 
     @asynccontextmanager
     async def _connection(self, timeout: float | None) -> AsyncIterator[Connection]:
-        """The time limit starts once it is this caller's turn."""
+        """Wait for a free session and yield the connection. The time limit starts after that."""
         async with self._sessions:
             connection = await self._line.get()
             self._users[connection] += 1

@@ -11,7 +11,7 @@ from kubehop.yamlio import read_text
 
 
 class KnownHosts:
-    """Reads each set of files once."""
+    """The known_hosts files. Each set of files is read once."""
 
     def __init__(self) -> None:
         self._loaded: dict[tuple[Path, ...], asyncssh.SSHKnownHosts] = {}
@@ -34,15 +34,17 @@ class HostKeyCheck(asyncssh.SSHClient):
     def __init__(self, route: SshRoute, entries: asyncssh.SSHKnownHosts, accept_new: bool) -> None:
         self._route, self._entries, self._accept_new = route, entries, accept_new
         self._offered: asyncssh.SSHKey | None = None
-        found = {(name, port): self._find(name, port) for name, port in route.known_as}
-        best = next((key for key, lists in found.items() if any(lists[:2])), route.known_as[0])
+        keys_by_name = {(name, port): self._find(name, port) for name, port in route.known_as}
+        best = next(
+            (key for key, lists in keys_by_name.items() if any(lists[:2])), route.known_as[0]
+        )
         self.name, port = best
-        self.trusted = found[best]
+        self.trusted = keys_by_name[best]
         self.known = any(self.trusted[:2])
         self._pattern = self.name if port == 22 else f"[{self.name}]:{port}"
 
     def _find(self, name: str, port: int) -> tuple[list[asyncssh.SSHKey], ...]:
-        """Host keys, certificate authorities and revoked keys."""
+        """Return the host keys, certificate authorities and revoked keys for that name."""
         keys, authorities, revoked, *_ = self._entries.match(name, "", None if port == 22 else port)
         return list(keys), list(authorities), list(revoked)
 

@@ -47,7 +47,7 @@ class SshRoute:
 
 
 def route_to_node(config: SshConfig, name: str, address: str | None, given: Options) -> SshRoute:
-    """The ssh_config entry with the node's name if it says where to go, else the address."""
+    """Route by the node's ssh_config entry if that says where to go, else by its address."""
     _require_plain(name, "its name")
     settings = config.settings([name], given)
     directions = settings.specific & {"hostname", "proxyjump", "proxycommand"}
@@ -68,7 +68,7 @@ def route_to_address(config: SshConfig, name: str, address: str, given: Options)
 
 
 def _require_plain(text: str, what: str) -> None:
-    """Names and addresses come from the cluster, and end up in paths and in ProxyCommand."""
+    """Refuse an odd name or address. They come from the cluster, and end up in ProxyCommand."""
     if not (_NAME.fullmatch(text) or _is_ip(text)):
         raise RefusedError(
             f"{what} is neither a host name nor an IP address, so SSH was not tried. "
@@ -122,7 +122,7 @@ def _agent(settings: HostOptions) -> str | None:
 
 
 def split_destination(text: str) -> tuple[str, dict[str, list[str]]] | None:
-    """`[USER@]HOST[:PORT]` as a host and its options. None if it is malformed."""
+    """Split `[USER@]HOST[:PORT]` into a host and its options. Returns None if it is malformed."""
     hop = _JUMP.fullmatch(f"[{text}]" if _is_ip(text) else text)
     if not hop or not is_port(hop["port"] or "22"):
         return None
@@ -138,5 +138,6 @@ def _jump(config: SshConfig, hops: str, depth: int) -> SshRoute:
             f"ProxyJump {hops!r} leads back to itself. Set `ProxyJump none` for that host."
         )
     host, given = hop
-    given |= {"proxyjump": [earlier]} if earlier else {}
+    if earlier:
+        given["proxyjump"] = [earlier]
     return _route(config, config.settings([host], given), depth)

@@ -1,4 +1,4 @@
-"""A cluster's nodes: over SSH, but for the one that kubehop may be running on."""
+"""The `Transport` that uses SSH for every node except the one that kubehop runs on."""
 
 import asyncio
 from collections.abc import Mapping
@@ -67,7 +67,7 @@ class SshTransport:
         return self._hosts[name]
 
     def tunnel(self, destination: str, host: str, port: int) -> AbstractAsyncContextManager[str]:
-        """A Unix socket that leads to that port, as `[USER@]HOST[:PORT]` sees it."""
+        """Open a Unix socket that leads to that port, by way of `[USER@]HOST[:PORT]`."""
         if not (parts := split_destination(destination)):
             raise InputError(
                 f"--api-tunnel {destination!r} is malformed. Write it as [USER@]HOST[:PORT]."
@@ -77,7 +77,7 @@ class SshTransport:
         return forwarded(self._lines[-1], name, host, port)
 
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
-        """Nodes that the inventory lacks, and its hosts that are no node. Empty without one."""
+        """Return the nodes that the inventory lacks, and its hosts that are no node."""
         return self._inventory.unmatched(nodes) if self._inventory else ([], [])
 
     async def _dial(self, name: str, address: str | None, first: Options) -> Connection:
@@ -99,7 +99,10 @@ class SshTransport:
         return route_to_node(self._config, name, address, given)
 
     def _for_unlisted(self, name: str, address: str | None) -> dict[str, list[str]]:
-        """A new node is reached as all listed ones are, in whatever ssh_config leaves open."""
+        """Give a node that the inventory lacks the options that all its hosts share.
+
+        What ssh_config sets for that node comes first.
+        """
         if not self._inventory or not address:
             return {}
         decided = set(self._config.settings([name, address], {}).options)

@@ -14,7 +14,7 @@ from kubehop.host.ssh.dial import SharedConnection
 
 @asynccontextmanager
 async def forwarded(line: SharedConnection, name: str, host: str, port: int) -> AsyncIterator[str]:
-    """Yields the socket's path. Unlike asyncssh's own listener, it outlives a lost connection."""
+    """Forward the port, and yield the socket's path. The socket outlives a lost connection."""
     relays: set[asyncio.Task[None]] = set()
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -49,7 +49,7 @@ async def forwarded(line: SharedConnection, name: str, host: str, port: int) -> 
 
 
 async def _require_forwarding(line: SharedConnection, name: str, host: str, port: int) -> None:
-    """A port that is merely closed or silent is for the client to wait for."""
+    """Refuse if sshd forbids forwarding. A closed or silent port is left for the client."""
     connection = await line.get()
     try:
         _, writer = await asyncio.wait_for(connection.open_connection(host, port), 5)

@@ -43,7 +43,7 @@ class _ExecCredential(msgspec.Struct):
 
 
 class _NamedContext(ssl.SSLContext):
-    """Asks for and verifies one server name. httpx's own option for it is lost behind a proxy."""
+    """A TLS context for one server name. httpx's own option for it is lost behind a proxy."""
 
     server_name: str | None = None
 
@@ -92,7 +92,9 @@ def _stored_token(context: Context) -> str:
 
 def _pem(data: str | None, file: str | None, context: Context) -> str:
     try:
-        return base64.b64decode(data).decode() if data else read_text(Path(file)) if file else ""
+        if data:
+            return base64.b64decode(data).decode()
+        return read_text(Path(file)) if file else ""
     except ValueError:
         raise InputError(
             f"{context.source}: an embedded certificate or key is not PEM in base64. "

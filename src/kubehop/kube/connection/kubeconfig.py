@@ -71,7 +71,7 @@ class Context:
 
 
 def read_kubeconfig(path: Path | None, context: str | None) -> Context:
-    """From `path`, else the files in $KUBECONFIG, else ~/.kube/config."""
+    """Read a context from `path`, else from the files in $KUBECONFIG, else ~/.kube/config."""
     merged = _Merged([path] if path else _default_files())
     name = context or merged.current_context
     if not name:
@@ -95,12 +95,12 @@ def read_kubeconfig(path: Path | None, context: str | None) -> Context:
 def _default_files() -> list[Path]:
     listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
     wanted = listed or [Path.home() / ".kube" / "config"]
-    if not (found := [file for file in wanted if os.access(file, os.F_OK)]):
+    if not (existing := [file for file in wanted if os.access(file, os.F_OK)]):
         raise InputError(
             f"There is no kubeconfig at {', '.join(map(str, wanted))}. "
             "Pass --kubeconfig, or set KUBECONFIG."
         )
-    return found
+    return existing
 
 
 def _is_http_url(text: str) -> bool:
@@ -162,7 +162,7 @@ def _convert(value: object, shape: type[T], file: Path, what: str) -> T:
 
 
 def _anchor_paths(entry: object, folder: Path) -> None:
-    """A relative path starts at the file that holds it."""
+    """Make an entry's paths absolute. A relative path starts at the file that holds it."""
     for name in ("certificate_authority", "client_certificate", "client_key", "token_file"):
         if path := getattr(entry, name, None):
             setattr(entry, name, str(folder / path))

@@ -35,12 +35,15 @@ class Session:
         self.socket: str | None = None
 
     async def go_through(self, tunnel: Tunnel) -> None:
-        """The URL stays the kubeconfig's, so the certificate is checked as without a tunnel."""
+        """Send all requests through a tunnel. The certificate is still checked against the URL."""
         port = self._url.port or (443 if self._url.scheme == "https" else 80)
         self.socket = await self._closing.enter_async_context(tunnel(self._url.host, port))
 
     async def send(self, method: str, path: str, fresh: bool, **request: Any) -> httpx.Response:
-        """`fresh` avoids kept connections, which may all lead to the server that just failed."""
+        """Send one request, and log in again once if it is unauthorized.
+
+        `fresh` avoids kept connections, which may all lead to the server that just failed.
+        """
         rejected = None
         for _ in range(2):
             credentials = await self.log_in(rejected)
@@ -103,7 +106,7 @@ class Session:
 
 
 def environment_proxy(url: httpx.URL) -> str | None:
-    """As kubectl reads the variables: NO_PROXY may hold networks, and loopback is never proxied."""
+    """Choose the proxy as kubectl does: NO_PROXY may hold networks, and loopback is direct."""
     proxies = getproxies_environment()
     if url.scheme not in proxies or url.host == "localhost" or proxy_bypass(url.netloc.decode()):
         return None

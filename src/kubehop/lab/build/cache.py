@@ -12,7 +12,7 @@ from kubehop.errors import InputError
 
 
 def lab_home() -> Path:
-    """Where the lab keeps its cache and its running cluster."""
+    """Return the folder for the lab's cache and its running cluster."""
     return Path(os.environ.get("KUBEHOP_LAB_HOME") or "~/.cache/kubehop/lab").expanduser().resolve()
 
 
@@ -38,7 +38,7 @@ def entry_of(name: str, inputs: object) -> Path:
 
 
 def cached(name: str, inputs: object, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills from `inputs`, built at most once.
+    """Return the folder that `build` fills from `inputs`, and build it if it is not there.
 
     It gets its final name only when it is whole, so an interrupted build is never used.
     """

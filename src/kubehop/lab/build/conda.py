@@ -23,7 +23,7 @@ def exact_version(text: str) -> str:
 
 
 def binaries(version: str) -> Path:
-    """A folder with that release's kubeadm, kubelet, kubectl, kube-apiserver and the rest."""
+    """Return a folder with that release's kubeadm, kubelet, kube-apiserver and the rest."""
     return _programs("kubernetes", KUBERNETES_PACKAGES, exact_version(version))
 
 
@@ -32,7 +32,7 @@ def coredns() -> Path:
 
 
 def program(package: str, version: str) -> Path:
-    """A folder with the programs of any package that needs no other."""
+    """Return a folder with the programs of a package that needs no other."""
     return _programs(package, (package,), version)
 
 
@@ -53,17 +53,17 @@ def _programs(name: str, packages: tuple[str, ...], version: str) -> Path:
 
 
 async def _unpack(packages: tuple[str, ...], version: str, folder: Path) -> None:
-    """Go programs need none of their packages' dependencies, so nothing is solved."""
+    """Download and unpack the packages. Go programs need no dependencies, so none is solved."""
     from rattler import Client, Gateway, SourceConfig
     from rattler.package_streaming import download_and_extract
 
     # Not every mirror of the channel has the sharded index.
     gateway = Gateway(lab_home() / "cache" / "repodata", SourceConfig(sharded_enabled=False))
     try:
-        found = await gateway.query([CHANNEL], ["linux-64"], packages, recursive=False)
+        sources = await gateway.query([CHANNEL], ["linux-64"], packages, recursive=False)
     except Exception as error:  # rattler's errors share no base class
         raise _unreachable(error) from None
-    records = [record for source in found for record in source]
+    records = [record for source in sources for record in source]
     newest_builds = {
         record.name.normalized: record
         for record in sorted(records, key=lambda record: record.build_number)

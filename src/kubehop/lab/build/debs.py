@@ -38,7 +38,7 @@ def build_deb(
 
 @contextmanager
 def signing_key() -> Iterator[list[str]]:
-    """A gpg command line with a throwaway key."""
+    """Yield a gpg command line with a throwaway key."""
     with TemporaryDirectory() as home:
         gpg = ["gpg", "--homedir", home, "--batch", "--yes", "--passphrase", ""]
         try:
@@ -49,7 +49,7 @@ def signing_key() -> Iterator[list[str]]:
 
 
 def publish_repository(folder: Path, debs: Iterable[Path], gpg: list[str]) -> None:
-    """A flat repository, with its public key in Release.key."""
+    """Write a flat, signed repository, with its public key in Release.key."""
     (folder / "amd64").mkdir(parents=True, exist_ok=True)
     entries = []
     for deb in debs:

@@ -17,7 +17,7 @@ PACKAGES = (
 
 
 def node_root() -> Path:
-    """Plain Debian, never written to. The lab's own files are laid over it at each boot."""
+    """Return a plain Debian root. Never write to it: each boot lays its own files over it."""
     options = ("--variant=minbase", f"--include={','.join(PACKAGES)}", SUITE)
 
     def bootstrap(folder: Path) -> None:

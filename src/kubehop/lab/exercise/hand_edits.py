@@ -17,7 +17,7 @@ _SYSTEM = "--namespace=kube-system"
 
 
 def edit_file(lab: Access, node: str, path: str, change: Callable[[Document], object]) -> None:
-    """As an administrator would, on the node alone."""
+    """Edit a YAML file on one node, as an administrator would."""
     document = yamlio.load(lab.ssh(node, f"cat {path}"), path)
     change(document)
     lab.put(node, path, yamlio.dump(document))
@@ -37,7 +37,7 @@ def await_flag(lab: Access, node: str, word: str) -> None:
 
 
 def make(lab: Access) -> None:
-    """On the first control-plane node, the first worker and the addons."""
+    """Edit the first control-plane node, the first worker and the addons."""
 
     def audit(pod: Document) -> None:
         add_flags(ISSUER, "--oidc-client-id=kubernetes", f"--audit-log-path={AUDIT_LOG}")(pod)
@@ -62,7 +62,7 @@ def make(lab: Access) -> None:
 
 
 def in_effect(lab: Access) -> dict[str, bool]:
-    """For each edit of `make`, by processes and API objects and not by kubehop's word."""
+    """Tell whether each edit of `make` is in effect, from processes and API objects alone."""
 
     def containers(label: str) -> list[Document]:
         pods = json.loads(lab.kubectl("get", "pods", _SYSTEM, "-l", label, "-o", "json"))["items"]

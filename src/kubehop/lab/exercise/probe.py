@@ -20,7 +20,10 @@ _PATH = "/api/v1/namespaces/kube-system"
 
 
 class Probe:
-    """Ten reads a second through the load balancer. `result` is set when the block ends."""
+    """Reads the API ten times a second through the load balancer, during a `with` block.
+
+    `result` is set when the block ends.
+    """
 
     result: ProbeResult
 

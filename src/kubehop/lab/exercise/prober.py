@@ -34,7 +34,7 @@ class ProbeResult(msgspec.Struct, frozen=True):
 
 
 def read(url: str, tls: ssl.SSLContext) -> str | None:
-    """One GET on a new connection, never retried. Returns what went wrong."""
+    """Send one GET on a new connection, with no retry. Returns what went wrong."""
     parts = urlsplit(url)
     connection = http.client.HTTPSConnection(parts.netloc, timeout=TIMEOUT_SECONDS, context=tls)
     try:

@@ -106,7 +106,7 @@ def _version(snapshot: Snapshot, plan: Plan) -> Version:
 def _models(
     nodes: Sequence[Node], counts: tuple[int, int], plan: Plan, tracked: Mapping[Key, Tracked]
 ) -> tuple[list[Node], list[str]]:
-    """One node of each kind comes first, so that few show much. Also names the kinds left out."""
+    """Choose the nodes to copy, one of each kind first. Also name the kinds that are left out."""
     edits: dict[str, set[str]] = defaultdict(set)
     for (name, target), each in tracked.items():
         edits[name] |= {edit_id(target, edit) for edit in each.edits}
@@ -144,13 +144,14 @@ def _gaps(snapshot: Snapshot, plan: Plan, tracked: Mapping[Key, Tracked]) -> Ite
 
 
 def _files(manifests: list[tuple[str, Document]]) -> tuple[dict[str, str], list[Gap]]:
-    """What the pods need on the node in order to start."""
+    """Return the files that the pods need on the node in order to start."""
     files, named, gaps = {}, {}, []
     for part, manifest in manifests:
         for volume in spec_of(manifest).get("volumes") or ():
             host = volume.get("hostPath") or {}
             if host.get("type") in ("File", "Directory") and not against_volume(volume):
-                files[host["path"].rstrip("/") + "/" * (host["type"] == "Directory")] = ""
+                ending = "/" if host["type"] == "Directory" else ""
+                files[host["path"].rstrip("/") + ending] = ""
         for flag, value in flags(manifest, part).items():
             if flag in STAND_INS and not against_flag(part, flag, [value], manifest):
                 path = str(host_path(manifest, part, value))

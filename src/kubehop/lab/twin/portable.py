@@ -1,7 +1,7 @@
-"""What can be carried to a twin. Each function gives the reason why not, or nothing.
+"""Decide what can be copied to a twin. Each `against_` function returns the reason why not.
 
 A twin's nodes are privileged containers on the operator's machine, and the cluster may be
-compromised. So settings are carried, and nothing that chooses what code runs.
+compromised. So settings are copied, and nothing that chooses what code runs.
 """
 
 import posixpath
@@ -57,7 +57,7 @@ _MOST = {"cpu": 0.5, "memory": 2**31}
 
 
 def against_edit(target: str, edit: Difference, live: Document) -> str:
-    """`live` is the document that has the edit."""
+    """Return why an edit cannot be copied, or nothing. `live` is the document that has it."""
     if target == KUBELET:
         return against_kubelet_setting(edit.path[0])
     if not (prefix := pod_spec(live)[0]):
@@ -102,7 +102,7 @@ def _against_container_edit(
 
 
 def against_flag(part: str, flag: str, values: list[str], manifest: Document) -> str:
-    """No values stand for a flag that was removed."""
+    """Return why a flag cannot be copied, or nothing. A removed flag has no values."""
     binds = flag.endswith(("-address", "-urls")) and not all(map(_ANY_ADDRESS.fullmatch, values))
     if binds or _ADDRESS_FLAG.fullmatch(flag):
         return OWN
@@ -129,7 +129,7 @@ def against_variable(name: object, indirect: bool) -> str:
 
 
 def against_volume(volume: Document) -> str:
-    """An empty one was removed, and the twin keeps it."""
+    """Return why a volume cannot be copied, or nothing. A removed volume is empty."""
     if volume.get("name") in _KUBEADMS_VOLUMES:
         return OWN
     host = volume.get("hostPath") or {}
@@ -138,7 +138,9 @@ def against_volume(volume: Document) -> str:
 
 
 def against_kubelet_setting(name: str) -> str:
-    return OWN if name in _ADDRESS_SETTINGS else MACHINE if _MACHINE_SETTING.fullmatch(name) else ""
+    if name in _ADDRESS_SETTINGS:
+        return OWN
+    return MACHINE if _MACHINE_SETTING.fullmatch(name) else ""
 
 
 def _volume(pod: Document, name: object) -> Document:

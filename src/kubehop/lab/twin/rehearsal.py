@@ -40,7 +40,7 @@ class Wishes:
 def rehearse(
     snapshot: Snapshot, plan: Plan, wishes: Wishes, say: Callable[[str], None]
 ) -> Rehearsal:
-    """Only what a saved snapshot would hold reaches the twin, and so no secret."""
+    """Try the plan's request on a twin. The snapshot is redacted first, so no secret reaches it."""
     snapshot = redacted(snapshot)
     design = blueprint(snapshot, plan, Site.LAB if wishes.keep else Site.TWIN)
     spec, gaps = design.spec, design.gaps
@@ -78,7 +78,7 @@ def rehearse(
 
 
 def _options(request: Request) -> Iterator[str]:
-    """No hook or gate is among them, since those act on the real cluster."""
+    """Spell a request as options. Hooks and gates are left out: they act on the real cluster."""
     yield from (f"--workers={request.workers}", f"--selector=!{HELD}")
     yield from (f"--via={version}" for version in request.via)
     yield from (f"--skip-phases={skip.phase}" for skip in request.skips)
@@ -86,7 +86,8 @@ def _options(request: Request) -> Iterator[str]:
     yield from (f"--drop-edit={ident}" for ident in request.drop_edits)
     yield from (f"--waive={check}" for check in (*request.waivers, *_WAIVED))
     yield from (f"--addon={name}={state}" for name, state in request.addons.items())
-    yield from ["--drain-patches"] * request.drain_patches
+    if request.drain_patches:
+        yield "--drain-patches"
 
 
 def _patches(twin: Lab, patches: Mapping[str, str]) -> list[str]:
@@ -96,7 +97,7 @@ def _patches(twin: Lab, patches: Mapping[str, str]) -> list[str]:
 
 
 def _command(twin: Lab, *words: str) -> list[str]:
-    """For the twin's folder and network, where the real cluster is neither named nor reached."""
+    """Build a kubehop command for the twin. It neither names nor reaches the real cluster."""
     reach = (f"--ssh-config={twin.ssh_config}", f"--binaries={twin.binaries_url}")
     return [sys.executable, "-m", "kubehop", *words, *reach]
 
@@ -123,12 +124,12 @@ def _attempt(twin: Lab, say: Callable[[str], None], command: str, *words: str) -
                     say(line.rstrip("\n"))
         seconds = round(time.monotonic() - began, 1)
     reads = probe.result
-    said = "".join(error).strip()
-    return Attempt(command, process.returncode, said, seconds, reads.total, reads.failed)
+    message = "".join(error).strip()
+    return Attempt(command, process.returncode, message, seconds, reads.total, reads.failed)
 
 
 def _changes(plan: Plan) -> dict[object, str]:
-    """By path, since a label differs where the pod has a sidecar."""
+    """Name each change of a plan, keyed by path. A label differs where the pod has a sidecar."""
     return {
         (hop.version, diff.target, change.path): f"{diff.target} {change.label} at {hop.version}"
         for hop in plan.hops

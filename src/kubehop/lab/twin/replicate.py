@@ -37,6 +37,7 @@ class Copied(NamedTuple):
 
 
 def resemble(twin: Access, design: Blueprint, snapshot: Snapshot, plan: Plan) -> list[Copied]:
+    """Give the twin the cluster's hand edits, kubelets and choices. Returns the copied edits."""
     copied = [*_kubelets(twin, design), *_addons(twin, design, plan), *_manifests(twin, design)]
     if layout.CHOICES in snapshot.objects:
         choices = json.dumps(choices_object(choices_of(snapshot)))
@@ -48,7 +49,7 @@ def resemble(twin: Access, design: Blueprint, snapshot: Snapshot, plan: Plan) ->
 
 
 def survival(twin: Access, copied: Iterable[Copied]) -> dict[str, bool]:
-    """By a name for each edit, whether the twin still has it."""
+    """Tell whether the twin still has each edit, by a name for the edit."""
     read = cache(partial(_read, twin))
     return {
         f"{target} {edit.label}{f' on {node}' if node else ''}": holds(read(node, target), edit)
@@ -69,8 +70,8 @@ def _kubelets(twin: Access, design: Blueprint) -> Iterator[Copied]:
 
     def lagging() -> str | None:
         shown = "--output=jsonpath={range .items[*]}{.metadata.name}={..kubeletVersion} {end}"
-        said = twin.run("kubectl", "get", "nodes", shown).stdout.split()
-        return ", ".join(n for n, version in versions.items() if f"{n}=v{version}" not in said)
+        reported = twin.run("kubectl", "get", "nodes", shown).stdout.split()
+        return ", ".join(n for n, version in versions.items() if f"{n}=v{version}" not in reported)
 
     wait_for(lagging, seconds=180, pause=1)
     bootstrap.wait_until_ready(twin, versions)
@@ -91,7 +92,7 @@ def _addons(twin: Access, design: Blueprint, plan: Plan) -> Iterator[Copied]:
 
 
 def _manifests(twin: Access, design: Blueprint) -> Iterator[Copied]:
-    """All nodes at once: nothing depends on a twin yet."""
+    """Copy the edits of the manifests, on all nodes at once: nothing depends on a twin yet."""
     before, pods = _ready_pods(twin), set()
     for name in design.models:
         for part in STATIC_PODS:
@@ -114,7 +115,11 @@ def _manifests(twin: Access, design: Blueprint) -> Iterator[Copied]:
 
 
 def _copy_file(twin: Access, design: Blueprint, node: str, target: str) -> list[Copied]:
-    """By comparing with the twin's own file, which brings along what the node's patches did."""
+    """Copy the edits of one file.
+
+    They are found by comparing with the twin's own file, which brings along what the node's patches
+    did.
+    """
     if not (tracked := design.tracked.get((design.models[node].name, target))):
         return []
     stock = _read(twin, node, target)
@@ -133,7 +138,7 @@ def _read(twin: Access, node: str, target: str) -> Document:
 
 
 def _ready_pods(twin: Access) -> dict[str, str]:
-    """The UID of each, which changes with its manifest."""
+    """Return the UID of each Ready pod. A static pod's UID changes with its manifest."""
     done = twin.run("kubectl", "get", "pods", _SYSTEM, "--output=json", "--request-timeout=5s")
     pods = [] if done.returncode else json.loads(done.stdout)["items"]
     return {p["metadata"]["name"]: p["metadata"]["uid"] for p in pods if bootstrap.is_ready(p)}

@@ -21,7 +21,10 @@ _UNSET: tuple[object, ...] = (None, "", 0, "0s", [], {})
 
 
 def cluster_config(stored: Document, manifests: dict[str, Document]) -> tuple[Document, list[Gap]]:
-    """`manifests` are what kubeadm makes of `stored`."""
+    """Return the twin's ClusterConfiguration, and what it leaves out.
+
+    `manifests` are what kubeadm makes of `stored`.
+    """
     config, gaps = convert(stored, "v1beta4"), []
     for path in _LABS_OWN:
         holder, key = locate(config, path)
@@ -52,7 +55,7 @@ def cluster_config(stored: Document, manifests: dict[str, Document]) -> tuple[Do
 
 
 def kubelet_config(stored: Document, labs: Document) -> tuple[Document, list[Gap]]:
-    """`labs` is what the lab sets itself."""
+    """Return the twin's kubelet config, and what it leaves out. `labs` is the lab's own."""
     why = {name: against_kubelet_setting(name) for name in stored}
     gaps = [
         Gap(f"{KUBELET} {name}", why[name])

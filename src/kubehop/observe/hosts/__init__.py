@@ -1,1 +1,1 @@
-"""The slower questions about machines, which only some plans need."""
+"""Slow reads of the machines that only some plans need: disks, images, packages and names."""

@@ -1,4 +1,4 @@
-"""Who is told which name or address for the API, and where that leads."""
+"""Find the name or address by which each client reaches the API, and resolve it."""
 
 import asyncio
 import ipaddress
@@ -55,11 +55,11 @@ class _ConfigMap(Value, frozen=True):
 
 
 async def list_clients(api: Api, snapshot: Snapshot) -> tuple[dict[str, str], str]:
-    """By client, the host that it is told on every node. Then why some could not be read."""
+    """Return the API host of each cluster-wide client, and the reason if some are unread."""
     if len(snapshot.control_planes) < 2:
         return {}, ""
     proxy = snapshot.data(layout.PROXY_CONFIG).get("kubeconfig.conf", "")
-    told = {
+    endpoints = {
         "controlPlaneEndpoint": snapshot.cluster_configuration.get("controlPlaneEndpoint"),
         "kube-proxy": next(iter(re.findall(r"""server: *["']?([^\s"']+)""", proxy)), ""),
     }
@@ -69,17 +69,17 @@ async def list_clients(api: Api, snapshot: Snapshot) -> tuple[dict[str, str], st
         for daemons in await api.list("/apis/apps/v1/daemonsets", _DaemonSet):
             env = (v for each in daemons.spec.template.spec.containers for v in each.env)
             value = next((variable.value for variable in env if variable.name == _HOST), "")
-            told[f"DaemonSet {daemons.metadata.namespace}/{daemons.metadata.name}"] = value
+            endpoints[f"DaemonSet {daemons.metadata.namespace}/{daemons.metadata.name}"] = value
         for settings in await api.list("/api/v1/configmaps", _ConfigMap, fieldSelector=_CALICO):
             name = f"ConfigMap {settings.metadata.namespace}/{settings.metadata.name}"
-            told[name] = (settings.data or {}).get(_HOST)
+            endpoints[name] = (settings.data or {}).get(_HOST)
     except RefusedError as error:
         unread = str(error)
-    return {name: host for name, text in told.items() if (host := _host_in(text))}, unread
+    return {name: host for name, text in endpoints.items() if (host := _host_in(text))}, unread
 
 
 def names_on(node: Node, shared: Mapping[str, str]) -> list[str]:
-    """The names for that node to resolve."""
+    """List the names that this node should resolve."""
     hosts = {*shared.values(), _kubelet_host(node)}
     return sorted(host for host in hosts if host and not _is_address(host))
 
@@ -89,11 +89,14 @@ def resolved(
     shared: Mapping[str, str],
     views: Mapping[str, Mapping[str, Collection[str]]],
 ) -> Iterator[ApiClient]:
-    """`views` holds what each node made of the names. They may differ, through /etc/hosts."""
+    """Yield each client with the addresses that its host resolves to.
+
+    `views` holds what each node resolved. They may differ, through /etc/hosts.
+    """
 
     def client(name: str, host: str, nodes: Collection[str]) -> ApiClient:
-        found = {address for node in nodes for address in views[node].get(host, ())}
-        return ApiClient(name, host, (host,) if _is_address(host) else tuple(sorted(found)))
+        addresses = {address for node in nodes for address in views[node].get(host, ())}
+        return ApiClient(name, host, (host,) if _is_address(host) else tuple(sorted(addresses)))
 
     for name, host in shared.items():
         yield client(name, host, views)
@@ -106,14 +109,18 @@ async def own_client(snapshot: Snapshot) -> list[ApiClient]:
     if len(snapshot.control_planes) < 2 or not (host := _host_in(snapshot.server)):
         return []
     try:
-        found = await asyncio.wait_for(asyncio.get_running_loop().getaddrinfo(host, None), _SECONDS)
+        addresses = await asyncio.wait_for(
+            asyncio.get_running_loop().getaddrinfo(host, None), _SECONDS
+        )
     except (OSError, UnicodeError):  # A proxy may be the one that resolves it.
         return []
-    return [ApiClient("your kubeconfig", host, tuple(sorted({str(each[4][0]) for each in found})))]
+    return [
+        ApiClient("your kubeconfig", host, tuple(sorted({str(each[4][0]) for each in addresses})))
+    ]
 
 
 def _kubelet_host(node: Node) -> str:
-    """A control-plane node's kubelet may well use its own API server, so it is left out."""
+    """Return a worker kubelet's API host. A control-plane kubelet may rightly use its own node."""
     if node.control_plane or not node.machine:
         return ""
     return _host_in(node.machine.servers.get("kubelet.conf"))

@@ -1,4 +1,4 @@
-"""The slower questions about hosts, which only a plan with hops asks."""
+"""Read each host's facts and images. Only a plan with hops needs them."""
 
 import asyncio
 from collections import defaultdict
@@ -74,8 +74,8 @@ async def read_host_environment(
         except RefusedError as error:
             return Visit(HostFacts(unreadable=str(error)), [], {})
 
-    found = await concurrently(map(look, snapshot.nodes))
-    visits = {node.name: each for node, each in zip(snapshot.nodes, found, strict=True)}
+    results = await concurrently(map(look, snapshot.nodes))
+    visits = {node.name: each for node, each in zip(snapshot.nodes, results, strict=True)}
     views = {name: each.addresses for name, each in visits.items()}
     stages = defaultdict(list)
     for stage in plan.stages:
@@ -97,9 +97,10 @@ async def read_host_environment(
 async def visit(
     host: Host, node: Node, images: Mapping[str, Version], names: Collection[str]
 ) -> Visit:
-    """`images` are those that the Node's status does not show.
+    """Read one host's facts, and ask about the `images` that its Node's status does not show.
 
-    All is asked at once, so the registry also hears of those that the node turns out to hold.
+    All is asked at once, so the registry is also asked about images that the node turns out to
+    have.
     """
     containerd, socket, batch = await containerd_of(host, node), cri_socket(node), Batch(host)
     sockets = {socket_path(each) for each in (node.cri_socket, node.instance_socket) if each}

@@ -17,7 +17,7 @@ from kubehop.plan.nodes.packages import manager_of, outdated_packages
 async def read_offers(
     access: Access, snapshot: Snapshot, plan: Plan
 ) -> dict[Version, dict[str, Offer]]:
-    """`plan` is a draft, which shows where binaries move."""
+    """Ask each package manager about the versions that the draft `plan` installs on its node."""
     moves = {(stage.node, stage.version) for stage in plan.stages if "kubelet" in stage.binaries}
     moves |= {
         (step.node, hop.version)

@@ -16,7 +16,7 @@ async def note_containerd(batch: Batch, node: Node) -> None:
 
 
 async def containerd_of(host: Host, node: Node) -> Containerd | None:
-    """What was noted serves once, so that no later plan goes by old settings."""
+    """Return the host's settings. Noted ones are used once, so no later plan sees old ones."""
     return _noted.pop(host) if host in _noted else await _read(host, node)
 
 

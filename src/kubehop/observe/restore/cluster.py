@@ -28,7 +28,7 @@ _DIGEST_SECONDS = 600
 
 
 async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
-    """Once any job there has ended. A node that cannot be read says why."""
+    """Wait for the node's job to end, and read the node. A failure is kept in `unreadable`."""
     try:
         host = access.host(node)
         machine = await inspect(host, pki)
@@ -38,10 +38,10 @@ async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
             await follow_job(host, lambda _: None)
             machine = await inspect(host, pki)
         binary = machine.binaries.get("kubelet")
-        said = await host.run(script("restoring"), "read", binary.path if binary else "")
+        result = await host.run(script("restoring"), "read", binary.path if binary else "")
     except RefusedError as error:
         return Found(replace(node, machine=None, unreadable=str(error)))
-    state, arch, path, version = [*said.text.split("\n"), "", "", ""][:4]
+    state, arch, path, version = [*result.text.split("\n"), "", "", ""][:4]
     if not path.startswith("/"):
         return Found(replace(node, unreadable=f"{node.name} has no kubelet. Install one."))
     node = replace(node, machine=machine, arch=_ARCHES.get(arch, node.arch))
@@ -56,12 +56,12 @@ async def look_at(host: Host, paths: Collection[str]) -> dict[str, str]:
 
 
 async def ask(host: Host, *arguments: str) -> Result:
-    """With the node's kubectl. The answer may be a failure."""
+    """Run the node's kubectl. A failure is returned, not raised."""
     return await host.run(script("restoring"), "kube", *arguments, check=False)
 
 
 async def ask_etcd(host: Host, member: Member) -> tuple[int, tuple[str, ...]]:
-    """Its revision and its members' names, which it knows without a quorum. Or 0 and none."""
+    """Return a member's revision and its peers' names, or 0 and none. It needs no quorum."""
     [reach] = etcd_access(member.manifests).values()
     status, listed = [
         (await ask(host, *reach, "create", "--raw", path, "-f", "-")).stdout
@@ -75,7 +75,7 @@ async def ask_etcd(host: Host, member: Member) -> tuple[int, tuple[str, ...]]:
 
 
 def trusted_by(kubeconfig: Path | None, context: str | None) -> bytes:
-    """The CAs of a kubeconfig. With the API down, only they tell which cluster is meant."""
+    """Return a kubeconfig's CAs. With the API down, only they tell which cluster is meant."""
     cluster = read_kubeconfig(kubeconfig, context).cluster
     with suppress(ValueError, OSError):
         if cluster.certificate_authority_data:

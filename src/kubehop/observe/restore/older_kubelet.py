@@ -39,7 +39,7 @@ async def refused_settings(host: Host, node: Node, kubelet: str, files: Files) -
 
 
 async def _complaint(host: Host, node: Node, kubelet: str, files: Files) -> str:
-    """Empty if the kubelet takes those files."""
+    """Start the kubelet on those files in a sandbox, and return its error, if any."""
     command = kubelet_command(node, files)
     config, folder = command.path("--config"), command.path("--config-dir")
     copies = {
