@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from kubehop.checks.etcd import check_etcd
 from kubehop.checks.files import check_files
 from kubehop.checks.health import check_health
-from kubehop.checks.hosts.environment import check_hosts
+from kubehop.checks.suite import check_upgrade
 from kubehop.files.saved import load_snapshot, save
 from kubehop.model import layout
 from kubehop.model.cluster.environment import ApiClient, Disk, HostEnvironment, HostFacts, Image
@@ -53,8 +53,15 @@ def around(snapshot=WHOLE, node="cp1", images=(), clients=(), **facts):
     return replace(snapshot, surroundings=HostEnvironment(hosts, {node: images}, clients))
 
 
+def check_hosts(snapshot, hops):
+    """Leave out the recorded cluster's workloads, and bad health, which has its own tests."""
+    snapshot = replace(snapshot, obstacles=(), usage=None)
+    health = check_health(snapshot, blocking=True)
+    return [each for each in check_upgrade(snapshot, hops) if each not in health]
+
+
 def found(snapshot, hops=HOPS):
-    findings = [*check_hosts(snapshot, hops), *check_etcd(snapshot, hops)]
+    findings = check_hosts(snapshot, hops)
     return [(each.check, each.severity, each.hop and each.hop.minor) for each in findings]
 
 
@@ -107,7 +114,7 @@ def test_a_disk_fills_at_the_second_hop_and_old_backups_are_named():
     disk = replace(ROOT, free=150 * MIB, available=150 * MIB)
     snapshot = around(disks=(disk,), downloads=(NEW, NEXT) * 3, leftovers=3 * GIB)
     assert found(snapshot) == [("DiskSpace", "blocker", 33)]
-    assert "/etc/kubernetes/tmp take 3.0 GiB" in next(check_hosts(snapshot, HOPS)).fix
+    assert "/etc/kubernetes/tmp take 3.0 GiB" in check_hosts(snapshot, HOPS)[0].fix
     assert found(around(disks=(disk,))) == []  # All is staged.
 
 

@@ -18,8 +18,6 @@ _NEARLY_FULL = 0.8
 
 
 def check_etcd(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    if not hops:
-        return
     first = hops[0].version
     members = {member.id: (node, member) for node in snapshot.nodes for member in node.etcd}
     for node, member in members.values():

@@ -7,7 +7,6 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from kubehop import yamlio
-from kubehop.checks.encryption import check_encryption
 from kubehop.checks.hops import first_hops
 from kubehop.diff.kubelet_overrides import drop_in_paths, drop_ins
 from kubehop.diff.pods import argv
@@ -28,7 +27,6 @@ _OWN_NAME = re.compile(rf"""\bname"?:\s*["']?({"|".join(STATIC_PODS)})(?![\w.-])
 
 
 def check_files(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    yield from check_encryption(snapshot, hops)
     first_swap = first_hops(hops, Swap)
     for node in snapshot.nodes:
         if node.name in first_swap and node.machine:

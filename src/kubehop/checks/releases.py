@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from kubehop.model.cluster.snapshot import BinaryAnswers, Snapshot
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Check, Finding
@@ -15,9 +17,7 @@ _OLD_KUBELETS = "kubelets in this cluster that are too old"
 """kubeadm has no name for this objection, so its own words tell it apart."""
 
 
-def check_releases(
-    snapshot: Snapshot, hops: Sequence[Hop], judge_skew: bool = True
-) -> Iterator[Finding]:
+def check_releases(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     for hop in hops:
         version, subject = hop.version, f"kubeadm {hop.version}"
         if not (confirms := [step for step in hop.steps if isinstance(step, Confirm)]):
@@ -29,8 +29,7 @@ def check_releases(
             fix = "Choose a later patch."
             yield checks.DAMAGING_RELEASE.blocker(subject, damage, fix, hop=version)
         for objection in snapshot.proofs.get(version, BinaryAnswers()).objections:
-            about_skew = _OLD_KUBELETS in objection.message
-            if objection.check in MOOT_CHECKS or (about_skew and not judge_skew):
+            if objection.check in MOOT_CHECKS:
                 continue
             yield _check_named(objection.check).finding(
                 f"{subject} on {confirms[0].first.node}",
@@ -39,6 +38,15 @@ def check_releases(
                 blocks=objection.fatal,
                 hop=version,
             )
+
+
+def without_skew_objections(snapshot: Snapshot) -> Snapshot:
+    """Return the snapshot without kubeadm's objections to old kubelets."""
+    proofs = {}
+    for version, answers in snapshot.proofs.items():
+        others = tuple(each for each in answers.objections if _OLD_KUBELETS not in each.message)
+        proofs[version] = replace(answers, objections=others)
+    return replace(snapshot, proofs=proofs)
 
 
 def _check_named(name: str) -> Check:

@@ -11,7 +11,7 @@ from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.route import Versions
 from kubehop.model.planning.steps import Replace, Step, Swap, Update, unfold
-from kubehop.skew.policy import violations
+from kubehop.skew.policy import breaches
 
 _FIELDS = {
     layout.path_of(layout.APISERVER): "apiserver",
@@ -21,12 +21,12 @@ _FIELDS = {
 
 
 def check_skew(start: Versions, hop: Hop) -> Iterator[Finding]:
-    versions, known = start, _subjects(start)
+    versions, known = start, _out_of_step(start)
     for step in hop.steps:
         before, versions = versions, after(versions, step)
-        if versions != before and (found := _violations_beyond(known, versions)):
+        if versions != before and (sentences := _violations_beyond(known, versions)):
             fix = "Skip less, or name what should run with --only-phases."
-            for sentence in found[:3]:
+            for sentence in sentences[:3]:
                 yield checks.SKEW.blocker(
                     "versions", f"On the way: {sentence}", fix, hop=hop.version
                 )
@@ -51,16 +51,12 @@ def after(versions: Versions, step: Step) -> Versions:
 
 def new_violations(start: Versions, versions: Versions) -> list[str]:
     """A component that was out of step to begin with is no reason to stop mending it."""
-    return _violations_beyond(_subjects(start), versions)
+    return _violations_beyond(_out_of_step(start), versions)
 
 
-def _subjects(versions: Versions) -> set[str]:
-    return set(map(_subject, violations(versions)))
+def _out_of_step(versions: Versions) -> set[str]:
+    return {breach.component for breach in breaches(versions)}
 
 
 def _violations_beyond(known: set[str], versions: Versions) -> list[str]:
-    return [sentence for sentence in violations(versions) if _subject(sentence) not in known]
-
-
-def _subject(sentence: str) -> str:
-    return sentence.partition(" (")[0]
+    return [breach.sentence for breach in breaches(versions) if breach.component not in known]

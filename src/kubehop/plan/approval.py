@@ -16,8 +16,9 @@ from kubehop.model import layout
 from kubehop.model.planning.plan import Diff, Intent, Plan
 from kubehop.model.planning.steps import Kubeadm, Replace, Roll, Swap, Write
 from kubehop.model.value import Document, to_json
-from kubehop.plan.builder import digest, shown
+from kubehop.plan.builder import shown
 from kubehop.plan.redacted import safe_digest
+from kubehop.plan.state import digest
 
 _Writes = dict[tuple[str, str], Write]
 

@@ -1,6 +1,5 @@
-"""A plan in the making: the cluster as it will stand, and what has been decided so far."""
+"""The builders that planners fill: one for the whole plan, and one for each hop."""
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,21 +16,19 @@ from kubehop.diff.shapes.kinds import with_embedded_comments
 from kubehop.diff.unified import unified
 from kubehop.errors import RefusedError
 from kubehop.facts.ownership import addons_of
-from kubehop.facts.versions import choices_of, marker_of, running, stored_version
+from kubehop.facts.versions import choices_of
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import BinaryAnswers, Node, Render, Rendered, Snapshot
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Check, Finding
 from kubehop.model.planning.plan import Change, Diff, Hop, Reason
 from kubehop.model.planning.request import Request
-from kubehop.model.planning.route import Versions
-from kubehop.model.planning.steps import Install, Kubeadm, Step, Write
+from kubehop.model.planning.steps import Kubeadm, Step, Write
 from kubehop.model.records import Marker
 from kubehop.model.value import Document, to_json
 from kubehop.model.version import Version
 from kubehop.plan.edits.carry import Carried, carry
 from kubehop.plan.edits.find import (
-    Key,
     edit_id,
     list_edits,
     read_render,
@@ -42,6 +39,7 @@ from kubehop.plan.edits.find import (
 from kubehop.plan.edits.former_ids import current_ids
 from kubehop.plan.edits.lost_comments import LostComments, target_of, with_lost_comments
 from kubehop.plan.phases import Selection
+from kubehop.plan.state import PlannedState
 
 GATES = f"{layout.SCHEDULER} for others"
 """Among the binaries to ask, the scheduler as judge of other components' feature gates."""
@@ -59,80 +57,42 @@ class BinaryQueries:
 
 
 class PlanBuilder:
-    """The cluster as it will stand after the hops that are planned so far."""
+    """What all hops of one plan share: its inputs, the planned state, and what was found."""
 
     def __init__(self, snapshot: Snapshot, request: Request) -> None:
         self.snapshot, self.request = snapshot, request
+        self.nodes = {node.name: node for node in snapshot.nodes}
         self.phases = Selection(request, choices_of(snapshot).skips)
         self.addons = addons_of(snapshot, request.addons)
         self.tracked = track(snapshot, self.addons)
+        """By node and target, each document with its hand edits, as the snapshot has it."""
         if request.drop_edits:
             dropped = current_ids(request.drop_edits, list_edits(snapshot, self.tracked))
             self.request = replace(request, drop_edits=dropped)
+
+        self.state = PlannedState(snapshot, self.tracked, self.addons["kube-proxy"])
         self.findings: list[Finding] = []
-        self.rejections: dict[tuple[str, str], bool] = {}
-        """By subject and flag or gate, whether the blocker that was raised for it is waivable."""
-        self.questions: dict[Version, BinaryQueries] = defaultdict(BinaryQueries)
+        self.queries: dict[Version, BinaryQueries] = defaultdict(BinaryQueries)
+        self._rejections: dict[tuple[str, str], bool] = {}
 
-        self.nodes = {node.name: node for node in snapshot.nodes}
-        self.documents = {key: tracked.live for key, tracked in self.tracked.items()}
-        self.written: dict[Key, str | None] = {}
-        """By node and path, the text of files that an earlier step writes."""
-        self.lost_comments: LostComments = {}
-        """Those of the hop in the making."""
-        self.installed: dict[Key, Version] = {}
-        self.running = {node.name: running(node) for node in snapshot.nodes}
-        self.markers = {node.name: marker_of(node) for node in snapshot.control_planes}
-        self.cordoned = {node.name for node in snapshot.nodes if node.cordoned_by_us}
-        self.stored = stored_version(snapshot)
-        self.switches: dict[str, bool] = {}
-        """The `disabled` fields that an earlier step sets."""
-        proxy = self.addons["kube-proxy"]
-        self.proxy = proxy.version if proxy.state == "managed" else None
-
-    @property
-    def versions(self) -> Versions:
-        return Versions(tuple(self.running.values()), self.proxy, self.stored)
-
-    def text(self, node: Node, path: str) -> str | None:
-        return self.written.get((node.name, path), node.text(path))
-
-    def write(self, node: Node, path: str, text: str | None, mode: int = 0o600) -> Write:
-        """A write that is refused on the node if the file is not what was planned against.
-
-        A YAML file keeps its comments.
-        """
-        if text and (old := self.text(node, path)):
-            text, lost = with_comments(text, old)
-            if lost:
-                self.lost_comments.setdefault((target_of(path, text), lost), []).append(node.name)
-        file = node.machine.files.get(path) if node.machine else None
-        expected: str | None = file.digest if file else "absent"
-        if (node.name, path) in self.written:
-            expected = digest(self.written[node.name, path])
-        self.written[node.name, path] = text
-        ours = path.startswith(f"{layout.HOME}/")
-        return Write(path, text, digest(text), None if ours else expected, mode)
-
-    def mark(self, node: Node, marker: Marker) -> Write:
-        self.markers[node.name] = marker
-        return self.write(node, layout.MARKER, to_json(marker).decode())
-
-    def install(self, node: Node, name: str, version: Version) -> list[Install]:
-        """Nothing where the node has no such binary, or has one at least as new."""
-        binary = node.machine.binaries.get(name) if node.machine else None
-        present = self.installed.get((node.name, name), binary.version if binary else None)
-        if not binary or (present and present >= version):
-            return []
-        self.installed[node.name, name] = version
-        return [Install(layout.staged(version, name), binary.path)]
+    def is_new_rejection(self, subject: str, setting: str, waivable: bool) -> bool:
+        """Record that a release rejects a setting. False if an equally strict blocker says so."""
+        was_waivable = self._rejections.get((subject, setting))
+        if was_waivable is None or (was_waivable and not waivable):
+            self._rejections[subject, setting] = waivable
+            return True
+        return False
 
     def patches(self, node: Node) -> dict[str, str]:
         return recorded_patches(node) | self.snapshot.patches
 
 
 class HopBuilder:
-    """One hop in the making."""
+    """Collects the steps, diffs and notes of one hop.
+
+    Steps must be planned in the order in which they run. Each planning function reads `state`
+    as the earlier steps leave it, and records there what its own step changes.
+    """
 
     def __init__(
         self,
@@ -142,18 +102,18 @@ class HopBuilder:
         why: Reason = "release",
     ) -> None:
         self.builder, self.version, self.why = builder, version, why
-        self.phases = builder.phases
+        self.phases, self.state = builder.phases, builder.state
         if not (render := render or builder.snapshot.renders.get(version)):
             raise RefusedError(
                 f"The snapshot holds nothing that kubeadm {version} rendered. "
                 f"Take it again with `kubehop snapshot {builder.request.target}`."
             )
         self.render = render
-        self.proof = builder.snapshot.proofs.get(version, BinaryAnswers())
+        self.answers = builder.snapshot.proofs.get(version, BinaryAnswers())
         self.steps: list[Step] = []
         self.notes: list[str] = []
         self._diffs: dict[tuple[str, bytes], tuple[Diff, list[str]]] = {}
-        self._lost_comments = builder.lost_comments = LostComments()
+        self._lost_comments = LostComments()
         self._carried: dict[tuple[int, Rendered], Carried] = {}
         self._changes: dict[str, tuple[Change, ...]] = {}
 
@@ -166,19 +126,33 @@ class HopBuilder:
     def warn(self, check: Check, subject: str, message: str, fix: str) -> None:
         self.builder.findings.append(check.warning(subject, message, fix, hop=self.version))
 
-    def made(self, node: str, target: str) -> Rendered:
-        if not (made := rendered(self.render, node, target)):
+    def write(self, node: Node, path: str, text: str | None, mode: int = 0o600) -> Write:
+        """Plan to write a file on a node, or with None to delete it. YAML keeps its comments."""
+        if text and (old := self.state.text(node, path)):
+            text, lost = with_comments(text, old)
+            if lost:
+                self._lost_comments.setdefault((target_of(path, text), lost), []).append(node.name)
+        return self.state.write(node, path, text, mode)
+
+    def mark(self, node: Node, marker: Marker) -> Write:
+        """Plan to write the node's marker, which tells a later run how far this one came."""
+        self.state.markers[node.name] = marker
+        return self.write(node, layout.MARKER, to_json(marker).decode())
+
+    def rendered(self, node: str, target: str) -> Rendered:
+        """Return what this hop's kubeadm writes for a document."""
+        if not (texts := rendered(self.render, node, target)):
             raise RefusedError(
                 f"Nothing is known of how kubeadm {self.version} writes {target} {node}. "
                 "Take the snapshot again, with the same options."
             )
-        return made
+        return texts
 
     def carry(self, node: str, target: str) -> Carried:
         """This hop's render with the hand edits. Conflicts become blockers."""
-        tracked, made = self.builder.tracked[node, target], self.made(node, target)
-        if (key := (id(tracked), made)) not in self._carried:  # Equal workers share a `tracked`.
-            self._carried[key] = carry(tracked, made, self.builder.request.drop_edits)
+        tracked, texts = self.builder.tracked[node, target], self.rendered(node, target)
+        if (key := (id(tracked), texts)) not in self._carried:  # Equal workers share a `tracked`.
+            self._carried[key] = carry(tracked, texts, self.builder.request.drop_edits)
         for edit, rival in self._carried[key].conflicts:
             mine, theirs = redact_difference(edit), redact_difference(rival)
             self.block(
@@ -200,13 +174,13 @@ class HopBuilder:
 
     def take(self, node: str, target: str, carried: Carried) -> bool:
         """Make that the document's future, and show it in the diff. False if nothing changes."""
-        old = self.builder.documents[node, target]
+        old = self.state.documents[node, target]
         # Equal workers ask the same question, and comparing costs far more than spelling it out.
         if (key := repr((old, carried.wanted, carried.reasons))) not in self._changes:
             self._changes[key] = carried.changes(old, self.why)
         if changes := self._changes[key]:
             self.show(node, target, old, carried.wanted, changes)
-            self.builder.documents[node, target] = carried.wanted
+            self.state.documents[node, target] = carried.wanted
         return bool(changes)
 
     def show(
@@ -225,16 +199,16 @@ class HopBuilder:
 
     def exact_patch(self, node: str, part: str, wanted: Document) -> dict[str, str]:
         """The patch file that takes kubeadm from its render to `wanted`. `~` sorts it last."""
-        steps = exact_patch(read_render(part, self.made(node, part).patched), wanted)
+        steps = exact_patch(read_render(part, self.rendered(node, part).patched), wanted)
         patch = {f"{part}~kubehop+json.json": json.dumps(steps)} if steps else {}
-        self.builder.questions[self.version].patches[node] |= patch
+        self.builder.queries[self.version].patches[node] |= patch
         return patch
 
     def kubeadms_text(self, node: str, part: str, wanted: Document) -> str | None:
         """The bytes that kubeadm writes for that manifest, once it has been asked."""
         if self.exact_patch(node, part, wanted):
-            return self.proof.manifests.get(node, {}).get(part)
-        return self.made(node, part).patched
+            return self.answers.manifests.get(node, {}).get(part)
+        return self.rendered(node, part).patched
 
     def manifest_text(self, node: str, part: str, wanted: Document) -> str:
         """kubeadm's own bytes, unless they lose a hand edit or spell one another way.
@@ -242,7 +216,7 @@ class HopBuilder:
         An edit's ID and its approval go by its spelling, so `cpu: 0.5` must not become `500m`.
         """
         if text := self.kubeadms_text(node, part, wanted):
-            stock = read_render(part, self.made(node, part).patched)
+            stock = read_render(part, self.rendered(node, part).patched)
             if _spelled_edits(stock, read_render(part, text)) == _spelled_edits(stock, wanted):
                 return text
         return yamlio.dump(wanted)
@@ -255,10 +229,6 @@ class HopBuilder:
 
 def _spelled_edits(stock: Document, manifest: Document) -> dict[tuple[str, ...], str]:
     return {edit.path: json.dumps(edit.new, sort_keys=True) for edit in compare(stock, manifest)}
-
-
-def digest(text: str | None) -> str:
-    return "absent" if text is None else hashlib.sha256(text.encode()).hexdigest()
 
 
 def shown(value: object) -> str:

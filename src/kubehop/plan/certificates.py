@@ -3,8 +3,8 @@
 import ipaddress
 from collections.abc import Iterable, Mapping, Sequence
 
-from kubehop.checks.files import check_files
-from kubehop.checks.health import check_health, require_control_plane
+from kubehop.checks.health import require_control_plane
+from kubehop.checks.suite import check_plan
 from kubehop.checks.waivers import apply_waivers
 from kubehop.config.convert import locate
 from kubehop.diff.pods import flags
@@ -117,7 +117,7 @@ def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
     hops = (Hop(version, (*steps, *kubelets), (), tuple(dict.fromkeys(notes))),)
     request = Request(version, waivers=waivers)
     findings += [*left_out, *check_unfinished(snapshot, blocking=False)]
-    findings += [*check_health(snapshot, blocking=True), *check_files(snapshot, hops)]
+    findings += check_plan(snapshot, hops)
     return Plan(
         snapshot.uid,
         request,

@@ -1,6 +1,7 @@
 """The Kubernetes version skew policy: https://kubernetes.io/releases/version-skew-policy/"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubehop.model.planning.route import NodeVersions, Versions
 from kubehop.model.value import Value
@@ -16,6 +17,12 @@ class Headroom(Value, frozen=True):
     limited_by: tuple[str, ...]
 
 
+class Breach(NamedTuple):
+    component: str
+    """The one that is out of step, such as `The kubelet on w1`."""
+    sentence: str
+
+
 def reach(version: Version) -> Version:
     """The newest minor that a kubelet or kube-proxy of this version may work with."""
     lag = 3 if version.series >= _FIRST_TO_LAG_BY_THREE else 2
@@ -23,39 +30,47 @@ def reach(version: Version) -> Version:
 
 
 def violations(versions: Versions) -> list[str]:
-    """One sentence for each breach of the policy.
+    """Return one sentence for each breach of the policy."""
+    return [breach.sentence for breach in breaches(versions)]
+
+
+def breaches(versions: Versions) -> list[Breach]:
+    """List the breaches of the policy.
 
     A controller-manager or scheduler is held against the API server of its own node, the only one
     that kubeadm points it at. Kubelets and kube-proxy may reach any.
     """
     servers = sorted((node.apiserver, node.name) for node in versions.nodes if node.apiserver)
     if not servers:
-        return ["No API server's version is known, so skew cannot be judged."]
+        return [Breach("", "No API server's version is known, so skew cannot be judged.")]
     oldest, newest = servers[0], servers[-1]
 
-    def against_servers(subject: str, version: Version) -> Iterator[str]:
+    def against_servers(subject: str, version: Version) -> Iterator[Breach]:
         yield from _too_new(subject, version, *oldest)
         yield from _too_old(subject, version, reach(version), *newest)
 
-    found: list[str] = []
+    result: list[Breach] = []
     for version, name in servers:
-        found += _too_old(f"The API server on {name}", version, _following(version), *newest)
+        result += _too_old(f"The API server on {name}", version, _following(version), *newest)
     for node in versions.nodes:
         for subject, version in _controllers(node):
             own = (node.apiserver, node.name) if node.apiserver else None
-            found += _too_new(subject, version, *(own or oldest))
-            found += _too_old(subject, version, _following(version), *(own or newest))
-        found += against_servers(f"The kubelet on {node.name}", node.kubelet)
+            result += _too_new(subject, version, *(own or oldest))
+            result += _too_old(subject, version, _following(version), *(own or newest))
+        result += against_servers(f"The kubelet on {node.name}", node.kubelet)
     if proxy := versions.kube_proxy:
-        found += against_servers("kube-proxy", proxy)
+        result += against_servers("kube-proxy", proxy)
         allowed = reach(proxy).minor - proxy.minor
-        found += [
-            f"kube-proxy ({proxy}) is over {allowed} minors from the kubelet on {node.name} "
-            f"({node.kubelet})."
+        result += [
+            Breach(
+                "kube-proxy",
+                f"kube-proxy ({proxy}) is over {allowed} minors from the kubelet on {node.name} "
+                f"({node.kubelet}).",
+            )
             for node in versions.nodes
             if abs(node.kubelet.minor - proxy.minor) > allowed
         ]
-    return found
+    return result
 
 
 def headroom(versions: Versions) -> Headroom:
@@ -85,16 +100,19 @@ def _controllers(node: NodeVersions) -> Iterator[tuple[str, Version]]:
         yield f"The scheduler on {node.name}", node.scheduler
 
 
-def _too_new(subject: str, version: Version, server: Version, host: str) -> Iterator[str]:
+def _too_new(subject: str, version: Version, server: Version, host: str) -> Iterator[Breach]:
     if version.series > server.series:
-        yield f"{subject} ({version}) is newer than the API server on {host} ({server})."
+        yield Breach(
+            subject, f"{subject} ({version}) is newer than the API server on {host} ({server})."
+        )
 
 
 def _too_old(
     subject: str, version: Version, limit: Version, server: Version, host: str
-) -> Iterator[str]:
+) -> Iterator[Breach]:
     if server.series > limit:
-        yield (
+        yield Breach(
+            subject,
             f"{subject} ({version}) works with API servers up to {limit}, "
-            f"but the one on {host} runs {server}."
+            f"but the one on {host} runs {server}.",
         )

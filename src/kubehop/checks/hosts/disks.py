@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kubehop.diff.shapes.units import amount
 from kubehop.model import layout
-from kubehop.model.cluster.environment import Disk, HostEnvironment, HostFacts
+from kubehop.model.cluster.environment import Disk, HostFacts
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
@@ -20,12 +20,12 @@ _EVICTION = {"nodefs.available": "10%", "imagefs.available": "15%"}
 _SIGNALS = {"kubelet": "nodefs.available", "images": "imagefs.available"}
 
 
-def check_disks(
-    snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]
-) -> Iterator[Finding]:
+def check_disks(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    if not (environment := snapshot.surroundings):
+        return
     for node in snapshot.nodes:
-        facts = around.hosts.get(node.name, HostFacts())
-        pulls = [image.hop for image in around.images.get(node.name, ())]
+        facts = environment.hosts.get(node.name, HostFacts())
+        pulls = [image.hop for image in environment.images.get(node.name, ())]
         for disk in facts.disks:
             if finding := _of_disk(node, facts, disk, pulls, hops):
                 yield finding

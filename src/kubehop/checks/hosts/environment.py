@@ -4,12 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from kubehop.checks.hops import first_hops
-from kubehop.checks.hosts.certificates import check_certificates
-from kubehop.checks.hosts.disks import check_disks
-from kubehop.checks.hosts.platform import check_platforms
-from kubehop.checks.hosts.sockets import check_sockets
 from kubehop.diff.pods import flags
-from kubehop.model.cluster.environment import HostEnvironment
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning import checks
@@ -21,27 +16,20 @@ _NOTABLE_SKEW = 5
 _BACKDATING = 300  # kubeadm's certificates are valid from this many seconds before they are made.
 
 
-def check_hosts(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    if not hops:
+def check_unread_hosts(snapshot: Snapshot, _hops: Sequence[Hop]) -> Iterator[Finding]:
+    if not (environment := snapshot.surroundings):
         return
-    yield from check_platforms(snapshot, hops)
-    yield from check_certificates(snapshot, hops)
-    if not (around := snapshot.surroundings):
-        return
-    for name, facts in around.hosts.items():
+    for name, facts in environment.hosts.items():
         if facts.unreadable:
             message = f"Its disks, clock, cgroups and images are unchecked: {facts.unreadable}"
             yield checks.HOST_UNCHECKED.warning(name, message, "Mend that, and plan again.")
-    yield from check_disks(snapshot, around, hops)
-    yield from check_sockets(snapshot, around, hops)
-    yield from _images(around, hops)
-    yield from _clocks(snapshot, around, hops)
-    yield from _single_endpoints(snapshot, around, hops)
 
 
-def _images(around: HostEnvironment, hops: Sequence[Hop]) -> Iterator[Finding]:
+def check_images(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    if not (environment := snapshot.surroundings):
+        return
     versions = {hop.version for hop in hops}
-    for node, images in around.images.items():
+    for node, images in environment.images.items():
         doubtful = [each for each in images if each.state != "pullable" and each.hop in versions]
         doubtful.sort(key=lambda each: (each.hop, each.state, each.name))
         for (hop, state), group in groupby(doubtful, lambda each: (each.hop, each.state)):
@@ -57,9 +45,11 @@ def _images(around: HostEnvironment, hops: Sequence[Hop]) -> Iterator[Finding]:
             )
 
 
-def _clocks(snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]) -> Iterator[Finding]:
+def check_clocks(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     """Against the middle control-plane node, since the operator's own clock may be the odd one."""
-    clocks = {name: facts.clock for name, facts in around.hosts.items() if facts.clock}
+    if not (environment := snapshot.surroundings):
+        return
+    clocks = {name: facts.clock for name, facts in environment.hosts.items() if facts.clock}
     planes = sorted((clocks[n.name], n.name) for n in snapshot.control_planes if n.name in clocks)
     if not planes:
         return
@@ -82,21 +72,21 @@ def _clocks(snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]) ->
         )
 
 
-def _single_endpoints(
-    snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]
-) -> Iterator[Finding]:
+def check_single_endpoints(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     """With one control-plane node, the plan's notes tell of the outage."""
+    if not (environment := snapshot.surroundings):
+        return
     planes = snapshot.control_planes
     restarts = first_hops(hops, Swap, lambda swap: APISERVER in swap.restart)
     if len(planes) < 2 or not restarts:
         return
-    if around.unread_clients:
-        message = f"It is unknown how it reaches the API: {around.unread_clients}"
+    if environment.unread_clients:
+        message = f"It is unknown how it reaches the API: {environment.unread_clients}"
         fix = "Check that it does not name one control-plane node."
         yield checks.SINGLE_ENDPOINT.warning("the network plugin", message, fix)
     for node in (node for node in planes if node.name in restarts):
         own = _addresses(node)
-        for client in around.clients:
+        for client in environment.clients:
             if client.addresses and own.issuperset(client.addresses):
                 yield checks.SINGLE_ENDPOINT.warning(
                     client.name,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kubehop.checks.hops import first_hops
 from kubehop.model import layout
-from kubehop.model.cluster.environment import HostEnvironment, HostFacts, socket_path
+from kubehop.model.cluster.environment import HostFacts, socket_path
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
@@ -14,12 +14,12 @@ from kubehop.model.version import Version
 from kubehop.releases.catalog import release
 
 
-def check_sockets(
-    snapshot: Snapshot, around: HostEnvironment, hops: Sequence[Hop]
-) -> Iterator[Finding]:
+def check_sockets(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
+    if not (environment := snapshot.surroundings):
+        return
     first_run = first_hops(hops, Kubeadm)
     for node in snapshot.nodes:
-        facts = around.hosts.get(node.name)
+        facts = environment.hosts.get(node.name)
         if facts and facts.socket and node.name in first_run:
             yield from _of_node(node, facts, first_run[node.name])
 

@@ -20,7 +20,6 @@ from kubehop.model.layout import KUBELET
 from kubehop.model.planning.steps import Step, Swap, Update, Write
 from kubehop.model.status import Adopted
 from kubehop.model.value import Document
-from kubehop.plan.builder import digest
 from kubehop.plan.edits.find import (
     Tracked,
     edit_id,
@@ -31,6 +30,7 @@ from kubehop.plan.edits.find import (
 )
 from kubehop.plan.edits.former_ids import current_ids
 from kubehop.plan.settings.unfinished import unfinished_change
+from kubehop.plan.state import digest
 from kubehop.releases.catalog import release
 
 _ADDON = "kubeadm does not store changes to its addons. kubehop goes on carrying them."

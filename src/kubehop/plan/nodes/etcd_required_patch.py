@@ -26,9 +26,9 @@ def last_stop_swap(hop: HopBuilder, node: Node) -> Swap | None:
         or builder.request.waives(checks.ETCD_VERSION.name)
     ):
         return None
-    old = builder.documents[node.name, ETCD]
+    old = hop.state.documents[node.name, ETCD]
     present = release_of(tag(old, ETCD))
-    wanted = image_version(carry(tracked, hop.made(node.name, ETCD)).wanted, ETCD)
+    wanted = image_version(carry(tracked, hop.rendered(node.name, ETCD)).wanted, ETCD)
     stop = present and LAST_STOP.get(present.series)
     if not (present and stop and wanted and present < stop and wanted.minor == present.minor + 1):
         return None
@@ -39,11 +39,9 @@ def last_stop_swap(hop: HopBuilder, node: Node) -> Swap | None:
         f"etcd {wanted.series} is safe only from {stop}, so every member goes there first."
     )
     path = layout.path_of(ETCD)
-    text = (builder.text(node, path) or "").replace(
+    text = (hop.state.text(node, path) or "").replace(
         *(container(d, ETCD)["image"] for d in (old, new))
     )
     if compare(read_render(ETCD, text), new):
         text = yamlio.dump(new)
-    return Swap(
-        node.name, hop.version, (builder.write(node, path, text),), restart=layout.STATIC_PODS
-    )
+    return Swap(node.name, hop.version, (hop.write(node, path, text),), restart=layout.STATIC_PODS)

@@ -18,7 +18,7 @@ from kubehop.releases.etcd import etcd_objection
 
 def guard_manifest(hop: HopBuilder, node: Node, part: str, old: Document, new: Document) -> None:
     subject = f"{part} on {node.name}"
-    made = hop.made(node.name, part)
+    made = hop.rendered(node.name, part)
     plain, patched = (read_render(part, text) for text in (made.plain, made.patched))
     executable = argv(patched, part)[:1]
     if not executable or executable[0].startswith("-") or not container(patched, part).get("image"):

@@ -44,7 +44,7 @@ def merge_last_swap(hop: HopBuilder) -> None:
     if len(swaps := [step for step in hop.steps if isinstance(step, Swap)]) < 2:
         return
     pods = swaps[-1]
-    node, versions = builder.nodes[pods.node], builder.versions.control_planes
+    node, versions = builder.nodes[pods.node], hop.state.versions.control_planes
     if (
         # Another node has shown that the new pods work, and keeps CoreDNS's writer in its marker.
         len(versions) < 2
@@ -52,7 +52,10 @@ def merge_last_swap(hop: HopBuilder) -> None:
         or any(each.kubelet.minor != hop.version.minor - 1 for each in versions)
         or not all(map(hop.phases.runs, _WHOLE_HOP))
         # kubeadm must first move the CRI socket out of the old kubelet's flags.
-        or (release(hop.version).instance_config and not builder.text(node, layout.INSTANCE_CONFIG))
+        or (
+            release(hop.version).instance_config
+            and not hop.state.text(node, layout.INSTANCE_CONFIG)
+        )
     ):
         return
     if (roll := _roll(hop, node)) and roll.swap:
@@ -81,26 +84,26 @@ def plan_workers(hop: HopBuilder, names: Iterable[str]) -> None:
         pool = pool_of(node, builder.request.pools)
         if not pool or pool.policy == "in-place":
             rolls += filter(None, [_roll(hop, node)])
-        elif builder.running[node.name].kubelet < hop.version and hop.phases.runs("node/kubelet"):
+        elif hop.state.running[node.name].kubelet < hop.version and hop.phases.runs("node/kubelet"):
             outdated.setdefault(pool, []).append(node.name)
-            builder.running[node.name] = replace(builder.running[node.name], kubelet=hop.version)
+            hop.state.move(node.name, kubelet=hop.version)
     hop.steps += [Workers(tuple(rolls))] if rolls else []
     hop.steps += [Replace(pool, tuple(nodes), hop.version) for pool, nodes in outdated.items()]
-    if outdated and builder.stored != hop.version:
+    if outdated and hop.state.stored != hop.version:
         message = f"No node can join at {hop.version} until that version is stored."
         hop.block(checks.PHASE_SELECTION, STORE, message, "Do not skip it, or hold the workers.")
 
 
 def write_config(hop: HopBuilder, node: Node) -> list[Write]:
     carried = hop.carry(node.name, KUBELET)
-    stock = hop.made(node.name, KUBELET).patched
+    stock = hop.rendered(node.name, KUBELET).patched
     wanted = dict(carried.wanted)
     if release(hop.version).instance_config and hop.why == "release":
         wanted[SOCKET] = cri_socket(node)
     if not hop.take(node.name, KUBELET, carried._replace(wanted=wanted)):
         return []
     text = stock if wanted == read_render(KUBELET, stock) else yamlio.dump(wanted)
-    return [hop.builder.write(node, node.kubelet_config_path, text, 0o644)]
+    return [hop.write(node, node.kubelet_config_path, text, 0o644)]
 
 
 def state_effects(hop: HopBuilder, node: Node) -> tuple[bool, list[Write]]:
@@ -108,7 +111,7 @@ def state_effects(hop: HopBuilder, node: Node) -> tuple[bool, list[Write]]:
     key, cluster = (node.name, KUBELET), hop.builder.snapshot.cluster_configuration
     old, new = (
         Settings(cluster, {k: v for k, v in each.items() if k != SOCKET}, None, None)
-        for each in (hop.builder.tracked[key].live, hop.builder.documents[key])
+        for each in (hop.builder.tracked[key].live, hop.state.documents[key])
     )
     known = effects(old, new)
     root = node.kubelet_flag("--root-dir") or "/var/lib/kubelet"
@@ -118,7 +121,7 @@ def state_effects(hop: HopBuilder, node: Node) -> tuple[bool, list[Write]]:
 
 def _roll(hop: HopBuilder, node: Node) -> Roll | None:
     builder, runs = hop.builder, hop.phases.runs
-    present = builder.running[node.name].kubelet
+    present = hop.state.running[node.name].kubelet
     moves = present < hop.version and runs("node/kubelet")
     if moves and (node.name, KUBELET) not in builder.tracked:
         reason = node.unreadable or f"{node.name} has no {layout.KUBELET_CONFIG}."
@@ -137,11 +140,11 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
     new_minor = moves and present.series != hop.version.series
     writes += _drop_flags(hop, node, present) if moves else []
     due = moves or (arrives and runs("post-upgrade") and _kubeadm_lags(hop, node))
-    joins_in = due and not node.control_plane and builder.stored == hop.version
+    joins_in = due and not node.control_plane and hop.state.stored == hop.version
     kubeadm = on_worker(hop, node) if joins_in else None
     files, packages = deliver_kubelet(hop, node) if moves else Delivery()
     if moves:
-        builder.running[node.name] = replace(builder.running[node.name], kubelet=hop.version)
+        hop.state.move(node.name, kubelet=hop.version)
 
     swap = None
     if moves or writes:
@@ -156,10 +159,10 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
     asked = moves and builder.request.drain_patches
     drain = (new_minor or needs_drain or asked) and runs("node/drain")
     if drain and not node.cordoned:
-        builder.cordoned.add(node.name)
-    uncordon = node.name in builder.cordoned and runs("node/uncordon")
+        hop.state.cordoned.add(node.name)
+    uncordon = node.name in hop.state.cordoned and runs("node/uncordon")
     if uncordon:
-        builder.cordoned.remove(node.name)
+        hop.state.cordoned.remove(node.name)
     return Roll(node.name, kubeadm, drain, swap, uncordon) if kubeadm or swap or uncordon else None
 
 
@@ -171,11 +174,11 @@ def _kubeadm_lags(hop: HopBuilder, node: Node) -> bool:
 
 def _forget_coredns_writer(hop: HopBuilder, node: Node) -> list[Write]:
     """CoreDNS moves before the last kubelet, so no later run needs the old kubeadm for it."""
-    marker = hop.builder.markers.get(node.name)
+    marker = hop.state.markers.get(node.name)
     if not marker or layout.COREDNS not in marker.writers or not hop.phases.runs("addon/coredns"):
         return []
     writers = {key: writer for key, writer in marker.writers.items() if key != layout.COREDNS}
-    return [hop.builder.mark(node, replace(marker, writers=writers))]
+    return [hop.mark(node, replace(marker, writers=writers))]
 
 
 def _drop_flags(hop: HopBuilder, node: Node, present: Version) -> list[Write]:
@@ -184,13 +187,13 @@ def _drop_flags(hop: HopBuilder, node: Node, present: Version) -> list[Write]:
     leaving = {flag for series in passed for flag in release(series).dropped_kubelet_flags}
     running = kubelet_flags(node)
     reads_config = node.kubelet_flag("--config") == node.kubelet_config_path
-    if not (reads_config and hop.builder.documents[node.name, KUBELET].get(SOCKET)):
+    if not (reads_config and hop.state.documents[node.name, KUBELET].get(SOCKET)):
         leaving.discard(_SOCKET_FLAG)
 
     source = f"{node.name}:{layout.KUBELET_FLAGS}"
     first = node.text(layout.KUBELET_FLAGS)
     in_file = parse_flags(read_flags_file(first, source)["args"]) if first else {}
-    old = hop.builder.text(node, layout.KUBELET_FLAGS)
+    old = hop.state.text(node, layout.KUBELET_FLAGS)
     new = old and without_flags(old, leaving)
     staying = parse_flags(read_flags_file(new, source)["args"]) if new else {}
     own = {
@@ -204,10 +207,10 @@ def _drop_flags(hop: HopBuilder, node: Node, present: Version) -> list[Write]:
     flagged = (
         each.partition("=") for text in own.get("--feature-gates", ()) for each in text.split(",")
     )
-    gates = with_drop_ins(node, hop.builder.documents[node.name, KUBELET]).get("featureGates") or {}
+    gates = with_drop_ins(node, hop.state.documents[node.name, KUBELET]).get("featureGates") or {}
     guard_gates(hop, f"kubelet on {node.name}", gates | {gate: on for gate, _, on in flagged if on})
     if not old or not new or new == old:
         return []
     before, after = (read_flags_file(text, source) for text in (old, new))
     hop.show(node.name, "kubeadm-flags.env", before, after)
-    return [hop.builder.write(node, layout.KUBELET_FLAGS, new, 0o644)]
+    return [hop.write(node, layout.KUBELET_FLAGS, new, 0o644)]

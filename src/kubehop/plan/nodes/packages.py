@@ -59,17 +59,17 @@ def outdated_packages(node: Node, version: Version) -> dict[str, str]:
 
 def deliver_kubeadm(hop: HopBuilder, node: Node) -> Delivery:
     """At kubeadm's turn, which comes before the drain."""
-    builder, name = hop.builder, outdated_packages(node, hop.version).get("kubeadm")
+    name = outdated_packages(node, hop.version).get("kubeadm")
     offer = _offer(hop, node) if name else None
     if not name or not offer:
-        return Delivery(tuple(builder.install(node, "kubeadm", hop.version)))
+        return Delivery(tuple(hop.state.install(node, "kubeadm", hop.version)))
     own = [each for each in offer.together.installs if each.name == name]
     alone = tuple(dict.fromkeys((*own, *offer.kubeadm.installs))) if offer.kubeadm else ()
     kubelet = _binaries(node)["kubelet"].package
     takes_kubelet = any(each.name == kubelet for each in alone)
-    if not offer.kubeadm or (takes_kubelet and builder.running[node.name].kubelet < hop.version):
+    if not offer.kubeadm or (takes_kubelet and hop.state.running[node.name].kubelet < hop.version):
         return Delivery()  # The swap installs it.
-    if takes_kubelet or not builder.install(node, "kubeadm", hop.version):
+    if takes_kubelet or not hop.state.install(node, "kubeadm", hop.version):
         return Delivery()
     return Delivery((), _packages(hop, node, offer, alone, offer.kubeadm.removes))
 
@@ -80,7 +80,7 @@ def deliver_kubelet(hop: HopBuilder, node: Node) -> Delivery:
     if not kubelet:
         hop.block(checks.NODE_UNREADABLE, node.name, "No kubelet was found.", "Start the kubelet.")
         return Delivery()
-    kubectl = tuple(builder.install(node, "kubectl", hop.version))
+    kubectl = tuple(hop.state.install(node, "kubectl", hop.version))
     if not (offer := _offer(hop, node)):
         if kubelet.package and not manager_of(node, builder.request):
             _object_to_owner(hop, node, kubelet)
@@ -88,8 +88,8 @@ def deliver_kubelet(hop: HopBuilder, node: Node) -> Delivery:
 
     names, installs = outdated_packages(node, hop.version), offer.together.installs
     # A kubeadm that lags is how a later run knows that the node still needs `upgrade node`.
-    stored = builder.stored == hop.version
-    if "kubeadm" in names and not (stored and builder.install(node, "kubeadm", hop.version)):
+    stored = hop.state.stored == hop.version
+    if "kubeadm" in names and not (stored and hop.state.install(node, "kubeadm", hop.version)):
         separable = offer.kubeadm and all(p.name != kubelet.package for p in offer.kubeadm.installs)
         installs = tuple(p for p in installs if not separable or p.name != names["kubeadm"])
     _warn_of_early_start(hop, node, offer, kubelet)
@@ -155,7 +155,7 @@ def _packages(
 
 def _warn_of_early_start(hop: HopBuilder, node: Node, offer: Offer, kubelet: Binary) -> None:
     listed = Version.reported(offer.installed.get(kubelet.package, "").rpartition(":")[2])
-    if listed and listed > (running := hop.builder.running[node.name].kubelet):
+    if listed and listed > (running := hop.state.running[node.name].kubelet):
         hop.warn(
             checks.KUBELET_AHEAD_ON_DISK,
             node.name,

@@ -30,7 +30,7 @@ def guard_flags(
     edits: Mapping[str, str],
 ) -> None:
     """Ask the release's binary about those flags. `edits` has the IDs of the hand-made ones."""
-    subject, unasked = f"{binary} on {node.name}", hop.proof.unasked.get(binary)
+    subject, unasked = f"{binary} on {node.name}", hop.answers.unasked.get(binary)
 
     def reject(name: str, what: str, reason: object, waivable: bool, entry: str = "") -> None:
         items = (item for value in own[name] for item in value.split(",")) if entry else ()
@@ -41,9 +41,9 @@ def guard_flags(
             fix = f"Change the edit, or let it go with --drop-edit {edits[name]}."
         _reject(hop, check, subject, binary, what, reason, fix, waivable)
 
-    said = hop.proof.rejected.get(binary, {})
+    said = hop.answers.rejected.get(binary, {})
     for name, values in own.items():
-        hop.builder.questions[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
+        hop.builder.queries[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
         for value in values:
             redact_flag(name, value)  # So that it is known where the complaint quotes it.
         if name == GATES_FLAG and (unasked or _by_gate(said)):
@@ -65,7 +65,7 @@ def guard_gates(hop: HopBuilder, subject: str, gates: Mapping[str, object]) -> N
     """The kubelet and kube-proxy check their gates only when they start. The scheduler has all."""
     for gate, value in gates.items():
         on = str(value).lower()
-        hop.builder.questions[hop.version].flags[GATES].add(f"{GATES_FLAG}={gate}={on}")
+        hop.builder.queries[hop.version].flags[GATES].add(f"{GATES_FLAG}={gate}={on}")
         if reason := _against_gate(hop, GATES, gate, on):
             fix = _gate_fix(hop, subject, gate)
             _reject(
@@ -78,7 +78,7 @@ def guard_gates(hop: HopBuilder, subject: str, gates: Mapping[str, object]) -> N
                 fix,
                 True,
             )
-    if gates and (reason := hop.proof.unasked.get(GATES)):
+    if gates and (reason := hop.answers.unasked.get(GATES)):
         _warn_unasked(hop, subject, SCHEDULER, reason)
 
 
@@ -89,9 +89,9 @@ def safe(name: str, text: str | None) -> str | None:
 
 def _against_gate(hop: HopBuilder, judge: str, gate: str, on: str) -> str | None:
     """Why it is unknown, or locked to the other value."""
-    if judge in hop.proof.unasked:
+    if judge in hop.answers.unasked:
         return retired_gate(gate, hop.version)
-    said = hop.proof.rejected.get(judge, {})
+    said = hop.answers.rejected.get(judge, {})
     if _by_gate(said):
         return said.get(f"{GATES_FLAG}={gate}={on}")
     complaint = said.get(GATES_FLAG, "")
@@ -114,9 +114,7 @@ def _reject(
     waivable: bool,
 ) -> None:
     """Only at the first hop that rejects it, unless a later one is surer."""
-    rejections = hop.builder.rejections
-    if (subject, what) not in rejections or (rejections[subject, what] and not waivable):
-        rejections[subject, what] = waivable
+    if hop.builder.is_new_rejection(subject, what, waivable):
         hop.block(check, subject, f"{judge} {hop.version} rejects {what}: {reason}", fix, waivable)
 
 
@@ -144,7 +142,7 @@ def _gate_fix(hop: HopBuilder, subject: str, gate: str) -> str:
     fixes = []
     if gate in (hop.builder.snapshot.kubelet_configuration.get("featureGates") or {}):
         fixes.append(f"Remove it first: `kubehop config unset kubelet.featureGates.{gate}`.")
-    elif gate in (hop.builder.documents[node.name, KUBELET].get("featureGates") or {}):
+    elif gate in (hop.state.documents[node.name, KUBELET].get("featureGates") or {}):
         fixes.append(f"Remove it from {KUBELET_CONFIG}, and from any patch that sets it.")
     if not fixes or naming(kubelet_files(node), gate):
         fixes.append(kubelet_fix(node, gate))

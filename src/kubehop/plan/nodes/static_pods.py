@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from kubehop.diff.pods import image_version, tag_path
 from kubehop.facts.endpoints import is_own_server
 from kubehop.model import layout
@@ -60,14 +58,14 @@ def write_manifests(hop: HopBuilder, node: Node, parts: Sequence[str]) -> dict[s
     """A write for each of those manifests whose meaning changes."""
     writes = {}
     for part in parts:
-        old = hop.builder.documents[node.name, part]
+        old = hop.state.documents[node.name, part]
         carried = hop.carry(node.name, part)
         if part == ETCD and _pinned_tag(hop):
             carried.reasons.append((Difference(tag_path(old, ETCD), "", None, None), "config"))
         if hop.take(node.name, part, carried):
             guard_manifest(hop, node, part, old, carried.wanted)
             text = hop.manifest_text(node.name, part, carried.wanted)
-            writes[part] = hop.builder.write(node, layout.path_of(part), text)
+            writes[part] = hop.write(node, layout.path_of(part), text)
     return writes
 
 
@@ -103,7 +101,7 @@ def note_outage(hop: HopBuilder) -> None:
 
 def _swap(hop: HopBuilder, node: Node, parts: Sequence[str]) -> Swap | None:
     builder, name = hop.builder, node.name
-    marker, before = builder.markers[name], builder.documents.get((name, ETCD), {})
+    marker, before = hop.state.markers[name], hop.state.documents.get((name, ETCD), {})
     free = [
         part
         for part in parts
@@ -128,7 +126,7 @@ def _swap(hop: HopBuilder, node: Node, parts: Sequence[str]) -> Swap | None:
     if renew:  # etcd reads its certificates anew for each connection, so its skip can stand.
         restart |= {part for part in STATIC_PODS if part != ETCD or part in free}
     moved = {_FIELDS[part]: hop.version for part in writes if part != ETCD}
-    builder.running[name] = replace(builder.running[name], **moved)
+    hop.state.move(name, **moved)
     marker = _advanced(
         hop, node, marker, APISERVER in writes, ETCD in free, settled=hop.phases.runs(CERTS)
     )
@@ -137,10 +135,10 @@ def _swap(hop: HopBuilder, node: Node, parts: Sequence[str]) -> Swap | None:
     return Swap(
         name,
         hop.version,
-        writes=(*writes.values(), builder.mark(node, marker)),
+        writes=(*writes.values(), hop.mark(node, marker)),
         restart=with_dependents(hop, node, restart),
         renew=renew,
-        keep_etcd=ETCD in writes and changes_etcd_minor(before, builder.documents[name, ETCD]),
+        keep_etcd=ETCD in writes and changes_etcd_minor(before, hop.state.documents[name, ETCD]),
         readers=readers,
     )
 

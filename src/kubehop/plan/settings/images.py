@@ -1,17 +1,12 @@
-"""The images that a change of settings needs, and whether the nodes can get them."""
+"""The images that a change of settings needs."""
 
 from collections.abc import Sequence
 
-from kubehop.checks.hosts.environment import check_hosts
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.layout import STATIC_PODS
-from kubehop.model.planning import checks
-from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Staging
 from kubehop.plan.nodes.staging import images_for_any_node, images_of, stages_for
-
-_CHECKS = (checks.IMAGE_PULL, checks.DISK_SPACE, checks.HOST_UNCHECKED)
 
 
 def image_stages(snapshot: Snapshot, hops: Sequence[Hop]) -> tuple[Staging, ...]:
@@ -26,9 +21,3 @@ def image_stages(snapshot: Snapshot, hops: Sequence[Hop]) -> tuple[Staging, ...]
             if images := addons.union(own.get(node.name, ())) - running:
                 stages.append(Staging(node.name, hop.version, (), tuple(sorted(images))))
     return tuple(stages)
-
-
-def check_images(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Finding]:
-    """Those of an upgrade's checks of hosts that are about pulling."""
-    findings = check_hosts(snapshot, hops) if snapshot.surroundings else ()
-    return [finding for finding in findings if finding.is_from(*_CHECKS)]

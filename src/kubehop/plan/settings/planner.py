@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from kubehop.checks.files import check_files
-from kubehop.checks.health import check_health
+from kubehop.checks.suite import check_plan
 from kubehop.checks.waivers import apply_waivers
-from kubehop.checks.workloads.drains import check_drains
 from kubehop.config.changes.effects import effects
 from kubehop.config.convert import SECTION_OF
 from kubehop.config.files import needed_paths
@@ -46,7 +44,7 @@ from kubehop.plan.settings.history import (
     open_changes,
     redone_on,
 )
-from kubehop.plan.settings.images import check_images, image_stages
+from kubehop.plan.settings.images import image_stages
 from kubehop.plan.settings.pending import pending
 from kubehop.plan.settings.places import names
 from kubehop.plan.settings.replaced_edits import EditRules, Rebased, Renders, Replay, grouped
@@ -107,10 +105,7 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
     findings = [
         *known.refusals,
         *known.notes,
-        *check_health(snapshot, blocking=bool(hops)),
-        *check_files(snapshot, hops),
-        *check_drains(snapshot, hops),
-        *check_images(snapshot, hops),
+        *check_plan(snapshot, hops),
         *builder.findings,
         *unknown,
     ]
@@ -127,7 +122,7 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
     )
     removed = grouped({key: each.removed for key, each in rebased.items()})
     restored = grouped({key: each.restored for key, each in rebased.items()})
-    return PlanAndQueries(plan, builder.questions[request.target], removed, restored)
+    return PlanAndQueries(plan, builder.queries[request.target], removed, restored)
 
 
 def _rebase(hop: HopBuilder, proposal: Proposal) -> dict[Key, Rebased]:
@@ -148,7 +143,7 @@ def _rebase(hop: HopBuilder, proposal: Proposal) -> dict[Key, Rebased]:
         before = read_render(target, made.patched) if made else stored
         if target == KUBELET:
             before = redone_on(node, undone, before)
-        renders = Renders(stored, before, read_render(target, hop.made(node, target).patched))
+        renders = Renders(stored, before, read_render(target, hop.rendered(node, target).patched))
         key = node, target
         rebased[key] = rules.rebase(key, tracked, renders, waiting.get(key, ()))
         if target != KUBELET:  # A kubelet's own patch is what a selector makes.
@@ -195,7 +190,7 @@ def _reissues(snapshot: Snapshot, node: Node, proposal: Proposal) -> dict[str, t
 
 def _swap(hop: HopBuilder, node: Node, proposal: Proposal) -> Swap | None:
     parts = [part for part in STATIC_PODS if (node.name, part) in hop.builder.tracked]
-    before = {part: hop.builder.documents[node.name, part] for part in parts}
+    before = {part: hop.state.documents[node.name, part] for part in parts}
     writes = write_manifests(hop, node, parts)
     reissue = _reissues(hop.builder.snapshot, node, proposal)
     for name in reissue:
@@ -214,7 +209,7 @@ def _swap(hop: HopBuilder, node: Node, proposal: Proposal) -> Swap | None:
         hop.show(node.name, send.path, {"content": old}, {"content": new})
     restart = {*writes, *(USERS[name] for name in reissue)}
     for part in parts:
-        manifest = hop.builder.documents[node.name, part]
+        manifest = hop.state.documents[node.name, part]
         if any(_reads(manifest, part, send.path) for send in sends):
             restart.add(part)
         _require_files(hop, node, part, compare(before[part], manifest), proposal)
@@ -228,7 +223,7 @@ def _swap(hop: HopBuilder, node: Node, proposal: Proposal) -> Swap | None:
         reissue=reissue,
         sends=sends,
         keep_etcd=ETCD in writes
-        and changes_etcd_minor(before[ETCD], hop.builder.documents[node.name, ETCD]),
+        and changes_etcd_minor(before[ETCD], hop.state.documents[node.name, ETCD]),
     )
 
 

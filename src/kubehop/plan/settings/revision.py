@@ -8,7 +8,6 @@ from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.steps import Send
 from kubehop.model.value import Document
-from kubehop.plan.builder import digest
 from kubehop.plan.certificates import unlisted_names
 from kubehop.plan.settings.history import (
     Revision,
@@ -29,6 +28,7 @@ from kubehop.plan.settings.unfinished import (
     takes_over,
     unfinished_change,
 )
+from kubehop.plan.state import digest
 
 
 def kubelet_before(snapshot: Snapshot, node: str) -> Document:

@@ -42,7 +42,7 @@ def plan_kubelets(
     asked = [*kubelet_paths(keys), *(each.path for each in compare(old.kubelet, new.kubelet))]
     rolls = {node.name: roll for node in nodes if (roll := _roll(hop, node, old, own, asked))}
     for change in compare(old.kubelet, new.kubelet):
-        for (name, target), wanted in hop.builder.documents.items():
+        for (name, target), wanted in hop.state.documents.items():
             if target == KUBELET and change.new is not None and not holds(wanted, change):
                 message = f"A patch on the node keeps its own {change.label}."
                 hop.warn(checks.SHADOWED, name, message, "Set it there too, with --selector.")
@@ -75,7 +75,7 @@ def plan_addon_settings(hop: HopBuilder, old: Settings, new: Settings) -> None:
             hop.steps.append(replace(step, after=config_map))
         # Until the pods carry the ConfigMap's stamp, their restart is owed.
         if owed := (config_map["metadata"].get("annotations") or {}).get(layout.CONFIG_STAMP):
-            before = hop.builder.documents[CLUSTER, workload]
+            before = hop.state.documents[CLUSTER, workload]
             after = _stamped(before, ("spec", "template"), owed)
             hop.steps += [Update(workload, before, after)] if after != before else []
 
@@ -106,10 +106,10 @@ def _roll(
     if (name, KUBELET) not in builder.tracked:
         return None
     writes = write_config(hop, node)
-    wanted = builder.documents[name, KUBELET]
+    wanted = hop.state.documents[name, KUBELET]
     changed = compare(builder.tracked[name, KUBELET].live, wanted) if writes else []
     builder.findings += check_overrides(node, wanted, [*asked, *(each.path for each in changed)])
-    version = builder.running[name].kubelet if writes else None
+    version = hop.state.running[name].kubelet if writes else None
     drain, stale = state_effects(hop, node) if writes else (False, [])
     if name in own:
         base = stored_kubelet(builder.snapshot, name)
@@ -118,7 +118,7 @@ def _roll(
         writes += _as_patch(hop, node, base, own[name])
     swap = Swap(name, hop.version, (*writes, *stale), kubelet=version) if writes else None
     # A run that was cut off may have left its cordon on a node that is done.
-    uncordon = drain or (name in builder.cordoned and node.ready and node.kubelet == hop.version)
+    uncordon = drain or (name in hop.state.cordoned and node.ready and node.kubelet == hop.version)
     return Roll(name, None, drain, swap, uncordon) if swap or uncordon else None
 
 
@@ -141,7 +141,7 @@ def _as_patch(hop: HopBuilder, node: Node, base: Document, wanted: Document) -> 
     shared = hop.builder.snapshot.kubelet_configuration
     differing = [change for change in compare(shared, wanted) if change.path[0] in fields]
     after = with_patches({}, KUBELET, differing, wanted).get(name)
-    return [hop.builder.write(node, f"{layout.PATCHES}/{name}", after)] if after != before else []
+    return [hop.write(node, f"{layout.PATCHES}/{name}", after)] if after != before else []
 
 
 def _stamped(document: Document, under: tuple[str, ...], stamp: str) -> Document:

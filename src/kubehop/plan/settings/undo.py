@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Roll, Send, Step, Swap, Update, Write
-from kubehop.plan.builder import digest
 from kubehop.plan.certificates import served_names
+from kubehop.plan.state import digest
 
 
 def undo(

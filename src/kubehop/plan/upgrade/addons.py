@@ -27,7 +27,7 @@ def plan_addons(hop: HopBuilder) -> None:
             continue
         if not update_addon(hop, name):
             continue
-        if any(node.apiserver != hop.version for node in builder.versions.control_planes):
+        if any(node.apiserver != hop.version for node in hop.state.versions.control_planes):
             hop.block(
                 checks.PHASE_SELECTION,
                 f"addon/{name}",
@@ -37,7 +37,7 @@ def plan_addons(hop: HopBuilder) -> None:
         if name == "kube-proxy":
             config = builder.snapshot.data(layout.PROXY_CONFIG).get("config.conf", "{}")
             guard_gates(hop, name, yamlio.load(config, name).get("featureGates") or {})
-            builder.proxy = image_version(builder.documents[CLUSTER, layout.PROXY], name)
+            hop.state.proxy = image_version(hop.state.documents[CLUSTER, layout.PROXY], name)
         elif (corefile := builder.tracked.get((CLUSTER, layout.COREFILE))) and any(
             edit.path == ("data", "Corefile") for edit in (*corefile.edits, *corefile.traces)
         ):
@@ -53,7 +53,7 @@ def update_addon(hop: HopBuilder, name: str) -> bool:
     if builder.tracked[CLUSTER, WORKLOADS[name]].writer > hop.version:
         return False
     for key in ADDON_OBJECTS[name]:
-        if before := builder.documents.get((CLUSTER, key)):
+        if before := hop.state.documents.get((CLUSTER, key)):
             carried = hop.carry(CLUSTER, key)
             if hop.take(CLUSTER, key, carried):
                 hop.steps.append(Update(key, before, carried.wanted))
@@ -64,16 +64,16 @@ def record_addons(hop: HopBuilder) -> None:
     """Tell kubeadm-config which addons are not kubeadm's, so that plain kubeadm leaves them too."""
     builder = hop.builder
     cluster = builder.snapshot.cluster_configuration
-    rewritten = builder.stored != stored_version(builder.snapshot)
-    api = release(builder.stored).stored_config_api if rewritten else api_of(cluster)
+    rewritten = hop.state.stored != stored_version(builder.snapshot)
+    api = release(hop.state.stored).stored_config_api if rewritten else api_of(cluster)
     if api != "v1beta4" or not hop.phases.runs(STORE):
         return
     switches: dict[Literal["dns", "proxy"], bool] = {}
     for name, addon in builder.addons.items():
         section, disabled = SECTIONS[name], addon.state != "managed"
-        now = builder.switches.get(section, bool((cluster.get(section) or {}).get("disabled")))
+        now = hop.state.switches.get(section, bool((cluster.get(section) or {}).get("disabled")))
         if now != disabled:
-            builder.switches[section] = switches[section] = disabled
+            hop.state.switches[section] = switches[section] = disabled
             change = Change((section, "disabled"), f"{section}.disabled", now, disabled, "config")
             sides = (
                 {"kind": "ClusterConfiguration", section: {"disabled": v}} for v in (now, disabled)

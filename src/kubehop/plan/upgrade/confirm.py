@@ -33,18 +33,18 @@ def plan_confirm(hop: HopBuilder) -> None:
     builder, facts = hop.builder, release(hop.version)
     nodes = builder.snapshot.control_planes
     selected = [phase for phase in KUBEADM_PHASES if hop.phases.runs(phase)]
-    owing = [node for node in nodes if set(builder.markers[node.name].owed) & set(selected)]
-    before = builder.stored
+    owing = [node for node in nodes if set(hop.state.markers[node.name].owed) & set(selected)]
+    before = hop.state.stored
     behind = before < hop.version
     if not selected or not (behind or owing) or not _may_run(hop, selected):
         return
-    everywhere = set(selected).intersection(*(builder.markers[node.name].owed for node in nodes))
+    everywhere = set(selected).intersection(*(hop.state.markers[node.name].owed for node in nodes))
     if behind and STORE not in selected and not everywhere:
         return  # `upgrade apply` has had its turn, and the other nodes wait for the version.
 
     first = (owing or nodes)[0]
     arguments = ["upgrade", "apply", f"v{hop.version}", "--yes"]
-    if lagging := too_old_for_kubeadm(builder.versions, hop.version):
+    if lagging := too_old_for_kubeadm(hop.state.versions, hop.version):
         arguments.append("--force")
         hop.notes.append(
             f"kubeadm {hop.version} gets --force: it objects to {len(lagging)} kubelet(s) that "
@@ -59,21 +59,21 @@ def plan_confirm(hop: HopBuilder) -> None:
             f"kubeadm {hop.version} can be kept off the addons only by hiding their ConfigMaps "
             "while it runs. No new CoreDNS or kube-proxy pod can start for those seconds."
         )
-    builder.questions[hop.version].dry_run = replace(applying, stand_ins={})
+    builder.queries[hop.version].dry_run = replace(applying, stand_ins={})
     if STORE in selected:
-        builder.stored = hop.version
+        hop.state.stored = hop.version
     # Before the version is stored, `upgrade node` would "succeed" at the old one.
     rest = [node for node in (nodes if behind else owing) if node is not first]
     others = [
         _on_control_plane(hop, node, ["upgrade", "node"], skipped)
-        for node in (rest if builder.stored == hop.version else ())
+        for node in (rest if hop.state.stored == hop.version else ())
     ]
     repairs = []
     for phase, key in _STORED.items():
         if phase in selected:
             repairs += _rewrite_stored(hop, key)
     hop.notes += facts.kubeadm_effects if behind else ()
-    if behind and builder.stored.series != before.series:
+    if behind and hop.state.stored.series != before.series:
         hop.notes.append(f"From here on, a new node must join with kubeadm {hop.version.series}.")
     decoy = facts.addon_hold == "decoy-pod"
     hop.steps.append(Confirm(hop.version, applying, tuple(others), decoy, tuple(repairs)))
@@ -101,7 +101,7 @@ def _may_run(hop: HopBuilder, selected: Sequence[str]) -> bool:
         hop.block(checks.PHASE_SELECTION, phase, message, fix)
         return False
 
-    servers = [node.apiserver for node in hop.builder.versions.control_planes]
+    servers = [node.apiserver for node in hop.state.versions.control_planes]
     if any(version != hop.version for version in servers):
         return refuse(
             selected[0],
@@ -133,14 +133,14 @@ def _on_control_plane(
         words.append(f"--skip-phases={','.join(['addon', *known])}")
     patches, stand_ins = builder.patches(node), {}
     for part in (APISERVER, CONTROLLER_MANAGER, SCHEDULER):
-        text: str | None = hop.made(node.name, part).patched
+        text: str | None = hop.rendered(node.name, part).patched
         if hop.phases.runs(PHASES[part]):
-            wanted = builder.documents[node.name, part]
+            wanted = hop.state.documents[node.name, part]
             patches |= hop.exact_patch(node.name, part, wanted)
             text = hop.kubeadms_text(node.name, part, wanted)
-        if text and text != builder.text(node, layout.path_of(part)):
+        if text and text != hop.state.text(node, layout.path_of(part)):
             stand_ins[part] = text
-    marker = builder.markers[node.name]
+    marker = hop.state.markers[node.name]
     owed = {*marker.owed, *skipped} - {p for p in KUBEADM_PHASES if p not in skipped}
     files, packages = deliver_kubeadm(hop, node)
     return Kubeadm(
@@ -151,7 +151,7 @@ def _on_control_plane(
         stand_ins,
         writes=(
             *_instance_config(hop, node),
-            builder.mark(node, replace(marker, owed=tuple(sorted(owed)))),
+            hop.mark(node, replace(marker, owed=tuple(sorted(owed)))),
         ),
         installs=files,
         packages=packages,
@@ -165,7 +165,7 @@ def _ignored(hop: HopBuilder) -> str:
 
 def _instance_config(hop: HopBuilder, node: Node) -> tuple[Write, ...]:
     """kubeadm deletes the Node's socket annotation, and from then on reads this file."""
-    if not release(hop.version).instance_config or hop.builder.text(node, layout.INSTANCE_CONFIG):
+    if not release(hop.version).instance_config or hop.state.text(node, layout.INSTANCE_CONFIG):
         return ()
     document = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -173,13 +173,13 @@ def _instance_config(hop: HopBuilder, node: Node) -> tuple[Write, ...]:
         SOCKET: cri_socket(node),
     }
     hop.show(node.name, "instance-config.yaml", {}, document)
-    return (hop.builder.write(node, layout.INSTANCE_CONFIG, yamlio.dump(document), 0o644),)
+    return (hop.write(node, layout.INSTANCE_CONFIG, yamlio.dump(document), 0o644),)
 
 
 def _rewrite_stored(hop: HopBuilder, key: str) -> list[Update]:
     """Show kubeadm's rewrite of a ConfigMap. Returns the step that puts back what it leaves out."""
-    old = hop.builder.documents.get((CLUSTER, key)) or _data_only(hop.builder.snapshot.objects[key])
-    rendered = read_render(key, hop.made(CLUSTER, key).plain)
+    old = hop.state.documents.get((CLUSTER, key)) or _data_only(hop.builder.snapshot.objects[key])
+    rendered = read_render(key, hop.rendered(CLUSTER, key).plain)
     new = rewritten = _data_only(rendered)
     if key == layout.KUBEADM_CONFIG:  # The render was made with both addons enabled.
         stored = yamlio.load(old["data"]["ClusterConfiguration"], key)
@@ -196,7 +196,7 @@ def _rewrite_stored(hop: HopBuilder, key: str) -> list[Update]:
         new = apply_edits(new, lost)
     hop.show(CLUSTER, key, old, new)
     new, _ = with_embedded_comments(new, old)
-    hop.builder.documents[CLUSTER, key] = new
+    hop.state.documents[CLUSTER, key] = new
     name = f"configmap/{rendered['metadata']['name']}"
     return [Update(name, rewritten, new)] if new != rewritten else []
 

@@ -4,19 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from kubehop.checks.etcd import check_etcd
-from kubehop.checks.files import check_files
-from kubehop.checks.health import check_health, require_control_plane
-from kubehop.checks.hosts.environment import check_hosts
-from kubehop.checks.releases import check_releases
-from kubehop.checks.settings.rejected import check_rejected
+from kubehop.checks.health import require_control_plane
+from kubehop.checks.releases import without_skew_objections
 from kubehop.checks.skew import check_skew
+from kubehop.checks.suite import check_upgrade
 from kubehop.checks.waivers import apply_waivers
-from kubehop.checks.workloads.drains import check_drains
-from kubehop.checks.workloads.usage import check_usage
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop, Plan, Skipped
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Backup, Roll, Staging, Swap, unfold
@@ -43,30 +39,21 @@ def plan_upgrade_with_queries(
     """The plan, and what to ask the real binaries to make its first hop exact."""
     require_control_plane(snapshot)
     route = route_of(snapshot, request)
-    legs = hop_targets(snapshot, request, route)
+    targets = hop_targets(snapshot, request, route)
     builder = PlanBuilder(snapshot, request)
     request = builder.request  # With today's IDs of the edits to drop.
-    hops = [hop for leg in legs if (hop := _hop(builder, leg, leg is legs[0])).steps]
-    stages = _stages(builder, legs, hops)
+    hops = [
+        hop for target in targets if (hop := _plan_hop(builder, target, target is targets[0])).steps
+    ]
+    stages = _stages(builder, targets, hops)
 
     edits = [
         replace(edit, dropped=edit.id in request.drop_edits)
         for edit in list_edits(snapshot, builder.tracked)
     ]
-    # An unreadable node keeps its old kubelet in the plan, so skew would only repeat that blocker.
-    judge_skew = not any(each.is_from(checks.NODE_UNREADABLE) for each in builder.findings)
     findings = [
-        *check_health(snapshot, blocking=bool(hops)),
         *check_unfinished(snapshot, blocking=bool(hops)),
-        *check_files(snapshot, hops),
-        *check_drains(snapshot, hops),
-        *check_releases(snapshot, hops, judge_skew),
-        *check_rejected(snapshot, hops),
-        *check_usage(snapshot, hops),
-        *check_hosts(snapshot, hops),
-        *check_etcd(snapshot, hops),
-        *snapshot.warnings,
-        *(each for each in builder.findings if judge_skew or not each.is_from(checks.SKEW)),
+        *_check(builder, hops),
         *unknown_edits(request, edits),
     ]
     if not builder.phases.runs("preflight"):
@@ -88,41 +75,66 @@ def plan_upgrade_with_queries(
         patched=tuple(list_patched(snapshot, builder.tracked)),
         cordoned=tuple(node.name for node in snapshot.nodes if node.cordoned),
     )
-    return plan, {hop.version: builder.questions[hop.version] for hop in hops}
+    return plan, {hop.version: builder.queries[hop.version] for hop in hops}
 
 
-def _hop(builder: PlanBuilder, leg: HopTarget, first: bool) -> Hop:
-    hop, start = HopBuilder(builder, leg.version), builder.versions
+def _check(builder: PlanBuilder, hops: Sequence[Hop]) -> list[Finding]:
+    snapshot, from_planning = builder.snapshot, builder.findings
+    if any(each.is_from(checks.NODE_UNREADABLE) for each in from_planning):
+        # That node keeps its old kubelet in the plan, so skew would only repeat the blocker.
+        snapshot = without_skew_objections(snapshot)
+        from_planning = [each for each in from_planning if not each.is_from(checks.SKEW)]
+    return [*check_upgrade(snapshot, hops), *snapshot.warnings, *from_planning]
+
+
+def _plan_hop(builder: PlanBuilder, target: HopTarget, first: bool) -> Hop:
+    hop, start = HopBuilder(builder, target.version), builder.state.versions
     if first:
         record_overrules(hop)
-    if leg.control_plane:
-        stored = builder.stored
-        plan_static_pods(hop)
-        merge_last_swap(hop)
-        plan_confirm(hop)
-        record_addons(hop)
-        plan_addons(hop)
-        plan_control_plane_kubelets(hop)
-        if hop.steps and stored.minor < leg.version.minor - 1:
-            hop.block(
-                checks.PHASE_SELECTION,
-                STORE,
-                f"kubeadm {leg.version} cannot follow a stored version of {stored}.",
-                "Let each hop finish before the next: do not skip it on a route of several minors.",
-            )
-    plan_workers(hop, leg.workers)
+    if target.control_plane:
+        _plan_control_plane(hop)
+    plan_workers(hop, target.workers)
+    # These look at all the steps above.
     note_outage(hop)
     _require_room_for_pods(hop)
+    _prepend_backup(hop, first)
+    finished = hop.finish()
+    builder.findings += check_skew(start, finished)
+    return finished
+
+
+def _plan_control_plane(hop: HopBuilder) -> None:
+    """Plan the control plane's steps. The order of these calls is the order of the upgrade."""
+    stored = hop.state.stored
+    # The API servers go first, since no other component may be newer than they are.
+    plan_static_pods(hop)
+    # This rewrites the last of those swaps, so it comes before any other step is added.
+    merge_last_swap(hop)
+    # kubeadm must find the new manifests in place. It stores the new version.
+    plan_confirm(hop)
+    # Whether kubeadm-config can hold the addon switches depends on that stored version.
+    record_addons(hop)
+    plan_addons(hop)
+    # kubeadm may first have to move settings out of a kubelet's flags.
+    plan_control_plane_kubelets(hop)
+    if hop.steps and stored.minor < hop.version.minor - 1:
+        hop.block(
+            checks.PHASE_SELECTION,
+            STORE,
+            f"kubeadm {hop.version} cannot follow a stored version of {stored}.",
+            "Let each hop finish before the next: do not skip it on a route of several minors.",
+        )
+
+
+def _prepend_backup(hop: HopBuilder, first: bool) -> None:
     touches_control_plane = any(
-        isinstance(step, Swap) and builder.nodes[step.node].control_plane
+        isinstance(step, Swap) and hop.builder.nodes[step.node].control_plane
         for step in unfold(hop.steps)
     )
-    backup = Backup(builder.phases.runs("backup/etcd"), builder.phases.runs("backup/files"))
-    asked = first and any(name.startswith("backup") for name in builder.phases.named)
+    backup = Backup(hop.phases.runs("backup/etcd"), hop.phases.runs("backup/files"))
+    asked = first and any(name.startswith("backup") for name in hop.phases.named)
     if (touches_control_plane or asked) and (backup.etcd or backup.files):
         hop.steps.insert(0, backup)
-    builder.findings += check_skew(start, hop.finish())
-    return hop.finish()
 
 
 def _require_room_for_pods(hop: HopBuilder) -> None:
@@ -131,7 +143,7 @@ def _require_room_for_pods(hop: HopBuilder) -> None:
     hosts = [
         node for node in builder.snapshot.nodes if not node.control_plane
     ] or builder.snapshot.nodes
-    closed = all(node.cordoned or node.name in builder.cordoned for node in hosts)
+    closed = all(node.cordoned or node.name in hop.state.cordoned for node in hosts)
     if drains and closed and not hop.phases.runs("node/uncordon"):
         hop.block(
             checks.PHASE_SELECTION,
@@ -141,11 +153,13 @@ def _require_room_for_pods(hop: HopBuilder) -> None:
         )
 
 
-def _stages(builder: PlanBuilder, legs: Sequence[HopTarget], hops: Sequence[Hop]) -> list[Staging]:
+def _stages(
+    builder: PlanBuilder, targets: Sequence[HopTarget], hops: Sequence[Hop]
+) -> list[Staging]:
     phases, snapshot = builder.phases, builder.snapshot
     if any(name.startswith("stage") for name in phases.named):  # Ahead of a whole upgrade.
         whole = PlanBuilder(snapshot, replace(builder.request, only=()))
-        hops = [_hop(whole, leg, first=False) for leg in legs]
+        hops = [_plan_hop(whole, target, first=False) for target in targets]
     stages = []
     for stage in (stage for hop in hops for stage in stages_for(snapshot, hop)):
         if not phases.runs("stage/binaries"):
