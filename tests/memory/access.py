@@ -1,0 +1,121 @@
+"""The ways into a cluster in memory: a `Transport`, a session for the API client, and a mirror."""
+
+import asyncio
+import hashlib
+import tempfile
+from email.utils import format_datetime
+from functools import cache
+from pathlib import Path
+
+import httpx
+import msgspec
+
+from kubehop.diff.redact.vault import open_vault
+from kubehop.host.mirror.client import Mirror
+from kubehop.host.transport import CommandError
+from kubehop.kube.client import Api
+from kubehop.model import layout
+from kubehop.model.events import ignore
+from kubehop.observe.access import Access
+from tests.memory import pki, scripts
+from tests.memory.api_server import StatusError
+from tests.memory.machine import program
+
+RELEASES = ("1.31.4", "1.32.3", "1.33.4")
+BINARIES = ("kubeadm", "kubectl", "kubelet", *layout.STATIC_PODS[1:])
+
+
+def run(cluster, work, listener=ignore):
+    """Return the result of `await work(access)`, as one command of kubehop would run it."""
+
+    async def command():
+        open_vault()
+        api, mirror = Api(Session(cluster)), Mirror(mirror_folder().name)
+        return await work(Access(api, Transport(cluster), mirror, listener))
+
+    return cluster.clock.run(command())
+
+
+class Session:
+    """It stands for `kube.connection.session.Session`, so the API client is the real one."""
+
+    socket = None
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        [only, *others] = cluster.etcd.members
+        self.server = f"https://{'10.77.0.1' if others else cluster.machines[only].address}:6443"
+
+    async def send(self, method, path, fresh, params, content, headers):
+        cluster = self.cluster
+        await asyncio.sleep(0)
+        cluster.catch_up()
+        if not cluster.running(layout.APISERVER) or not cluster.running(layout.ETCD):
+            raise httpx.ConnectError("Connection refused")
+        body = msgspec.json.decode(content) if content else None
+        try:
+            code, answer = 200, cluster.serve(method, path, params or {}, body)
+        except StatusError as error:
+            code, answer = error.code, error.body
+        date = {"Date": format_datetime(cluster.clock.now, usegmt=True)}
+        return httpx.Response(code, headers=date, content=msgspec.json.encode(answer))
+
+
+class Transport:
+    works_without_api = True
+    local_node = None
+
+    def __init__(self, cluster):
+        self.hosts = {each.address: Host(cluster, each) for each in cluster.machines.values()}
+
+    def host(self, name, address):
+        return self.hosts[address]
+
+    def unmatched(self, nodes):
+        return [], []
+
+
+class Host:
+    def __init__(self, cluster, machine):
+        self.cluster, self.machine, self.name = cluster, machine, machine.name
+
+    async def run(self, script, *args, stdin=b"", timeout=120, check=True):
+        await asyncio.sleep(0)
+        self.cluster.catch_up()
+        data = stdin.read_bytes() if isinstance(stdin, Path) else stdin
+        result = scripts.Shell(self.cluster, self.machine, data).run(script, *args)
+        if check and result.status:
+            raise CommandError(self.name, result)
+        return result
+
+    async def stream(self, script, *args):
+        if scripts.handler_of(script) is not scripts.job:
+            yield (await self.run(script, *args)).stdout
+            return
+        job, (verb, ident) = self.machine.job, args
+        assert verb == "follow"
+        assert ident in ("", job.id), "another run's job has taken this one's place"
+        begun = list(job.journal)
+        yield scripts.lines(begun).encode()
+        while job.pending:
+            await asyncio.sleep(max(1, job.due - self.cluster.clock.elapsed))
+            self.cluster.catch_up()
+        yield (scripts.lines(job.journal[len(begun) :]) + job.report).encode()
+
+    async def served_certificate(self, address, port):
+        process = self.machine.processes.get({6443: layout.APISERVER, 10250: "kubelet"}[port])
+        return pki.as_der(process.certificate) if process else None
+
+
+@cache
+def mirror_folder():
+    """Return a temporary folder that is laid out like dl.k8s.io. It lasts until Python exits."""
+    folder = tempfile.TemporaryDirectory(prefix="kubehop-mirror-")
+    for version in RELEASES:
+        binaries = Path(folder.name, f"release/v{version}/bin/linux/amd64")
+        binaries.mkdir(parents=True)
+        for name in BINARIES:
+            content = program(name, version).encode()
+            (binaries / name).write_bytes(content)
+            (binaries / f"{name}.sha256").write_text(hashlib.sha256(content).hexdigest())
+    return folder

@@ -1,0 +1,111 @@
+"""Detached jobs: swap.sh and confirm.sh. A job is plain data, and goes on whoever watches it."""
+
+from kubehop.host.scripts import script
+from kubehop.model import layout
+from tests.memory import kubeadm
+
+
+class Job:
+    """What journal.sh gives every job. `finish` is called once `seconds` have passed."""
+
+    seconds = 0
+
+    def __init__(self, ident, inputs, machine):
+        self.id, self.inputs, self.machine = ident, inputs, machine
+        self.due = machine.clock.elapsed + self.seconds
+        self.journal, self.report, self.pending = [], "", True
+        assert not any(name.startswith("packages/") for name in inputs), "nodes have no packages"
+
+    def start(self, cluster):
+        if refusal := next(self.refusals(), None):
+            self.end("refused", refusal)
+        else:
+            self.begin(cluster)
+
+    def begin(self, cluster):
+        self.journal.append("begun")
+
+    def end(self, word, report=""):
+        self.journal.append(f"end {word}")
+        self.report, self.pending = report, False
+
+    def entries(self):
+        """Return the path of each entry in files/."""
+        named = (name for name in self.inputs if name.startswith("files/") and ".path" in name)
+        return {name.removesuffix(".path"): self.inputs[name] for name in named}
+
+    def refusals(self):
+        machine = self.machine
+        for version, kind, path in map(str.split, self.inputs.get("binaries", "").splitlines()):
+            running = kind == "running-kubelet"
+            found = machine.processes["kubelet"].version if running else machine.version_of(path)
+            if found != version:
+                yield f"the plan was made for {kind} {version}, but {path} says: {found}"
+        for entry, path in self.entries().items():
+            if self.inputs.get(f"{entry}.expected") not in (None, machine.digest(path)):
+                yield f"{path} has changed since the plan was made"
+            if (link := self.inputs.get(f"{entry}.link")) and link not in machine.files:
+                yield f"{link} is gone"
+
+    def place_files(self):
+        machine = self.machine
+        for entry, path in self.entries().items():
+            if f"{entry}.keep" in self.inputs and path in machine.files:
+                machine.write(f"{layout.KEPT}/{machine.digest(path)}", machine.text(path))
+            link = self.inputs.get(f"{entry}.link")
+            machine.write(path, machine.text(link) if link else self.inputs.get(f"{entry}.new"))
+
+
+class Swap(Job):
+    seconds = 25
+
+    @property
+    def restarts(self):
+        return [*self.inputs["restart"].split(), *["kubelet"] * ("kubelet" in self.inputs)]
+
+    def begin(self, cluster):
+        assert "trial" not in self.inputs, "the swap in memory has no trials"
+        machine = self.machine
+        for part in self.inputs["restart"].split():
+            self.inputs.setdefault(f"files/{part}.new", machine.text(layout.path_of(part)))
+            others = cluster.etcd.members.keys() - {machine.name}
+            assert others <= set(cluster.running(part)), f"{part} would be down on two nodes"
+        if "renew.yaml" in self.inputs:
+            kubeadm.renew_certificates(machine)
+        self.inputs |= kubeadm.reissue_certificates(machine, self.inputs)
+        for name in self.restarts:
+            del machine.processes[name]
+        self.journal += ["begun", f"stopping {' '.join(self.restarts)}"]
+
+    def finish(self, cluster):
+        machine = self.machine
+        fails, machine.rolls_back = machine.rolls_back, False
+        if not fails:
+            self.place_files()
+        for name in self.restarts:
+            machine.start(name)
+            self.journal.append(f"awaiting {name}")
+        if fails:
+            self.journal.append("rolling back")
+            self.end("old", f"{self.restarts[0]} keeps exiting. Its last log lines:\n")
+        else:
+            self.end("new")
+
+
+class Upgrade(Job):
+    seconds = 8
+
+    def finish(self, cluster):
+        assert not any(name.startswith("hidden/") for name in self.inputs)
+        report = kubeadm.upgrade(cluster, self.machine, self.inputs)
+        self.place_files()
+        self.end("ok", report)
+
+
+def job_for(ident, inputs, machine):
+    kinds = {
+        script("journal", "swap"): Swap,
+        script("journal", "kubeadm/upgrade", "kubeadm/confirm"): Upgrade,
+    }
+    assert inputs["run.sh"] in kinds, f"a node in memory cannot run the job {inputs['title']!r}"
+    return kinds[inputs["run.sh"]](ident, inputs, machine)

@@ -1,0 +1,120 @@
+"""One node: its files, and the processes that were started from them."""
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import parsed
+from tests.memory import pki
+
+PKI = "/etc/kubernetes/pki"
+KUBELET_CERTIFICATE = "/var/lib/kubelet/pki/kubelet.crt"
+
+
+class File(NamedTuple):
+    text: str
+    modified: int
+
+
+class Process(NamedTuple):
+    argv: tuple[str, ...]
+    version: str
+    started: int
+    config: str
+    """The manifest or the kubelet's configuration, as it was at the start."""
+    certificate: str
+    """The one that it serves, if any."""
+
+
+def program(name, version):
+    """Return the content of the file that stands for a binary."""
+    return f"{name} v{version}\n"
+
+
+def certificate_path(name):
+    """Return the file of `ca` or `etcd/peer`. A kubeconfig is reduced to its certificate."""
+    return f"/etc/kubernetes/{name}" if name.endswith(".conf") else f"{PKI}/{name}.crt"
+
+
+@dataclass
+class Machine:
+    name: str
+    address: str
+    clock: object
+    kubelet_argv: tuple[str, ...]
+    servers: dict[str, str]
+    """The API server that each kubeconfig names."""
+    files: dict[str, File] = field(default_factory=dict)
+    processes: dict[str, Process] = field(default_factory=dict)
+    images: set[str] = field(default_factory=set)
+    job: object = None
+    """The last detached job."""
+    counts: Counter = field(default_factory=Counter)
+    """How often each process was started. `renew` counts the renewals of its certificates."""
+    rolls_back: bool = False
+    """Set it to have the next swap fail to come up."""
+
+    @property
+    def control_plane(self):
+        return layout.path_of(layout.APISERVER) in self.files
+
+    def text(self, path):
+        return self.files[path].text if path in self.files else None
+
+    def write(self, path, text):
+        """Write a file, or remove it if `text` is None."""
+        if text is None:
+            self.files.pop(path, None)
+        else:
+            self.files[path] = File(text, self.clock.seconds)
+
+    def digest(self, path):
+        text = self.text(path)
+        return "absent" if text is None else hashlib.sha256(text.encode()).hexdigest()
+
+    def glob(self, *patterns):
+        """Return the paths that match. Unlike in a shell, `*` also matches a slash."""
+        return sorted(p for p in self.files if any(fnmatchcase(p, each) for each in patterns))
+
+    def version_of(self, path):
+        assert path in self.files, f"{self.name} has no {path} to run"
+        return re.fullmatch(r"\S+ v(\S+)\n", self.text(path))[1]
+
+    def manifest(self, part):
+        return parsed(self.text(layout.path_of(part)), part, "Pod")
+
+    def certificates(self):
+        """Return the PEM texts, by the names that inspect.sh gives them."""
+        return {
+            re.sub(r"^/etc/kubernetes/(pki/)?|\.crt$", "", path): self.text(path)
+            for path in self.glob(f"{PKI}/*.crt", "/etc/kubernetes/*.conf")
+        }
+
+    def start(self, name):
+        """Start the kubelet or a static pod from the files as they are now."""
+        self.counts[name] += 1
+        self.processes[name] = self._kubelet() if name == "kubelet" else self._static_pod(name)
+
+    def _static_pod(self, part):
+        container = self.manifest(part)["spec"]["containers"][0]
+        version = re.search(r":v?(\d+\.\d+\.\d+)", container["image"])[1]
+        self.images.add(container["image"])
+        served = self.text(certificate_path("apiserver")) if part == layout.APISERVER else ""
+        manifest = self.text(layout.path_of(part))
+        return Process(tuple(container["command"]), version, self.clock.seconds, manifest, served)
+
+    def _kubelet(self):
+        if KUBELET_CERTIFICATE not in self.files:
+            subject = f"{self.name}@{self.clock.seconds}"
+            self.write(KUBELET_CERTIFICATE, pki.issue(subject, [self.name], self.clock.now))
+        return Process(
+            self.kubelet_argv,
+            self.version_of(self.kubelet_argv[0]),
+            self.clock.seconds,
+            self.text(layout.KUBELET_CONFIG),
+            self.text(KUBELET_CERTIFICATE),
+        )
