@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+from kubehop.config.units import amount
 from kubehop.diff.compare import pod_spec
 from kubehop.diff.shapes.objects import PROBES
 from kubehop.diff.shapes.shape import Path
-from kubehop.diff.shapes.units import amount
 from kubehop.model.value import Document
 
 Clash = tuple[Path, Path]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
-from kubehop.diff.shapes.units import seconds
+from kubehop.config.units import seconds
 from kubehop.kube.client import Api
 from kubehop.kube.pod_fields import (
     DO_NOT_DISRUPT,

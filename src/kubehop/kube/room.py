@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec import field
 
-from kubehop.diff.shapes.units import amount
+from kubehop.config.units import amount
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
 from kubehop.model.cluster.snapshot import CORDON_MARK

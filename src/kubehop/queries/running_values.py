@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from kubehop.concurrently import concurrently
 from kubehop.config.convert import SECTION_OF, SECTIONS
 from kubehop.config.settings import Settings, lookup
-from kubehop.diff.shapes.units import normal_duration
+from kubehop.config.units import normal_duration
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
 from kubehop.model import layout

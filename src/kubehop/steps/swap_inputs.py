@@ -1,8 +1,8 @@
 """A swap, as the files that host/shell/swap.sh reads."""
 
+from kubehop.config.units import seconds
 from kubehop.diff.pods import flags
 from kubehop.diff.shapes.flags import kubelet_flags
-from kubehop.diff.shapes.units import seconds
 from kubehop.facts.endpoints import etcd_access, health_probe, kubelet_probes, manifests_of
 from kubehop.facts.versions import running
 from kubehop.host.job import Inputs, file_inputs

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubehop.diff.shapes.units import amount
+from kubehop.config.units import amount
 from kubehop.model import layout
 from kubehop.model.cluster.environment import Disk, HostFacts
 from kubehop.model.cluster.snapshot import Node, Snapshot

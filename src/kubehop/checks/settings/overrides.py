@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kubehop.checks.settings.origins import kubelet_files, naming
+from kubehop.config.units import normal_duration, normal_quantity
 from kubehop.diff.kubelet_overrides import Override, overrides
 from kubehop.diff.merge import holds
 from kubehop.diff.shapes.shape import Path, overlap
-from kubehop.diff.shapes.units import normal_duration, normal_quantity
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET

@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta
 from typing import TYPE_CHECKING
 
 from kubehop.cli.options.shared import Options
-from kubehop.diff.shapes.units import seconds
+from kubehop.config.units import seconds
 from kubehop.errors import InputError
 from kubehop.model.planning.limits import WIDTH, Condition, Limits
 from kubehop.model.window import Window

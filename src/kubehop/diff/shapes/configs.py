@@ -5,10 +5,10 @@ from typing import Any
 
 from kubehop.config import schema
 from kubehop.config.convert import api_of, convert
+from kubehop.config.units import normal_duration, normal_quantity
 from kubehop.diff.shapes.container import FLAG, CommandLine, by_flag, flag_values
 from kubehop.diff.shapes.objects import QUANTITY
 from kubehop.diff.shapes.shape import ANY, SET, Keyed, Leaf, Path, Record, Shape, defaults, expect
-from kubehop.diff.shapes.units import normal_duration, normal_quantity
 from kubehop.model.value import Document
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from kubehop.config.units import normal_duration
 from kubehop.diff.shapes.argv import Word, read_words, with_arguments, with_flag
 from kubehop.diff.shapes.flags import parse_flags
 from kubehop.diff.shapes.shape import Leaf, Record, Shape, expect
-from kubehop.diff.shapes.units import normal_duration
 from kubehop.model.value import Document
 
 FLAG = Leaf(spell=normal_duration)

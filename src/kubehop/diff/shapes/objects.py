@@ -1,8 +1,8 @@
 """The shapes of Kubernetes API objects, with the defaults that the API server fills in."""
 
+from kubehop.config.units import normal_quantity
 from kubehop.diff.shapes.container import Container, Image
 from kubehop.diff.shapes.shape import IGNORED, SET, Keyed, Leaf, Record, Shape, defaults
-from kubehop.diff.shapes.units import normal_quantity
 from kubehop.model.value import Document
 
 PROBES = ("livenessProbe", "readinessProbe", "startupProbe")

@@ -8,12 +8,12 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 
+from kubehop.config.units import amount
 from kubehop.diff.compare import pod_spec
 from kubehop.diff.pods import container, host_path, spec_of
 from kubehop.diff.redact.vault import MARKER
 from kubehop.diff.shapes.container import flag_values
 from kubehop.diff.shapes.objects import PROBES
-from kubehop.diff.shapes.units import amount
 from kubehop.lab.twin.stand_ins import STAND_INS
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET, STATIC_PODS
