@@ -1,4 +1,4 @@
-"""Every command in README.md and docs/ parses, and those that need no cluster run."""
+"""The docs' links lead somewhere, their commands parse, and those that need no cluster run."""
 
 import re
 import shlex
@@ -10,6 +10,10 @@ import pytest
 from cyclopts import MissingArgumentError
 
 from kubehop.cli.app import command_first, tree
+from kubehop.cli.options.file import read_options
+from kubehop.cli.options.shared import DEFAULTS
+from kubehop.files.declaration import read_declaration
+from kubehop.model.planning.checks import REGISTRY
 from tests.cli.test_commands import CONFIG, NEW, NODES, OLD
 from tests.plan.example import PATH as SNAPSHOT
 
@@ -34,7 +38,7 @@ def words_of(line):
     return list(takewhile(lambda word: not re.match(r"2?[|<>&;]", word), words))
 
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 LINES = {
     (shlex.join(words_of(line)), whole): page.name
     for page in PAGES
@@ -93,3 +97,75 @@ def test_a_documented_command(kubehop, line, whole):
     ran = kubehop("", *words)
     assert ran.code == (1 if "diff" in words[:2] and "--help" not in words else 0), ran
     assert ran.out
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def links(page):
+    """Each link to a file of the repository, as its path and its heading."""
+    for target in re.findall(r"\]\(([^)]+)\)", FENCE.sub("", text_of(page))):
+        if "://" not in target:
+            path, _, heading = target.partition("#")
+            yield (page.parent / path).resolve() if path else page, heading
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", FENCE.sub("", text_of(page)))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = [
+        (path, heading)
+        for path, heading in links(page)
+        if not path.exists() or (heading and heading not in anchors(path))
+    ]
+    assert not broken
+
+
+def test_the_readme_links_to_every_page():
+    readme = ROOT / "README.md"
+    assert set(PAGES) - {path for path, _ in links(readme)} == {readme}
+
+
+def test_documented_make_targets_exist():
+    named = {name for page in PAGES for name in re.findall(r"(?m)(?:^|`)make ([\w-]+)", code(page))}
+    assert "test" in named
+    assert named <= set(re.findall(r"(?m)^([\w-]+):", text_of(ROOT / "Makefile")))
+
+
+def code(page):
+    """The fenced blocks and the code spans, without the prose between them."""
+    text = text_of(page)
+    spans = re.findall(r"`[^`]+`", FENCE.sub("", text))
+    return "\n".join([*(block for _, block in FENCE.findall(text)), *spans])
+
+
+def test_documented_waivers_name_a_waivable_check():
+    pattern = r"--waive ([A-Z][a-z]\w+)"
+    named = {name for page in PAGES for name in re.findall(pattern, text_of(page))}
+    waivable = {name for name, check in REGISTRY.items() if check.waivable or check.waivable_when}
+    assert named - waivable == {"SystemVerification"}  # That one is kubeadm's.
+
+
+@pytest.mark.parametrize("name", ["kubehop.yaml", "cluster.yaml"])
+def test_documented_files_load(tmp_path, name):
+    blocks = [block for page in PAGES for _, block in FENCE.findall(text_of(page))]
+    samples = [block for block in blocks if block.startswith(f"# {name}\n")]
+    assert samples
+    for sample in samples:
+        (tmp_path / name).write_text(sample)
+        if name == "kubehop.yaml":
+            assert read_options(tmp_path / name) != DEFAULTS
+        else:
+            assert read_declaration(tmp_path / name).version
+
+
+def test_the_first_upgrade_quotes_the_real_plan(kubehop):
+    blocks = [block for _, block in FENCE.findall(text_of(ROOT / "docs/first-upgrade.md"))]
+    [quoted] = [block for block in blocks if block.startswith("$ kubehop upgrade plan")]
+    printed = kubehop("upgrade plan 1.32.3 --snapshot", SNAPSHOT).out.splitlines()
+    assert [line for line in quoted.splitlines()[1:] if line not in ("...", *printed)] == []

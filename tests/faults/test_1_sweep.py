@@ -1,4 +1,4 @@
-"""Two upgrades and some changes of settings, each made to suffer. docs/recovery.md has the table.
+"""Two upgrades and some changes of settings, under faults. docs/fault-sweep.md has the table.
 
 A killed run is followed by the same command, which is killed at a later step, and so on.
 """
