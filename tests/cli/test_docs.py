@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from cyclopts import MissingArgumentError
 
+import kubehop as package
 from kubehop.cli.app import command_first, tree
 from kubehop.cli.options.file import read_options
 from kubehop.cli.options.shared import DEFAULTS
@@ -169,3 +170,7 @@ def test_the_first_upgrade_quotes_the_real_plan(kubehop):
     [quoted] = [block for block in blocks if block.startswith("$ kubehop upgrade plan")]
     printed = kubehop("upgrade plan 1.32.3 --snapshot", SNAPSHOT).out.splitlines()
     assert [line for line in quoted.splitlines()[1:] if line not in ("...", *printed)] == []
+
+
+def test_the_python_page_has_every_public_name():
+    assert set(package.__all__) <= set(re.findall(r"\w+", code(ROOT / "docs/python.md")))
