@@ -7,9 +7,12 @@ import pytest
 from kubehop.engine.execute import require_unblocked
 from kubehop.errors import RefusedError
 from kubehop.model import layout
+from kubehop.model.difference import Difference
 from kubehop.model.events import Event
 from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Edit
 from kubehop.model.value import to_json
+from kubehop.report.diff import change_lines, edit_lines
 from kubehop.report.progress import Progress
 from tests.plan.example import cluster, edited, with_file
 
@@ -40,6 +43,15 @@ def test_a_key_in_a_manifest(kubehop, line_break):
     Path("s.json").write_bytes(to_json(snapshot))
     assert_not_forged(kubehop(PLAN, "--markdown", "plan.md").out)
     assert_not_forged(Path("plan.md").read_text())
+
+
+def test_a_value_that_takes_several_lines(line_break):
+    text = f"x{line_break}FORGED"
+    for value in ({"FORGED": 1}, [{"a": text}], {text: 1}, text, f"FORGED\n{text}"):
+        lines = edit_lines([Edit("e1", "etcd", ("cp1",), "field", None, value)])
+        assert_not_forged("\n".join(map(str, lines)))
+        lines = change_lines(Difference(("field",), "field", value, {"FORGED": 1, "b": 2}))
+        assert_not_forged("\n".join(map(str, lines)))
 
 
 @pytest.mark.parametrize("form", ["", "--unified"])

@@ -96,7 +96,7 @@ def test_cordons_are_held_against_those_of_the_saved_plan(saved):
 
 def test_a_route_with_two_rolls_offers_the_other_ways():
     said = " ".join(" ".join(map(str, route_lines(ROUTE))).split())
-    assert "With --workers minimal there are 1," in said
+    assert "--workers minimal needs 1 drain," in said
     assert "To roll them at 1.30.3 and not at 1.32.3" in said
 
 

@@ -11,7 +11,7 @@ from kubehop.model.planning.plan import Addon, Change, Diff, Edit, Hop, Skipped
 from kubehop.model.planning.route import NodeVersions, Route, RouteStep, Versions
 from kubehop.model.planning.steps import Roll, Workers
 from kubehop.model.version import Version
-from kubehop.report.timeline import Outcome, lanes_of
+from kubehop.report.timeline import RunReport, lanes_of
 from kubehop.skew.route import route
 from tests.plan.example import NEW, OLD, cluster, planned
 
@@ -41,7 +41,7 @@ def failed_run():
         (105.0, Event("w2", "draining")),
         (135.0, Event("w2", "a budget holds shop/web-0", "warning")),
     ]
-    return *recorded(), Outcome("failed", "w2 did not drain.", 180, lanes_of(events, 180))
+    return *recorded(), RunReport("failed", "w2 did not drain.", 180, lanes_of(events, 180))
 
 
 @cache
@@ -83,7 +83,7 @@ def large_run():
         events += [(at, Event(node, "draining")), (at + took, Event(node, "upgraded", "done"))]
     events.append((3000.0, Event(list(kubelets)[2000], "came back late", "warning")))
     lanes = lanes_of(sorted(events, key=lambda timed: timed[0]))
-    return replace(plan, findings=()), kubelets, Outcome("done", "All is done.", 7200, lanes)
+    return replace(plan, findings=()), kubelets, RunReport("done", "All is done.", 7200, lanes)
 
 
 def hostile():
@@ -100,7 +100,7 @@ def hostile():
         skipped=(Skipped(bad, bad, bad),),
         findings=(Finding(bad, bad, bad, bad, waivable=True),),
     )
-    return plan, {bad: OLD}, Outcome("failed", bad, 9, lanes_of([(1, Event(bad, bad))], 9))
+    return plan, {bad: OLD}, RunReport("failed", bad, 9, lanes_of([(1, Event(bad, bad))], 9))
 
 
 SAMPLES = {each.__name__: each for each in (recorded, failed_run, large, large_run, hostile)}

@@ -1,6 +1,7 @@
 """What does not make etcd unhealthy now, but may on the way. `health` has the rest."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from kubehop.checks.health import described
 from kubehop.checks.hosts.disks import size_text
@@ -35,13 +36,24 @@ def check_etcd(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
         yield checks.ETCD_LEARNER.warning("etcd", message, fix, hop=first)
 
 
+def quota_of(
+    node: Node, member: EtcdMember
+) -> tuple[int | None, Literal["etcd", "manifest", "default"]]:
+    """Return a member's quota in bytes, or None if it is turned off, and where that comes from."""
+    flag = flags(node.document(ETCD) or {}, ETCD).get("--quota-backend-bytes", "")
+    if flag.startswith("-"):
+        return None, "manifest"
+    if member.quota:
+        return member.quota, "etcd"
+    if flag.isdecimal() and int(flag):
+        return int(flag), "manifest"
+    return _DEFAULT_QUOTA, "default"
+
+
 def _quota(node: Node, member: EtcdMember, hop: Version) -> Iterator[Finding]:
     manifest = node.document(ETCD)
-    flag = flags(manifest or {}, ETCD).get("--quota-backend-bytes", "")
-    if flag.startswith("-"):  # There is no quota.
-        return
-    quota = member.quota or (int(flag) if flag.isdecimal() else 0) or _DEFAULT_QUOTA
-    if member.size < quota * _NEARLY_FULL:
+    quota, _ = quota_of(node, member)
+    if not quota or member.size < quota * _NEARLY_FULL:
         return
     whose = "its quota" if manifest or member.quota else "the default quota"
     fix = "Raise --quota-backend-bytes, or delete objects and defragment."

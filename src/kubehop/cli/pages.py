@@ -18,7 +18,7 @@ from kubehop.report.pages.page import Form, page
 from kubehop.report.plan import outcome_lines
 from kubehop.report.progress import Progress
 from kubehop.report.terminal import show
-from kubehop.report.timeline import Outcome, lanes_of
+from kubehop.report.timeline import RunReport, lanes_of
 
 _ENDS: dict[int, Literal["refused", "paused", "failed"]] = {
     PausedError.exit_code: "paused",
@@ -50,7 +50,7 @@ class Pages:
                 raise InputError(f"{one} and {other} name one file. Give each its own.")
         return cls(paths)
 
-    def write(self, outcome: Outcome | None = None) -> None:
+    def write(self, outcome: RunReport | None = None) -> None:
         if self.plan and self.paths:
             plan, outcome = redacted(self.plan), redacted(outcome)
             for form, path in self.paths.items():
@@ -64,13 +64,13 @@ class Pages:
         except KubehopError as error:
             took = progress.seconds
             end = _ENDS.get(error.exit_code, "refused")
-            self._close(Outcome(end, str(error), took, lanes_of(progress.events, took)))
+            self._close(RunReport(end, str(error), took, lanes_of(progress.events, took)))
             raise
         closing = outcome_lines(self.plan, self.limits.backup_dir) if self.plan else []
         said = "\n".join(["All that the plan holds is done.", *map(str, closing)])
-        self._close(Outcome("done", said, progress.seconds, lanes_of(progress.events)))
+        self._close(RunReport("done", said, progress.seconds, lanes_of(progress.events)))
 
-    def _close(self, outcome: Outcome) -> None:
+    def _close(self, outcome: RunReport) -> None:
         try:
             self.write(outcome)
         except InputError as error:

@@ -1,6 +1,7 @@
 """What `status`, `drift`, `pools` and `certs status` report."""
 
 from datetime import datetime
+from typing import Literal
 
 from kubehop.model.cluster.machine import EtcdMember
 from kubehop.model.planning.finding import Finding
@@ -32,6 +33,23 @@ class CertificateStatus(Value, frozen=True):
     """Who renews it: `kubehop`, `the kubelet`, `external CA` or `never`."""
 
 
+class EtcdStatus(Value, frozen=True):
+    """The database of one etcd member. Sizes are in bytes."""
+
+    node: str
+    """Empty for an external member."""
+    endpoint: str
+    size: int | None
+    """What counts against the quota. None if the member did not answer."""
+    used: int | None
+    """What defragmenting would keep."""
+    quota: int | None
+    """None if the quota is turned off."""
+    quota_source: Literal["etcd", "manifest", "default"]
+    """etcd reports its quota from 3.6. For an older external member, the default is a guess."""
+    alarms: tuple[str, ...]
+
+
 class Status(Value, frozen=True):
     server: str
     stored: Version | None
@@ -46,6 +64,7 @@ class Status(Value, frozen=True):
     first_to_expire: CertificateStatus | None = None
     run: str = ""
     """Who holds the lock, since when and at which step. Empty if nobody does."""
+    etcd: tuple[EtcdStatus, ...] = ()
 
 
 class Disagreement(Value, frozen=True):

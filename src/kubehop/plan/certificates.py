@@ -128,6 +128,7 @@ def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
         addons=(),
         skipped=(),
         findings=tuple(apply_waivers(findings, request)),
+        control_planes=tuple(node.name for node in snapshot.control_planes),
     )
 
 

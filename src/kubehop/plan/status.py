@@ -2,13 +2,15 @@
 
 from msgspec.structs import replace
 
+from kubehop.checks.etcd import quota_of
 from kubehop.checks.files import stray_manifests
 from kubehop.checks.health import check_health
 from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import choices_of
 from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.layout import ETCD
 from kubehop.model.planning import checks
-from kubehop.model.status import NodeStatus, Status
+from kubehop.model.status import EtcdStatus, NodeStatus, Status
 from kubehop.plan.certificates import certificates_of
 from kubehop.plan.settings.unfinished import check_unfinished
 from kubehop.plan.upgrade.hop_targets import versions_of
@@ -18,6 +20,7 @@ _TRY_AGAIN = "The command that deferred it tries it again."
 
 
 def status_of(snapshot: Snapshot) -> Status:
+    """Say what runs on each node, how etcd is, and what is wrong."""
     versions = versions_of(snapshot)
     nodes = tuple(
         NodeStatus(
@@ -68,4 +71,24 @@ def status_of(snapshot: Snapshot) -> Status:
         choices_of(snapshot).skips,
         tuple(findings),
         min(certificates, key=lambda each: each.expires, default=None),
+        etcd=_etcd_members(snapshot),
     )
+
+
+def _etcd_members(snapshot: Snapshot) -> tuple[EtcdStatus, ...]:
+    """List each member once. An external one is asked from every control-plane node."""
+    members: dict[tuple[str, str], EtcdStatus] = {}
+    for node in snapshot.nodes:
+        host = node.name if node.document(ETCD) else ""
+        for member in node.etcd:
+            key, answered = (host, member.endpoint), bool(member.id)
+            if answered or key not in members:
+                members[key] = EtcdStatus(
+                    host,
+                    member.endpoint,
+                    member.size if answered else None,
+                    member.used if answered else None,
+                    *quota_of(node, member),
+                    member.alarms,
+                )
+    return tuple(members.values())

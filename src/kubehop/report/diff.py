@@ -1,6 +1,5 @@
-"""Differences and hand edits, one to a line."""
+"""Differences and hand edits, grouped by the file and the nodes that have them."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -8,6 +7,7 @@ from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
 from kubehop.model.planning.plan import Change, Diff, Edit, Plan
 from kubehop.report.terminal import Line, heading, names, styled, value
+from kubehop.report.values import SIGN_STYLES, block_diff, block_lines, needs_block
 
 _REASONS = {
     "release": "new release",
@@ -15,10 +15,11 @@ _REASONS = {
     "patch": "patch",
     "dropped": "hand edit dropped",
 }
-_STYLES = {"+": "green", "-": "red", "~": "yellow"}
+_BLOCK_INDENT = 8
 
 
 def plan_diff(plan: Plan) -> list[Line]:
+    """Show what each hop changes, and the hand edits and patches that it keeps."""
     lines: list[Line] = []
     for hop in plan.hops:
         if hop.diffs:
@@ -42,17 +43,27 @@ def diff_lines(diffs: Iterable[Diff]) -> list[Line]:
 
 
 def unified_lines(text: str) -> list[Line]:
-    return [styled(line, _STYLES.get(line[:1], "")) for line in text.split("\n") if line]
+    return [styled(line, SIGN_STYLES.get(line[:1], "")) for line in text.split("\n") if line]
 
 
 def change_lines(change: Change | Difference, why: str = "", indent: int = 4) -> list[Line]:
-    sign = "+" if change.old is None else "-" if change.new is None else "~"
-    said, more = _says(change.label, change.old, change.new)
-    line = styled(f"{' ' * indent}{sign} {said}", _STYLES[sign])
-    return [line + styled(f"  ({why})" if why else "", "dim"), *more]
+    """Show one change: + is added, - is removed, and ~ has another value."""
+    sign = "~"
+    if change.old is None:
+        sign = "+"
+    elif change.new is None:
+        sign = "-"
+    if needs_block(change.old, change.new):
+        text, block = change.label, block_diff(change.old, change.new, indent + 4)
+    else:
+        sides = [value(side) for side in (change.old, change.new) if side is not None]
+        text, block = f"{change.label}: {' -> '.join(sides)}", []
+    line = styled(f"{' ' * indent}{sign} {text}", SIGN_STYLES[sign])
+    return [line + styled(f"  ({why})" if why else "", "dim"), *block]
 
 
 def edit_lines(edits: Iterable[Edit], sign: str = "") -> list[Line]:
+    """List hand edits with their IDs. `sign` says what happens to them: = stays, and - goes."""
     groups: dict[str, list[Edit]] = {}
     for edit in edits:
         groups.setdefault(place(edit.target, edit.nodes), []).append(edit)
@@ -60,34 +71,31 @@ def edit_lines(edits: Iterable[Edit], sign: str = "") -> list[Line]:
     for where, group in groups.items():
         lines.append(styled(f"  {where}", "cyan"))
         for edit in group:
-            said, more = _edit_says(edit)
-            lines += [styled(f"    {f'{sign} {edit.id}'.strip()}  ", "dim") + styled(said), *more]
+            text, block = _describe_edit(edit)
+            mark = f"{sign} {edit.id}" if sign else edit.id
+            lines += [styled(f"    {mark}  ", "dim") + styled(text), *block]
     return lines
 
 
 def place(target: str, nodes: Sequence[str]) -> str:
+    """Name a file on some nodes, or an API object."""
     what = "kubelet config" if target == KUBELET else target
     return f"{what} on {names(nodes)}" if nodes else what
 
 
-def _edit_says(edit: Edit) -> tuple[str, list[Line]]:
-    if _is_text(edit.stock, edit.live):
-        return _says(edit.label, edit.stock, edit.live)
-    said = f"{edit.label} is removed" if edit.live is None else f"{edit.label}: {value(edit.live)}"
-    if edit.stock is None:
-        return said, []
+def _describe_edit(edit: Edit) -> tuple[str, list[Line]]:
+    """Return the text after an edit's ID, and the lines below it."""
     source = "the stored config" if edit.stored else "kubeadm"
-    return f"{said}  ({source} has {value(edit.stock)})", []
-
-
-def _says(label: str, old: object, new: object) -> tuple[str, list[Line]]:
-    if _is_text(old, new):
-        diff = difflib.unified_diff(str(old).splitlines(), str(new).splitlines(), n=0)
-        shown = (f"{line[0]} {line[1:]}" for line in list(diff)[2:] if line[0] != "@")
-        return label, [styled(f"        {line}", _STYLES[line[0]]) for line in shown]
-    sides = [value(side) for side in (old, new) if side is not None]
-    return f"{label}: {' -> '.join(sides)}", []
-
-
-def _is_text(*sides: object) -> bool:
-    return all(isinstance(side, str) and "\n" in side for side in sides)
+    if not needs_block(edit.stock, edit.live):
+        text = f"{edit.label}: {value(edit.live)}"
+        if edit.live is None:
+            text = f"{edit.label} is removed"
+        return text if edit.stock is None else f"{text}  ({source} has {value(edit.stock)})", []
+    if edit.stock is None:
+        return f"{edit.label}:", block_lines(edit.live, _BLOCK_INDENT)
+    if edit.live is None:
+        text = f"{edit.label} is removed  ({source} has this)"
+        return text, block_lines(edit.stock, _BLOCK_INDENT)
+    return f"{edit.label}  (- {source}, + the edit)", block_diff(
+        edit.stock, edit.live, _BLOCK_INDENT
+    )

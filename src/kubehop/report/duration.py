@@ -1,49 +1,66 @@
-"""How long a plan may take, in which windows, and what that rests on."""
+"""How long a plan may take, in which windows, and what the estimate rests on."""
 
-import math
 from datetime import UTC, datetime
 
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.steps import Roll, Workers
 from kubehop.plan import estimate
-from kubehop.report.terminal import Line, count, heading, paragraph, table
+from kubehop.report.terminal import Line, count, heading, paragraph, rough_time, table
 from kubehop.scheduling.scheduler import width_of
 
 _WINDOWS_SHOWN = 20
 
 
+def expected_seconds(plan: Plan, limits: Limits) -> float:
+    """Estimate how long the plan's steps take, without downloads and waits."""
+    turns = estimate.turns(plan, limits, _workers_at_a_time(plan, limits))
+    return sum(seconds for _, seconds in turns)
+
+
 def duration_lines(plan: Plan, limits: Limits) -> list[Line]:
-    steps = [step for hop in plan.hops for step in hop.all_steps]
-    rolled = {each.node for step in steps if isinstance(step, Workers) for each in step.rolls}
-    workers = len(rolled | set(plan.route.held))
-    width = width_of(limits.max_unavailable, workers)
-    if "" in limits.pool_limits:  # A plan does not say who is in which pool, so count on one.
-        width = min(width, *(width_of(each, workers) for each in limits.pool_limits.values()))
-    if not (seconds := sum(seconds for _, seconds in estimate.turns(plan, limits, width))):
+    """Give the estimate with its allowances, and the windows that the work needs."""
+    if not (seconds := expected_seconds(plan, limits)):
         return []
-    drains = any(isinstance(step, Roll) and step.drain for step in steps)
+    steps = [step for hop in plan.hops for step in hop.all_steps]
     allowances = [
         f"{estimate.STATIC_PODS} s for a node's static pods",
         f"{estimate.KUBELET} s for a kubelet",
-        *[f"{limits.drain_estimate:.0f} s for a drain (--drain-estimate)"] * drains,
-        f"{estimate.OTHER} s for any other step",
     ]
-    hours, minutes = divmod(math.ceil(seconds / 60), 60)
-    total = f"{hours} h {minutes} min" if hours else f"{minutes} min"
-    pace = f", with {count(width, 'worker')} at a time" if rolled else ""
+    if any(isinstance(step, Roll) and step.drain for step in steps):
+        allowances.append(f"{limits.drain_estimate:.0f} s for a drain (--drain-estimate)")
+    allowances.append(f"{estimate.OTHER} s for any other step")
+    width = _workers_at_a_time(plan, limits)
+    pace = f", with {count(width, 'worker')} at a time" if _rolled_workers(plan) else ""
     text = (
-        f"About {total}{pace}. That rests on fixed allowances, not on this cluster: "
-        f"{', '.join(allowances)}. Downloads and waits for budgets, gates and hooks come on top."
+        f"{rough_time(seconds).capitalize()}{pace}. That rests on fixed allowances, not on this "
+        f"cluster: {', '.join(allowances)}. Downloads and waits for budgets, gates and hooks take "
+        "more time."
     )
     windows = _window_lines(plan, limits, width) if limits.windows else []
     return [*heading("Duration"), *paragraph(text), *windows]
 
 
+def _rolled_workers(plan: Plan) -> set[str]:
+    steps = (step for hop in plan.hops for step in hop.steps if isinstance(step, Workers))
+    return {roll.node for step in steps for roll in step.rolls}
+
+
+def _workers_at_a_time(plan: Plan, limits: Limits) -> int:
+    workers = len(_rolled_workers(plan) | set(plan.route.held))
+    width = width_of(limits.max_unavailable, workers)
+    if "" in limits.pool_limits:  # A plan does not say who is in which pool, so count on one.
+        width = min(width, *(width_of(each, workers) for each in limits.pool_limits.values()))
+    return width
+
+
 def _window_lines(plan: Plan, limits: Limits, width: int) -> list[Line]:
-    if not (found := estimate.by_window(plan, limits, width, datetime.now(UTC))):
+    if not (windows := estimate.by_window(plan, limits, width, datetime.now(UTC))):
         return paragraph("No window is long enough for every step.", style="yellow")
-    rows = [(f"{at:%a %Y-%m-%d %H:%M %Z}", ", ".join(map(str, hops))) for at, hops in found.items()]
+    rows = [
+        (f"{start:%a %Y-%m-%d %H:%M %Z}", ", ".join(map(str, hops)))
+        for start, hops in windows.items()
+    ]
     if len(rows) > _WINDOWS_SHOWN:
         rows[_WINDOWS_SHOWN - 2 : -1] = [("...", "")]
-    return [f"  That takes {count(len(found), 'window')}:", *table(rows, indent=4)]
+    return [f"  That takes {count(len(windows), 'window')}:", *table(rows, indent=4)]

@@ -27,10 +27,14 @@ from kubehop.report.terminal import Line, count, heading, names, one_line, parag
 from kubehop.skew.policy import reach
 
 _SEVERITIES = {"blocker": "bold red", "warning": "yellow", "waived": "dim"}
-_TWICE = "A kubelet of a new minor may restart static pods, so they are stopped in order again."
+_SECOND_RESTART = (
+    "The static pods restart twice. A kubelet of a new minor version may restart them itself, so "
+    "kubehop stops them in a safe order first."
+)
 
 
 def plan_lines(plan: Plan, limits: Limits | None = None) -> list[Line]:
+    """Show an upgrade's route, steps, changes and findings. `summary_lines` follows it."""
     if plan.is_empty:
         held = f" Held back: {names(plan.route.held)}." if plan.route.held else ""
         lines: list[Line] = [f"Nothing to do for {plan.request.target}.{held}"]
@@ -51,34 +55,37 @@ def plan_lines(plan: Plan, limits: Limits | None = None) -> list[Line]:
 
 
 def verdict_lines(plan: Plan) -> list[Line]:
-    """The last word, since a plan is longer than a screen."""
+    """Say whether anything blocks. It goes last, since a plan is longer than a screen."""
     if checks := dict.fromkeys(each.check for each in plan.blockers):
         return ["", *paragraph(f"Blocked by {', '.join(checks)}.", 0, "bold red")]
-    said = (
-        "Nothing blocks. The checks covered health, removed APIs, flags and gates, and drains, "
-        "but for what a warning names."
+    verdict = (
+        "Nothing blocks. kubehop checked health, removed APIs, flags, feature gates and drains. "
+        "If something could not be checked, a warning says so."
     )
-    return ["", *paragraph(said, 0)] if plan.hops else []
+    return ["", *paragraph(verdict, 0)] if plan.hops else []
 
 
 def outcome_lines(done: Plan, backup_dir: Path) -> list[Line]:
+    """Say how a finished upgrade has left the cluster."""
     target, steps = done.request.target, [step for hop in done.hops for step in hop.steps]
     if done.is_empty:
         return []
     if not done.hops:
         return ["Everything is staged, and its checksums match. Nothing was restarted."]
     if done.skipped:
-        said = ["All that was selected is done."]
+        sentences = ["All that was selected is done."]
     elif done.route.held:
-        said = [f"The control plane runs {target}. Held back: {names(done.route.held)}."]
-        said.append("`kubehop status` says how far it can go without them.")
+        sentences = [f"The control plane runs {target}. Held back: {names(done.route.held)}."]
+        sentences.append("`kubehop status` shows the newest version that they allow.")
     else:
-        said = [f"The cluster runs {target}. `kubehop backup prune` removes what it has outgrown."]
+        sentences = [
+            f"The cluster runs {target}. `kubehop backup prune` removes old binaries and backups."
+        ]
     if confirmed := [step.version for step in steps if isinstance(step, Confirm)]:
-        said.append(f"A new node must join with kubeadm {max(confirmed).series}.")
+        sentences.append(f"A new node must join with kubeadm {max(confirmed).series}.")
     if any(isinstance(step, Backup) for step in steps):
-        said.append(f"Backups are in {backup_dir}.")
-    return [line for sentence in said for line in paragraph(sentence, indent=0)]
+        sentences.append(f"Backups are in {backup_dir}.")
+    return [line for sentence in sentences for line in paragraph(sentence, indent=0)]
 
 
 def route_lines(route: Route) -> list[Line]:
@@ -93,30 +100,31 @@ def route_lines(route: Route) -> list[Line]:
 
 
 def _other_routes(route: Route) -> list[Line]:
+    """Suggest routes with fewer or earlier drains, if workers roll more than once."""
     rolls = [step for step in route.steps if step.kind == "workers"]
     if len(rolls) < 2 or rolls[-1] is not route.steps[-1]:
         return []
     *_, before, last = rolls
     fewer = route.drains - len(last.nodes)
-    said = f"With --workers minimal there are {fewer:,}, and workers stay behind."
+    advice = f"--workers minimal needs {count(fewer, 'drain')}, and leaves workers behind."
     hops = (step.to for step in route.steps if step.kind == "control-plane")
     early = next((hop for hop in hops if reach(hop) >= last.to.series), None)
     if len(rolls) == 2 and early and early < before.to:
-        said += f" To roll them at {early} and not at {before.to}, upgrade to {early} first."
-    return paragraph(said)
+        advice += f" To roll them at {early} and not at {before.to}, upgrade to {early} first."
+    return paragraph(advice)
 
 
 def step_lines(hop: Hop) -> list[Line]:
-    """Neighbours that do the same on different nodes share a line."""
+    """List a stage's steps. Neighbours that do the same on different nodes share a line."""
     steps = [each for s in hop.steps for each in (s.rolls if isinstance(s, Workers) else [s])]
     lines: list[Line] = []
-    for doing, group in groupby(steps, _doing):
+    for action, group in groupby(steps, _describe):
         nodes = [step.node for step in group if isinstance(step, Swap | Roll)]
-        first, *rest = paragraph(one_line(f"{names(nodes)}: {doing}" if nodes else doing), 6)
+        first, *rest = paragraph(one_line(f"{names(nodes)}: {action}" if nodes else action), 6)
         lines += [styled(f"    - {str(first).lstrip()}"), *rest]
     swapped = {step.node for step in steps if isinstance(step, Swap)}
     if any(isinstance(s, Roll) and s.node in swapped and s.swap and s.swap.restart for s in steps):
-        lines += paragraph(_TWICE, 4, "dim")
+        lines += paragraph(_SECOND_RESTART, 4, "dim")
     return [*lines, *(line for note in hop.notes for line in paragraph(note, 4, "yellow"))]
 
 
@@ -134,7 +142,7 @@ def addon_lines(addons: Iterable[Addon]) -> list[Line]:
 
 
 def finding_lines(findings: Sequence[Finding]) -> list[Line]:
-    """Findings that say the same of several subjects are shown once."""
+    """List findings with their fixes. Those that say the same of several subjects are merged."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
     for each in findings:
         groups.setdefault((each.severity, each.check, each.message, each.fix), []).append(each)
@@ -144,61 +152,42 @@ def finding_lines(findings: Sequence[Finding]) -> list[Line]:
         mark = styled(f"  {first.severity} {first.check}", _SEVERITIES[first.severity])
         lines += [mark + styled(f": {subjects}"), *paragraph(first.message, 4)]
         if first.severity != "waived":
-            waiver = first.waivable and first.severity == "blocker"
-            lines += paragraph(
-                first.fix + (f" Or pass --waive {first.check}." if waiver else ""), 4
-            )
+            fix = first.fix
+            if first.waivable and first.severity == "blocker":
+                fix += f" Or pass --waive {first.check}."
+            lines += paragraph(fix, 4)
     return lines
 
 
 def _skipped(plan: Plan) -> list[Line]:
     if plan.stages and not plan.hops:
-        return ["", "All but staging is left for a later run."]
+        return ["", "This run only stages. Everything else is left for a later run."]
     lines = heading("Skipped") if plan.skipped else []
     for each in plan.skipped:
         lines += [f"  {each.phase}, by {each.asked_by}", *paragraph(each.leaves, 4, "dim")]
     return lines
 
 
-def _installing(*sets: Packages | None) -> list[str]:
-    lists = (
+def _describe_installs(*sets: Packages | None) -> list[str]:
+    installs = (
         (each.manager, " + ".join(f"{p.name} {p.version}" for p in each.installs))
         for each in sets
         if each
     )
-    return [f"install {listed} from {manager}" for manager, listed in dict.fromkeys(lists)]
+    return [f"install {packages} from {manager}" for manager, packages in dict.fromkeys(installs)]
 
 
-def _doing(step: Step) -> str:
+def _describe(step: Step) -> str:
+    """Say what a step does, without naming its node."""
     match step:
         case Backup():
-            what = ["etcd"] * step.etcd + ["/etc/kubernetes"] * step.files
-            return f"back up {' and '.join(what)} to this machine"
+            return _describe_backup(step)
         case Swap():
-            moved = [*step.restart, *(["the kubelet"] if step.kubelet else [])]
-            parts = ["renew certificates"] * step.renew
-            parts += [
-                f"{'remove' if s.digest == 'absent' else 'send'} {s.path}" for s in step.sends
-            ]
-            parts += [f"reissue {', '.join(step.reissue)}"] if step.reissue else []
-            parts += _installing(step.packages)
-            parts.append(f"restart {', '.join(moved)}" if moved else "write files")
-            return ", ".join(
-                parts + [f"go back unless confirmed in {step.trial} s"] * bool(step.trial)
-            )
+            return _describe_swap(step)
         case Confirm():
-            others = names([each.node for each in step.others])
-            commands = f"`upgrade apply` on {step.first.node}"
-            commands += f" and `upgrade node` on {others}" if others else ""
-            parts = [f"let kubeadm confirm the manifests and finish, by {commands}"]
-            parts += _installing(*(each.packages for each in (step.first, *step.others)))
-            return ", ".join(parts)
+            return _describe_confirm(step)
         case Roll():
-            parts = _installing(step.kubeadm.packages) if step.kubeadm else []
-            parts += ["drain"] * step.drain + ([_doing(step.swap)] if step.swap else [])
-            if step.kubeadm and not step.swap:
-                parts.append("let kubeadm finish")
-            return ", ".join(parts + ["uncordon"] * step.uncordon)
+            return _describe_roll(step)
         case Replace():
             return f"wait for the external pool {step.pool.name} to replace {names(step.nodes)}"
         case Update():
@@ -209,3 +198,45 @@ def _doing(step: Step) -> str:
             return "roll workers"
         case _:
             assert_never(step)
+
+
+def _describe_backup(backup: Backup) -> str:
+    parts = ["etcd"] if backup.etcd else []
+    if backup.files:
+        parts.append("/etc/kubernetes")
+    return f"back up {' and '.join(parts)} to this machine"
+
+
+def _describe_swap(swap: Swap) -> str:
+    parts = ["renew certificates"] if swap.renew else []
+    for send in swap.sends:
+        parts.append(f"{'remove' if send.digest == 'absent' else 'send'} {send.path}")
+    if swap.reissue:
+        parts.append(f"reissue {', '.join(swap.reissue)}")
+    parts += _describe_installs(swap.packages)
+    restarted = [*swap.restart, "the kubelet"] if swap.kubelet else swap.restart
+    parts.append(f"restart {', '.join(restarted)}" if restarted else "write files")
+    if swap.trial:
+        parts.append(f"go back unless confirmed in {swap.trial} s")
+    return ", ".join(parts)
+
+
+def _describe_confirm(confirm: Confirm) -> str:
+    commands = f"`upgrade apply` on {confirm.first.node}"
+    if confirm.others:
+        commands += f" and `upgrade node` on {names([each.node for each in confirm.others])}"
+    installs = _describe_installs(*(each.packages for each in (confirm.first, *confirm.others)))
+    return ", ".join([f"let kubeadm confirm the manifests and finish, by {commands}", *installs])
+
+
+def _describe_roll(roll: Roll) -> str:
+    parts = _describe_installs(roll.kubeadm.packages) if roll.kubeadm else []
+    if roll.drain:
+        parts.append("drain")
+    if roll.swap:
+        parts.append(_describe_swap(roll.swap))
+    elif roll.kubeadm:
+        parts.append("let kubeadm finish")
+    if roll.uncordon:
+        parts.append("uncordon")
+    return ", ".join(parts)

@@ -6,13 +6,14 @@ from kubehop.model.rehearsal import Attempt, Rehearsal
 from kubehop.report.plan import finding_lines
 from kubehop.report.terminal import Line, count, heading, paragraph, styled, table
 
-_NEVER = (
+_ALWAYS_MISSING = (
     "No twin has your workloads, data, network plugin, operating system, load balancer, hooks or "
     "kube-proxy settings. Its etcd and CoreDNS are one build each, whatever the tag."
 )
 
 
 def rehearsal_lines(done: Rehearsal) -> list[Line]:
+    """Show the verdict, each command that ran on the twin, and what the twin lacked."""
     verdict = styled("passed", "bold green") if done.passed else styled("FAILED", "bold red")
     lines: list[Line] = [
         "",
@@ -35,7 +36,7 @@ def rehearsal_lines(done: Rehearsal) -> list[Line]:
     for why in dict.fromkeys(gap.why for gap in done.gaps):
         lines += paragraph(why)
         lines += [line for gap in done.gaps if gap.why == why for line in paragraph(gap.what, 4)]
-    lines += paragraph(_NEVER)
+    lines += paragraph(_ALWAYS_MISSING)
     if done.blockers:
         lines += [*heading("The cluster's own plan is blocked"), *finding_lines(done.blockers)[2:]]
     return lines

@@ -13,18 +13,18 @@ _CREDENTIALS = re.compile(r"/etc/kubernetes/([\w-]+\.conf|pki/.*\.(crt|key|pub))
 
 
 def left_to_do(restore: Restore) -> list[str]:
-    """What kubehop cannot do, for the operator."""
-    peers = {peer for found in restore.found.values() for peer in found.peers}
+    """List what the operator must do by hand, since kubehop cannot."""
+    peers = {peer for state in restore.found.values() for peer in state.peers}
     lines = [
         f"The etcd member {peer!r} is not in the backup, and would go on serving the present "
         "data. Run `kubeadm reset` on its node first, and join it again afterwards."
         for peer in sorted(peers - {member.name for member in restore.members})
     ]
-    for name, found in restore.found.items():
-        machine, version = found.node.machine, kubelet_for(restore.index, found)
+    for name, state in restore.found.items():
+        machine, version = state.node.machine, kubelet_for(restore.index, state)
         if not machine:
             need = f"put kubelet {version} on it" if version else "check its kubelet's version"
-            lines.append(f"{name} is left out: {need}, and restart that. {found.node.unreadable}")
+            lines.append(f"{name} is left out: {need}, and restart that. {state.node.unreadable}")
         elif version and (binary := machine.binaries.get("kubelet")) and binary.manager:
             command = (
                 "apt-get install --allow-downgrades --allow-change-held-packages "
@@ -41,7 +41,7 @@ def left_to_do(restore: Restore) -> list[str]:
 
 
 def consequences(restore: Restore) -> list[str]:
-    """What the operator is asked to accept."""
+    """List what the operator accepts by saying yes."""
     index, names = restore.index, ", ".join(member.node for member in restore.members)
     versions = ", ".join(sorted({str(each.apiserver or each.kubelet) for each in index.nodes}))
     taken = f"{index.taken:%Y-%m-%d %H:%M:%S %Z}"
@@ -56,8 +56,8 @@ def consequences(restore: Restore) -> list[str]:
         f"in {old_data(restore, restore.members[0])}.",
     ]
     moves: dict[Version, list[str]] = {}
-    for name, found in restore.found.items():
-        if found.node.machine and (version := kubelet_for(index, found)):
+    for name, state in restore.found.items():
+        if state.node.machine and (version := kubelet_for(index, state)):
             moves.setdefault(version, []).append(name)
     lines += [f"The kubelet goes to {to} on {', '.join(nodes)}." for to, nodes in moves.items()]
     lines += _file_changes(restore)
@@ -72,10 +72,10 @@ def consequences(restore: Restore) -> list[str]:
 def _file_changes(restore: Restore) -> list[str]:
     """Name the files that are not kubeadm's own, and every edit. Nodes that agree share a line."""
     nodes: dict[str, list[str]] = {}
-    for name, found in restore.found.items():
-        replaced = found.files.replaced if found.node.control_plane else ()
+    for name, state in restore.found.items():
+        replaced = state.files.replaced if state.node.control_plane else ()
         own = [f"{path} goes back" for path in replaced if not _is_kubeadms(path)]
-        for change in (*own, *found.files.notes):
+        for change in (*own, *state.files.notes):
             nodes.setdefault(change, []).append(name)
     lines = [f"{change} on {terminal.names(names)}." for change, names in nodes.items()]
     return [*lines, f"Each node keeps the files that are replaced in {old_files(restore)}."]

@@ -16,6 +16,7 @@ from kubehop.report.terminal import Line, heading, names, paragraph, styled, tab
 
 
 def change_plan_lines(plan: Plan) -> list[Line]:
+    """Show the steps, changes and findings of a plan that keeps the version."""
     if not plan.hops:
         verdict = "Only the history changes." if ends_unfinished(plan) else "Nothing to do."
         return [verdict, *finding_lines(plan.findings)]
@@ -25,19 +26,21 @@ def change_plan_lines(plan: Plan) -> list[Line]:
         nodes = names([stage.node for stage in plan.stages])
         lines += paragraph(f"First pull the new images on {nodes}. Nothing restarts.", 4)
     lines += step_lines(hop)
-    lines += [*heading("Changes"), *diff_lines(hop.diffs)] if hop.diffs else []
-    if going := [edit for edit in plan.edits if edit.dropped]:
-        lines += [*heading("Hand edits that go"), *edit_lines(going, "-")]
+    if hop.diffs:
+        lines += [*heading("Changes"), *diff_lines(hop.diffs)]
+    if dropped := [edit for edit in plan.edits if edit.dropped]:
+        lines += [*heading("Hand edits that go"), *edit_lines(dropped, "-")]
         lines += paragraph("`kubehop config rollback` brings them back.")
-    if len(going) < len(plan.edits):
+    if len(dropped) < len(plan.edits):
         lines += [
             "",
-            f"{'Other hand' if going else 'Hand'} edits stay. `kubehop drift` lists them.",
+            f"{'Other hand' if dropped else 'Hand'} edits stay. `kubehop drift` lists them.",
         ]
     return [*lines, *finding_lines(plan.findings)]
 
 
 def history_lines(history: Sequence[Revision], begun: Revision | None = None) -> list[Line]:
+    """List the revisions with their changes. `begun` is one that has not finished."""
     lines: list[Line] = [] if history or begun else ["No change is recorded."]
     for each in [*history, begun] if begun else history:
         where = f" on {each.selector}" if each.selector else ""
@@ -57,18 +60,19 @@ def history_lines(history: Sequence[Revision], begun: Revision | None = None) ->
 def running_lines(
     key: str, stored: object, others: Mapping[str, object], silent: Sequence[str]
 ) -> list[Line]:
-    """For `config get`: the nodes that run with another value than the stored one."""
+    """Name the nodes that run with another value than the stored one, for `config get`."""
     nodes: dict[str, list[str]] = {}
     for node, running in others.items():
         shown = redact_difference(Difference(tuple(key.split(".")), key, None, running)).new
         how = "without it" if running is None else f"with {value(shown)}"
         nodes.setdefault(how, []).append(node)
-    said = [f"It runs {how} on {names(group)}." for how, group in nodes.items()]
-    if said:
+    sentences = [f"It runs {how} on {names(group)}." for how, group in nodes.items()]
+    if sentences:
         first = f"{key} is not stored." if stored is None else f"This is the stored {key}."
-        said = [first, *said, "`kubehop drift` lists hand edits."]
-    said += [f"What runs on {names(silent)} is unknown: the API did not tell."] if silent else []
-    return paragraph(" ".join(said), 0, "yellow") if said else []
+        sentences = [first, *sentences, "`kubehop drift` lists hand edits."]
+    if silent:
+        sentences.append(f"What runs on {names(silent)} is unknown: the API did not tell.")
+    return paragraph(" ".join(sentences), 0, "yellow") if sentences else []
 
 
 def certificate_lines(certificates: Sequence[CertificateStatus]) -> list[Line]:
@@ -90,5 +94,5 @@ def certificate_lines(certificates: Sequence[CertificateStatus]) -> list[Line]:
 def expiry_lines(first: CertificateStatus | None) -> list[Line]:
     if not first:
         return []
-    said = f"The earliest expiry is {first.expires:%Y-%m-%d}, of {first.name} on {first.node}."
-    return paragraph(said, indent=0)
+    sentence = f"The earliest expiry is {first.expires:%Y-%m-%d}, of {first.name} on {first.node}."
+    return paragraph(sentence, indent=0)

@@ -1,13 +1,24 @@
-"""`status` and `drift` for people."""
+"""The text output of `status`, `drift` and `pools`."""
 
 from collections.abc import Collection, Sequence
 
+from kubehop.checks.hosts.disks import size_text
 from kubehop.model.layout import PATCHES
-from kubehop.model.status import Adopted, Drift, NodeStatus, Overridden, PoolStatus, Status
+from kubehop.model.status import (
+    Adopted,
+    Disagreement,
+    Drift,
+    EtcdStatus,
+    NodeStatus,
+    Overridden,
+    PoolStatus,
+    Status,
+)
 from kubehop.report.diff import edit_lines, place
 from kubehop.report.plan import addon_lines, finding_lines
 from kubehop.report.settings import expiry_lines
 from kubehop.report.terminal import Line, heading, names, paragraph, styled, table, value
+from kubehop.report.values import block_lines, needs_block
 
 _PLACES = {
     "kubeadm-config": "Into kubeadm-config",
@@ -17,12 +28,13 @@ _PLACES = {
     "left out": "Left as hand edits, until `kubehop config apply --drop-edit ID` removes them",
 }
 _FURTHER = (
-    "`kubehop drift` lists hand edits, and `kubehop upgrade plan VERSION` what would block an "
+    "`kubehop drift` lists hand edits. `kubehop upgrade plan VERSION` shows what would block an "
     "upgrade or a drain."
 )
 
 
 def status_lines(status: Status) -> list[Line]:
+    """Show the nodes, etcd, the addons, the skew headroom and the findings."""
     header = ("NODE", "STATE", "KUBELET", "APISERVER", "CONTROLLER", "SCHEDULER", "ETCD")
     lines = table([header, *map(_row, status.nodes)], header=True)
     external = {m.endpoint: m for node in status.nodes if len(node.etcd) > 1 for m in node.etcd}
@@ -31,13 +43,14 @@ def status_lines(status: Status) -> list[Line]:
             (m.endpoint, m.version or "?", _role(m.leader, m.problem)) for m in external.values()
         ]
         lines += [*heading("External etcd"), *table(rows, indent=2)]
+    lines += _database_lines(status.etcd)
     lines += [*heading("Addons"), *addon_lines(status.addons), ""]
     lines.append(f"kubeadm-config names {status.stored or 'no exact version'}.")
     if behind := [n.name for n in status.nodes if status.stored and n.kubelet < status.stored]:
-        lines += paragraph(f"Kubelets yet to be upgraded to it: {names(behind)}.", indent=0)
+        lines += paragraph(f"These nodes have an older kubelet: {names(behind)}.", indent=0)
     if status.furthest and status.stored and status.furthest <= status.stored.series:
-        said = f"Skew is at its limit: the next minor must wait for {names(status.limited_by)}."
-        lines += paragraph(said, 0, "yellow")
+        warning = f"Skew is at its limit: the next minor must wait for {names(status.limited_by)}."
+        lines += paragraph(warning, 0, "yellow")
     elif status.furthest:
         lines += paragraph(
             f"Skew headroom: the control plane can reach {status.furthest} with no worker touched "
@@ -46,33 +59,73 @@ def status_lines(status: Status) -> list[Line]:
         )
     if status.skips:
         lines.append(f"Stored skips: {', '.join(status.skips)}.")
-    lines += paragraph(f"A run is under way: {status.run}.", 0, "yellow") if status.run else []
+    if status.run:
+        lines += paragraph(f"A run is under way: {status.run}.", 0, "yellow")
     lines += expiry_lines(status.first_to_expire)
     lines += [*finding_lines(status.findings), "", *paragraph(_FURTHER, 0, "dim")]
     return [*lines, *unread_lines([node.name for node in status.nodes if node.unread])]
 
 
+def _database_lines(members: Sequence[EtcdStatus]) -> list[Line]:
+    if not members:
+        return []
+    header = ("MEMBER", "SIZE", "IN USE", "QUOTA", "FULL", "ALARMS")
+    rows = table([header, *map(_database_row, members)], indent=2, header=True)
+    return [*heading("etcd databases"), *rows]
+
+
+def _database_row(member: EtcdStatus) -> tuple[str, ...]:
+    name = member.node or member.endpoint
+    quota = size_text(member.quota) if member.quota else "none"
+    if member.quota_source == "default" and not member.node:
+        quota += " (assumed)"  # The flags of an external member cannot be read.
+    if member.size is None or member.used is None:
+        return name, "?", "?", quota, "?", "?"
+    full = f"{member.size / member.quota:.0%}" if member.quota else "-"
+    alarms = ", ".join(member.alarms) or "none"
+    return name, size_text(member.size), size_text(member.used), quota, full, alarms
+
+
 def unread_lines(nodes: Collection[str]) -> list[Line]:
-    said = f"Incomplete, so the exit code is 3: {names(nodes)} could not be read."
-    return ["", *paragraph(said, 0, "yellow")] if nodes else []
+    """Say that a report is incomplete, if some nodes could not be read."""
+    warning = f"Incomplete, so the exit code is 3: {names(nodes)} could not be read."
+    return ["", *paragraph(warning, 0, "yellow")] if nodes else []
 
 
 def drift_lines(drift: Drift) -> list[Line]:
+    """Show the hand edits, and every other way in which nodes differ from the stored config."""
     lines: list[Line] = [styled("Hand edits", "bold")] if drift.edits else ["No hand edits."]
     lines += edit_lines(drift.edits)
-    lines += [*heading("Set by patches"), *edit_lines(drift.patched)] if drift.patched else []
-    lines += heading("Control-plane nodes disagree") if drift.disagreements else []
+    if drift.patched:
+        lines += [*heading("Set by patches"), *edit_lines(drift.patched)]
+    if drift.disagreements:
+        lines += heading("Control-plane nodes disagree")
     for each in drift.disagreements:
         lines.append(styled(f"  {place(each.target, ())} {each.label}", "cyan"))
-        shown = _content if each.file else value
-        lines += table([(node, shown(said)) for node, said in each.values.items()], indent=4)
+        lines += _disagreement_lines(each)
     lines += _overridden_lines(drift.overridden)
-    lines += heading("Not what runs") if drift.unloaded else []
+    if drift.unloaded:
+        lines += heading("Files that differ from what is running")
     for file in drift.unloaded:
         lines += [styled(f"  {file.node}:{file.path}", "cyan"), *paragraph(file.reason, 4)]
-    lines += heading("Unknown") if drift.unread else []
+    if drift.unread:
+        lines += heading("Nodes that could not be read")
     lines += [line for reason in drift.unread.values() for line in paragraph(reason)]
     return [*lines, *finding_lines(drift.unfinished), *unread_lines(drift.unread)]
+
+
+def _disagreement_lines(disagreement: Disagreement) -> list[Line]:
+    values = disagreement.values
+    if not needs_block(*values.values()):
+        spell = _content if disagreement.file else value
+        return table([(node, spell(setting)) for node, setting in values.items()], indent=4)
+    lines: list[Line] = []
+    for node, setting in values.items():
+        if needs_block(setting):
+            lines += [styled(f"    {node}"), *block_lines(setting, 8)]
+        else:
+            lines.append(styled(f"    {node}  {value(setting)}"))
+    return lines
 
 
 def _content(number: object) -> str:
@@ -92,6 +145,7 @@ def _overridden_lines(overridden: Sequence[Overridden]) -> list[Line]:
 
 
 def adoption_lines(adopted: Sequence[Adopted]) -> list[Line]:
+    """Show where each hand edit is stored, and the files that a joining node then needs."""
     lines: list[Line] = [] if adopted else ["No hand edits."]
     for where, title in _PLACES.items():
         placed = [each for each in adopted if each.place == where]
@@ -101,6 +155,21 @@ def adoption_lines(adopted: Sequence[Adopted]) -> list[Line]:
             lines += paragraph(reason, 4, "yellow")
     if any(each.place == "patch" for each in adopted):
         lines += ["", f"Plain kubeadm keeps the patches when given: --patches {PATCHES}"]
+    return [*lines, *_joining_lines(adopted)]
+
+
+def _joining_lines(adopted: Sequence[Adopted]) -> list[Line]:
+    sources: dict[str, dict[str, None]] = {}
+    for each in adopted:
+        for path in each.files:
+            sources.setdefault(path, {}).update(dict.fromkeys(each.edit.nodes))
+    if not sources:
+        return []
+    rows = [
+        (path, f"from {names(nodes)}" if nodes else "") for path, nodes in sorted(sources.items())
+    ]
+    lines = [*heading("Files that a joining node needs"), *table(rows, indent=2)]
+    lines += paragraph("kubeadm does not copy them. Put them on the node before `kubeadm join`.")
     return lines
 
 
@@ -113,8 +182,11 @@ def pool_lines(pools: Sequence[PoolStatus]) -> list[Line]:
 
 
 def _row(node: NodeStatus) -> tuple[object, ...]:
-    state = ("Ready" if node.ready else "NotReady") + (",cordoned" if node.cordoned else "")
-    state += ",unread" if node.unread else ""
+    state = "Ready" if node.ready else "NotReady"
+    if node.cordoned:
+        state += ",cordoned"
+    if node.unread:
+        state += ",unread"
     unknown = "?" if node.control_plane else "-"
     parts = (node.apiserver, node.controller_manager, node.scheduler)
     etcd = "external" if node.etcd else unknown
@@ -125,4 +197,6 @@ def _row(node: NodeStatus) -> tuple[object, ...]:
 
 
 def _role(leader: bool, problem: str) -> str:
-    return "UNHEALTHY" if problem else "leader" if leader else "healthy"
+    if problem:
+        return "UNHEALTHY"
+    return "leader" if leader else "healthy"

@@ -1,24 +1,28 @@
-"""Lines for people. What other machines said is only ever text here."""
+"""The pieces of all text for people. Text from nodes cannot drive the terminal or forge a line."""
 
 import json
+import math
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from kubehop.diff.redact import redact
 from kubehop.diff.redact.vault import MARKER, vault
+from kubehop.model.text import listed
 
 Line = Text | str
+"""One line of output, with or without styles."""
 
 _NAMED = 8
-_CONTINUED = "| "
+CONTINUED = "| "
 """Marks the further lines of one text, so that none can pass for a line of kubehop's own."""
 
 
 def show(lines: Iterable[Line], *, error: bool = False) -> None:
+    """Print lines to standard output, or to standard error."""
     console = Console(file=sys.stderr if error else sys.stdout, soft_wrap=True, highlight=False)
     for line in lines:
         for row in [line] if isinstance(line, Text) else passage(line):
@@ -28,7 +32,7 @@ def show(lines: Iterable[Line], *, error: bool = False) -> None:
 
 
 def _revealed(line: Text) -> Text:
-    """The line with each secret in the place and the style of its marker."""
+    """Return the line with each secret in the place and the style of its marker."""
     edges = [edge for marker in MARKER.finditer(line.plain) for edge in marker.span()]
     pieces = list(line.divide(edges))
     for at in range(1, len(pieces), 2):
@@ -45,26 +49,26 @@ def write(text: str, *, error: bool = False) -> None:
 
 
 def styled(text: str, style: str = "") -> Text:
-    """Exactly one line, without secrets. The style is a span, so that `+` does not spread it."""
+    """Make exactly one line, without secrets. The style is a span, so `+` does not spread it."""
     return Text.assemble((one_line(redact(text)), style))
 
 
 def passage(text: str, style: str = "", indent: int = 2) -> list[Text]:
-    """A text that may have several lines, such as an error, without wrapping."""
+    """Split a text, such as an error, into marked lines without wrapping it."""
     first, *rest = redact(text).rstrip("\n").split("\n")
-    marked = (f"{' ' * indent}{_CONTINUED}{line}".rstrip() for line in rest)
+    marked = (f"{' ' * indent}{CONTINUED}{line}".rstrip() for line in rest)
     return [styled(line, style) for line in (first, *marked)]
 
 
 def one_line(text: str) -> str:
-    """With line breaks and control characters spelled out, as in `\\n`."""
+    """Spell out line breaks and control characters, as in `\\n`."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else " " if c == "\t" else ascii(c)[1:-1] for c in text)
 
 
 def printable(text: str) -> str:
-    """Without the control characters that could drive a terminal."""
+    """Remove the control characters that could drive a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
@@ -73,10 +77,10 @@ def heading(text: str) -> list[Line]:
 
 
 def paragraph(text: str, indent: int = 2, style: str = "") -> list[Line]:
-    """Wrapped to 80 columns. What follows a line break in the text is marked."""
+    """Wrap a text to 80 columns. What follows a line break in the text is marked."""
     lines: list[Line] = []
     for number, part in enumerate(redact(text).strip("\n").split("\n")):
-        margin = " " * indent + (_CONTINUED if number else "")
+        margin = " " * indent + (CONTINUED if number else "")
         wrapped = textwrap.wrap(
             one_line(part),
             80,
@@ -89,7 +93,18 @@ def paragraph(text: str, indent: int = 2, style: str = "") -> list[Line]:
     return lines
 
 
+def labelled(rows: Mapping[str, Sequence[str]]) -> list[Line]:
+    """Put each label in a left column, and its texts beside it, wrapped."""
+    margin = 2 + max(map(len, rows)) + 2
+    lines: list[Line] = []
+    for label, texts in rows.items():
+        first, *rest = (line for text in texts for line in paragraph(one_line(text), margin))
+        lines += [styled(f"  {label}".ljust(margin), "cyan") + styled(str(first).lstrip()), *rest]
+    return lines
+
+
 def table(rows: Sequence[Sequence[object]], indent: int = 0, header: bool = False) -> list[Line]:
+    """Align the cells in columns. With `header`, the first row is bold."""
     cells = [[one_line(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [" " * indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
@@ -97,12 +112,12 @@ def table(rows: Sequence[Sequence[object]], indent: int = 0, header: bool = Fals
 
 
 def names(nodes: Collection[str]) -> str:
-    more = len(nodes) - _NAMED
-    listed = one_line(", ".join(list(nodes)[:_NAMED]))
-    return f"{listed} and {more:,} more" if more > 0 else listed
+    """List the first few names on one line, and count the rest."""
+    return one_line(listed(nodes, _NAMED))
 
 
 def value(shown: object) -> str:
+    """Spell a value on one line. `values.py` has the form for mappings and lists."""
     if shown is None:
         return "(none)"
     if isinstance(shown, str) and shown.isprintable() and shown:
@@ -110,5 +125,14 @@ def value(shown: object) -> str:
     return json.dumps(shown, default=str)
 
 
+def rough_time(seconds: float) -> str:
+    """Spell an estimate, rounded up to minutes, as in "about 1 h 5 min"."""
+    if seconds < 60:
+        return "under a minute"
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    return f"about {hours} h {minutes} min" if hours else f"about {minutes} min"
+
+
 def count(number: int, noun: str) -> str:
+    """Put a number before a noun, in the plural unless it is 1."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -30,8 +30,8 @@ class Lane(Value, frozen=True):
         return any(span.kind in ("warning", "unfinished") for span in self.spans)
 
 
-class Outcome(Value, frozen=True):
-    """How a run ended."""
+class RunReport(Value, frozen=True):
+    """How a run ended, and what it did when."""
 
     end: Literal["done", "refused", "paused", "failed"]
     message: str
@@ -40,8 +40,9 @@ class Outcome(Value, frozen=True):
 
 
 def lanes_of(events: Iterable[Timed], stopped: float | None = None) -> tuple[Lane, ...]:
-    """Work lasts until its subject's next step, and the cluster's own until anyone's.
+    """Turn events into one lane for each subject.
 
+    Work lasts until its subject's next step, and the cluster's own work until anyone's.
     What was in hand when a run `stopped` is unfinished.
     """
     spans: dict[str, list[Span]] = {}
@@ -68,7 +69,7 @@ def lanes_of(events: Iterable[Timed], stopped: float | None = None) -> tuple[Lan
 
 
 def crowd(lanes: Iterable[Lane], seconds: float, slices: int = 100) -> list[int]:
-    """How many of the lanes were at work in each slice of a run."""
+    """Count the lanes that were at work in each slice of a run."""
     counts, scale = [0] * slices, slices / (seconds or 1)
     for lane in lanes:
         reaches = (range(int(s.start * scale), int(s.end * scale) + 1) for s in lane.spans)
@@ -78,6 +79,7 @@ def crowd(lanes: Iterable[Lane], seconds: float, slices: int = 100) -> list[int]
 
 
 def clock(seconds: float) -> str:
+    """Spell a time span as 1:05, or as 2:01:05."""
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"

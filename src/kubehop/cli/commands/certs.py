@@ -10,6 +10,7 @@ from kubehop.errors import RefusedError
 from kubehop.goals.certs.goal import list_certificates, renew_certificates
 from kubehop.model.planning.plan import Plan
 from kubehop.report.settings import certificate_lines, change_plan_lines
+from kubehop.report.summary import summary_lines
 
 app = App(name="certs", help="List and renew certificates.")
 
@@ -46,7 +47,8 @@ def renew(*, options: Options = DEFAULTS) -> None:
 
     async def approve(plan: Plan) -> bool:
         require_hooks_in_change(run.flags, plan)
-        return run.approves(change_plan_lines(plan), ask=True)
+        lines = [*change_plan_lines(plan), *summary_lines([plan], limits)]
+        return run.approves(lines, ask=True)
 
     plan = run.on_cluster(
         lambda access: renew_certificates(access, waivers, limits, approve, run.interrupt)

@@ -38,6 +38,7 @@ from kubehop.queries.running_values import differing, is_on_nodes, running_value
 from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
 from kubehop.report.settings import change_plan_lines, history_lines, running_lines
+from kubehop.report.summary import summary_lines
 from kubehop.report.terminal import show, write
 
 app = App(name="config", help="Read and change a running cluster's settings.")
@@ -302,7 +303,8 @@ def _change(run: Invocation, goal: SettingsRequest, trial: str | None) -> None:
 
     async def approve(plan: Plan) -> bool:
         require_hooks_in_change(run.flags, plan)
-        return run.approves(change_plan_lines(plan), ask=bool(plan.hops) or ends_unfinished(plan))
+        lines = [*change_plan_lines(plan), *summary_lines([plan], limits)]
+        return run.approves(lines, ask=bool(plan.hops) or ends_unfinished(plan))
 
     trying = (max(1, round(seconds)), run.keeps) if seconds else None
     plan = run.on_cluster(

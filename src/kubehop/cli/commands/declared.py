@@ -22,6 +22,7 @@ from kubehop.files import saved as files
 from kubehop.files.declaration import Declaration
 from kubehop.goals.reconcile.goal import Preview, preview
 from kubehop.goals.reconcile.goal import reconcile as converge
+from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request
 from kubehop.model.status import PoolStatus
 from kubehop.model.value import to_json
@@ -32,6 +33,7 @@ from kubehop.releases.catalog import NEWEST
 from kubehop.report.plan import plan_lines
 from kubehop.report.settings import change_plan_lines
 from kubehop.report.status import pool_lines
+from kubehop.report.summary import summary_lines
 from kubehop.report.terminal import Line, heading, paragraph, show, write
 
 _QUERY_PATHS = ("cluster", "config", "kubeconfig", "ssh_config", "inventory")
@@ -172,11 +174,11 @@ def _round(run: Invocation, preview_only: bool) -> int:
     async def approve(seen: Preview) -> bool:
         if seen.upgrade:
             require_hooks_in_upgrade(run.flags, seen.upgrade)
-        return run.approves(_lines(seen), ask=not seen.is_empty)
+        return run.approves(_lines(seen, run.limits), ask=not seen.is_empty)
 
     if preview_only:
         seen = run.on_cluster(lambda access: preview(access, declared, request, run.patches))
-        run.report(_summary(seen), _lines(seen))
+        run.report(_summary(seen), _lines(seen, run.limits))
         return 0 if seen.is_empty else 1
     limits = run.limits
     seen = run.on_cluster(
@@ -188,7 +190,7 @@ def _round(run: Invocation, preview_only: bool) -> int:
     return 0
 
 
-def _lines(seen: Preview) -> list[Line]:
+def _lines(seen: Preview, limits: Limits) -> list[Line]:
     stages: dict[str, list[Line]] = {}
     if seen.skips is not None:
         stages["stored skips"] = paragraph(", ".join(seen.skips) or "None.")
@@ -201,6 +203,10 @@ def _lines(seen: Preview) -> list[Line]:
     lines: list[Line] = []
     for number, (title, body) in enumerate(stages.items(), 1):
         lines += [*heading(f"Stage {number} of {len(stages)}: {title}"), "", *body]
+    plans = [plan for plan in (seen.before and seen.before[1], seen.upgrade) if plan]
+    lines += summary_lines(plans, limits)
+    if seen.after:
+        lines += paragraph("The last stage is planned after the upgrade, and may restart more.")
     return lines[1:] or ["The cluster is as declared."]
 
 

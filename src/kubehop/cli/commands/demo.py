@@ -11,9 +11,11 @@ from kubehop.errors import PartialError
 from kubehop.files.saved import load_snapshot
 from kubehop.goals.upgrade.planning import plan_offline
 from kubehop.lab import prerequisites
+from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request
 from kubehop.model.version import Version
 from kubehop.report.plan import plan_lines
+from kubehop.report.summary import summary_lines
 from kubehop.report.terminal import heading, paragraph, show, table
 
 START, TARGET = "1.31.4", "1.32.3"
@@ -39,7 +41,7 @@ def _show_recorded() -> None:
         request = Request(Version.parse(TARGET), waivers=("SystemVerification",))
         plan = asyncio.run(plan_offline(load_snapshot(path), request))
     show([*heading("RECORDED: the plan for a snapshot of a lab cluster. Nothing was run."), ""])
-    show(plan_lines(plan))
+    show([*plan_lines(plan), *summary_lines([plan], Limits())])
 
 
 def _upgrade_a_lab() -> None:

@@ -33,6 +33,7 @@ from kubehop.model.planning.plan import Plan
 from kubehop.observe.access import Access
 from kubehop.report.diff import plan_diff, unified_lines
 from kubehop.report.plan import finding_lines, outcome_lines, plan_lines, verdict_lines
+from kubehop.report.summary import summary_lines
 from kubehop.report.terminal import show
 
 Names = Annotated[tuple[str, ...], Parameter(negative=())]
@@ -73,7 +74,9 @@ def plan(
     run, pages = Invocation(options), Pages.at(html, markdown, out)
     pages.limits = limits = run.limits
     seen, made = planned(run, version, snapshot)
-    run.report(made, [*plan_lines(made, limits), *verdict_lines(made)])
+    run.report(
+        made, [*plan_lines(made, limits), *summary_lines([made], limits), *verdict_lines(made)]
+    )
     pages.plan, pages.kubelets = made, {node.name: node.kubelet for node in seen.nodes}
     pages.write()
     if out:
@@ -168,7 +171,8 @@ def apply(
         require_hooks_in_upgrade(run.flags, fresh)
         pages.plan = fresh
         news = news_lines(saved, fresh, asks=run.can_ask, code=approve) if saved else []
-        approved = run.approves([*plan_lines(fresh, limits), *news], ask=not fresh.is_empty)
+        lines = [*plan_lines(fresh, limits), *news, *summary_lines([fresh], limits)]
+        approved = run.approves(lines, ask=not fresh.is_empty)
         if approved and plan and saved:
             pages.plan = replace(fresh, amendments=keep_approval(plan, saved, fresh))
         if approved and out:

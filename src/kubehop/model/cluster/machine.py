@@ -116,3 +116,5 @@ class EtcdMember(Value, frozen=True):
     """Those that defragmenting would keep."""
     quota: int = 0
     """etcd tells it from 3.6."""
+    alarms: tuple[str, ...] = ()
+    """Those that are raised, such as `NOSPACE`."""

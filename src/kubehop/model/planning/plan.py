@@ -110,6 +110,8 @@ class Plan(Value, frozen=True):
     format: int = FORMAT
     nodes: tuple[str, ...] = ()
     """All that the cluster had, in an upgrade's plan."""
+    control_planes: tuple[str, ...] = ()
+    """The names of the control-plane nodes. Their number decides whether the API stays up."""
     patched: tuple[Edit, ...] = ()
     """What patches set, adopted edits included."""
     amendments: tuple[Intent, ...] = ()

@@ -85,13 +85,15 @@ def changes_etcd_minor(before: Document, after: Document) -> bool:
     return bool(old and new and old.series != new.series)
 
 
+def stops_api(swap: Swap, control_planes: int) -> bool:
+    """Say whether a swap stops the only API server, or one of two etcd members."""
+    loses_quorum = control_planes == 2 and ETCD in swap.restart
+    return APISERVER in swap.restart and (control_planes == 1 or loses_quorum)
+
+
 def note_outage(hop: HopBuilder) -> None:
     count = len(hop.builder.snapshot.control_planes)
-    restarts = [step.restart for step in unfold(hop.steps) if isinstance(step, Swap)]
-    stops = sum(
-        layout.APISERVER in parts and (count == 1 or (count == 2 and layout.ETCD in parts))
-        for parts in restarts
-    )
+    stops = sum(stops_api(step, count) for step in unfold(hop.steps) if isinstance(step, Swap))
     if stops:
         cause = "one control-plane node" if count == 1 else "two etcd members"
         hop.notes.append(

@@ -119,6 +119,7 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
         addons=tuple(builder.addons.values()),
         skipped=(),
         findings=tuple(apply_waivers(findings, request)),
+        control_planes=tuple(node.name for node in snapshot.control_planes),
     )
     removed = grouped({key: each.removed for key, each in rebased.items()})
     restored = grouped({key: each.restored for key, each in rebased.items()})

@@ -72,6 +72,7 @@ def plan_upgrade_with_queries(
         skipped=tuple(_with_expiry(snapshot, each) for each in builder.phases.skipped),
         findings=tuple(apply_waivers(findings, request)),
         nodes=tuple(node.name for node in snapshot.nodes),
+        control_planes=tuple(node.name for node in snapshot.control_planes),
         patched=tuple(list_patched(snapshot, builder.tracked)),
         cordoned=tuple(node.name for node in snapshot.nodes if node.cordoned),
     )

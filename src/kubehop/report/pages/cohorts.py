@@ -29,6 +29,7 @@ class Cohort(NamedTuple):
 
 
 def cohorts(route: Route, kubelets: Mapping[str, Version]) -> list[Cohort]:
+    """Group the nodes that start at one version and move in the same steps."""
     moves: dict[str, list[int]] = {name: [] for name in (*kubelets, *route.held)}
     for index, step in enumerate(route.steps):
         for name in step.nodes:
@@ -36,7 +37,7 @@ def cohorts(route: Route, kubelets: Mapping[str, Version]) -> list[Cohort]:
     alike: dict[tuple[Version | None, tuple[int, ...]], list[str]] = {}
     for name, indexes in moves.items():
         alike.setdefault((kubelets.get(name), tuple(indexes)), []).append(name)
-    found = [
+    rows = [
         Cohort(
             any(route.steps[index].kind == "control-plane" for index in indexes),
             sorted(nodes),
@@ -44,7 +45,7 @@ def cohorts(route: Route, kubelets: Mapping[str, Version]) -> list[Cohort]:
         )
         for (start, indexes), nodes in alike.items()
     ]
-    return sorted(found, key=lambda cohort: (not cohort.control_plane, -len(cohort.nodes)))
+    return sorted(rows, key=lambda cohort: (not cohort.control_plane, -len(cohort.nodes)))
 
 
 def _cells(route: Route, version: Version | None, moves: tuple[int, ...]) -> list[Cell]:

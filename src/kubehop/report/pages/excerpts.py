@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Diff, Edit
+from kubehop.model.text import listed
 from kubehop.report.timeline import Lane
 
 T = TypeVar("T", Diff, Edit)
@@ -16,33 +17,33 @@ _NAME_ROOM = 60
 _SEVERITIES = ("blocker", "warning", "waived")
 
 
-class Said(NamedTuple):
+class SharedFinding(NamedTuple):
+    """One finding, and all the subjects that have it."""
+
     finding: Finding
     subjects: list[str]
 
 
 def few(names: Sequence[str]) -> str:
-    """As many as fit in a line."""
-    shown = list(names[:1])
-    for name in names[1:]:
-        if len(", ".join([*shown, name])) > _NAME_ROOM:
-            return f"{', '.join(shown)} and {len(names) - len(shown):,} more"
-        shown.append(name)
-    return ", ".join(shown)
+    """List as many names as fit in a line, and count the rest."""
+    fitting = 1
+    while fitting < len(names) and len(", ".join(names[: fitting + 1])) <= _NAME_ROOM:
+        fitting += 1
+    return listed(names, fitting)
 
 
-def by_check(findings: Iterable[Finding]) -> list[list[Said]]:
-    """Blockers first, with one entry for all the subjects of which the same is said."""
-    checks: dict[tuple[str, str], dict[object, Said]] = {}
+def by_check(findings: Iterable[Finding]) -> list[list[SharedFinding]]:
+    """Group findings by check, blockers first. Those with the same text share an entry."""
+    checks: dict[tuple[str, str], dict[object, SharedFinding]] = {}
     for each in sorted(findings, key=lambda each: _SEVERITIES.index(each.severity)):
         entries = checks.setdefault((each.severity, each.check), {})
-        said = entries.setdefault((each.message, each.fix, each.hop), Said(each, []))
-        said.subjects.append(each.subject)
+        entry = entries.setdefault((each.message, each.fix, each.hop), SharedFinding(each, []))
+        entry.subjects.append(each.subject)
     return [list(entries.values()) for entries in checks.values()]
 
 
 def by_target(items: Iterable[T]) -> tuple[list[T], list[T]]:
-    """Each file's first few groups of nodes, and then the rest. No file crowds another out."""
+    """Split off each file's first few groups of nodes, so that no file crowds another out."""
     places: Counter[str] = Counter()
     ranks: dict[tuple[str, tuple[str, ...]], int] = {}
     shown: list[T] = []
@@ -56,7 +57,7 @@ def by_target(items: Iterable[T]) -> tuple[list[T], list[T]]:
 
 
 def notable(lanes: Sequence[Lane], control_plane: Collection[str]) -> tuple[list[Lane], list[Lane]]:
-    """The cluster, its control plane, those in trouble and the slowest, and then the rest."""
+    """Split off the lanes to show: the control plane, those in trouble, and the slowest."""
 
     def rank(lane: Lane) -> tuple[bool, bool, bool, float]:
         central = not lane.subject or lane.subject in control_plane

@@ -17,7 +17,7 @@ from kubehop.report.pages.cohorts import cohorts
 from kubehop.report.pages.excerpts import by_check, by_target, few, notable
 from kubehop.report.plan import step_lines
 from kubehop.report.terminal import Line, count, one_line, printable
-from kubehop.report.timeline import Outcome, clock, crowd
+from kubehop.report.timeline import RunReport, clock, crowd
 
 Form = Literal["html", "md"]
 
@@ -28,10 +28,13 @@ def page(
     form: Form,
     plan: Plan,
     kubelets: Mapping[str, Version],
-    outcome: Outcome | None = None,
+    outcome: RunReport | None = None,
     limits: Limits | None = None,
 ) -> str:
-    """`kubelets` are the nodes' versions at the start. Redact `plan` and `outcome` first."""
+    """Render the document. Redact `plan` and `outcome` first.
+
+    `kubelets` are the nodes' versions at the start.
+    """
     templates = Environment(
         loader=PackageLoader("kubehop.report"),
         autoescape=form == "html",
@@ -42,13 +45,14 @@ def page(
         keep_trailing_newline=True,
     )
     templates.filters |= {"few": few, "counted": count, "clock": clock, "fenced": _fenced}
+    readiness = "blocked" if plan.blockers else "ready"
     rows = cohorts(plan.route, kubelets)
     central = {node for row in rows if row.control_plane for node in row.nodes}
     shown, others = notable(outcome.lanes if outcome else (), central)
     return templates.get_template(f"page.{form}.j2").render(
         plan=plan,
         outcome=outcome,
-        verdict=outcome.end if outcome else "blocked" if plan.blockers else "ready",
+        verdict=outcome.end if outcome else readiness,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         nodes=len(kubelets),
         scope=_scope(plan),
@@ -68,9 +72,9 @@ def page(
 
 
 def _scope(plan: Plan) -> dict[str, str]:
-    """What an approver must know of the options, and of what they leave out."""
+    """Label the options that an approver must know of, and what they leave out."""
     request = plan.request
-    said = {
+    facts = {
         "Workers": {"all": "", "minimal": "only as skew demands", "hold": "held"}[request.workers],
         "Selector": request.selector,
         "Held back": few(plan.route.held),
@@ -81,11 +85,11 @@ def _scope(plan: Plan) -> dict[str, str]:
         ),
         "Staged first on": few(list(dict.fromkeys(stage.node for stage in plan.stages))),
     }
-    return {label: text for label, text in said.items() if text}
+    return {label: text for label, text in facts.items() if text}
 
 
 def _steps(hop: Hop) -> list[str]:
-    """Without the notes, which must show even where the steps are cut short."""
+    """List the steps without the notes, which must show even where the steps are cut short."""
     return [str(line).removeprefix("  ") for line in step_lines(replace(hop, notes=()))]
 
 
@@ -94,7 +98,7 @@ class _Block(str):
 
 
 def _fenced(lines: Iterable[Line], language: str = "text") -> _Block:
-    """The fence is longer than any inside it."""
+    """Put lines in a code block whose fence is longer than any inside it."""
     margin = "    " if language == "diff" else "  "  # A diff is coloured by its first column.
     text = "\n".join(one_line(str(line)).removeprefix(margin) for line in lines)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,124 @@
+"""The last lines of every plan: what restarts, what drains, what the API does, and how long."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import assert_never
+
+from kubehop.model.layout import APISERVER
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.steps import (
+    Backup,
+    Confirm,
+    Kubeadm,
+    Replace,
+    Roll,
+    Step,
+    Swap,
+    SwitchAddons,
+    Update,
+    Workers,
+)
+from kubehop.plan.nodes.static_pods import stops_api
+from kubehop.report.duration import expected_seconds
+from kubehop.report.terminal import Line, count, heading, labelled, names, rough_time
+
+
+@dataclass
+class _Disruption:
+    """What the steps of a plan do to things that are running."""
+
+    control_planes: int
+    restarts: dict[str, set[str]] = field(default_factory=dict)
+    """By what restarts, the nodes where it does."""
+    rollouts: set[str] = field(default_factory=set)
+    """The DaemonSets and Deployments whose pods are replaced."""
+    drains: list[str] = field(default_factory=list)
+    """A node is here once for each of its drains."""
+    replaced_pools: set[str] = field(default_factory=set)
+    api_server_stops: int = 0
+    api_outages: int = 0
+    """Those stops during which no other API server can serve."""
+
+    def add(self, step: Step | Kubeadm) -> None:
+        """Count one step, without the steps inside it."""
+        match step:
+            case Swap():
+                kubelet = ["the kubelet"] if step.kubelet else []
+                for part in (*step.restart, *step.readers, *kubelet):
+                    self.restarts.setdefault(part, set()).add(step.node)
+                if APISERVER in step.restart:
+                    self.api_server_stops += 1
+                if stops_api(step, self.control_planes):
+                    self.api_outages += 1
+            case Roll():
+                if step.drain:
+                    self.drains.append(step.node)
+            case Update():
+                if _replaces_pods(step):
+                    self.rollouts.add(step.key)
+            case Replace():
+                self.replaced_pools.add(step.pool.name)
+            case Backup() | Confirm() | Kubeadm() | Workers() | SwitchAddons():
+                pass
+            case _:
+                assert_never(step)
+
+
+def summary_lines(plans: Sequence[Plan], limits: Limits) -> list[Line]:
+    """Sum up the plans, of any goal, that one question approves. These lines go just above it."""
+    if all(plan.is_empty for plan in plans):
+        return []
+    disruption = _Disruption(len(plans[0].control_planes))
+    for hop in (hop for plan in plans for hop in plan.hops):
+        for step in hop.all_steps:
+            disruption.add(step)
+    seconds = sum(expected_seconds(plan, limits) for plan in plans)
+    rows = {
+        "Restarts": _restarts(disruption),
+        "Drains": _drains(disruption),
+        "API": [_api(disruption)],
+        "Time": [f"{rough_time(seconds)}, plus any downloads and waits"],
+    }
+    return [*heading("Summary"), *labelled(rows)]
+
+
+def _replaces_pods(update: Update) -> bool:
+    before, after = (side.get("spec", {}).get("template") for side in (update.before, update.after))
+    return bool(before != after)
+
+
+def _restarts(disruption: _Disruption) -> list[str]:
+    """Name what restarts. Parts that restart on the same nodes share a line."""
+    parts_by_nodes: dict[tuple[str, ...], list[str]] = {}
+    for part, nodes in disruption.restarts.items():
+        parts_by_nodes.setdefault(tuple(sorted(nodes)), []).append(part)
+    lines = [f"{names(parts)} on {names(nodes)}" for nodes, parts in parts_by_nodes.items()]
+    if disruption.rollouts:
+        lines.append(f"the pods of {names(sorted(disruption.rollouts))}")
+    return lines or ["nothing"]
+
+
+def _drains(disruption: _Disruption) -> list[str]:
+    lines = []
+    if nodes := sorted(set(disruption.drains)):
+        total = len(disruption.drains)
+        repeats = f" ({total:,} drains in all)" if total > len(nodes) else ""
+        lines.append(f"{count(len(nodes), 'node')}: {names(nodes)}{repeats}")
+    if disruption.replaced_pools:
+        lines.append(f"the external pools to replace: {names(sorted(disruption.replaced_pools))}")
+    return lines or ["no node"]
+
+
+def _api(disruption: _Disruption) -> str:
+    if disruption.api_outages:
+        cause = "there is one control-plane node"
+        if disruption.control_planes > 1:
+            cause = "etcd has only two members"
+        times = "once" if disruption.api_outages == 1 else f"{disruption.api_outages} times"
+        return f"goes away {times}, because {cause}. Workloads keep running."
+    if not disruption.api_server_stops:
+        return "stays up"
+    if not disruption.control_planes:  # A plan from a file that does not list them.
+        return "stays up only if other control-plane nodes serve while one restarts"
+    return "stays up: one API server stops at a time, and the others serve"

@@ -1,0 +1,72 @@
+"""The last lines of a plan."""
+
+import pytest
+from msgspec.structs import replace
+
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.request import Pool
+from kubehop.model.planning.steps import Replace, Roll, Swap, Update
+from kubehop.report.summary import summary_lines
+from tests.plan.example import NEW, cluster, planned
+
+
+@pytest.fixture(scope="module")
+def upgrade():
+    return planned(cluster())
+
+
+def summary(*plans, **limits):
+    return " ".join(" ".join(map(str, summary_lines(plans, Limits(**limits)))).split())
+
+
+def with_steps(plan, *steps):
+    return replace(plan, hops=(replace(plan.hops[0], steps=steps),))
+
+
+def test_an_upgrade(upgrade):
+    assert summary(upgrade) == (
+        "Summary Restarts etcd, kube-apiserver, kube-controller-manager, kube-scheduler on cp1, "
+        "cp2, cp3 the kubelet on cp1, cp2, cp3, w1, w2 the pods of daemonset/kube-proxy "
+        "Drains 5 nodes: cp1, cp2, cp3, w1, w2 "
+        "API stays up: one API server stops at a time, and the others serve "
+        "Time about 12 min, plus any downloads and waits"
+    )
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [(("cp2", "w2"), "there is one control-plane node"), (("cp1", "cp2"), "etcd has only two")],
+)
+def test_the_api_goes_away_without_a_third_control_plane_node(nodes, cause):
+    text = summary(planned(cluster(*nodes)))
+    assert "API goes away" in text
+    assert cause in text
+
+
+def test_two_api_servers_cover_for_each_other_while_etcd_stays(upgrade):
+    plan = with_steps(upgrade, Swap("cp1", NEW, (), restart=("kube-apiserver",)))
+    assert "API stays up:" in summary(replace(plan, control_planes=("cp1", "cp2")))
+    assert "API goes away once" in summary(replace(plan, control_planes=("cp1",)))
+    assert "API stays up only if" in summary(replace(plan, control_planes=()))
+
+
+def test_a_change_that_disturbs_nothing(upgrade):
+    scaled = Update("deployment/coredns", {"spec": {"replicas": 2}}, {"spec": {"replicas": 3}})
+    text = summary(with_steps(upgrade, scaled))
+    assert "Restarts nothing Drains no node API stays up Time under a minute" in text
+
+
+def test_several_plans_add_up(upgrade):
+    plan = with_steps(upgrade, Roll("w1", None, True, None, True))
+    text = summary(plan, plan, drain_estimate=2400)
+    assert "Drains 1 node: w1 (2 drains in all)" in text
+    assert "about 1 h 20 min" in text
+
+
+def test_an_external_pool_is_named(upgrade):
+    step = Replace(Pool("spot", "pool=spot"), ("w1",), NEW)
+    assert "external pools to replace: spot" in summary(with_steps(upgrade, step))
+
+
+def test_an_empty_plan_has_none(upgrade):
+    assert summary(replace(upgrade, hops=(), stages=())) == ""
