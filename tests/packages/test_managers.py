@@ -162,7 +162,7 @@ async def test_a_failed_swap_brings_back_the_old_kubelet(node, way_back):
     end, report = node.run_job()
     assert (end, node.sh("cat /running")) == ("old", "1.31.4")
     assert "a script failed" in report
-    assert ("stays listed" in report) != way_back
+    assert ("still lists" in report) != way_back
     assert node.listed() == (BEFORE if way_back else AFTER)
     assert (as_found(node), source(node)) == before
 

@@ -84,7 +84,9 @@ def saved_files(folder: Path, index: BackupIndex, node: str) -> dict[str, SavedF
         for entry in archive:
             path = PurePosixPath("/", entry.name)
             if ".." in path.parts:
-                raise RefusedError(f"{name!r} holds a file named {entry.name!r}. Use another.")
+                raise RefusedError(
+                    f"{name!r} holds a file named {entry.name!r}. Use another backup."
+                )
             if not entry.name.isprintable():  # Nothing needs it, so the node's own copy stays.
                 continue
             if entry.isfile() and (content := archive.extractfile(entry)):

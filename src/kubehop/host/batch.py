@@ -79,7 +79,7 @@ class Batch:
             return [_result(fields, str(number)) for number in range(len(calls))]
         except (ValueError, IndexError):
             raise RefusedError(
-                f"{self.name}: its answer cannot be read. Check that it has GNU coreutils."
+                f"{self.name}: kubehop cannot read its output. Install GNU coreutils there."
             ) from None
 
 

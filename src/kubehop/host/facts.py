@@ -39,7 +39,7 @@ async def read_facts(
         )
     except (ValueError, IndexError):
         raise RefusedError(
-            f"{host.name}: its answer cannot be read. Check that it has GNU coreutils."
+            f"{host.name}: kubehop cannot read its output. Install GNU coreutils there."
         ) from None
     return facts, addresses
 

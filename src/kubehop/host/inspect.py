@@ -28,7 +28,7 @@ async def inspect(host: Host, certificates_dir: str) -> Machine:
         return _machine(records, host.name)
     except (ValueError, IndexError):
         raise RefusedError(
-            f"{host.name}: its answer cannot be read. Check that it has GNU coreutils."
+            f"{host.name}: kubehop cannot read its output. Install GNU coreutils there."
         ) from None
 
 

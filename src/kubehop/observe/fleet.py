@@ -30,20 +30,21 @@ async def fleet_warnings(access: Access, nodes: Sequence[Node]) -> list[Finding]
         (
             checks.NODE_NOT_IN_INVENTORY,
             [name for name in unlisted if name not in without_ssh],
-            "The inventory has no such host, so SSH goes by ssh_config and what its hosts share.",
+            "The inventory does not list this node. kubehop connects to it with ssh_config and "
+            "the options that all hosts of the inventory share.",
             "Add it, or check that the inventory is this cluster's.",
         ),
         (
             checks.HOST_NOT_IN_CLUSTER,
             strangers,
-            "The inventory lists it, but no Node matches, so it is left alone.",
+            "The inventory lists this host, but no Node matches it. kubehop does not touch it.",
             "That is right for an etcd host or a load balancer. Otherwise check its name.",
         ),
         (
             checks.WINDOWS_NODE,
             [node.name for node in nodes if is_windows(node)],
-            "It runs Windows, so it counts for skew and is never logged in to.",
-            "An upgrade holds it while skew allows, and then pauses for you to move it.",
+            "This node runs Windows. kubehop checks its version skew, but never logs in to it.",
+            "Upgrade it yourself. An upgrade pauses when the skew policy needs it upgraded.",
         ),
         (
             checks.CLUSTER_API,

@@ -26,7 +26,9 @@ class Manager:
 
     def __post_init__(self) -> None:
         if self.name not in MANAGERS:
-            raise RefusedError(f"{self.host.name}: kubehop cannot drive {self.name!r}.")
+            raise RefusedError(
+                f"{self.host.name}: kubehop supports apt and dnf, but not {self.name!r}."
+            )
 
     @property
     def scripts(self) -> tuple[str, ...]:

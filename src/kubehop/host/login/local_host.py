@@ -35,7 +35,7 @@ class LocalHost(ShellHost):
             late = isinstance(error, TimeoutError) and timeout
             cause = f"no result in {timeout:g} s" if late else describe(error)
             raise UnreachableError(
-                f"{self.name}: a local command was cut short: {cause}. "
+                f"{self.name}: a local command was interrupted: {cause}. "
                 "Check this machine, and try again."
             ) from None
 

@@ -86,7 +86,9 @@ class Server:
             async for chunk in response.aiter_bytes():
                 data += chunk
                 if len(data) > _MAX_TEXT:
-                    raise RefusedError(f"{self.show(path)} is far too large. Check --binaries.")
+                    raise RefusedError(
+                        f"{self.show(path)} is over {_MAX_TEXT // 2**20} MiB. Check --binaries."
+                    )
         return data.decode("utf-8-sig", errors="replace")
 
     listing = text

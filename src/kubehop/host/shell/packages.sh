@@ -70,7 +70,7 @@ install_packages() {
     if [ "$1" = new ] || [ -f "$(file_of "$package")" ]; then
       archives="$archives $(file_of "$package")"
     elif [ "$(installed "${package%%=*}" | tr ' ' =)" != "$package" ]; then
-      echo "The package $package could not be had, so its successor stays listed." >>report
+      echo "The old package $package was not available. $TOOL still lists the new one." >>report
     fi
   done
   await_database 60

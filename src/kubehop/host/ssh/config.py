@@ -111,7 +111,7 @@ def _read(path: Path, folder: Path, depth: int = 0) -> list[_Line]:
         line = _parse(text.strip(), f"{path}, line {number}")
         if line.keyword == "include":
             if depth == _MAX_INCLUDE_DEPTH:
-                raise InputError(f"{line.place}: Include goes round in a loop. Remove it.")
+                raise InputError(f"{line.place}: Include forms a loop. Remove this line.")
             line.included.extend(_read(file, folder, depth + 1) for file in _files(line, folder))
         lines.append(line)
     return lines
@@ -197,7 +197,7 @@ def _holds(match: _Line, settings: HostOptions) -> bool:
         else:
             raise InputError(
                 f"{match.place}: kubehop cannot evaluate Match {criterion!r}. "
-                "Pass --ssh-config with a file that does without it."
+                "Pass --ssh-config with a file that does not use it."
             )
         if met == word.startswith("!"):
             return False

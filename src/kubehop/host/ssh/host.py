@@ -74,7 +74,7 @@ class SshHost(ShellHost):
                 late = isinstance(error, TimeoutError) and timeout
                 cause = f"no result in {timeout:g} s" if late else describe(error)
                 raise UnreachableError(
-                    f"{self.name}: SSH was cut short: {cause}. Check the node, and try again."
+                    f"{self.name}: SSH was interrupted: {cause}. Check the node, and try again."
                 ) from None
             finally:
                 self._users[connection] -= 1

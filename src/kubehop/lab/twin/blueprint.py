@@ -57,7 +57,8 @@ def blueprint(snapshot: Snapshot, plan: Plan, site: Site) -> Blueprint:
     labs_own = yamlio.load_all(kubeadm_config(Spec(str(version))), "the lab's config")[2]
     kubelet, kubelet_gaps = stored.kubelet_config(snapshot.kubelet_configuration, labs_own)
     left_out = [
-        Gap(n, "The twin has no room for a node like it.") for n in odd_planes + odd_workers
+        Gap(n, "The twin has too few nodes to copy this kind of node.")
+        for n in odd_planes + odd_workers
     ]
     gaps = [*cluster_gaps, *kubelet_gaps, *left_out, *_gaps(snapshot, plan, tracked)]
     if ETCD in stock and plan.request.target >= _NEEDS_ETCD_PIN:
@@ -129,7 +130,7 @@ def _gaps(snapshot: Snapshot, plan: Plan, tracked: Mapping[Key, Tracked]) -> Ite
                 yield Gap(f"{target} {edit.label}", why)
     for addon in plan.addons:
         if addon.state == "foreign":
-            yield Gap(addon.name, "kubeadm's own stands in for it, marked as somebody else's.")
+            yield Gap(addon.name, "The twin runs kubeadm's addon, labelled as foreign.")
     for node in snapshot.nodes:
         if is_windows(node) or is_external(node, plan.request.pools):
             yield Gap("external pools", "The twin has nothing that replaces machines.")

@@ -118,7 +118,7 @@ async def visit(
     if containerd and held is not None:
         answers = [image for [image] in offered if image.name in missing]
     else:
-        answers = _unknown(missing, "only containerd can be asked without pulling")
+        answers = _unknown(missing, "kubehop can check a registry only through containerd")
     facts = replace(facts, socket=socket, clock=batch.clock or facts.clock)
     return Visit(facts, answers, addresses)
 
