@@ -4,12 +4,16 @@ import hashlib
 import json
 import random
 import string
+from datetime import UTC, datetime
 
+import msgspec
 from msgspec.structs import replace
 
 from kubehop import yamlio
+from kubehop.host.transport import MAX_LINE
+from kubehop.kube.nodes import MAX_REASON
 from kubehop.model import layout
-from kubehop.model.cluster.snapshot import Objection
+from kubehop.model.cluster.snapshot import CORDON_MARK, DEFERRED_MARK, Objection
 from kubehop.model.layout import APISERVER, SCHEDULER
 from kubehop.plan.edits.find import stamp_of
 from kubehop.plan.settings.history import Revision, record, settings_of
@@ -31,6 +35,7 @@ ALPHABETS = (
     string.ascii_letters + string.digits,
     string.ascii_letters + string.digits + "+_-.",
 )
+NOW = datetime(2025, 1, 1, tzinfo=UTC)
 UNIT = "/etc/systemd/system/kubelet.service.d/20-site.conf"
 
 
@@ -48,6 +53,7 @@ class Planted:
         self._stored_config()
         self._patches()
         self._answers()
+        self._node_and_lease()
         files = [file for node in self.snapshot.nodes for file in node.machine.files.values()]
         self.digests = {file.digest for file in files if self.found_in(file.text)}
 
@@ -220,3 +226,74 @@ class Planted:
             objections=(Objection("DryRun", self.complaint, fatal=False),),
         )
         self.snapshot = replace(self.snapshot, proofs={NEW: proof})
+
+    def _node_and_lease(self):
+        """As the API has them. Only `ApiWith` serves these two."""
+
+        def foreign(kind):
+            applied = json.dumps({self.name(): self.secret(f"{kind}: last-applied")})
+            return {
+                f"example.com/{self.name()}": self.secret(f"{kind}: an annotation"),
+                "kubectl.kubernetes.io/last-applied-configuration": applied,
+                f"kubehop.io/{self.name()}": self.secret(f"{kind}: an unknown annotation of ours"),
+            }
+
+        def url(place):
+            login, query = self.secret(f"{place}: a login"), self.secret(f"{place}: a query")
+            return f"://me:{login}@hooks.example/a?{self.name()}={query}"
+
+        def message(place, limit):
+            """It is too long, and the limit falls between a password and its `@`."""
+            start = f"the hook failed: https{url(place)} password={self.secret(place)}"
+            cut = f" https://me:{self.secret(f'{place}: a login where it is cut')}"
+            return f"{start} {'.' * (limit - len(start + cut) - 1)}{cut}@hooks.example/"
+
+        self.node = {
+            "metadata": {
+                "name": "w2",
+                "annotations": {
+                    **foreign("a Node"),
+                    DEFERRED_MARK: f"{self.complaint[:300].rpartition(',')[0]} ".ljust(301, ".")
+                    + message("a deferral", MAX_REASON - 301),
+                    layout.SOCKET_ANNOTATION: f"tcp{url('a CRI socket')}",
+                    CORDON_MARK: self.secret("the mark of a cordon"),
+                },
+            },
+            "status": {"nodeInfo": {"kubeletVersion": "v1.31.4"}},
+        }
+        self.lease = {
+            "metadata": {
+                "annotations": {
+                    **foreign("the Lease"),
+                    "kubehop.io/process": self.secret("the Lease's process"),
+                    "kubehop.io/step": message("the Lease's step", MAX_LINE),
+                }
+            },
+            "spec": {
+                "holderIdentity": "me@laptop (upgrade, run 0a1b2c)",
+                "leaseDurationSeconds": 120,
+                "acquireTime": NOW.isoformat(),
+                "renewTime": NOW.isoformat(),
+            },
+        }
+
+
+class ApiWith:
+    """An API server with the planted Node and Lease. `written` has the body of each patch."""
+
+    def __init__(self, planted):
+        self._planted, self.written = planted, []
+
+    async def list(self, path, item, **_):
+        assert path == "/api/v1/nodes"
+        return [msgspec.convert(self._planted.node, item)]
+
+    async def find(self, path):
+        assert "/leases/" in path
+        return self._planted.lease
+
+    async def patch(self, path, body):
+        self.written.append(body)
+
+    async def time(self):
+        return NOW

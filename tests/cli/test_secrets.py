@@ -1,5 +1,6 @@
 """Secrets reach no output, and hiding them changes nothing else."""
 
+import asyncio
 import hashlib
 import json
 import os
@@ -16,10 +17,14 @@ from msgspec.structs import replace
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.shared import Options
 from kubehop.cli.saved_plan import keep_approval, request_within
+from kubehop.diff.redact import redact
+from kubehop.engine.lock import live_run, require_unlocked
 from kubehop.engine.log import logged
 from kubehop.engine.record import on_record
 from kubehop.errors import InputError, PartialError
 from kubehop.files.saved import load_plan, load_snapshot, save
+from kubehop.host.transport import MAX_LINE, last_lines
+from kubehop.kube.nodes import list_nodes
 from kubehop.model import layout
 from kubehop.model.events import Event
 from kubehop.model.layout import APISERVER, SCHEDULER
@@ -28,9 +33,11 @@ from kubehop.model.planning.request import Pool
 from kubehop.model.value import to_json
 from kubehop.plan.approval import beyond_saved
 from kubehop.plan.edits.drift import drift_of
+from kubehop.plan.status import status_of
 from kubehop.steps.context import Run
-from tests.cli.planted import Planted
-from tests.plan.example import cluster, edited, node_of, planned, with_field, with_flags
+from kubehop.steps.workers.deferral import mark_deferred
+from tests.cli.planted import ApiWith, Planted
+from tests.plan.example import cluster, edited, node_of, planned, with_field, with_flags, with_node
 
 GOLDEN = Path(__file__).parents[1] / "golden/format-1"
 PLAN = "upgrade plan 1.32.3 --snapshot s.json"
@@ -102,6 +109,54 @@ def test_no_planted_secret_is_in_any_output(kubehop, on_cluster, seed):
     } == {}
     digests = (*planted.digests, planted.sent, planted.stamp)
     assert [name for name, text in outputs.items() if any(each in text for each in digests)] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_secret_in_an_annotation_of_a_node_or_the_lease_is_in_any_output(
+    kubehop, on_cluster, seed
+):
+    planted, outputs = Planted(seed), {}
+    api = ApiWith(planted)
+    [listed] = asyncio.run(list_nodes(api))
+    noted = {name: getattr(listed, name) for name in ("deferred", "cri_socket", "cordoned_by_us")}
+    observed(with_node(planted.snapshot, "w2", **noted))
+
+    def run(line):
+        for form in ("", " -o json"):
+            ran = kubehop(line + form)
+            outputs[line + form] = ran.out + ran.err
+
+    def status(_, snapshot):
+        asyncio.run(mark_deferred(api, listed, planted.complaint))
+        return replace(status_of(snapshot), run=asyncio.run(live_run(api)))
+
+    run(f"{PLAN} --out plan.json --html plan.html")
+    on_cluster(lambda _, snapshot: (snapshot, None))
+    run("snapshot 1.32.3 --out saved.json")
+    on_cluster(status)
+    run("status")
+    on_cluster(lambda *_: asyncio.run(require_unlocked(api)))
+    run("upgrade apply 1.32.3")
+    outputs |= {name: Path(name).read_text() for name in ("plan.json", "plan.html", "saved.json")}
+    outputs["the Node"] = json.dumps(api.written)
+
+    for name in ("status", "status -o json", "upgrade apply 1.32.3", "saved.json"):
+        assert "the hook failed" in " ".join(outputs[name].split()), name
+    assert "cannot use" in outputs["the Node"]
+    assert {
+        name: places for name, text in outputs.items() if (places := planted.found_in(text))
+    } == {}
+
+
+@pytest.mark.parametrize("inside", [8, 20, 32])
+def test_shortening_a_long_line_leaves_no_part_of_a_secret(kubehop, inside):
+    """`inside` characters of the secret come before the limit."""
+    secret = "correct horse battery staple 2024!"
+    observed(with_variable("DB_PASS", secret))
+    line = f"cannot use {'.' * (MAX_LINE - inside - 12)} {secret} for the login"
+    shortened = redact(last_lines(line))
+    assert shortened.startswith("cannot use")
+    assert [word for word in secret.split() if word in shortened] == []
 
 
 def test_a_saved_snapshot_gives_the_plan_that_the_cluster_gives(kubehop):

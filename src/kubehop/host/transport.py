@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from kubehop.diff.redact import redact
 from kubehop.errors import RefusedError
 
 MAX_OUTPUT = 64 * 2**20
+MAX_LINE = 400
 
 
 @dataclass(frozen=True)
@@ -76,5 +78,18 @@ class Transport(Protocol):
 
 def last_lines(text: str, count: int = 8) -> str:
     """Return the end of another machine's output, short and safe to print."""
-    lines = [line.strip()[:400] for line in text.splitlines() if line.strip()][-count:]
+    whole = [line.strip() for line in text.splitlines() if line.strip()][-count:]
+    lines = (shortened(line, MAX_LINE) for line in whole)
     return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+def shortened(text: str, limit: int) -> str:
+    """Cut a long message without leaving half a secret, which redaction could not recognize.
+
+    The secrets that are known by now are hidden first. For the others, the cut is between words.
+    """
+    if len(text) <= limit:
+        return text
+    start = redact(text[: 4 * limit])[:limit]
+    last_break = max(start.rfind(sign) for sign in ' \n"')
+    return f"{start[: last_break + 1]}..."

@@ -1,6 +1,7 @@
 """Node objects, as the API has them."""
 
 from kubehop.errors import RefusedError
+from kubehop.host.transport import shortened
 from kubehop.kube.client import Api
 from kubehop.model.cluster.snapshot import CORDON_MARK, DEFERRED_MARK, Node
 from kubehop.model.layout import ROLES, SOCKET_ANNOTATION
@@ -111,5 +112,5 @@ def _node(listed: _Node) -> Node:
         cri_socket=annotations.get(SOCKET_ANNOTATION, ""),
         runtime=status.node_info.container_runtime_version,
         kernel=status.node_info.kernel_version,
-        deferred=deferred[:MAX_REASON],
+        deferred=shortened(deferred, MAX_REASON),
     )
