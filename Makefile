@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
+SHELL_FILES = $(sort $(shell find src -name '*.sh'; grep -rIlx '.!/bin/sh' .ci src --exclude='*.py'))
 WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 
 .PHONY: test lint test-logic test-parts test-cluster e2e faults demo bench setup lab-packages browser
@@ -15,7 +16,7 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/shellcheck --severity=warning .ci/run src/kubehop/*/shell/*.sh
+	$(BIN)/shellcheck $(SHELL_FILES)
 	$(BIN)/lint-imports
 
 test-logic: .venv/installed

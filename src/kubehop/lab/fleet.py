@@ -31,7 +31,8 @@ def install_packages(lab: Access, node: str, version: str) -> None:
     """Install and hold the packages, as upstream's guide does."""
     url = f"{lab.binaries_url}/{debs.repository_path(version)}/"
     wanted = f"{version}-{REVISION}"
-    lab.ssh(node, render("install-packages.sh", url=url, names=NODE_PROGRAMS, version=wanted))
+    names = " ".join(NODE_PROGRAMS)
+    lab.ssh(node, render("install-packages.sh", url=url, names=names, version=wanted))
 
 
 def admit_sudo_user(lab: Access, machine: str, key: str) -> None:

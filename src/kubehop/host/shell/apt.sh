@@ -12,6 +12,7 @@ installed() {
 }
 holds() { dpkg --get-selections | sed -n 's/[[:space:]]\{1,\}hold$//p'; }
 verify() { dpkg --verify "$1"; }
+# shellcheck disable=SC2016 # dpkg-deb fills in these fields.
 identify() { dpkg-deb --show --showformat '${Package}_${Version}' "$1"; }
 
 # With the sources in sources/, and all state in the current folder.

@@ -1,5 +1,5 @@
 # dnf and rpm, as repository.sh and packages.sh use them. apt.sh has the same functions.
-# shellcheck disable=SC2046 # Lists of packages and files are split into words on purpose.
+# shellcheck disable=SC2046,SC2086 # Lists of packages and files are split into words on purpose.
 TOOL=dnf KIND=rpm
 CACHED_AS=verified.rpm # A plain .rpm in the cache is an older kubehop's, and may be unsigned.
 EVERY=--all # What `installed` takes for all packages.
@@ -10,7 +10,7 @@ installed() { rpm --query --queryformat '%{NAME} %{EVR}\n' "$@" | grep -v ' is n
 holds() {
   {
     sed -n 's/^exclude\(pkgs\)\{0,1\} *= *//p' /etc/dnf/dnf.conf /etc/yum.repos.d/*.repo |
-      tr ', ' '\n\n'
+      tr ', ' '[\n*]'
     sed -n 's/^\([^#!].*\)-[0-9]*:.*/\1/p' /etc/dnf/plugins/versionlock.list
     sed -n 's/^name = "\(.*\)"/\1/p' /etc/dnf/versionlock.toml
   } 2>/dev/null

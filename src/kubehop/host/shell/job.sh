@@ -32,8 +32,8 @@ UNIT
 case $1 in
   start)
     set -e
-    mkdir -p $HOME_DIR
-    exec 9>$HOME_DIR/lock
+    mkdir -p "$HOME_DIR"
+    exec 9>"$HOME_DIR/lock"
     flock 9
     ! is_mine "$2" || exit 0 # The answer to an earlier try was lost.
     [ ! -e "$JOB/pending" ] || { cat "$JOB/title"; exit 75; }
@@ -52,7 +52,7 @@ case $1 in
     ;;
   retry)
     set -e
-    exec 9>$HOME_DIR/lock
+    exec 9>"$HOME_DIR/lock"
     flock 9
     [ ! -e "$JOB/pending" ] || exit 0
     is_stuck

@@ -2,7 +2,7 @@
 # job, each function may be cut off anywhere and run again.
 #
 # Inputs: packages/new lists NAME=VERSION, and packages/kubelet.path is there if the kubelet moves.
-# shellcheck disable=SC2046 # Lists of packages and files are split into words on purpose.
+# shellcheck disable=SC2013,SC2046,SC2086 # Lists of packages and files are split into words on purpose.
 CACHE=$HOME_DIR/packages
 LOCK_PATIENCE=600 # seconds, for another program's use of the package database
 

@@ -7,7 +7,7 @@
 #   repository.sh keep NAME...                     the same for the installed ones, where possible
 #
 # For offer, download and keep, standard input holds sources/. KUBEADM is one NAME, or empty.
-# shellcheck disable=SC2046 # Lists of packages and files are split into words on purpose.
+# shellcheck disable=SC2046,SC2086 # Lists of packages and files are split into words on purpose.
 export LC_ALL=C
 
 show() { printf '%s %s\n' "$1" "$(base64 -w0)"; }
@@ -37,6 +37,7 @@ try() {
 offer() {
   release=$1 kubeadm=$2 wanted='' alone=''
   shift 2
+  # shellcheck disable=SC2094 # The argument is a label, and no file is written.
   show refreshed <refreshed
   for name; do
     version=$(newest_revision "$name" "$release")

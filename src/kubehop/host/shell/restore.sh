@@ -9,6 +9,7 @@
 # `arguments` are for `snapshot restore`, one a line; `images` lists the pods', etcd's first;
 # files/N.owner is that of a file which the node no longer has;
 # `socket` is the runtime's; `etcd-minor` is that of the image, if its tag tells.
+# shellcheck disable=SC2015 # `A && B || stuck` is meant to end the job if either one fails.
 RESTORE=$HOME_DIR/restore
 SNAPSHOT=$RESTORE/in/etcd.db
 stage=$(cat stage)

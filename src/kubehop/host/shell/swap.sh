@@ -63,6 +63,7 @@ retire_apiserver() {
   # on an idle node, so the signal comes from here and not from a kubelet busy with stopping pods.
   servers=$(pod_pids kube-apiserver)
   sleep 0.2
+  # shellcheck disable=SC2086 # A list of process IDs.
   [ -z "$servers" ] || kill -TERM $servers
   # A load balancer on this node may listen on the same port.
   within $(($(cat linger) + 3)) is_silent || within 30 is_closed || return 1
@@ -76,6 +77,7 @@ retire_apiserver() {
 stop_gently() {
   note "stopping $parts"
   retire_apiserver || return 1
+  # shellcheck disable=SC2086 # A list of names.
   take_out $STATIC_PODS
   for part in $parts; do within 35 is_gone "$part" || return 1; done
   # A manifest laid over a terminating pod of its name costs a 10 s back-off. The kubelet may
@@ -89,6 +91,7 @@ stop_gently() {
 stop_firmly() {
   note "stopping kubelet"
   systemctl stop kubelet
+  # shellcheck disable=SC2086 # A list of names.
   take_out $STATIC_PODS
   for part in $parts; do [ "$part" = etcd ] || signal KILL "$part"; done
   if restarts etcd; then
@@ -106,6 +109,7 @@ count_starts() {
   done | wc -l
 }
 
+# shellcheck disable=SC2012 # The kubelet chooses these names, and only ls sorts by time.
 give_up_on() {
   {
     echo "$1 $2. Its last log lines:"
@@ -126,7 +130,7 @@ kubelet_holds() {
   if [ "$latest" != "$kubelet_latest" ]; then
     kubelet_latest=$latest kubelet_born=$(now) kubelet_starts=$((kubelet_starts + 1))
   fi
-  [ $kubelet_starts -lt 2 ] || [ "$(kubelet_pid)" != 0 ] || give_up_on kubelet "keeps exiting"
+  [ "$kubelet_starts" -lt 2 ] || [ "$(kubelet_pid)" != 0 ] || give_up_on kubelet "keeps exiting"
 }
 
 # etcd listens before it opens its data, so only an answer shows that it may have taken writes.
@@ -181,7 +185,7 @@ converge() {
     retire_apiserver
     stop_firmly
   elif [ -n "$parts" ]; then
-    [ "$manner" = gently ] && stop_gently || { stop_firmly; stopped=yes; }
+    if [ "$manner" != gently ] || ! stop_gently; then stop_firmly; stopped=yes; fi
   fi
   if [ -e kubelet ]; then systemctl stop kubelet; stopped=yes; fi
   [ ! -d packages ] || install_packages "$goal" || return 1
