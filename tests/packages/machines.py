@@ -14,7 +14,9 @@ from kubehop.lab.build import debs, rootfs
 from kubehop.lab.build.cache import cached
 from kubehop.lab.files import write
 from kubehop.lab.shell import run
+from kubehop.model.version import Version
 
+OLD, NEW = Version.parse("1.31.4"), Version.parse("1.32.3")
 NAMES = ("kubelet", "kubeadm", "kubectl")
 DROP_IN = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
 CONFFILE = "/etc/default/kubelet"
@@ -175,13 +177,13 @@ def _install_rpms(machine):
         for name, full, needs in packages:
             tree = _tree(machine.changes / "built", name, full)
             version, _, release = full.partition("-")
-            more = [DROP_IN, f"%config(noreplace) {CONFFILE}"] * (name == "kubelet")
+            more = [DROP_IN, f"%config(noreplace) {CONFFILE}"] if name == "kubelet" else []
             specs.append(f"/built/{tree.name}.spec")
             spec = _SPEC.format(
                 name=name,
                 version=version,
                 release=release,
-                requires=f"Requires: {needs}" * bool(needs),
+                requires=f"Requires: {needs}" if needs else "",
                 tree=Path("/built", tree.name),
                 restart=RESTART,
                 files="\n".join([f"/usr/bin/{name}", *more]),

@@ -7,11 +7,20 @@ from kubehop.errors import RefusedError
 from kubehop.lab.build import debs
 from kubehop.model.cluster.packages import Package, Packages
 from kubehop.model.version import Version
-from tests.packages.machines import CONFFILE, DROP_IN, NAMES, SOURCES, Machine, installed_machine
+from tests.packages.dnf5 import with_dnf5
+from tests.packages.machines import (
+    CONFFILE,
+    DROP_IN,
+    NAMES,
+    NEW,
+    OLD,
+    SOURCES,
+    Machine,
+    installed_machine,
+)
 
 pytestmark = pytest.mark.real
 
-OLD, NEW = Version.parse("1.31.4"), Version.parse("1.32.3")
 BEFORE = {**dict.fromkeys(NAMES, "1.31.4-1.1"), "cri-tools": "1.31.1-1.1"}
 AFTER = {**dict.fromkeys(NAMES, "1.32.3-2.1"), "cri-tools": "1.32.0-1.1"}
 HOLDS = {
@@ -30,10 +39,16 @@ SWAP = {
 }
 
 
-# dnf is slow. `make test` runs it only in test_signatures.py.
-@pytest.fixture(scope="module", params=["apt", pytest.param("dnf", marks=pytest.mark.e2e)])
+# dnf 4 and 5 are slow. `make test` runs them only in test_signatures.py.
+@pytest.fixture(
+    scope="module",
+    params=["apt", *(pytest.param(name, marks=pytest.mark.e2e) for name in ("dnf", "dnf5"))],
+)
 def template(request, tmp_path_factory):
-    return installed_machine(tmp_path_factory.mktemp(request.param), request.param)
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param == "dnf5":
+        return with_dnf5(installed_machine(folder / "dnf4", "dnf"), folder / "dnf5")
+    return installed_machine(folder, request.param)
 
 
 @pytest.fixture

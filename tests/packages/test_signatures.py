@@ -6,8 +6,8 @@ import pytest
 
 from kubehop.errors import RefusedError
 from kubehop.model.cluster.packages import Package, Packages
-from tests.packages.machines import SOURCES, Machine, installed_machine
-from tests.packages.test_managers import NEW, OLD
+from tests.packages.dnf5 import with_dnf5
+from tests.packages.machines import NEW, OLD, SOURCES, Machine, installed_machine
 
 pytestmark = pytest.mark.real
 
@@ -19,11 +19,7 @@ NEW_KEY = "gpg --batch --passphrase '' --quick-generate-key other rsa2048 sign n
 SIGN_WITH_OTHER_KEY = (
     f"{NEW_KEY} && {UNSIGN} && rpmsign -D '_gpg_name other' --addsign noarch/kubelet*"
 )
-# Debian 13 has only dnf 4. This gives it dnf 5's way of downloading.
-LIKE_DNF_5 = """#!/bin/sh
-case " $* " in *" --downloadonly "*) set -- --setopt='*.gpgcheck=0' "$@" ;; esac
-exec /usr/bin/dnf "$@"
-"""
+NOT_SIGNED = r"GPG check FAILED|Signature verification failed|OpenPGP check for package"
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +42,8 @@ def dnf4(templates, tmp_path):
 
 
 @pytest.fixture
-def dnf5(dnf4):
-    dnf4.put("/usr/local/bin/dnf", LIKE_DNF_5)
-    return dnf4
+def dnf5(templates, tmp_path):
+    return with_dnf5(templates["dnf"], tmp_path)
 
 
 def republish(node, minor, change):
@@ -67,7 +62,14 @@ def cached(node):
 @pytest.mark.parametrize("change", [UNSIGN, SIGN_WITH_OTHER_KEY], ids=["unsigned", "other key"])
 async def test_an_rpm_without_the_repositorys_signature_is_not_staged(dnf5, change):
     republish(dnf5, "1.32", change)
-    with pytest.raises(RefusedError, match=r"GPG check FAILED|Signature verification failed"):
+    with pytest.raises(RefusedError, match=NOT_SIGNED):
+        await dnf5.manager.download(RPMS)
+    assert cached(dnf5) == []
+
+
+async def test_an_rpm_that_was_altered_after_it_was_signed_is_not_staged(dnf5):
+    republish(dnf5, "1.32", "sed -i s/stand-in/tampered/ noarch/kubelet*")
+    with pytest.raises(RefusedError, match="dnf failed"):
         await dnf5.manager.download(RPMS)
     assert cached(dnf5) == []
 
