@@ -64,7 +64,7 @@ def resources_at_risk(nodes: Sequence[NodeKeys]) -> list[str]:
 
 
 def check_encryption(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    """What is certain to lose data cannot be waived."""
+    """Block a restart after which data may be unreadable. A certain loss cannot be waived."""
     changes = {node.name: config_change(node, hops) for node in snapshot.control_planes}
     encryption = snapshot.encryption
     for name, change in changes.items():
@@ -99,7 +99,10 @@ def _lost_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Fin
 
 
 def _mixed_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Finding]:
-    """Nodes restart one by one, so each serves beside the others' old keys and their new ones."""
+    """Report keys that one API server would write with and another could not read.
+
+    Nodes restart one by one, so each runs beside the others' old keys and their new ones.
+    """
     own = encryption.nodes[name]
     new_keys, stored = keys_for(own.after, resource), encryption.stored.get(resource, ())
     writes = new_keys[0]

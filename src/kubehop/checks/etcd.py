@@ -1,4 +1,4 @@
-"""What does not make etcd unhealthy now, but may on the way. `health` has the rest."""
+"""Warnings about a healthy etcd: its quota and its learners. `health.py` has the blockers."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Files on nodes that are not what runs, so that a restart would hold a surprise."""
+"""Checks that the files on a node are what runs there, so that a restart changes nothing else."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -65,27 +65,27 @@ def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Findi
 
 
 def not_loaded(node: Node) -> dict[str, str]:
-    """By path, why a file is known not to be what its process runs with."""
+    """Find the files that differ from what their process runs with, each with the reason."""
     if not (machine := node.machine):
         return {}
-    found = {}
-    for part in STATIC_PODS if node.control_plane else ():
-        if not (manifest := node.document(part)):
+    reasons = {}
+    for part in STATIC_PODS:
+        if not node.control_plane or not (manifest := node.document(part)):
             continue
         if not (process := machine.processes.get(part)):
-            found[layout.path_of(part)] = f"no {part} is running"
+            reasons[layout.path_of(part)] = f"no {part} is running"
         elif names := flags_not_running(argv(manifest, part), process.argv):
-            found[layout.path_of(part)] = f"{part} runs with another {', '.join(names)}"
+            reasons[layout.path_of(part)] = f"{part} runs with another {', '.join(names)}"
     if kubelet := machine.processes.get("kubelet"):
         for path in (node.kubelet_config_path, *drop_in_paths(node)):
             if (config := machine.files.get(path)) and is_later(config.modified, kubelet):
-                found[path] = "it was saved after the kubelet started"
+                reasons[path] = "it was saved after the kubelet started"
         if text := node.text(layout.KUBELET_FLAGS):
             written = parse_flags(read_flags_file(text, f"{node.name}:kubeadm-flags.env")["args"])
             live = parse_flags(kubelet.argv)
             if names := [n for n, values in written.items() if values[0] not in live.get(n, ())]:
-                found[layout.KUBELET_FLAGS] = f"the kubelet runs without its {', '.join(names)}"
-    return found
+                reasons[layout.KUBELET_FLAGS] = f"the kubelet runs without its {', '.join(names)}"
+    return reasons
 
 
 def is_later(modified: int, process: Process) -> bool:
@@ -94,7 +94,7 @@ def is_later(modified: int, process: Process) -> bool:
 
 
 def flags_not_running(written: Sequence[str], running: Sequence[str]) -> list[str]:
-    """The flags that differ, leaving out values that the kubelet expands and shell wrappers."""
+    """List the flags that differ. Skips shell wrappers, and values that the kubelet expands."""
     if not written or written[0].rpartition("/")[2] in ("sh", "bash", "env"):
         return []
     wanted, live = parse_flags(written[1:]), parse_flags(running[1:])
@@ -106,7 +106,10 @@ def flags_not_running(written: Sequence[str], running: Sequence[str]) -> list[st
 
 
 def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
-    """The kubelet loads every file there, whatever its name ends in."""
+    """Block for each extra file that defines a control-plane pod.
+
+    The kubelet loads every file in the manifests folder, whatever its name ends in.
+    """
     for path, (namespace, name), pod in other_pods(machine):
         if name not in STATIC_PODS or namespace != "kube-system":
             continue
@@ -118,7 +121,10 @@ def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
 
 
 def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
-    """The kubelet takes YAML that kubehop does not, such as a repeated key."""
+    """Report extra files that kubehop cannot parse.
+
+    The kubelet may still load them: it accepts a repeated key, for example.
+    """
     pods = {path for path, _, _ in other_pods(machine)}
     for path, text in _other_files(machine):
         if path in pods or not text.strip():
@@ -131,7 +137,7 @@ def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
 
 
 def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
-    """kubehop leaves other static pods alone, but a restarted kubelet chooses between them anew."""
+    """Warn of two files that define one pod, since a restarted kubelet may choose the other."""
     first: dict[tuple[str, str], str] = {}
     for path, key, _ in other_pods(machine):
         if first.setdefault(key, path) != path and key[1] not in STATIC_PODS:
@@ -147,7 +153,7 @@ def _other_files(machine: Machine) -> Iterator[tuple[str, str]]:
 
 
 def other_pods(machine: Machine) -> Iterator[tuple[str, tuple[str, str], Document]]:
-    """The path, namespace, name and content of each manifest that is not kubeadm's."""
+    """Yield the path, namespace, name and content of each manifest that is not kubeadm's."""
     for path, text in _other_files(machine):
         try:
             pod = yamlio.load(text, path)

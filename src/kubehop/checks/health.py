@@ -1,4 +1,4 @@
-"""Whether the cluster is sound enough to be changed."""
+"""Checks that the cluster is healthy enough to be changed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ _ETCD_FIXES = {
 
 
 def require_control_plane(snapshot: Snapshot) -> None:
-    """Nothing can be planned around a control-plane node that is unknown."""
+    """Raise RefusedError unless the manifests and version of each control-plane node are known."""
     reasons = []
     for node in snapshot.control_planes:
         needed = map(layout.path_of, (APISERVER, CONTROLLER_MANAGER, SCHEDULER))
@@ -50,7 +50,7 @@ def _way_back(machine: Machine) -> str:
 
 
 def check_health(snapshot: Snapshot, blocking: bool) -> list[Finding]:
-    """With nothing to change, a problem is worth a warning and no more."""
+    """Report bad health and unfinished jobs, as blockers or only as warnings."""
     findings = [*control_plane_problems(snapshot.control_planes), *_busy(snapshot)]
     for node in snapshot.control_planes:
         if not node.ready:
@@ -63,7 +63,7 @@ def check_health(snapshot: Snapshot, blocking: bool) -> list[Finding]:
 
 
 def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
-    """Empty if any one of these nodes can be stopped."""
+    """List the problems of etcd and the API servers. With none, one node can safely stop."""
     findings = [finding for node in nodes for finding in _of_node(node)]
     members = [member for node in nodes for member in node.etcd]
     unseen = {each for member in members for each in member.members} - {m.id for m in members}
@@ -84,7 +84,7 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
 
 
 def described(peer: EtcdPeer) -> str:
-    """With its ID as etcdctl takes it."""
+    """Name an etcd member, with its ID in the form that etcdctl takes."""
     ident = f"{int(peer.id):x}" if re.fullmatch(r"[0-9]{1,20}", peer.id) else "no ID"
     return f"{peer.name or 'never started'} ({ident}{', a learner' if peer.learner else ''})"
 

@@ -1,4 +1,4 @@
-"""At which hop of a route something happens, so that a finding can say where it bites."""
+"""Find the hop at which something first happens, so that a finding can name it."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -13,7 +13,7 @@ S = TypeVar("S", Kubeadm, Roll, Swap)
 def first_hops(
     hops: Sequence[Hop], kind: type[S], counts: Callable[[S], bool] = lambda _: True
 ) -> dict[str, Version]:
-    """By node, the hop of its first such step, in the order of those steps."""
+    """Return, by node, the hop of its first step of that kind. Nodes are in step order."""
     first: dict[str, Version] = {}
     for hop in hops:
         for step in hop.all_steps:
@@ -27,5 +27,5 @@ def first_drains(hops: Sequence[Hop]) -> dict[str, Version]:
 
 
 def kubeadm_hops(hops: Sequence[Hop]) -> list[Version]:
-    """The hops at which `kubeadm upgrade apply` runs, with its test Job and its migrations."""
+    """List the hops that run `kubeadm upgrade apply`, with its test Job and its migrations."""
     return [hop.version for hop in hops if any(isinstance(step, Confirm) for step in hop.steps)]

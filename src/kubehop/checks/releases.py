@@ -1,4 +1,4 @@
-"""What is known against a hop's release, and what its kubeadm said in a dry run."""
+"""Checks of a hop's release: known faults, and the objections of its kubeadm's dry run."""
 
 from collections.abc import Iterator, Sequence
 

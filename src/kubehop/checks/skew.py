@@ -1,4 +1,4 @@
-"""Walk a hop's steps, and hold the versions after each against the skew policy."""
+"""Check the versions after each step of a hop against the version skew policy."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def check_skew(start: Versions, hop: Hop) -> Iterator[Finding]:
 
 
 def after(versions: Versions, step: Step) -> Versions:
-    """The versions once that step is done."""
+    """Return the versions once that step is done."""
     nodes = {node.name: node for node in versions.nodes}
     proxy = versions.kube_proxy
     for each in unfold([step]):
@@ -50,7 +50,10 @@ def after(versions: Versions, step: Step) -> Versions:
 
 
 def new_violations(start: Versions, versions: Versions) -> list[str]:
-    """A component that was out of step to begin with is no reason to stop mending it."""
+    """List the breaches by components that were within the policy at the start.
+
+    An old breach must not stop the upgrade that would fix it.
+    """
     return _violations_beyond(_out_of_step(start), versions)
 
 

@@ -1,4 +1,4 @@
-"""Waivers go by a check's name. There is none for everything."""
+"""Apply `--waive`. It takes the name of a check; nothing waives all checks at once."""
 
 from collections.abc import Callable, Iterable
 
@@ -11,7 +11,7 @@ _ORDER = ("blocker", "warning", "waived")
 
 
 def apply_waivers(findings: Iterable[Finding], request: Request) -> list[Finding]:
-    """Each finding once, waived where it may be, and the gravest first."""
+    """Mark the waived findings, drop duplicates, and sort blockers first."""
     settled = [
         replace(each, severity="waived") if is_waived(each, request.waives) else each
         for each in dict.fromkeys(findings)
@@ -20,6 +20,6 @@ def apply_waivers(findings: Iterable[Finding], request: Request) -> list[Finding
 
 
 def is_waived(finding: Finding, waives: Callable[[str], bool]) -> bool:
-    """By its check, or as `CHECK=SUBJECT` by itself."""
+    """Whether the finding is waivable, and is waived as `CHECK` or as `CHECK=SUBJECT`."""
     names = (finding.check, f"{finding.check}={finding.subject}")
     return finding.waivable and any(map(waives, names))

@@ -20,11 +20,11 @@ _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def manifests_of(node: Node) -> dict[str, Document]:
-    return {part: found for part in STATIC_PODS if (found := node.document(part))}
+    return {part: manifest for part in STATIC_PODS if (manifest := node.document(part))}
 
 
 def advertised(node: Node) -> tuple[str, int]:
-    """As kubeadm finds it: by the annotation, and never by the default route."""
+    """Return the API server's advertised address and port, found the way kubeadm finds them."""
     manifest = node.document(APISERVER) or {}
     own = flags(manifest, APISERVER)
     annotations = (manifest.get("metadata") or {}).get("annotations") or {}
@@ -40,7 +40,7 @@ def advertised(node: Node) -> tuple[str, int]:
 
 
 def cri_socket(node: Node) -> str:
-    """What the kubelet uses, since the Node's annotation may be stale or gone."""
+    """Return the CRI socket that the kubelet uses. The Node's annotation may be stale or gone."""
     flagged = kubelet_flags(node).get("--container-runtime-endpoint", [""])[-1]
     configured = with_drop_ins(node).get("containerRuntimeEndpoint")
     return str(flagged or configured or node.cri_socket or DEFAULT_SOCKET)
@@ -59,7 +59,10 @@ def api_access(manifests: Manifests) -> list[str]:
 
 
 def etcd_access(manifests: Manifests) -> dict[str, list[str]]:
-    """By endpoint: the node's own member, or else each that its API server uses."""
+    """Return kubectl's arguments for each etcd endpoint.
+
+    That is the node's own member, or with external etcd each one that its API server uses.
+    """
     api = flags(manifests[APISERVER], APISERVER)
     endpoints = api.get("--etcd-servers", "").split(",")
     if ETCD in manifests:
@@ -87,7 +90,7 @@ def etcd_access(manifests: Manifests) -> dict[str, list[str]]:
 
 
 def health_probe(part: str, manifests: Manifests) -> list[str]:
-    """Succeeds when the component says that it is ready."""
+    """Return kubectl's arguments for a call that succeeds when the component is ready."""
     if part == ETCD:
         [access] = etcd_access(manifests).values()
         return [*access, "get", "--raw", "/health"]
@@ -101,7 +104,10 @@ def health_probe(part: str, manifests: Manifests) -> list[str]:
 
 
 def kubelet_probes(node: Node) -> dict[str, list[str]]:
-    """With the kubelet's own credentials. They print such as `True v1.32.3`, and a time."""
+    """Return kubectl's arguments to read the Node and its Lease with the kubelet's credentials.
+
+    The first prints text such as `True v1.32.3`, and the second a time.
+    """
     config = kubelet_flags(node).get("--kubeconfig", ["/etc/kubernetes/kubelet.conf"])[-1]
     shown = '{.status.conditions[?(@.type=="Ready")].status} {.status.nodeInfo.kubeletVersion}'
     get = (f"--kubeconfig={config}", "--namespace=kube-node-lease", "get")

@@ -1,4 +1,4 @@
-"""Files on nodes that the cluster has outgrown."""
+"""Find staged files and kubeadm's backups that a node no longer needs."""
 
 import re
 from collections.abc import Iterable
@@ -16,17 +16,17 @@ _KUBEADMS = re.compile(r"/etc/kubernetes/tmp/kubeadm-(?:backup|kubelet-config|up
 
 
 def oldest_running(snapshot: Snapshot) -> Version:
-    """Anything from this version on may still serve an open hop, a held worker or a rollback."""
-    said = [
+    """Return the oldest version in use. A held worker or a rollback may need any from it on."""
+    versions = [
         version
         for each in map(running, snapshot.nodes)
         for version in (each.kubelet, each.apiserver, each.controller_manager, each.scheduler)
     ]
-    return min(filter(None, [*said, snapshot.stored_version]))
+    return min(filter(None, [*versions, snapshot.stored_version]))
 
 
 def outgrown(paths: Iterable[str], oldest: Version, kubeadms: bool) -> list[str]:
-    """Only names that are understood: the list comes from the node."""
+    """Choose the paths that can be deleted. They come from the node, so only known names can."""
 
     def can_go(path: str) -> bool:
         if match := _STAGED.fullmatch(path):

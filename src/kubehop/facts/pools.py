@@ -24,7 +24,10 @@ def is_windows(node: Node) -> bool:
 
 
 def pool_of(node: Node, pools: Sequence[Pool]) -> Pool | None:
-    """The first that selects it. Control-plane nodes are in none, and Windows is never in-place."""
+    """Return the first pool that selects the node.
+
+    Control-plane nodes are in no pool, and a Windows node is never upgraded in place.
+    """
     pool = _declared_pool(node, pools)
     if is_windows(node) and not (pool and pool.policy == "external"):
         return replace(WINDOWS, hold=bool(pool and pool.hold))
@@ -44,7 +47,10 @@ def is_external(node: Node, pools: Sequence[Pool]) -> bool:
 def pool_statuses(
     snapshot: Snapshot, pools: Sequence[Pool], goal: Version | None
 ) -> list[PoolStatus]:
-    """Every pool, or an error: whoever reads a partial answer destroys what it lacks."""
+    """Return the status of every pool, or raise RefusedError.
+
+    There is no partial answer, since a tool such as Terraform would destroy the missing pools.
+    """
     servers = {}
     for node in snapshot.control_planes:
         if not (version := running(node).apiserver):

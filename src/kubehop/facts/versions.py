@@ -14,32 +14,35 @@ from kubehop.model.version import Version
 
 
 def running(node: Node) -> NodeVersions:
-    """By what each process says of itself."""
+    """Return the version that each of the node's processes reports."""
     processes = node.machine.processes if node.machine else {}
-    said = {name: process.version for name, process in processes.items()}
+    reported = {name: process.version for name, process in processes.items()}
     return NodeVersions(
         node.name,
         node.control_plane,
-        kubelet=said.get("kubelet") or node.kubelet,
+        kubelet=reported.get("kubelet") or node.kubelet,
         apiserver=node.apiserver.version if node.apiserver else None,
-        controller_manager=said.get(CONTROLLER_MANAGER),
-        scheduler=said.get(SCHEDULER),
+        controller_manager=reported.get(CONTROLLER_MANAGER),
+        scheduler=reported.get(SCHEDULER),
     )
 
 
 def manifest_version(node: Node, part: str) -> Version | None:
-    """By its image tag, or else by what runs."""
+    """Return a static pod's version, from its image tag or else from its process."""
     versions = running(node)
-    said = {
+    reported = {
         APISERVER: versions.apiserver,
         CONTROLLER_MANAGER: versions.controller_manager,
         SCHEDULER: versions.scheduler,
     }
-    return image_version(node.document(part) or {}, part) or said.get(part)
+    return image_version(node.document(part) or {}, part) or reported.get(part)
 
 
 def stored_version(snapshot: Snapshot) -> Version:
-    """That of kubeadm-config. One that is only a label stands for the oldest API server's."""
+    """Return the version in kubeadm-config.
+
+    If that is a label such as `stable`, return the oldest API server's version.
+    """
     nodes = snapshot.control_planes
     return snapshot.stored_version or min(
         manifest_version(node, APISERVER) or node.kubelet for node in nodes
@@ -81,12 +84,12 @@ def choices_object(choices: Choices) -> Document:
 
 
 def without_workers(snapshot: Snapshot) -> Snapshot:
-    """For asking `likely_writers` about every node, since each call walks the snapshot's nodes."""
+    """Drop the workers. This makes `likely_writers`, which walks all nodes, cheap to call."""
     return replace(snapshot, nodes=tuple(snapshot.control_planes))
 
 
 def likely_writers(snapshot: Snapshot, node: Node | None, target: str) -> list[Version]:
-    """The kubeadm releases that may have written a file or an object, likeliest first."""
+    """List the kubeadm releases that may have written a file or object, likeliest first."""
     stored = stored_version(snapshot)
     if target == KUBELET:
         return [stored]

@@ -149,7 +149,7 @@ class HopBuilder:
         return texts
 
     def carry(self, node: str, target: str) -> Carried:
-        """This hop's render with the hand edits. Conflicts become blockers."""
+        """Carry the hand edits onto this hop's render. Conflicts become blockers."""
         tracked, texts = self.builder.tracked[node, target], self.rendered(node, target)
         if (key := (id(tracked), texts)) not in self._carried:  # Equal workers share a `tracked`.
             self._carried[key] = carry(tracked, texts, self.builder.request.drop_edits)
@@ -173,7 +173,7 @@ class HopBuilder:
         return self._carried[key]
 
     def take(self, node: str, target: str, carried: Carried) -> bool:
-        """Make that the document's future, and show it in the diff. False if nothing changes."""
+        """Make `carried` the document's next state, and show its diff. False if nothing changes."""
         old = self.state.documents[node, target]
         # Equal workers ask the same question, and comparing costs far more than spelling it out.
         if (key := repr((old, carried.wanted, carried.reasons))) not in self._changes:
@@ -198,20 +198,20 @@ class HopBuilder:
             self._diffs[key][1].append(node)
 
     def exact_patch(self, node: str, part: str, wanted: Document) -> dict[str, str]:
-        """The patch file that takes kubeadm from its render to `wanted`. `~` sorts it last."""
+        """Make the patch file that takes kubeadm from its render to `wanted`. `~` sorts it last."""
         steps = exact_patch(read_render(part, self.rendered(node, part).patched), wanted)
         patch = {f"{part}~kubehop+json.json": json.dumps(steps)} if steps else {}
         self.builder.queries[self.version].patches[node] |= patch
         return patch
 
     def kubeadms_text(self, node: str, part: str, wanted: Document) -> str | None:
-        """The bytes that kubeadm writes for that manifest, once it has been asked."""
+        """Return the text that kubeadm writes for that manifest. None until it has been asked."""
         if self.exact_patch(node, part, wanted):
             return self.answers.manifests.get(node, {}).get(part)
         return self.rendered(node, part).patched
 
     def manifest_text(self, node: str, part: str, wanted: Document) -> str:
-        """kubeadm's own bytes, unless they lose a hand edit or spell one another way.
+        """Return kubeadm's own text, or ours if kubeadm's loses a hand edit or spells one anew.
 
         An edit's ID and its approval go by its spelling, so `cpu: 0.5` must not become `500m`.
         """
@@ -232,7 +232,7 @@ def _spelled_edits(stock: Document, manifest: Document) -> dict[tuple[str, ...],
 
 
 def shown(value: object) -> str:
-    """A value as text. Keys are sorted, since approvals compare it across a rewrite."""
+    """Format a value as text. Keys are sorted, since approvals compare it across a rewrite."""
     if value is None:
         return "nothing"
     return value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)

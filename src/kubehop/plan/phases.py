@@ -112,7 +112,7 @@ class Selection:
 
 
 def canonical(name: str) -> str:
-    """The phase's name as the tree has it. Raises InputError with a suggestion."""
+    """Return the phase's name as the tree has it. Raises InputError with a suggestion."""
     names = [phase.name for phase in TREE]
     typed = name.strip().strip("/").lower()
     if typed.removesuffix("/all") in names:

@@ -18,14 +18,14 @@ _OPERATOR_LABELS = ("longhorn.io/", "rook_cluster", "ceph_daemon_", "spilo-role"
 
 @dataclass(frozen=True)
 class Cover:
-    """A budget with its pods."""
+    """A PodDisruptionBudget with the pods that it selects."""
 
     budget: Budget
     pods: list[Pod]
 
     @property
     def _known_replicas(self) -> int:
-        """With a plain minimum the controller only counts pods, finished ones too."""
+        """The controller's replica count, or 0 where it only counts pods, finished ones too."""
         return 0 if isinstance(self.budget.min_available, int) else self.budget.expected
 
     @property
@@ -48,7 +48,7 @@ class Cover:
 
     @cached_property
     def may_grow(self) -> bool:
-        """More pods may follow those that are starting, as a StatefulSet's come one by one."""
+        """Whether more pods may follow those that are starting, as a StatefulSet's do."""
         return not self._known_replicas and self.ready + len(self.failing) < len(self.pods)
 
     @cached_property
@@ -65,7 +65,7 @@ class Cover:
         return self.replicas - self.needed
 
     def holds(self, pod: Pod) -> bool:
-        """Whether the eviction of this pod waits while the budget is shut."""
+        """Whether the eviction of this pod waits while the budget allows 0 disruptions."""
         intact = self.ready >= self.needed > 0
         let_go = pod.health != "ready" and (self.budget.lets_unready_go or intact)
         return pod.asks_budget and not let_go
@@ -78,7 +78,7 @@ def covers_of(budgets: Iterable[Budget], census: Census) -> list[Cover]:
 def budget_obstacles(
     covers: Sequence[Cover], drained: Collection[str], stranded: Mapping[str, Stranded]
 ) -> Iterator[Obstacle]:
-    """`stranded` goes by a pod's title."""
+    """Yield the obstacles that budgets put in the way of drains. `stranded` is by pod title."""
     under: dict[tuple[str, str], list[Cover]] = defaultdict(list)
     for cover in covers:
         held: dict[str, list[Pod]] = defaultdict(list)
@@ -100,14 +100,14 @@ def budget_obstacles(
 
 
 def _verdict(cover: Cover, lost: Sequence[Stranded]) -> tuple[str, str, bool] | None:
-    """The check, its detail, and whether it is certain."""
-    shut = not cover.budget.allowed or cover.ready <= cover.needed
+    """Return the check's name, its detail, and whether it is certain. None if all is well."""
+    exhausted = not cover.budget.allowed or cover.ready <= cover.needed
     needs = f"it needs {cover.needed} of {cover.replicas} pod(s) Ready"
-    if cover.managed and shut:
+    if cover.managed and exhausted:
         return checks.BUDGET_MANAGED.name, "", False
     if cover.spare <= 0:
         return checks.BUDGET_NEVER_MET.name, needs, not cover.may_grow
-    if len(cover.failing) >= cover.spare and shut:
+    if len(cover.failing) >= cover.spare and exhausted:
         return (
             checks.BUDGET_UNHEALTHY.name,
             f"{needs}, and {cover.failing[0].name} keeps failing",
@@ -122,7 +122,7 @@ def _verdict(cover: Cover, lost: Sequence[Stranded]) -> tuple[str, str, bool] | 
             detail,
             len(sure) > cover.spare and not (cover.managed or cover.may_grow),
         )
-    if shut:
+    if exhausted:
         return (
             checks.BUDGET_UNHEALTHY.name,
             f"{needs}, has {cover.ready}, and allows no eviction right now",
@@ -132,5 +132,5 @@ def _verdict(cover: Cover, lost: Sequence[Stranded]) -> tuple[str, str, bool] | 
 
 
 def _count(amount: int | str, replicas: int) -> int:
-    """A percentage is rounded up."""
+    """Turn a number or a percentage into pods. A percentage is rounded up."""
     return amount if isinstance(amount, int) else -(-int(amount.rstrip("%")) * replicas // 100)

@@ -12,13 +12,13 @@ from kubehop.scheduling.scheduler import DrainCapacity
 
 
 def capacity_of(
-    seen: Workloads, pools: Mapping[str, str], draining: Iterable[str]
+    workloads: Workloads, pools: Mapping[str, str], draining: Iterable[str]
 ) -> DrainCapacity:
-    """`pools` has the pool of every worker."""
-    census, rooms = Census(seen.pods), seen.rooms or ()
+    """Work out what may drain now. `pools` has the pool of every worker."""
+    census, rooms = Census(workloads.pods), workloads.rooms or ()
     held: dict[str, Counter[str]] = defaultdict(Counter)
     allowed = {}
-    for cover in covers_of(seen.budgets or (), census):
+    for cover in covers_of(workloads.budgets or (), census):
         # The controller's own count lags behind an eviction, and ours behind a change of scale.
         allowed[cover.budget.title] = max(0, min(cover.budget.allowed, cover.ready - cover.needed))
         for pod in filter(cover.holds, cover.pods):
@@ -67,7 +67,7 @@ class _Space(PodPlacer):
         return [pod for pod in pods if not pod.stays and not pod.rules.tolerate(CORDON)]
 
     def _could_move(self, pod: Pod) -> bool:
-        """One that is tied to its node gains nothing from other nodes staying open."""
+        """Whether another node could ever run the pod. If not, keeping nodes open does not help."""
         rooms = self._apart_from_peers(pod, self._allowed(pod.rules))
         return any(room.name != pod.node for room in rooms)
 

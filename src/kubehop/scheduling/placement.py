@@ -57,7 +57,7 @@ class PodPlacer:
         self._matching = cache(self._find_matching)
 
     def stranded(self, node: str) -> Iterator[Stranded]:
-        """The pods whose replacements find no place while this node alone is cordoned."""
+        """Yield the pods whose replacements find no node while this one alone is cordoned."""
         taken: dict[str, Counter[str]] = defaultdict(Counter)
         pods = self._census.on(node)
         moving = [p for p in pods if p.controller and not p.stays and p.health != "ending"]
@@ -102,7 +102,7 @@ class PodPlacer:
         return list(islice(rooms, _PLENTY))
 
     def _find_large_enough(self, rules: Rules, requests: Requests) -> list[NodeCapacity]:
-        """Two at most, since one may be the node that is drained."""
+        """Find up to two nodes of that size. Two, since one may be the node that is drained."""
         steady = tuple(each for each in requests if each[0] in _STEADY)
         return list(islice((r for r in self._allowed(rules) if _fits(steady, r.allocatable)), 2))
 
@@ -116,7 +116,7 @@ class PodPlacer:
         ]
 
     def _shortlist(self, choice: Choice) -> list[Collection[NodeCapacity]]:
-        """Groups of nodes that hold all those which meet it."""
+        """Return groups of nodes that together include every node that meets the choice."""
         groups: list[Collection[NodeCapacity]] = []
         for term in choice:
             options = [
@@ -144,7 +144,7 @@ class PodPlacer:
         )
 
     def _find_occupied(self, namespace: str, rule: bytes) -> dict[str | None, set[str]]:
-        """By zone, or whatever the rule goes by, the nodes that have such a pod."""
+        """Find, by zone or other topology value, the nodes that run a pod that the rule selects."""
         apart = msgspec.json.decode(rule, type=Apart)
         nodes: dict[str | None, set[str]] = defaultdict(set)
         for peer in self._census.select(namespace, apart.selector):
@@ -172,7 +172,9 @@ def _fits(requests: Requests, free: Amounts) -> bool:
 
 
 def _meets(room: NodeCapacity, term: Term) -> bool:
-    """An empty term selects no node."""
-    found = [(each, room.labels.get(each.key)) for each in term.match_expressions]
-    found += [(each, room.name) for each in term.match_fields]
-    return bool(found) and all(satisfies(value, e.operator, e.values) for e, value in found)
+    """Whether a node meets a selector term. An empty term selects no node."""
+    requirements = [(each, room.labels.get(each.key)) for each in term.match_expressions]
+    requirements += [(each, room.name) for each in term.match_fields]
+    return bool(requirements) and all(
+        satisfies(value, e.operator, e.values) for e, value in requirements
+    )

@@ -1,4 +1,4 @@
-"""Which workers start next. It knows no clock and no cluster: it is told how things stand."""
+"""Choose the workers that start next. It reads no cluster and no clock."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -30,7 +30,7 @@ class Policy:
 
 @dataclass(frozen=True)
 class DrainCapacity:
-    """The cluster at one moment."""
+    """What the cluster can bear in drains, at one moment."""
 
     unavailable: Mapping[str, str] = field(default_factory=dict)
     """The pool of each worker that is cordoned or not Ready, whoever caused it."""
@@ -45,12 +45,12 @@ class DrainCapacity:
 
 
 def width_of(limit: str, workers: int) -> int:
-    """A percentage is rounded down, but never to nothing."""
+    """Turn a limit such as `3` or `10%` into nodes. A percentage is rounded down, to at least 1."""
     return max(1, workers * int(limit[:-1]) // 100) if limit.endswith("%") else int(limit)
 
 
 class Scheduler:
-    """With no node in hand it always starts one, so nothing that it is told can stall a run."""
+    """Hands out workers within a `Policy`. With none running it starts one, so no run stalls."""
 
     def __init__(self, workers: Iterable[Worker], policy: Policy) -> None:
         self.policy = policy
@@ -66,7 +66,7 @@ class Scheduler:
         return bool(self.waiting) and len(self.running) < self.policy.width
 
     def start(self, capacity: DrainCapacity) -> list[str]:
-        """The nodes to start now. They count as running until `finish`."""
+        """Choose the nodes to start now. They count as running until `finish`."""
         started: list[str] = []
         candidates = self._in_zone()
         away = {**capacity.unavailable, **{w.name: w.pool for w in self.running.values()}}
@@ -95,14 +95,16 @@ class Scheduler:
             claimed.update(held)
             owed.update(held)
             running_in[worker.pool] += 1
-            away_in[worker.pool] += worker.name not in away
+            if worker.name not in away:
+                away_in[worker.pool] += 1
             away[worker.name] = worker.pool
             started.append(worker.name)
 
         def weight(worker: Worker) -> tuple[float, float]:
             held = _held(worker, capacity).items()
             share = sum(pods / max(1, capacity.allowed.get(name, 0)) for name, pods in held)
-            return capacity.grace.get(worker.name, 0) * worker.drains, share
+            grace = capacity.grace.get(worker.name, 0) if worker.drains else 0
+            return grace, share
 
         # Nodes with slow pods or tight budgets would be the long tail, so they go early.
         candidates.sort(key=weight, reverse=bool(self._proven) or not self.policy.canary)
@@ -110,7 +112,7 @@ class Scheduler:
             if not self.has_a_slot:
                 break
             # A node may wait on a budget that it has to itself: that may be too small for its
-            # pods, or shut until an operator sees the cordon.
+            # pods, or allow 0 disruptions until an operator sees the cordon.
             budgets_allow = all(
                 owed[budget] + pods <= capacity.allowed.get(budget, 0) or budget not in claimed
                 for budget, pods in _held(worker, capacity).items()
@@ -124,7 +126,7 @@ class Scheduler:
         return started
 
     def finish(self, name: str, result: Result) -> list[str]:
-        """Returns the nodes that will now not be started."""
+        """Record a node's result. Returns the nodes that will now not be started."""
         worker = self.running.pop(name)
         del self._claims[name]
         if result == "done":
@@ -145,7 +147,7 @@ class Scheduler:
         return left
 
     def _in_zone(self) -> list[Worker]:
-        """A zone is finished before the next is begun."""
+        """List the waiting workers of the current zone. One zone is finished before the next."""
         zone = self._zone
         if not self.running and all(worker.zone != zone for worker in self.waiting.values()):
             zone = next((worker.zone for worker in self.waiting.values()), None)

@@ -24,7 +24,7 @@ class Breach(NamedTuple):
 
 
 def reach(version: Version) -> Version:
-    """The newest minor that a kubelet or kube-proxy of this version may work with."""
+    """Return the newest minor that a kubelet or kube-proxy of this version may work with."""
     lag = 3 if version.series >= _FIRST_TO_LAG_BY_THREE else 2
     return Version(version.major, version.minor + lag)
 
@@ -80,7 +80,7 @@ def headroom(versions: Versions) -> Headroom:
 
 
 def too_old_for_kubeadm(versions: Versions, hop: Version) -> tuple[str, ...]:
-    """The nodes whose kubelet Kubernetes allows under `hop`, but its kubeadm only by `--force`."""
+    """List the nodes whose kubelet Kubernetes allows at `hop`, but kubeadm only with `--force`."""
     allowed = release(hop).kubeadm_kubelet_skew
     return tuple(
         node.name

@@ -9,11 +9,10 @@ from collections.abc import Collection, Sequence
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.model.planning.route import Route, RouteStep, Versions, WorkerPolicy
+from kubehop.model.text import listed
 from kubehop.model.version import Version
 from kubehop.releases.catalog import OLDEST, release
 from kubehop.skew.policy import reach
-
-MAX_NAMED = 10
 
 
 def route(
@@ -25,7 +24,7 @@ def route(
     movable: Collection[str] | None = None,
     kube_proxy_moves: bool = True,
 ) -> Route:
-    """The steps that remain. Only workers in `movable` may roll; None means all of them.
+    """Plan the steps that remain. Only workers in `movable` may roll; None means all of them.
 
     A target without a patch is met by any patch of its minor. A `via` that the cluster has passed
     is ignored, so that the same arguments resume an interrupted run.
@@ -74,7 +73,7 @@ def route(
 
 
 def _present_version(versions: Versions) -> Version:
-    """The newest version that an API server runs, if one hop can take the others there."""
+    """Return the newest API server's version. Refuses if one hop cannot take the others there."""
     nodes = versions.control_planes
     if not nodes:
         raise RefusedError(
@@ -84,7 +83,7 @@ def _present_version(versions: Versions) -> Version:
     servers = {node.name: node.apiserver for node in nodes if node.apiserver}
     if unknown := [node.name for node in nodes if node.name not in servers]:
         raise RefusedError(
-            f"The API server's version is unknown on {_named(unknown)}. "
+            f"The API server's version is unknown on {listed(unknown)}. "
             "Bring it back, or remove the node from the cluster."
         )
     oldest, newest = min(servers.values()), max(servers.values())
@@ -92,7 +91,7 @@ def _present_version(versions: Versions) -> Version:
     if behind := [name for name, server in servers.items() if server.minor < newest.minor - 1]:
         raise RefusedError(
             f"API servers run both {oldest} and {newest}, and none may skip a minor. Replace "
-            f"{_named(behind)}, or raise the static pods there by hand, one minor at a time, "
+            f"{listed(behind)}, or raise the static pods there by hand, one minor at a time, "
             f"to {newest.major}.{newest.minor - 1}."
         )
     return newest
@@ -116,7 +115,7 @@ def _refuse_downgrade(versions: Versions, present: Version, target: Version) -> 
 
 
 def _stops(present: Version, target: Version, via: Sequence[Version]) -> list[Version]:
-    """One version for each minor, from the present one to the target's."""
+    """Choose one version for each minor, from the present one to the target's."""
     chosen = {target.series: target}
     for version in via:
         if not OLDEST <= version.series < target.series:
@@ -141,7 +140,7 @@ def _hop_is_closed(versions: Versions, stop: Version) -> bool:
 
 
 def _proxy_can_wait(proxy: Version | None, stop: Version, hops: Sequence[Version]) -> bool:
-    """A lagging kube-proxy catches up in the next hop, if it outlasts that hop's API servers."""
+    """Whether an old kube-proxy can be left to the next hop, as it works with that hop too."""
     if proxy is None:
         return True
     if hops:
@@ -154,7 +153,7 @@ def _left_ahead(versions: Versions, end: Version) -> list[str]:
     if not ahead:
         return []
     return [
-        f"The kubelet on {_named(ahead)} would still be newer than API servers on {end}. "
+        f"The kubelet on {listed(ahead)} would still be newer than API servers on {end}. "
         f"Choose {max(ahead.values()).series} or later, or reinstall an older kubelet there."
     ]
 
@@ -175,7 +174,7 @@ def _left_behind(
     if furthest >= present.series:
         remedy += f", or stop at {furthest}"
     return [
-        f"Skew forbids holding {_named(behind)} under {end}: with a kubelet on {oldest}, "
+        f"Skew forbids holding {listed(behind)} under {end}: with a kubelet on {oldest}, "
         f"the furthest legal version is {furthest}. {remedy}."
     ]
 
@@ -187,9 +186,3 @@ def _stranded_proxy(proxy: Version | None, end: Version) -> list[str]:
         f"kube-proxy stays on {proxy}, which works with API servers from {proxy.series} to "
         f"{reach(proxy)}, not {end}. Let it move too, or choose a version in that range."
     ]
-
-
-def _named(nodes: Collection[str]) -> str:
-    names = ", ".join(list(nodes)[:MAX_NAMED])
-    more = len(nodes) - MAX_NAMED
-    return f"{names} and {more:,} more" if more > 0 else names

@@ -1,4 +1,4 @@
-"""Certificates that end before the route does, and those that it cannot renew."""
+"""Checks for certificates that expire during an upgrade, or that it cannot renew."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -48,7 +48,7 @@ def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Find
 
 
 def _ends(start: datetime, hops: Sequence[Hop]) -> dict[Version, datetime]:
-    """Roughly when each hop is over."""
+    """Estimate when each hop ends."""
     ends, now = {}, start
     for hop in hops:
         now += _SWAP * sum(isinstance(step, Swap) for step in hop.all_steps)

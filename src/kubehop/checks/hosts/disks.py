@@ -1,4 +1,4 @@
-"""Room for what the route puts on each node."""
+"""Check that each node has disk space for the new binaries and images."""
 
 from collections.abc import Iterator, Sequence
 
@@ -38,7 +38,7 @@ def size_text(size: int) -> str:
 def _of_disk(
     node: Node, facts: HostFacts, disk: Disk, pulls: Sequence[Version], hops: Sequence[Hop]
 ) -> Finding | None:
-    """Nothing is pruned on the way, so the hops add up. Only a sure lack of room blocks."""
+    """Judge one disk. Nothing is pruned between hops, so their needs add up."""
     subject, fix = f"{node.name}:{disk.mount}", "Make room."
     if facts.leftovers >= _LEAST_BINARY:
         fix += f" kubeadm's old backups in /etc/kubernetes/tmp take {size_text(facts.leftovers)}."
@@ -55,13 +55,14 @@ def _of_disk(
         if disk.free < binaries * _LEAST_BINARY:
             return checks.DISK_SPACE.blocker(subject, message, fix, hop=version)
         if not warning and disk.available < usual + reserve:
-            message += f" {purpose} {size_text(reserve)}." if reserve else ""
+            if reserve:
+                message += f" {purpose} {size_text(reserve)}."
             warning = checks.DISK_SPACE.warning(subject, message, fix, hop=version)
     return warning
 
 
 def _reserve(node: Node, disk: Disk) -> tuple[int, str]:
-    """What must stay free, and for whom."""
+    """Return the bytes that must stay free, and the start of a sentence that says why."""
     # Setting any threshold switches the other defaults off.
     limits = (node.document(layout.KUBELET) or {}).get("evictionHard") or _EVICTION
     reserves = [(0, "")]

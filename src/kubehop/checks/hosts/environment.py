@@ -1,4 +1,4 @@
-"""What a route needs of the machines, and of what lies around them."""
+"""Checks of what surrounds the nodes: registries, clocks, and clients of the API."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -46,7 +46,7 @@ def check_images(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
 
 
 def check_clocks(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    """Against the middle control-plane node, since the operator's own clock may be the odd one."""
+    """Compare each clock with the median control-plane clock. Our own may be the wrong one."""
     if not (environment := snapshot.surroundings):
         return
     clocks = {name: facts.clock for name, facts in environment.hosts.items() if facts.clock}
@@ -73,7 +73,7 @@ def check_clocks(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
 
 
 def check_single_endpoints(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    """With one control-plane node, the plan's notes tell of the outage."""
+    """Warn of clients that reach only one of several API servers."""
     if not (environment := snapshot.surroundings):
         return
     planes = snapshot.control_planes

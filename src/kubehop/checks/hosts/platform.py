@@ -1,4 +1,4 @@
-"""The runtime, cgroups and kernel under each kubelet that the route moves."""
+"""Checks of the container runtime, cgroups and kernel under each kubelet that is upgraded."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,11 +14,11 @@ from kubehop.releases.catalog import release
 
 
 def check_platforms(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    """Each problem once for a node, at the first hop where it bites."""
+    """Report each problem once for a node, at the first hop where it matters."""
     nodes = {node.name: node for node in snapshot.nodes}
     hosts = snapshot.surroundings.hosts if snapshot.surroundings else {}
     configs = {name: node.text(node.kubelet_config_path) for name, node in nodes.items()}
-    found: dict[tuple[str, str], Finding] = {}
+    first: dict[tuple[str, str], Finding] = {}
     for step in (step for hop in hops for step in hop.all_steps if isinstance(step, Swap)):
         node, version = nodes[step.node], step.kubelet
         for write in step.writes:
@@ -30,10 +30,10 @@ def check_platforms(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding
         if node.name in hosts and hosts[node.name].cgroup == 1:
             findings += _cgroup_v1(node, version, configs[node.name])
         for each in findings:
-            earlier = found.setdefault((node.name, each.check), each)
+            earlier = first.setdefault((node.name, each.check), each)
             if (earlier.severity, each.severity) == ("warning", "blocker"):
-                found[node.name, each.check] = each
-    yield from found.values()
+                first[node.name, each.check] = each
+    yield from first.values()
 
 
 def _runtime(node: Node, version: Version) -> Iterator[Finding]:
@@ -54,12 +54,12 @@ def _runtime(node: Node, version: Version) -> Iterator[Finding]:
 
 
 def _uses_dockershim(node: Node) -> bool:
-    """Under cri-dockerd, the runtime is called Docker too."""
+    """Whether the kubelet drives Docker itself. With cri-dockerd it reports Docker too."""
     return release(node.kubelet).dockershim and node.kubelet_flag("--container-runtime") != "remote"
 
 
 def _kernel(node: Node, version: Version) -> Iterator[Finding]:
-    """Only a warning: vendors backport, and kubeadm's dry run has its own say."""
+    """Warn of an old kernel. Vendors backport, so blocking is left to kubeadm's dry run."""
     floor, present = release(version).min_kernel, _leading_version(node.kernel)
     if present and _below(present, floor):
         message = f"Its kernel is {present.series}, and kubeadm {version.series} asks for {floor}."
@@ -87,7 +87,7 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
 
 
 def _leading_version(text: str) -> Version | None:
-    """Distributions add what they like, as in `1.6.20~ds1` or `4.18.0-553.el8`."""
+    """Parse the version at the start of text such as `1.6.20~ds1` or `4.18.0-553.el8`."""
     match = re.match(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", text)
     return Version(*(int(part or 0) for part in match.groups())) if match else None
 

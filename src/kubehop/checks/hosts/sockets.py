@@ -1,4 +1,4 @@
-"""The CRI socket that kubeadm has on record, against the one that the kubelet uses."""
+"""Check the CRI socket that kubeadm has recorded against the one that the kubelet uses."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,11 +25,12 @@ def check_sockets(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
 
 
 def _of_node(node: Node, facts: HostFacts, version: Version) -> Iterator[Finding]:
-    """Only on a control-plane node does kubeadm need to reach the runtime."""
+    """Judge one node. Only on a control-plane node must kubeadm reach the runtime."""
     retired = release(version).instance_config
     # With no flag or setting to go by, the kubelet's socket is the annotation's.
     right = "SOCKET" if socket_path(facts.socket) in facts.dead_sockets else facts.socket
-    if node.instance_socket is not None and (retired or not node.cri_socket):
+    in_file = node.instance_socket is not None and (retired or not node.cri_socket)
+    if in_file:
         recorded, place = node.instance_socket, layout.INSTANCE_CONFIG
         fix = f"Set containerRuntimeEndpoint there to {right}."
     else:
@@ -38,7 +39,7 @@ def _of_node(node: Node, facts: HostFacts, version: Version) -> Iterator[Finding
         fix = f"Run `kubectl annotate --overwrite node {node.name} {annotation}`."
 
     if not recorded:
-        if retired or place != "Its Node":
+        if retired or in_file:
             return
         message, fatal = f"Its Node names no CRI socket, which kubeadm {version} reads.", True
     elif socket_path(recorded) in facts.dead_sockets:
@@ -48,7 +49,5 @@ def _of_node(node: Node, facts: HostFacts, version: Version) -> Iterator[Finding
         fatal = False
     else:
         return
-    if fatal and node.control_plane:
-        yield checks.CRI_SOCKET.blocker(node.name, message, fix, hop=version)
-    else:
-        yield checks.CRI_SOCKET.warning(node.name, message, fix, hop=version)
+    blocks = fatal and node.control_plane
+    yield checks.CRI_SOCKET.finding(node.name, message, fix, blocks=blocks, hop=version)

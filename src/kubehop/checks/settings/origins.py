@@ -11,7 +11,7 @@ _COMMENT = re.compile(r"^[ \t]*[#;].*", re.MULTILINE)
 
 
 def kubelet_files(node: Node) -> dict[str, str]:
-    """By path, what the kubelet's command line may be made of."""
+    """Return, by path, the text of each file that may add to the kubelet's command line."""
     files = node.machine.files if node.machine else {}
     configs = {layout.KUBELET_CONFIG, layout.INSTANCE_CONFIG, node.kubelet_config_path}
     configs |= set(drop_in_paths(node))
@@ -23,7 +23,7 @@ def kubelet_files(node: Node) -> dict[str, str]:
 
 
 def naming(files: Mapping[str, str], word: str) -> list[str]:
-    """The files that hold that whole flag or gate, outside comments."""
+    """List the files that hold that whole flag or gate, outside comments."""
     whole = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])")
     return [
         name
@@ -33,7 +33,7 @@ def naming(files: Mapping[str, str], word: str) -> list[str]:
 
 
 def kubelet_fix(node: Node, word: str) -> str:
-    """For a flag or a gate on the kubelet's command line, or in a drop-in."""
+    """Say how to remove a flag or a gate from the kubelet's command line or drop-ins."""
     restart = "run `systemctl daemon-reload` and restart the kubelet"
     texts = {path: node.text(path) or "" for path in drop_in_paths(node)}
     if paths := naming(kubelet_files(node) | texts, word):

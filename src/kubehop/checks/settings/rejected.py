@@ -1,6 +1,6 @@
-"""Retired settings in the places that no binary is asked about.
+"""Checks for removed settings in the places that no binary is asked about.
 
-The command lines of the static pods and the kubelet are for `plan.rejections`.
+`plan/nodes/rejections.py` checks the command lines of the static pods and the kubelet.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ _Found = Iterator[tuple[str, Finding]]
 
 
 def check_rejected(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
-    """Each setting once, at the first hop that minds it."""
+    """Report each removed setting once, at the first hop where it matters."""
     first: dict[tuple[str, str], Finding] = {}
     for hop in hops:
         for setting, finding in _at_hop(snapshot, hop):
@@ -68,7 +68,7 @@ def _kubeadm_gates(snapshot: Snapshot, version: Version) -> _Found:
 
 
 def _idle_arguments(snapshot: Snapshot, version: Version) -> _Found:
-    """Stored extraArgs that no node runs with. An upgrade leaves them out, but a join does not."""
+    """Warn of removed flags that are stored but run on no node. A joining node gets them."""
     for part, section in SECTION_OF.items():
         stored = extra_args(snapshot.cluster_configuration, section)
         live = {
@@ -92,8 +92,12 @@ def _scheduler_configs(snapshot: Snapshot, version: Version) -> _Found:
         manifest = node.document(layout.SCHEDULER) or {}
         path = flags(manifest, layout.SCHEDULER).get("--config")
         running = image_version(manifest, layout.SCHEDULER)
-        for series, removed in removals(version) if path else ():
-            for api in removed.scheduler_configs if not running or running.series < series else ():
+        if not path:
+            continue
+        for series, removed in removals(version):
+            if running and running.series >= series:
+                continue
+            for api in removed.scheduler_configs:
                 message = f"Its config {path} was not read, and {series} does not start with {api}."
                 fix = "Check that its apiVersion is kubescheduler.config.k8s.io/v1."
                 subject = f"{layout.SCHEDULER} on {node.name}"
@@ -143,11 +147,13 @@ def _kubelet_config(node: Node, swap: Swap) -> _Found:
 
 
 def _idle_kubelet_flags(node: Node, version: Version) -> _Found:
-    """Written since the kubelet started, or in a file that its unit does not read."""
+    """Warn of removed flags that are in the kubelet's files, but that it does not run with."""
     running = kubelet_flags(node)
     files = kubelet_files(node)
     files.pop(layout.KUBELET_FLAGS, None)  # The kubelet is asked about all of these.
-    for series, removed in removals(version) if files else ():
+    if not files:
+        return
+    for series, removed in removals(version):
         for name in removed.flags_of("kubelet"):
             if name not in running and naming(files, name):
                 message = (

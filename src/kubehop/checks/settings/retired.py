@@ -12,13 +12,13 @@ _ADMISSION = ("--enable-admission-plugins", "--disable-admission-plugins", "--ad
 
 
 def entries(values: Iterable[str]) -> dict[str, str]:
-    """The items of a flag such as `--feature-gates=A=true,B=false`, however often it is given."""
+    """Split all values of a flag such as `--feature-gates=A=true,B=false` into its items."""
     items = (item.partition("=") for value in values for item in value.split(","))
     return {name.strip(): setting.strip() for name, _, setting in items if name.strip()}
 
 
 def retired_flag(binary: str, name: str, values: Iterable[str], version: Version) -> str | None:
-    """What the binary itself would say under `--version`."""
+    """Say why the binary would reject that flag under `--version`, or return None."""
     if name == GATES_FLAG:
         return " ".join(filter(None, (retired_gate(g, version) for g in entries(values)))) or None
     for series, removed in removals(version):
@@ -37,8 +37,10 @@ def retired_gate(gate: str, version: Version) -> str | None:
 def retired_entries(
     binary: str, flags: Mapping[str, Iterable[str]], version: Version
 ) -> Iterator[tuple[str, str, str]]:
-    """Each flag, entry and reason that `--version` lets pass, and a real start does not."""
-    for series, removed in removals(version) if binary == APISERVER else ():
+    """Yield the flag, entry and reason for what passes `--version` but fails a real start."""
+    if binary != APISERVER:
+        return
+    for series, removed in removals(version):
         for name in _ADMISSION:
             for plugin in entries(flags.get(name, ())):
                 if plugin in removed.admission_plugins:
@@ -49,7 +51,7 @@ def retired_entries(
 
 
 def retired_values(component: str, config: Document, version: Version) -> Iterator[str]:
-    """Each as `field: value`."""
+    """Yield each removed value in a config file, as `field: value`."""
     for _, removed in removals(version):
         for each in removed.values:
             held: object = config

@@ -1,4 +1,4 @@
-"""Drains that would destroy something or not finish, as findings at the hop where they bite."""
+"""Turn the obstacles to drains into findings, each at the first hop where it matters."""
 
 from collections.abc import Iterator, Sequence
 
@@ -111,7 +111,7 @@ def check_drains(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
 
 
 def losses(node: str, pod: str, controller: str, empty_dir: bool) -> Iterator[Obstacle]:
-    """What the eviction of a pod destroys for good."""
+    """Yield what the eviction of a pod would destroy."""
     if not controller:
         yield Obstacle(node, pod, checks.BARE_POD.name)
     if empty_dir:

@@ -1,4 +1,4 @@
-"""From what runs in a cluster to what stands in the way of its drains."""
+"""Find what would stop or harm a drain, from the workloads of a cluster."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -25,9 +25,9 @@ from kubehop.scheduling.placement import PodPlacer
 _TEST_JOB = Rules(tuple(Toleration(role, effect="NoSchedule") for role in ROLES))
 
 
-def drain_obstacles(seen: Workloads, drained: Collection[str]) -> Iterator[Obstacle]:
-    """Each node is judged as if it alone were cordoned."""
-    census = Census(seen.pods)
+def drain_obstacles(workloads: Workloads, drained: Collection[str]) -> Iterator[Obstacle]:
+    """Yield the obstacles to each node's drain, as if that node alone were cordoned."""
+    census = Census(workloads.pods)
     for node in drained:
         for pod in census.on(node):
             if not pod.stays:
@@ -36,29 +36,29 @@ def drain_obstacles(seen: Workloads, drained: Collection[str]) -> Iterator[Obsta
     # A Job's retries must last for all the drains, one after the other.
     evicted: Counter[str] = Counter()
     for node in drained:
-        yield from protected(node, census.on(node), seen.jobs, evicted)
+        yield from protected(node, census.on(node), workloads.jobs, evicted)
         evicted.update(pod.job for pod in census.on(node) if pod.job and pod.health != "ending")
 
-    placement = PodPlacer(seen.rooms or (), census)
-    stranded = [each for node in drained if seen.rooms for each in placement.stranded(node)]
+    placement = PodPlacer(workloads.rooms or (), census)
+    stranded = [each for node in drained if workloads.rooms for each in placement.stranded(node)]
     for pod, why, _, by_volume in stranded:
         check = checks.LOCAL_VOLUME.name if by_volume else checks.NOWHERE_TO_GO.name
         yield Obstacle(pod.node, pod.title, check, why, certain=False)
 
-    covers = covers_of(seen.budgets or (), census)
+    covers = covers_of(workloads.budgets or (), census)
     yield from budget_obstacles(covers, drained, {each.pod.title: each for each in stranded})
 
     kept = {pod.title for cover in covers if cover.needed for pod in cover.pods}
-    for hook in seen.webhooks:
+    for hook in workloads.webhooks:
         backends = [p for p in census.select(hook.namespace, hook.backends) if p.health != "ending"]
         if backends and not any(pod.stays or pod.title in kept for pod in backends):
-            yield from _webhook_obstacles(hook, backends, drained, seen.budgets is not None)
+            yield from _webhook_obstacles(hook, backends, drained, workloads.budgets is not None)
 
 
 def _webhook_obstacles(
     hook: Webhook, backends: Sequence[Pod], drained: Collection[str], budgets_known: bool
 ) -> Iterator[Obstacle]:
-    """For a webhook of which no budget keeps a backend."""
+    """Judge a webhook whose backends no PodDisruptionBudget protects."""
     nodes = {pod.node for pod in backends}
     if not all(node in drained for node in nodes):
         return
@@ -78,7 +78,10 @@ def _webhook_obstacles(
 
 
 def job_obstacles(rooms: Sequence[NodeCapacity]) -> Iterator[Obstacle]:
-    """`kubeadm upgrade apply` runs a Job that tolerates the control plane's taint and no other."""
+    """Yield an obstacle if no node can run the test Job of `kubeadm upgrade apply`.
+
+    That Job tolerates the control plane's taint and no other.
+    """
     suited = [room for room in rooms if all(map(_TEST_JOB.tolerate, room.taints))]
     if any(room.usable for room in suited):
         return

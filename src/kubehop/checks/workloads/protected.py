@@ -10,7 +10,7 @@ from kubehop.model.planning import checks
 def protected(
     node: str, pods: Iterable[Pod], jobs: Mapping[str, Job], evicted: Counter[str]
 ) -> Iterator[Obstacle]:
-    """What the drain of `node` must wait for, among the `pods` that it would evict.
+    """Yield the pods and Jobs that the drain of `node` must wait for, among `pods`.
 
     `evicted` has, by Job, the evictions that its status does not show yet. A Job that is not in
     `jobs` has been deleted.

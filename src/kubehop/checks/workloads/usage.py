@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from kubehop.checks.hops import kubeadm_hops
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Snapshot
@@ -14,6 +12,7 @@ from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Swap
 from kubehop.model.selector import matches
+from kubehop.model.text import listed
 from kubehop.model.version import Version
 from kubehop.releases.catalog import release
 from kubehop.releases.removals import RemovedApi
@@ -40,7 +39,7 @@ def check_usage(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
 
 
 def api_hops(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Version]:
-    """The hops that take an API server to a new minor."""
+    """List the hops that take an API server to a new minor."""
     path = layout.path_of(layout.APISERVER)
     running = {n.name: n.apiserver and n.apiserver.version for n in snapshot.control_planes}
     return [
@@ -62,7 +61,7 @@ def _requested(usage: Usage, version: Version) -> Iterator[Finding]:
     for subject, nodes in servers.items():
         yield checks.REMOVED_API_REQUESTED.warning(
             subject,
-            f"{version.series} no longer serves it, and the API server on {_some(nodes)} has been "
+            f"{version.series} no longer serves it, and the API server on {listed(nodes, _SHOWN)} has been "
             "asked for it, perhaps only by Kubernetes' own controllers. The metric resets on "
             "restart, so it misses clients that call seldom.",
             "Find the client by k8s.io/removed-release in the audit log, and update it.",
@@ -80,7 +79,7 @@ def _written(usage: Usage, api: RemovedApi, version: Version) -> Iterator[Findin
     for (source, owner), objects in names.items():
         if source == "helm":
             message = (
-                f"It holds {api.kind} {_some(objects)} as {gone}. Helm could then not upgrade it, "
+                f"It holds {api.kind} {listed(objects, _SHOWN)} as {gone}. Helm could then not upgrade it, "
                 "even to a corrected chart."
             )
             fix = f"First upgrade the release to a chart {way}."
@@ -103,8 +102,9 @@ def _label(
     def finding(subject: str, outcome: str, certain: bool) -> Finding:
         message = f"It selects on {label}, which kubeadm {version} takes off the nodes. {outcome}"
         fix = f"Select on {successor} instead."
-        found = checks.REMOVED_LABEL.warning(subject, message, fix, hop=version, waivable=False)
-        return replace(found, severity="blocker", waivable=True) if certain else found
+        return checks.REMOVED_LABEL.finding(
+            subject, message, fix, blocks=certain, hop=version, waivable=certain
+        )
 
     for each in usage.placements:
         now, then = ([_fits(each, labels) for labels in side] for side in (before, after))
@@ -114,10 +114,10 @@ def _label(
             yield finding(each.workload, "That changes where its pods may run.", certain=False)
         else:
             yield finding(each.workload, "No node would be left for its pods.", certain=True)
-    for found in usage.selecting:
-        if found.label == label:
+    for selecting in usage.selecting:
+        if selecting.label == label:
             outcome = "The network can change the moment that happens."
-            yield finding(found.subject, outcome, certain=not found.with_successor)
+            yield finding(selecting.subject, outcome, certain=not selecting.with_successor)
 
 
 def _taint(
@@ -133,7 +133,7 @@ def _taint(
             yield checks.REPLACED_TAINT.finding(
                 each.workload,
                 f"It tolerates {taint} but not {successor}, which kubeadm {version} adds. New pods "
-                f"could not start on {'any node' if nowhere else _some(lost)}.",
+                f"could not start on {'any node' if nowhere else listed(lost, _SHOWN)}.",
                 f"Tolerate {successor}:NoSchedule too.",
                 blocks=nowhere,
                 hop=version,
@@ -143,8 +143,3 @@ def _taint(
 
 def _fits(placement: Placement, labels: dict[str, str]) -> bool:
     return any(matches(term, labels) for term in placement.terms)
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more

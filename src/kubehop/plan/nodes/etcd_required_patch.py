@@ -17,7 +17,7 @@ from kubehop.releases.etcd import LAST_STOP
 
 
 def last_stop_swap(hop: HopBuilder, node: Node) -> Swap | None:
-    """Changes the image tag alone. Waiving EtcdVersion leaves it out."""
+    """Plan a swap of etcd's image tag to that patch. Waiving EtcdVersion leaves it out."""
     builder = hop.builder
     tracked = builder.tracked.get((node.name, ETCD))
     if (

@@ -1,4 +1,4 @@
-"""What must hold of any manifest that is about to be put on a node."""
+"""Checks of a manifest that is about to be put on a node."""
 
 from collections.abc import Collection
 
@@ -18,8 +18,8 @@ from kubehop.releases.etcd import etcd_objection
 
 def guard_manifest(hop: HopBuilder, node: Node, part: str, old: Document, new: Document) -> None:
     subject = f"{part} on {node.name}"
-    made = hop.rendered(node.name, part)
-    plain, patched = (read_render(part, text) for text in (made.plain, made.patched))
+    texts = hop.rendered(node.name, part)
+    plain, patched = (read_render(part, text) for text in (texts.plain, texts.patched))
     executable = argv(patched, part)[:1]
     if not executable or executable[0].startswith("-") or not container(patched, part).get("image"):
         hop.block(

@@ -23,7 +23,10 @@ def serving_renewal(node: Node) -> str:
 
 
 def renew_serving(node: Node) -> Roll | None:
-    """A kubelet never renews a self-signed one, but makes a new one when it starts with none."""
+    """Plan to renew a self-signed serving certificate, by deleting it and restarting the kubelet.
+
+    A kubelet never renews one, but makes a new one when it starts with none.
+    """
     if serving_renewal(node) != "kubehop":
         return None
     folder = node.kubelet_flag("--cert-dir") or "/var/lib/kubelet/pki"

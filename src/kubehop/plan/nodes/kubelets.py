@@ -38,7 +38,10 @@ _LASTING_FLAGS = {
 
 
 def merge_last_swap(hop: HopBuilder) -> None:
-    """With the last API server all are new, so that node's kubelet can move in the same restart."""
+    """Upgrade the last control-plane node's kubelet in the same restart as its static pods.
+
+    That is legal, since with this swap every API server runs the new version.
+    """
     builder = hop.builder
     # With one swap left, its drain may be what stopped the last run. The API server must not wait.
     if len(swaps := [step for step in hop.steps if isinstance(step, Swap)]) < 2:
@@ -77,17 +80,19 @@ def plan_control_plane_kubelets(hop: HopBuilder) -> None:
 
 
 def plan_workers(hop: HopBuilder, names: Iterable[str]) -> None:
-    """External pools come last, since the run may have to pause for them."""
+    """Plan the workers' upgrades. External pools come last, since the run may pause for them."""
     builder, rolls = hop.builder, list[Roll]()
     outdated: dict[Pool, list[str]] = {}
     for node in (builder.nodes[name] for name in names):
         pool = pool_of(node, builder.request.pools)
         if not pool or pool.policy == "in-place":
-            rolls += filter(None, [_roll(hop, node)])
+            if roll := _roll(hop, node):
+                rolls.append(roll)
         elif hop.state.running[node.name].kubelet < hop.version and hop.phases.runs("node/kubelet"):
             outdated.setdefault(pool, []).append(node.name)
             hop.state.move(node.name, kubelet=hop.version)
-    hop.steps += [Workers(tuple(rolls))] if rolls else []
+    if rolls:
+        hop.steps.append(Workers(tuple(rolls)))
     hop.steps += [Replace(pool, tuple(nodes), hop.version) for pool, nodes in outdated.items()]
     if outdated and hop.state.stored != hop.version:
         message = f"No node can join at {hop.version} until that version is stored."
@@ -107,7 +112,7 @@ def write_config(hop: HopBuilder, node: Node) -> list[Write]:
 
 
 def state_effects(hop: HopBuilder, node: Node) -> tuple[bool, list[Write]]:
-    """Whether the new config needs a drain, and the saved state that it would not start on."""
+    """Return whether the new config needs a drain, and deletions of state that it rejects."""
     key, cluster = (node.name, KUBELET), hop.builder.snapshot.cluster_configuration
     old, new = (
         Settings(cluster, {k: v for k, v in each.items() if k != SOCKET}, None, None)
@@ -138,7 +143,8 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
     needs_drain, stale = state_effects(hop, node) if writes else (False, [])
     writes += stale
     new_minor = moves and present.series != hop.version.series
-    writes += _drop_flags(hop, node, present) if moves else []
+    if moves:
+        writes += _drop_flags(hop, node, present)
     due = moves or (arrives and runs("post-upgrade") and _kubeadm_lags(hop, node))
     joins_in = due and not node.control_plane and hop.state.stored == hop.version
     kubeadm = on_worker(hop, node) if joins_in else None
@@ -151,7 +157,8 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
         writes += _forget_coredns_writer(hop, node)
         # A kubelet of another minor restarts the static pods. Inside a swap, that is graceful.
         restart = set(STATIC_PODS if node.control_plane and new_minor else ())
-        restart -= set() if (node.name, ETCD) in builder.tracked else {ETCD}
+        if (node.name, ETCD) not in builder.tracked:
+            restart.discard(ETCD)
         restarted = with_dependents(hop, node, restart)
         swap = Swap(
             node.name, hop.version, tuple(writes), files, restarted, hop.version, packages=packages
@@ -167,13 +174,13 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
 
 
 def _kubeadm_lags(hop: HopBuilder, node: Node) -> bool:
-    """A worker that rolled before the version was stored has not had its `upgrade node`."""
+    """Whether the node still needs `kubeadm upgrade node`, as its kubeadm is of an older minor."""
     binary = node.machine.binaries.get("kubeadm") if node.machine else None
     return bool(binary and binary.version and binary.version.series < hop.version.series)
 
 
 def _forget_coredns_writer(hop: HopBuilder, node: Node) -> list[Write]:
-    """CoreDNS moves before the last kubelet, so no later run needs the old kubeadm for it."""
+    """Drop from the marker which kubeadm wrote CoreDNS. CoreDNS has been upgraded by now."""
     marker = hop.state.markers.get(node.name)
     if not marker or layout.COREDNS not in marker.writers or not hop.phases.runs("addon/coredns"):
         return []
@@ -182,7 +189,7 @@ def _forget_coredns_writer(hop: HopBuilder, node: Node) -> list[Write]:
 
 
 def _drop_flags(hop: HopBuilder, node: Node, present: Version) -> list[Write]:
-    """The migrations of every minor that the kubelet passes, and a check of the flags that stay."""
+    """Remove the kubelet flags that each passed minor drops, and check the flags that stay."""
     passed = (Version(present.major, m + 1) for m in range(present.minor, hop.version.minor))
     leaving = {flag for series in passed for flag in release(series).dropped_kubelet_flags}
     running = kubelet_flags(node)

@@ -43,13 +43,16 @@ class Delivery(NamedTuple):
 
 
 def manager_of(node: Node, request: Request) -> str:
-    """Empty for a node that gets plain binaries."""
+    """Name the package manager that upgrades the node. Empty if it gets plain binaries."""
     kubelet = _binaries(node).get("kubelet")
     return kubelet.manager if kubelet and not request.waives(checks.PACKAGED_KUBELET.name) else ""
 
 
 def outdated_packages(node: Node, version: Version) -> dict[str, str]:
-    """By binary, the package to ask for. The kubelet on disk says nothing of the one that runs."""
+    """Return, by binary, the package to upgrade.
+
+    The kubelet's is always there, since the one on disk may not be the one that runs.
+    """
     return {
         name: binary.package
         for name, binary in _binaries(node).items()
@@ -58,7 +61,7 @@ def outdated_packages(node: Node, version: Version) -> dict[str, str]:
 
 
 def deliver_kubeadm(hop: HopBuilder, node: Node) -> Delivery:
-    """At kubeadm's turn, which comes before the drain."""
+    """Plan the install of kubeadm, which comes before the drain."""
     name = outdated_packages(node, hop.version).get("kubeadm")
     offer = _offer(hop, node) if name else None
     if not name or not offer:
@@ -75,7 +78,7 @@ def deliver_kubeadm(hop: HopBuilder, node: Node) -> Delivery:
 
 
 def deliver_kubelet(hop: HopBuilder, node: Node) -> Delivery:
-    """Inside the swap: the kubelet, kubectl, and a packaged kubeadm that is still behind."""
+    """Plan a swap's installs: the kubelet, kubectl, and a packaged kubeadm that is behind."""
     builder, kubelet = hop.builder, _binaries(node).get("kubelet")
     if not kubelet:
         hop.block(checks.NODE_UNREADABLE, node.name, "No kubelet was found.", "Start the kubelet.")
@@ -106,7 +109,7 @@ def _binaries(node: Node) -> dict[str, Binary]:
 
 
 def _offer(hop: HopBuilder, node: Node) -> Offer | None:
-    """None for plain binaries, and where a blocker says why there is none."""
+    """Return what the package manager can install. None for plain binaries, or after a blocker."""
     if not (manager := manager_of(node, hop.builder.request)):
         return None
     offer = hop.builder.snapshot.offers.get(hop.version, {}).get(node.name)
@@ -128,7 +131,7 @@ def _packages(
     removes: Sequence[str],
     kubelet: str = "",
 ) -> Packages:
-    """With a finding for all that they would do beyond Kubernetes' own packages."""
+    """Plan a package install, and report what it does beyond Kubernetes' own packages."""
     own = {*(binary.package for binary in _binaries(node).values()), *_COMPANIONS}
     others = [each for each in installs if each.name not in own]
     if removes:

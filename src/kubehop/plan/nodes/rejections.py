@@ -1,4 +1,7 @@
-"""Flags and gates that a hop's release rejects: by its binaries' word, or else by `releases`."""
+"""Find the flags and feature gates that a hop's release rejects.
+
+Its binaries are asked. Where they cannot be, the tables in `releases` are used.
+"""
 
 import re
 import shlex
@@ -41,17 +44,18 @@ def guard_flags(
             fix = f"Change the edit, or let it go with --drop-edit {edits[name]}."
         _reject(hop, check, subject, binary, what, reason, fix, waivable)
 
-    said = hop.answers.rejected.get(binary, {})
+    complaints = hop.answers.rejected.get(binary, {})
     for name, values in own.items():
         hop.builder.queries[hop.version].flags[binary] |= {f"{name}={value}" for value in values}
         for value in values:
             redact_flag(name, value)  # So that it is known where the complaint quotes it.
-        if name == GATES_FLAG and (unasked or _by_gate(said)):
-            # The kubelet's are for `guard_gates`.
-            for gate, on in entries(values).items() if binary != "kubelet" else ():
+        if name == GATES_FLAG and (unasked or _by_gate(complaints)):
+            if binary == "kubelet":  # `guard_gates` checks those.
+                continue
+            for gate, on in entries(values).items():
                 if reason := _against_gate(hop, binary, gate, on):
                     reject(name, f"the gate {gate}", reason, waivable=bool(unasked), entry=gate)
-        elif complaint := said.get(name):
+        elif complaint := complaints.get(name):
             reject(name, name, redact(complaint), waivable=False)
         elif unasked and (reason := retired_flag(binary, name, values, hop.version)):
             reject(name, name, reason, waivable=True)
@@ -62,7 +66,10 @@ def guard_flags(
 
 
 def guard_gates(hop: HopBuilder, subject: str, gates: Mapping[str, object]) -> None:
-    """The kubelet and kube-proxy check their gates only when they start. The scheduler has all."""
+    """Check feature gates of the kubelet or kube-proxy, by asking the scheduler's binary.
+
+    Those two check their gates only when they really start, and the scheduler knows all gates.
+    """
     for gate, value in gates.items():
         on = str(value).lower()
         hop.builder.queries[hop.version].flags[GATES].add(f"{GATES_FLAG}={gate}={on}")
@@ -83,24 +90,24 @@ def guard_gates(hop: HopBuilder, subject: str, gates: Mapping[str, object]) -> N
 
 
 def safe(name: str, text: str | None) -> str | None:
-    """A flag's value or a path, as a message may quote it."""
+    """Redact a flag's value or a path, so that a message may quote it."""
     return text and (redact_flag(name, text) if name.startswith("--") else redact(text))
 
 
 def _against_gate(hop: HopBuilder, judge: str, gate: str, on: str) -> str | None:
-    """Why it is unknown, or locked to the other value."""
+    """Say why the gate is unknown or locked to the other value. None if it is accepted."""
     if judge in hop.answers.unasked:
         return retired_gate(gate, hop.version)
-    said = hop.answers.rejected.get(judge, {})
-    if _by_gate(said):
-        return said.get(f"{GATES_FLAG}={gate}={on}")
-    complaint = said.get(GATES_FLAG, "")
+    complaints = hop.answers.rejected.get(judge, {})
+    if _by_gate(complaints):
+        return complaints.get(f"{GATES_FLAG}={gate}={on}")
+    complaint = complaints.get(GATES_FLAG, "")
     return complaint if re.search(rf"\b{re.escape(gate)}\b", complaint) else None
 
 
-def _by_gate(said: Mapping[str, str]) -> bool:
-    """Gates that are wrong only together have one complaint for the whole flag."""
-    return any(key.startswith(f"{GATES_FLAG}=") for key in said)
+def _by_gate(complaints: Mapping[str, str]) -> bool:
+    """Whether complaints name single gates. Gates that fail only together share one."""
+    return any(key.startswith(f"{GATES_FLAG}=") for key in complaints)
 
 
 def _reject(
@@ -113,13 +120,13 @@ def _reject(
     fix: str,
     waivable: bool,
 ) -> None:
-    """Only at the first hop that rejects it, unless a later one is surer."""
+    """Block for a rejected setting: at the first hop only, unless a later hop is more certain."""
     if hop.builder.is_new_rejection(subject, what, waivable):
         hop.block(check, subject, f"{judge} {hop.version} rejects {what}: {reason}", fix, waivable)
 
 
 def _flag_fix(hop: HopBuilder, node: Node, binary: str, name: str, rest: str) -> str:
-    """`rest` is what may stay of the flag's value."""
+    """Say how to remove a flag. `rest` is the part of its value that may stay."""
     if binary == "kubelet":
         return kubelet_fix(node, name)
     patches = {

@@ -23,7 +23,8 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Staging]:
         match step:
             case Swap():
                 binaries[step.node] |= {each.source.rpartition("/")[2] for each in step.installs}
-                binaries[step.node] |= {"kubeadm"} if step.renew or step.reissue else set()
+                if step.renew or step.reissue:
+                    binaries[step.node].add("kubeadm")
                 for write in step.writes:
                     if write.text and write.path.startswith(layout.MANIFESTS):
                         images[step.node] |= images_of(read_render(layout.ETCD, write.text))
@@ -44,13 +45,15 @@ def stages_for(snapshot: Snapshot, hop: Hop) -> list[Staging]:
 
 
 def images_for_any_node(snapshot: Snapshot, hop: Hop) -> set[str]:
-    found: set[str] = set()
+    images: set[str] = set()
     for step in hop.steps:
         if isinstance(step, Confirm):  # kubeadm's health check runs a pause pod, for up to 15 s.
-            found |= {image for image in snapshot.renders[hop.version].images if "/pause:" in image}
+            images |= {
+                image for image in snapshot.renders[hop.version].images if "/pause:" in image
+            }
         elif isinstance(step, Update):
-            found |= images_of(step.after) - images_of(step.before)
-    return found
+            images |= images_of(step.after) - images_of(step.before)
+    return images
 
 
 def images_of(document: Document) -> set[str]:

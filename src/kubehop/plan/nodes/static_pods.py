@@ -50,12 +50,12 @@ def plan_static_pods(hop: HopBuilder) -> None:
 
 
 def in_swap_order(nodes: Sequence[Node]) -> list[Node]:
-    """etcd's leader goes last, so that leadership moves once."""
+    """Sort the nodes so that etcd's leader is last. Leadership then moves only once."""
     return sorted(nodes, key=lambda node: len(node.etcd) == 1 and node.etcd[0].leader)
 
 
 def write_manifests(hop: HopBuilder, node: Node, parts: Sequence[str]) -> dict[str, Write]:
-    """A write for each of those manifests whose meaning changes."""
+    """Plan a write for each of those manifests whose meaning changes."""
     writes = {}
     for part in parts:
         old = hop.state.documents[node.name, part]
@@ -70,13 +70,15 @@ def write_manifests(hop: HopBuilder, node: Node, parts: Sequence[str]) -> dict[s
 
 
 def with_dependents(hop: HopBuilder, node: Node, parts: set[str]) -> tuple[str, ...]:
-    """An API server stops before its etcd, and its controllers would lose their lease anyway.
+    """Add the static pods that must restart with `parts`.
 
-    A controller-manager that outlives restarts of its API server backs off for longer each time,
-    until it has missed enough heartbeats to declare healthy nodes dead.
+    All restart with etcd: the API server must stop before it, and the controllers would lose their
+    lease anyway. The controller-manager restarts with the API server: if it outlives such restarts
+    it backs off for longer each time, until it declares healthy nodes dead.
     """
     own = [part for part in STATIC_PODS if (node.name, part) in hop.builder.tracked]
-    parts = parts | {CONTROLLER_MANAGER} if APISERVER in parts else parts
+    if APISERVER in parts:
+        parts = parts | {CONTROLLER_MANAGER}
     return tuple(part for part in own if part in parts or ETCD in parts)
 
 
@@ -148,7 +150,7 @@ def _swap(hop: HopBuilder, node: Node, parts: Sequence[str]) -> Swap | None:
 def _advanced(
     hop: HopBuilder, node: Node, marker: Marker, api_moved: bool, etcd_moved: bool, settled: bool
 ) -> Marker:
-    """The node's marker once the swap has succeeded."""
+    """Return the node's marker as it is once the swap has succeeded."""
     version, owed, writers = marker.version, set(marker.owed), dict(marker.writers)
     if api_moved and version < hop.version:
         version, owed = hop.version, {CERTS, *KUBEADM_PHASES}
@@ -185,7 +187,7 @@ def _controllers_reach_others(node: Node) -> bool:
 
 
 def _bind_admins(hop: HopBuilder) -> None:
-    """A renewed admin.conf leaves system:masters, and would be locked out without this."""
+    """Bind kubeadm:cluster-admins. A renewed admin.conf is no longer in system:masters."""
     known = layout.ADMINS_BINDING in hop.builder.snapshot.objects
     if release(hop.version).admin_group_binding and not known:
         hop.show(CLUSTER, layout.ADMINS_BINDING, {}, _ADMINS)

@@ -76,15 +76,15 @@ def differs(file: SavedFile | None, present: str | None) -> bool:
 
 
 def _is_met(need: Need, needs: Sequence[Need], writes: Writes, present: Present) -> bool:
-    found = present.get(need.path, ABSENT)
+    on_node = present.get(need.path, ABSENT)
     if need.must_be == "file":
-        return bool(writes.get(need.path)) or found not in (ABSENT, FOLDER, SOCKET)
+        return bool(writes.get(need.path)) or on_node not in (ABSENT, FOLDER, SOCKET)
     if need.must_be == "there":
-        return found != ABSENT or any(is_under(path, [need.path]) for path in writes)
+        return on_node != ABSENT or any(is_under(path, [need.path]) for path in writes)
     # A plugin that is a static pod makes its socket when its manifest is back.
     returning = {path for path, file in writes.items() if differs(file, present.get(path))}
     servers = [each.path for each in needs if each.served_from in returning]
-    return found == SOCKET or is_under(need.path, servers)
+    return on_node == SOCKET or is_under(need.path, servers)
 
 
 def _is_dated(path: PurePosixPath, users: Sequence[Need]) -> bool:

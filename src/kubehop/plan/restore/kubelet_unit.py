@@ -30,13 +30,13 @@ class KubeletCommand(NamedTuple):
     environment_files: tuple[str, ...]
 
     def path(self, flag: str) -> str:
-        """The absolute path that a flag names. Empty if it is not given."""
+        """Return the absolute path that a flag names. Empty if it is not given."""
         value = parse_flags(self.arguments).get(flag, [""])[-1]
         return value and posixpath.normpath(posixpath.join("/", value))
 
 
 def unit_files(node: Node) -> dict[str, str]:
-    """The texts of the kubelet's unit and its drop-ins by path, in the order that they apply."""
+    """Return the text of the kubelet's unit and drop-ins by path, in the order that they apply."""
     files = node.machine.files if node.machine else {}
     return {path: file.text for path, file in files.items() if _UNIT.search(path)}
 
@@ -64,7 +64,7 @@ def kubelet_command(node: Node, files: Files) -> KubeletCommand:
 
 
 def _expanded(command: str, environment: dict[str, str]) -> Iterator[str]:
-    """As in systemd, `$NAME` gives any number of words, and `${NAME}` stays within one."""
+    """Expand variables as systemd does: `$NAME` gives several words, `${NAME}` stays in one."""
     for word in _words(command):
         if re.fullmatch(r"\$\w+", word):
             yield from _words(environment.get(word[1:], ""))

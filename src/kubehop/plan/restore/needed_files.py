@@ -130,7 +130,10 @@ def _of_pod(path: str, files: Files) -> Iterator[Need]:
 
 
 def _of_container(container: _Container, files: Files, known: bool) -> Iterator[Need]:
-    """`known` is for kubeadm's components, whose flags and config fields are understood."""
+    """List the paths that a container uses.
+
+    `known` is for kubeadm's components, whose flags and config fields are understood.
+    """
     words = list(
         map(str, (*(container.spec.get("command") or ()), *(container.spec.get("args") or ())))
     )
@@ -140,27 +143,35 @@ def _of_container(container: _Container, files: Files, known: bool) -> Iterator[
         for flag in _OUTPUT_FLAGS
         for path in _PATH.findall(" ".join(flags.get(flag, ())))
     }
-    seen: set[tuple[str, bool]] = set()
+    followed: set[tuple[str, bool]] = set()
 
     def follow(inner: str, by: str, required: bool) -> Iterator[Need]:
         inner = posixpath.normpath(inner)
         outer = container.on_host(inner)
-        if not outer or inner in outputs or (inner, required) in seen:
+        if not outer or inner in outputs or (inner, required) in followed:
             return
-        seen.add((inner, required))
+        followed.add((inner, required))
         role = "input" if required else container.role_of(inner)
         yield Need(outer, by, role, "file" if required else None)
-        for field, value in _fields(_documents(files, outer)) if required else ():
+        if required:
+            yield from follow_fields(inner, outer, by)
+        if role == "input":
+            for path in _PATH.findall(_text(files, outer)):
+                yield from follow(path, outer, False)
+
+    def follow_fields(inner: str, outer: str, by: str) -> Iterator[Need]:
+        for field, value in _fields(_documents(files, outer)):
             if field in _INPUT_FIELDS:
                 yield from follow(_beside(inner, value), f"{field} in {outer}", True)
             elif field == "endpoint" and by.endswith(ENCRYPTION_FLAG):
                 socket = container.on_host(_socket_of(value))
-                yield from [Need(socket, outer, "host", "socket")] if socket else ()
-        for path in _PATH.findall(_text(files, outer)) if role == "input" else ():
-            yield from follow(path, outer, False)
+                if socket:
+                    yield Need(socket, outer, "host", "socket")
 
-    for flag, values in flags.items() if known else ():
-        for value in values if _INPUT_FLAG.fullmatch(flag) else ():
+    for flag, values in flags.items():
+        if not (known and _INPUT_FLAG.fullmatch(flag)):
+            continue
+        for value in values:
             # --tls-sni-cert-key is CERTIFICATE,KEY:NAMES.
             for path in value.partition(":")[0].split(","):
                 yield from follow(path, f"{container.title}'s {flag}", True)
@@ -192,7 +203,7 @@ def _of_mount(container: _Container, mount: Document, known: bool, written: bool
 
 
 def _socket_of(endpoint: str) -> str:
-    """Empty for an abstract socket, which is no file."""
+    """Return the path of a unix:// endpoint. Empty for an abstract socket, which is no file."""
     match = re.fullmatch(r"unix://(/[^@].*)", endpoint)
     return match[1] if match else ""
 
@@ -214,7 +225,7 @@ def _documents(files: Files, path: str) -> list[object]:
 
 
 def _fields(value: object, key: str = "") -> Iterator[tuple[str, str]]:
-    """Every text in a document that is not empty, with the key that it stands under."""
+    """Yield every text in a document that is not empty, with the key that it stands under."""
     if isinstance(value, dict):
         for name, each in value.items():
             yield from _fields(each, name)

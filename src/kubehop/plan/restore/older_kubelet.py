@@ -37,7 +37,7 @@ class Setting(NamedTuple):
 
 
 def config_paths(node: Node, files: Files) -> list[str]:
-    """The kubelet's config and then its drop-ins, as far as `files` holds them."""
+    """List the kubelet's config and then its drop-ins, as far as `files` holds them."""
     command = kubelet_command(node, files)
     config, folder = command.path("--config"), command.path("--config-dir")
     drop_ins = [p for p in files if folder and p.startswith(f"{folder}/") and p.endswith(".conf")]
@@ -96,8 +96,8 @@ def _settings(node: Node, files: Files) -> Iterator[Setting]:
 def _key_paths(document: Document) -> Iterator[tuple[str, ...]]:
     for key, value in document.items():
         yield (key,)
-        for keys in _key_paths(value) if isinstance(value, dict) else ():
-            yield (key, *keys)
+        if isinstance(value, dict):
+            yield from ((key, *keys) for keys in _key_paths(value))
 
 
 def _without_field(text: str, keys: tuple[str, ...]) -> str:

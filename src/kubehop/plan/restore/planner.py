@@ -53,22 +53,28 @@ def read_state(line: str) -> tuple[Attempt | None, RestorePhase | None]:
     return Attempt(match[1], match[2], int(match[3])), cast("RestorePhase", match[4])
 
 
-def unfinished(found: Sequence[Found], digest: str) -> Attempt | None:
-    """A restore of that snapshot which has stopped something, and is still every node's last."""
-    attempt, *others = {each.attempt for each in found}
+def unfinished(nodes: Sequence[Found], digest: str) -> Attempt | None:
+    """Return the restore of that snapshot that stopped something and did not end, if any.
+
+    It counts only if it is still the last restore on every node.
+    """
+    attempt, *others = {each.attempt for each in nodes}
     if others or not attempt or attempt.digest != digest:
         return None
-    return None if {each.stage for each in found} in ({"prepared"}, {"done"}) else attempt
+    return None if {each.stage for each in nodes} in ({"prepared"}, {"done"}) else attempt
 
 
-def next_revision(index: BackupIndex, found: Iterable[Found]) -> int:
-    """Above any that a client may have seen, those of earlier restores included."""
-    seen = [max(each.revision, each.attempt.revision if each.attempt else 0) for each in found]
-    return max([index.revision, *seen]) + MARGIN
+def next_revision(index: BackupIndex, nodes: Iterable[Found]) -> int:
+    """Choose an etcd revision above any that a client has seen, earlier restores included."""
+    revisions = [max(each.revision, each.attempt.revision if each.attempt else 0) for each in nodes]
+    return max([index.revision, *revisions]) + MARGIN
 
 
 def tool_arguments(restore: Restore, member: Member) -> list[str]:
-    """The new token keeps any old member that is still alive out of the restored cluster."""
+    """Return the arguments of `snapshot restore` for one member.
+
+    The new token keeps any old member that is still alive out of the restored cluster.
+    """
     peers = [f"{m.name}={url}" for m in restore.members for url in m.peer_urls.split(",")]
     return [
         f"--name={member.name}",
@@ -81,7 +87,7 @@ def tool_arguments(restore: Restore, member: Member) -> list[str]:
 
 
 def images_of(member: Member) -> list[str]:
-    """etcd's first, and each by the full name under which containerd keeps it."""
+    """List a member's images, etcd's first, by the full names under which containerd keeps them."""
     names = []
     for part in STATIC_PODS:
         image = str(container(member.manifests[part], part).get("image") or "")
@@ -95,14 +101,14 @@ def images_of(member: Member) -> list[str]:
     return names
 
 
-def kubelet_for(index: BackupIndex, found: Found) -> Version | None:
-    """The version to put back, if the node may not keep the one it has."""
-    name = found.node.name
+def kubelet_for(index: BackupIndex, present: Found) -> Version | None:
+    """Choose the kubelet version to put back. None if the node may keep the one it has."""
+    name = present.node.name
     if saved := next((each.kubelet for each in index.nodes if each.name == name), None):
-        return saved if saved != found.kubelet else None
+        return saved if saved != present.kubelet else None
     ceiling = min(each.apiserver or each.kubelet for each in index.nodes)
     then = next((each.kubelet for each in index.fleet if each.name == name), ceiling)
-    now = found.kubelet or found.node.kubelet
+    now = present.kubelet or present.node.kubelet
     if now <= ceiling or (now == then and now.series == ceiling.series):
         return None
     return then if then.series <= ceiling.series else ceiling
@@ -124,7 +130,7 @@ def beyond(approved: Restore, fresh: Restore) -> Iterator[str]:
             yield from (f"{name}: {path} has changed, and would be replaced." for path in paths)
             notes = (note for note in now.files.notes if note not in then.files.notes)
             yield from (f"{name}: {note}." for note in notes)
-    known = {peer for found in approved.found.values() for peer in found.peers}
-    peers = {peer for found in fresh.found.values() for peer in found.peers}
+    known = {peer for state in approved.found.values() for peer in state.peers}
+    peers = {peer for state in fresh.found.values() for peer in state.peers}
     for peer in sorted(peers - known - {member.name for member in fresh.members}):
         yield f"The etcd member {peer!r} has joined."

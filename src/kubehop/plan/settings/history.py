@@ -79,7 +79,7 @@ class History(Value, frozen=True):
 
 
 def settings_of(snapshot: Snapshot) -> Settings:
-    """Without the settings of addons that are not kubeadm's."""
+    """Return the stored settings, without those of addons that are not kubeadm's."""
     managed = {name for name, addon in addons_of(snapshot).items() if addon.state == "managed"}
     proxy = (
         snapshot.data(layout.PROXY_CONFIG).get("config.conf") if "kube-proxy" in managed else None
@@ -101,13 +101,16 @@ def unfinished(snapshot: Snapshot) -> Revision | None:
 
 
 def open_changes(snapshot: Snapshot) -> tuple[Revision, ...]:
-    """The unfinished change and those that it has taken over, newest first."""
+    """Return the unfinished change and those that it has taken over, newest first."""
     history = _stored(snapshot)
     return (history.begun, *history.superseded) if history.begun else ()
 
 
 def begin(snapshot: Snapshot, revision: Revision) -> Update:
-    """A change that only takes an unfinished one back leaves that on record until it has ended."""
+    """Plan to record that a change has begun.
+
+    If it only takes an unfinished change back, that one stays on record until this has ended.
+    """
     earlier = open_changes(snapshot)
     others = (each for each in earlier if replace(each, at=revision.at, by=revision.by) != revision)
     begun, *superseded = earlier if earlier and revision.is_empty else (revision, *others)
@@ -122,7 +125,7 @@ def record(snapshot: Snapshot, revision: Revision) -> Update:
 def since(
     history: Sequence[Revision], number: int | None, begun: Revision | None = None
 ) -> list[Revision]:
-    """The changes after that revision, newest first. None stands for the one before the last."""
+    """List the changes after that revision, newest first. None means only the last change."""
     way_back = f"`kubehop config rollback {begun.number - 1}`" if begun else ""
     if begun and (not history or number == begun.number):
         raise InputError(f"Revision {begun.number} has not ended. To take it back: {way_back}.")
@@ -147,14 +150,14 @@ def since(
 
 
 def inverse(revision: Revision) -> Revision:
-    """The same change the other way round, but for its files."""
+    """Return the change that undoes this one. Sent files are not covered."""
     return replace(
         revision,
         old=revision.new,
         new=revision.old,
         on_nodes={
-            node: tuple(replace(each, old=each.new, new=each.old) for each in made)
-            for node, made in revision.on_nodes.items()
+            node: tuple(replace(each, old=each.new, new=each.old) for each in differences)
+            for node, differences in revision.on_nodes.items()
         },
         removed_edits=revision.restored_edits,
         restored_edits=revision.removed_edits,
@@ -162,7 +165,10 @@ def inverse(revision: Revision) -> Revision:
 
 
 def undoing(revisions: Sequence[Revision]) -> Callable[[Settings], Settings]:
-    """Undo them in the shared settings, by their differences alone, so that an upgrade stays."""
+    """Return a function that undoes those changes in the shared settings.
+
+    It reverts only what each one changed, so what an upgrade has changed since then stays.
+    """
 
     def back(now: Document, new: Document | None, old: Document | None) -> Document:
         return apply_edits(now, compare(new, old)) if new and old else now
@@ -192,9 +198,9 @@ def names_by_hand(node: str, revisions: Iterable[Revision]) -> dict[str, tuple[s
 
 
 def redone_on(node: str, revisions: Sequence[Revision], config: Document) -> Document:
-    """That node's kubelet config, with what those changes by selector did to it."""
-    made = [change for revision in revisions for change in revision.on_nodes.get(node, ())]
-    return apply_edits(config, made) if made else config
+    """Apply to a node's kubelet config what those changes by selector did to it."""
+    differences = [change for revision in revisions for change in revision.on_nodes.get(node, ())]
+    return apply_edits(config, differences) if differences else config
 
 
 def _stored(snapshot: Snapshot) -> History:

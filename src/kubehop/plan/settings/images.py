@@ -10,7 +10,7 @@ from kubehop.plan.nodes.staging import images_for_any_node, images_of, stages_fo
 
 
 def image_stages(snapshot: Snapshot, hops: Sequence[Hop]) -> tuple[Staging, ...]:
-    """For each node that was read, the images that it does not run yet. No binary changes."""
+    """Plan to pull, on each node that was read, the images that it does not run yet."""
     stages = []
     for hop in hops:
         own = {stage.node: stage.images for stage in stages_for(snapshot, hop)}

@@ -16,7 +16,7 @@ from kubehop.plan.settings.history import history_of
 
 
 def without_extras(cluster: Document) -> Document:
-    """Its render shows, by contrast, where the stored config has a say."""
+    """Strip the stored config of its extras. Comparing both renders shows what they set."""
     fields = ("extraArgs", "extraEnvs", "extraVolumes")
     paths = [(*section.split("."), field) for section in SECTIONS.values() for field in fields]
     return apply_edits(
@@ -27,35 +27,35 @@ def without_extras(cluster: Document) -> Document:
 def pending(
     snapshot: Snapshot, tracked: Mapping[Key, Tracked], bare: Render
 ) -> dict[Key, list[Difference]]:
-    """The edits that stand where the stored config asks for something else."""
+    """Find the differences that are stored settings which have not reached a node yet."""
     kubelets = [each for (_, target), each in tracked.items() if target == KUBELET]
     values: dict[tuple[str, ...], Counter[str]] = {}
     for edit in (edit for each in kubelets for edit in each.edits):
         values.setdefault(edit.path, Counter())[repr(edit.new)] += 1
 
     def is_former_value(edit: Difference) -> bool:
-        """If every kubelet differs from the ConfigMap, it is the ConfigMap that has moved."""
-        seen = values[edit.path]
-        return seen.total() == len(kubelets) and seen.most_common(1)[0][0] == repr(edit.new)
+        """Whether all kubelets differ from the ConfigMap here, so that it is what changed."""
+        counts = values[edit.path]
+        return counts.total() == len(kubelets) and counts.most_common(1)[0][0] == repr(edit.new)
 
-    found = {}
+    waiting = {}
     for (node, target), each in tracked.items():
         if target == KUBELET:
             stored = [edit for edit in each.edits if edit.old is not None]
-            found[node, target] = [e for e in stored if e.new is None or is_former_value(e)]
-        elif made := rendered(bare, node, target):
-            spoken = [d.path for d in compare(read_render(target, made.patched), each.base)]
-            found[node, target] = [
+            waiting[node, target] = [e for e in stored if e.new is None or is_former_value(e)]
+        elif texts := rendered(bare, node, target):
+            spoken = [d.path for d in compare(read_render(target, texts.patched), each.base)]
+            waiting[node, target] = [
                 edit
                 for edit in each.edits
                 if any(edit.path[: len(path)] == path for path in spoken)
                 or _was_stored(snapshot, target, edit)
             ]
-    return found
+    return waiting
 
 
 def _was_stored(snapshot: Snapshot, target: str, edit: Difference) -> bool:
-    """A flag that kubehop last stored, and that somebody has since taken out of the ConfigMap."""
+    """Whether kubehop last stored this flag, and somebody has since taken it out."""
     history = [revision for revision in history_of(snapshot) if not revision.selector]
     if not history or target not in SECTION_OF or edit.path[-2:-1] != ("flags",):
         return False

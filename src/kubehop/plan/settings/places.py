@@ -21,7 +21,7 @@ def is_under(key: str, keys: Iterable[str]) -> bool:
 
 
 def kubelet_paths(keys: Iterable[str]) -> list[Path]:
-    """Where in a kubelet's config those keys are that start with `kubelet.`."""
+    """Return the path in a kubelet's config of each key that starts with `kubelet.`."""
     root = schema("KubeletConfiguration", "v1beta1")
     fields = (key.partition(".") for key in keys)
     return [Key.parse(field, root).path for section, _, field in fields if section == "kubelet"]
@@ -38,7 +38,7 @@ def names(keys: Iterable[str], target: str, edit: Difference, live: Document) ->
 
 
 def settings_in(part: str, pod: Document) -> dict[str, object]:
-    """By key, each flag, variable and host volume of a static pod, spelled as a setting."""
+    """Return each flag, variable and host volume of a static pod, by its settings key."""
     section, spec = SECTIONS[SECTION_OF[part]], pod_spec(pod)[1]
     container = spec.get("containers", {}).get(part, {})
     values: dict[str, object] = {}

@@ -138,10 +138,10 @@ def _rebase(hop: HopBuilder, proposal: Proposal) -> dict[Key, Rebased]:
     for (node, target), tracked in builder.tracked.items():
         if builder.request.selector and not (target == KUBELET and node in proposal.kubelets):
             continue
-        made = rendered(snapshot.renders[hop.version], node, target)
-        stored = read_render(target, made.patched) if made else tracked.base
-        made = rendered(proposal.before, node, target)
-        before = read_render(target, made.patched) if made else stored
+        texts = rendered(snapshot.renders[hop.version], node, target)
+        stored = read_render(target, texts.patched) if texts else tracked.base
+        texts = rendered(proposal.before, node, target)
+        before = read_render(target, texts.patched) if texts else stored
         if target == KUBELET:
             before = redone_on(node, undone, before)
         renders = Renders(stored, before, read_render(target, hop.rendered(node, target).patched))
@@ -167,7 +167,7 @@ def _require_unpatched(hop: HopBuilder, key: Key, keys: Sequence[str]) -> None:
 
 
 def _listed(builder: PlanBuilder, rebased: Mapping[Key, Rebased]) -> tuple[Edit, ...]:
-    """The hand edits that stay, and those that go."""
+    """List the hand edits that stay, and those that go."""
     going = {
         key: replace_field(each.tracked, edits=tuple(each.removed)) for key, each in rebased.items()
     }
@@ -179,7 +179,10 @@ def _listed(builder: PlanBuilder, rebased: Mapping[Key, Rebased]) -> tuple[Edit,
 
 
 def _reissues(snapshot: Snapshot, node: Node, proposal: Proposal) -> dict[str, tuple[str, ...]]:
-    """The node may have the names of the stored settings, or those of an unfinished change."""
+    """Return, by certificate, the names to reissue it with.
+
+    The node may have the names of the stored settings, or those of an unfinished change.
+    """
     wanted: dict[str, tuple[str, ...]] = {}
     by_hand = names_by_hand(node.name, (*open_changes(snapshot), *proposal.replays))
     for old in (proposal.old, *settings_in_play(snapshot)):
@@ -229,7 +232,7 @@ def _swap(hop: HopBuilder, node: Node, proposal: Proposal) -> Swap | None:
 
 
 def _reads(manifest: Document, part: str, path: str) -> bool:
-    """By a flag, or as a neighbour in a folder that was mounted for such a file."""
+    """Whether a flag of the pod names that file, or another file in the same folder."""
     named = [host_path(manifest, part, v) for v in flags(manifest, part).values() if v[:1] == "/"]
     folder = path.rpartition("/")[0]
     shared = folder in ("/etc/kubernetes", "/etc/kubernetes/pki")

@@ -44,7 +44,7 @@ class Replay:
                         self._moves.setdefault((node, each.target), []).append((each.edit, comes))
 
     def onto(self, key: Key, edits: Sequence[Difference]) -> list[Difference]:
-        """An edit that has been made in the same place since then stays."""
+        """Replay the changes on a document's edits. A newer edit in the same place stays."""
         result = list(edits)
         for moved, comes in self._moves.get(key, ()):
             if not comes:
@@ -69,7 +69,7 @@ class EditRules:
     def rebase(
         self, key: Key, tracked: Tracked, renders: Renders, pending: Collection[Difference]
     ) -> Rebased:
-        """An edit goes if the change names or alters its place, or if it is among `pending`.
+        """Decide which edits stay. One goes if it is `pending`, or the change touches its place.
 
         All other differences from the running release's render are carried, so no version changes.
         """
@@ -112,7 +112,7 @@ class EditRules:
 
 
 def grouped(edits: Mapping[Key, Sequence[Difference]]) -> tuple[HandEdit, ...]:
-    """Each edit once, with the nodes that have it."""
+    """List each edit once, with the nodes that have it."""
     groups: dict[tuple[str, str], tuple[Difference, list[str]]] = {}
     for (node, target), own in edits.items():
         for edit in own:

@@ -20,7 +20,7 @@ from kubehop.plan.settings.unfinished import unfinished_change
 
 @dataclass(frozen=True)
 class SettingsRequest:
-    """It starts from the cluster as it was before any unfinished change."""
+    """A change of settings, applied to the cluster as it was before any unfinished change."""
 
     title: str
     """For the history. It must hold no secret."""
@@ -78,7 +78,10 @@ def rollback_goal(snapshot: Snapshot, number: int | None) -> SettingsRequest:
 
 
 def finishing(snapshot: Snapshot, asked: SettingsRequest) -> SettingsRequest:
-    """The unfinished change as a goal, with the files and options of `asked`. Else `asked`."""
+    """Return the request that finishes an unfinished change, or `asked` if there is none.
+
+    It takes its files and options from `asked`.
+    """
     begun, finding = unfinished(snapshot), unfinished_change(snapshot)
     if not (asked.finishes and begun and finding):
         return asked

@@ -1,4 +1,4 @@
-"""A change as the history will tell it: from before any unfinished one, which it must take over."""
+"""Build the history's record of a change, counted from before any unfinished one."""
 
 from msgspec.structs import replace
 
@@ -32,13 +32,13 @@ from kubehop.plan.state import digest
 
 
 def kubelet_before(snapshot: Snapshot, node: str) -> Document:
-    """A node's own kubelet settings, without what an unfinished change by selector gave it."""
+    """Return a node's own kubelet settings, without an unfinished change by selector."""
     undone = list(map(inverse, open_changes(snapshot)))
     return redone_on(node, undone, stored_kubelet(snapshot, node))
 
 
 def sends_to(snapshot: Snapshot, goal: SettingsRequest, node: str) -> tuple[Send, ...]:
-    """The goal's files for a node. Any other file of an unfinished change goes back."""
+    """List the files to send to a node. Any other file of an unfinished change is put back."""
     kept = {**_files_before(snapshot, node), **goal.restore.get(node, {})}
     return (
         *(Send(path, digest(text), text) for path, text in goal.files.items()),
@@ -52,8 +52,8 @@ def revision_of(
     old, new, on_nodes = settings_before(snapshot), proposal.new, {}
     for name, config in proposal.kubelets.items():
         before = kubelet_before(snapshot, name)
-        if made := compare(before, config):
-            on_nodes[name] = tuple(made)
+        if differences := compare(before, config):
+            on_nodes[name] = tuple(differences)
             old, new = replace(old, kubelet=before), replace(new, kubelet=config)  # One, to show.
     replaced = {}
     for node, present in proposal.digests.items():
@@ -95,7 +95,10 @@ def check_takeover(snapshot: Snapshot, goal: SettingsRequest, revision: Revision
 
 
 def _names_by_hand(snapshot: Snapshot, cluster: Document) -> dict[str, dict[str, tuple[str, ...]]]:
-    """An unfinished change may have reissued a certificate, so its own record counts too."""
+    """Find, by node and certificate, the names that were added by hand.
+
+    An unfinished change may have reissued a certificate, so its own record counts too.
+    """
     olds = [each.cluster for each in (settings_of(snapshot), *settings_in_play(snapshot))]
     by_node = {}
     for node in snapshot.control_planes:
@@ -108,7 +111,7 @@ def _names_by_hand(snapshot: Snapshot, cluster: Document) -> dict[str, dict[str,
 
 
 def _files_before(snapshot: Snapshot, node: str) -> dict[str, str]:
-    """By path, the digest of what a node had before an unfinished change sent it a file."""
+    """Return, by path, the digest of what a node had before an unfinished change's file."""
     digests: dict[str, str] = {}
     for revision in open_changes(snapshot):
         digests |= revision.replaced.get(node, {})

@@ -32,7 +32,10 @@ from kubehop.releases.catalog import release
 def plan_kubelets(
     hop: HopBuilder, old: Settings, new: Settings, own: Mapping[str, Document], keys: Sequence[str]
 ) -> None:
-    """A worker goes first and alone. `own` has the configurations that a selector chose."""
+    """Plan the kubelets' restarts, with one worker first and alone.
+
+    `own` has the new configuration of each node that a selector chose.
+    """
     chosen = selector.parse(hop.builder.request.selector)
     nodes = [
         node
@@ -49,11 +52,12 @@ def plan_kubelets(
     workers = [roll for name, roll in rolls.items() if not hop.builder.nodes[name].control_plane]
     hop.steps += workers[:1]
     hop.steps += [roll for name, roll in rolls.items() if hop.builder.nodes[name].control_plane]
-    hop.steps += [Workers(tuple(workers[1:]))] if workers[1:] else []
+    if workers[1:]:
+        hop.steps.append(Workers(tuple(workers[1:])))
 
 
 def plan_addon_settings(hop: HopBuilder, old: Settings, new: Settings) -> None:
-    """The pods are rolled, one first, so that a bad setting shows at once and stops there."""
+    """Plan the addons' new ConfigMaps and rollouts. A bad setting stops at the first pod."""
     snapshot = hop.builder.snapshot
     for name, addon in hop.builder.addons.items():
         if addon.state == "managed":
@@ -77,11 +81,12 @@ def plan_addon_settings(hop: HopBuilder, old: Settings, new: Settings) -> None:
         if owed := (config_map["metadata"].get("annotations") or {}).get(layout.CONFIG_STAMP):
             before = hop.state.documents[CLUSTER, workload]
             after = _stamped(before, ("spec", "template"), owed)
-            hop.steps += [Update(workload, before, after)] if after != before else []
+            if after != before:
+                hop.steps.append(Update(workload, before, after))
 
 
 def plan_stored(hop: HopBuilder, new: Settings) -> None:
-    """kubeadm-config goes last, so that a joining node never reads what has not run."""
+    """Plan to store the configs. This comes last, so a joining node reads only what has run."""
     for key, entry, document in (
         (layout.SHARED_KUBELET_CONFIG, "kubelet", new.kubelet),
         (layout.KUBEADM_CONFIG, "ClusterConfiguration", new.cluster),
@@ -92,9 +97,9 @@ def plan_stored(hop: HopBuilder, new: Settings) -> None:
 
 
 def stored_kubelet(snapshot: Snapshot, node: str) -> Document:
-    """The kubelet config that the stored settings and its patches give a node that was read."""
-    made = snapshot.renders[stored_version(snapshot)].files[node][KUBELET]
-    return read_render(KUBELET, made.patched)
+    """Return the kubelet config that the stored settings and the node's patches give it."""
+    texts = snapshot.renders[stored_version(snapshot)].files[node][KUBELET]
+    return read_render(KUBELET, texts.patched)
 
 
 def _roll(
@@ -123,9 +128,9 @@ def _roll(
 
 
 def _as_patch(hop: HopBuilder, node: Node, base: Document, wanted: Document) -> list[Write]:
-    """Some nodes' own setting is a patch on each, which kubehop and kubeadm then both keep.
+    """Write a node's own kubelet settings as a patch, which kubehop and kubeadm both keep.
 
-    It is written anew, so that a value which is back at the shared one leaves it.
+    The patch is written anew, so a value that is back at the shared one drops out of it.
     """
     if not release(hop.version).kubelet_patch_target:
         message = "kubeadm before 1.25 cannot keep a kubelet setting for one node."

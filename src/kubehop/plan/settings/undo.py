@@ -17,13 +17,14 @@ def undo(
     finished: Sequence[Swap | Update],
     digests: Mapping[str, Mapping[str, str]],
 ) -> list[Step]:
-    """`snapshot` and `digests` are from before the hop."""
+    """Plan the steps that undo `finished`. `snapshot` and `digests` are from before the hop."""
     nodes = {node.name: node for node in snapshot.nodes}
     drained = {step.node for step in hop.all_steps if isinstance(step, Roll) and step.drain}
     steps: list[Step] = []
     for step in reversed(finished):
         if isinstance(step, Update):
-            steps += [Update(step.key, step.after, step.before)] if step.before else []
+            if step.before:
+                steps.append(Update(step.key, step.after, step.before))
             continue
         back = _swapped_back(nodes[step.node], step, digests.get(step.node, {}))
         drain = bool(step.kubelet) and step.node in drained

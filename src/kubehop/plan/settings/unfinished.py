@@ -14,6 +14,7 @@ from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Plan
+from kubehop.model.text import listed
 from kubehop.plan.settings.history import (
     Revision,
     inverse,
@@ -28,12 +29,12 @@ _NAMED = 5
 
 
 def settings_before(snapshot: Snapshot) -> Settings:
-    """The stored settings, without what an unfinished change has stored already."""
+    """Return the stored settings, without what an unfinished change has stored already."""
     return undoing(open_changes(snapshot))(settings_of(snapshot))
 
 
 def settings_in_play(snapshot: Snapshot) -> list[Settings]:
-    """The settings that an unfinished change may have left nodes with. Empty if there is none."""
+    """List the settings that an unfinished change may have left on nodes. Empty with none."""
     if not (revisions := open_changes(snapshot)):
         return []
     before = settings_before(snapshot)
@@ -41,27 +42,29 @@ def settings_in_play(snapshot: Snapshot) -> list[Settings]:
 
 
 def unfinished_change(snapshot: Snapshot) -> Finding | None:
-    """A blocker that names the unfinished change, and the commands that end it."""
+    """Make a blocker that names the unfinished change, and the commands that end it."""
     if not (begun := unfinished(snapshot)):
         return None
     edits = (*begun.removed_edits, *begun.restored_edits)
     parts = [*_keys(begun), *begun.sent_paths] or sorted(
         {redact_difference(each.edit).label for each in edits}
     )
-    listed = ", ".join(parts[:_NAMED]) + (" and more" if parts[_NAMED:] else "")
     where = f" on {begun.selector}" if begun.selector else ""
     files = "".join(f" --file {shlex.quote(path)}=LOCAL_FILE" for path in begun.lost_files)
     return checks.UNFINISHED_CHANGE.blocker(
         f"revision {begun.number}",
         f"A change of settings ({begun.title}, by {begun.by} at {begun.at}) has not ended. "
-        f"It changes {listed}{where}, and may have reached only some nodes.",
+        f"It changes {listed(parts, _NAMED)}{where}, and may have reached only some nodes.",
         f"If no run is under way, finish it with `kubehop config apply{files}`, or take it back "
         f"with `kubehop config rollback {begun.number - 1}`.",
     )
 
 
 def check_unfinished(snapshot: Snapshot, blocking: bool) -> list[Finding]:
-    """An open hop comes first, since no setting can change until it is finished."""
+    """Report an unfinished change.
+
+    It never blocks a half-done upgrade, since no setting can change until that is finished.
+    """
     if not (finding := unfinished_change(snapshot)):
         return []
     try:
@@ -87,7 +90,7 @@ def takes_over(begun: Revision, fresh: Revision, keys: Collection[str]) -> bool:
 
 
 def _keys(revision: Revision) -> list[str]:
-    """Without the mounts that kubehop adds by itself."""
+    """List the keys that a revision changes, without the mounts that kubehop adds by itself."""
     labels = (change.label for change in changes(revision.old, revision.new))
     return [label for label in labels if f".extraVolumes.{VOLUME_PREFIX}" not in label]
 

@@ -1,4 +1,4 @@
-"""kubeadm's turn: it finds the manifests equal, stores its config and runs its migrations."""
+"""Plan the run of `kubeadm upgrade`. The manifests are done, so it only stores and migrates."""
 
 from collections.abc import Sequence
 
@@ -72,7 +72,8 @@ def plan_confirm(hop: HopBuilder) -> None:
     for phase, key in _STORED.items():
         if phase in selected:
             repairs += _rewrite_stored(hop, key)
-    hop.notes += facts.kubeadm_effects if behind else ()
+    if behind:
+        hop.notes += facts.kubeadm_effects
     if behind and hop.state.stored.series != before.series:
         hop.notes.append(f"From here on, a new node must join with kubeadm {hop.version.series}.")
     decoy = facts.addon_hold == "decoy-pod"
@@ -164,7 +165,7 @@ def _ignored(hop: HopBuilder) -> str:
 
 
 def _instance_config(hop: HopBuilder, node: Node) -> tuple[Write, ...]:
-    """kubeadm deletes the Node's socket annotation, and from then on reads this file."""
+    """Write the CRI socket to the file that kubeadm reads once it drops the Node's annotation."""
     if not release(hop.version).instance_config or hop.state.text(node, layout.INSTANCE_CONFIG):
         return ()
     document = {
@@ -206,8 +207,8 @@ def _data_only(config_map: Document) -> Document:
 
 
 def _bare(hop: HopBuilder, key: str) -> Document | None:
-    """The ConfigMap as it can be created again."""
-    if not (found := hop.builder.snapshot.objects.get(key)):
+    """Return the ConfigMap without server-set metadata, so that it can be created again."""
+    if not (config_map := hop.builder.snapshot.objects.get(key)):
         return None
     kept = ("name", "namespace", "labels", "annotations", "ownerReferences")
-    return found | {"metadata": {k: v for k, v in found["metadata"].items() if k in kept}}
+    return config_map | {"metadata": {k: v for k, v in config_map["metadata"].items() if k in kept}}

@@ -56,7 +56,7 @@ def route_of(snapshot: Snapshot, request: Request) -> Route:
 
 
 def hold_where_legal(way: Route, versions: Versions, spared: Collection[str]) -> Route:
-    """The route on which those workers move only where skew demands it."""
+    """Change the route so that the `spared` workers move only where skew demands it."""
     if not spared or not way.steps or (last := way.steps[-1]).kind != "workers":
         return way
     earlier = way.steps[:-1]
@@ -75,18 +75,21 @@ def hold_where_legal(way: Route, versions: Versions, spared: Collection[str]) ->
 
 
 def hop_targets(snapshot: Snapshot, request: Request, way: Route) -> list[HopTarget]:
-    """The route's steps, and a leg at the present version for work that versions do not show."""
+    """Group the route's steps by version.
+
+    A hop at the present version is added for unfinished work that no version shows.
+    """
     present = max(filter(None, (running(node).apiserver for node in snapshot.control_planes)))
     climbs = [step.to for step in way.steps if step.kind == "control-plane"]
     owed = any(set(marker_of(n).owed) & set(KUBEADM_PHASES) for n in snapshot.control_planes)
-    legs = {present: HopTarget(present, True)} if owed or not climbs else {}
+    targets = {present: HopTarget(present, True)} if owed or not climbs else {}
     for step in way.steps:
-        leg = legs.get(step.to, HopTarget(step.to, False))
+        target = targets.get(step.to, HopTarget(step.to, False))
         if step.kind == "control-plane":
-            legs[step.to] = leg._replace(control_plane=True)
+            targets[step.to] = target._replace(control_plane=True)
         else:
-            legs[step.to] = leg._replace(workers=step.nodes)
-    last = legs[max(legs)]
+            targets[step.to] = target._replace(workers=step.nodes)
+    last = targets[max(targets)]
     arrived = [
         node.name
         for node in snapshot.nodes
@@ -94,5 +97,5 @@ def hop_targets(snapshot: Snapshot, request: Request, way: Route) -> list[HopTar
         and may_roll(node, request)
         and running(node).kubelet == last.version
     ]
-    legs[last.version] = last._replace(workers=(*arrived, *last.workers))
-    return [legs[version] for version in sorted(legs)]
+    targets[last.version] = last._replace(workers=(*arrived, *last.workers))
+    return [targets[version] for version in sorted(targets)]

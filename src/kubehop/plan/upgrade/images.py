@@ -10,7 +10,7 @@ from kubehop.plan.nodes.staging import images_for_any_node, stages_for
 
 
 def needed_images(snapshot: Snapshot, hops: Sequence[Hop]) -> dict[str, dict[str, Version]]:
-    """By node and image, the first hop that needs it. Some reach held workers too."""
+    """Return, by node and image, the first hop that needs it. Held workers need some too."""
     needed: dict[str, dict[str, Version]] = {node.name: {} for node in snapshot.nodes}
     linux = [n.name for n in snapshot.nodes if not is_windows(n)]
     for hop in reversed(hops):

@@ -36,7 +36,7 @@ def plan_upgrade(snapshot: Snapshot, request: Request) -> Plan:
 def plan_upgrade_with_queries(
     snapshot: Snapshot, request: Request
 ) -> tuple[Plan, dict[Version, BinaryQueries]]:
-    """The plan, and what to ask the real binaries to make its first hop exact."""
+    """Plan the upgrade, and list what to ask the real binaries to make its first hop exact."""
     require_control_plane(snapshot)
     route = route_of(snapshot, request)
     targets = hop_targets(snapshot, request, route)
@@ -175,7 +175,8 @@ def _stages(
             stage = replace(stage, binaries=(), packages=())
         if not phases.runs("stage/images"):
             stage = replace(stage, images=())
-        stages += [stage] if stage.binaries or stage.packages or stage.images else []
+        if stage.binaries or stage.packages or stage.images:
+            stages.append(stage)
     return stages
 
 
