@@ -214,7 +214,7 @@ def test_a_stray_manifest_is_named_as_the_one_that_runs():
         snapshot = with_file(snapshot, "cp1", f"{layout.MANIFESTS}/{name}", "metadata: {name: vip}")
     stray, twin = (each for each in check_files(snapshot, HOPS) if each.check == "StrayManifest")
     assert (stray.severity, stray.hop, twin.severity) == ("blocker", NEW, "warning")
-    assert "is what runs" in stray.message
+    assert "and runs in place" in stray.message
 
 
 @pytest.mark.parametrize(

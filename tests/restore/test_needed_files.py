@@ -91,7 +91,7 @@ async def test_a_file_that_an_older_backup_lacks_must_be_on_the_node(pair):
     folder = await pair.back_up()
     pair.repack(folder, lambda path: path not in CHAIN)
     pair.cp.sh("mv /etc/admission/ca.pem /etc/aside")
-    with pytest.raises(RefusedError, match=r"cp1:/etc/admission/ca.pem: It is neither in the back"):
+    with pytest.raises(RefusedError, match=r"cp1:/etc/admission/ca.pem: This path is neither"):
         await pair.restore(folder)
     pair.assert_untouched()
     pair.cp.sh("mv /etc/aside /etc/admission/ca.pem")
@@ -104,7 +104,7 @@ async def test_a_kms_socket_that_is_gone_is_named(pair):
     pair.mount("/run/kms", "/kms")
     pair.cp.put(f"{layout.MANIFESTS}/kms.yaml", PLUGIN)
     folder = await pair.back_up()
-    with pytest.raises(RefusedError, match=r"cp1:/run/kms/plugin.sock: No socket is there"):
+    with pytest.raises(RefusedError, match=r"cp1:/run/kms/plugin.sock: No socket is at this path"):
         await pair.restore(folder)
     pair.assert_untouched()
 

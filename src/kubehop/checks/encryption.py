@@ -15,9 +15,9 @@ from kubehop.model.planning.steps import Send, Swap
 from kubehop.model.value import Document
 
 _SAFE_ORDER = (
-    "Change a key in steps, each on all control-plane nodes: add the new key in second place; move "
-    "it to the first; rewrite the objects, as with `kubectl get secrets -A -o json | kubectl "
-    "replace -f -`; then drop the old key."
+    "Change a key in four steps, and finish each on all control-plane nodes: 1. Add the new key "
+    "in second place. 2. Move it to first place. 3. Rewrite the objects, as with `kubectl get "
+    "secrets -A -o json | kubectl replace -f -`. 4. Remove the old key."
 )
 
 
@@ -73,8 +73,14 @@ def check_encryption(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Findin
                 yield from list(_dangers(encryption, name))[:1]
         elif (encryption and change.restarts) or (change.old_path and change.changes):
             cause = encryption.unread if encryption else "They were not read."
-            message = f"The keys that it would restart with cannot be checked. {cause}"
-            fix = "Mend that, or see for yourself that it keeps every key that is in use."
+            message = (
+                "The encryption keys that this API server would restart with cannot be checked. "
+                f"{cause}"
+            )
+            fix = (
+                "Fix that, or check by hand that its encryption config keeps every key that is "
+                "in use."
+            )
             yield _finding(name, message, fix, waivable=True)
 
 
@@ -91,7 +97,7 @@ def _lost_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Fin
         # With no key on any node, it can be read only by a server that has an earlier file.
         if key in keys_for(own.after, resource) or (not is_known and all(n.loaded for n in nodes)):
             continue
-        lacking = f"{own.path} lacks that key" if own.path else "it would have no keys"
+        lacking = f"{own.path} lacks that key" if own.path else "this API server would have no keys"
         message = f"etcd holds {resource} that were written with {key}, and {lacking}."
         fix = _SAFE_ORDER if own.loaded else f"Put that key back in the file. {_SAFE_ORDER}"
         # A key may be lost for good, and a wildcard covers objects that cannot be told apart.
@@ -109,17 +115,23 @@ def _mixed_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Fi
     for other_name, other in encryption.nodes.items():
         old_keys = keys_for(other.now, resource)
         if other.loaded and old_keys[0] not in new_keys:
-            message = f"{other_name} writes {resource} with {old_keys[0]}, which it would lack."
+            message = (
+                f"{other_name} writes {resource} with {old_keys[0]}, which this API server would "
+                "lack."
+            )
             yield _finding(name, message, _SAFE_ORDER, waivable=False)
         if other_name == name or (own.loaded and writes == keys_for(own.now, resource)[0]):
             continue
         if not _has(other, resource, writes):
-            message = f"It would write {resource} with {writes}, which {other_name} cannot read."
+            message = (
+                f"This API server would write {resource} with {writes}, which {other_name} cannot "
+                "read."
+            )
             yield _finding(name, message, _SAFE_ORDER, waivable=False)
         elif not other.loaded and stored and writes not in (PLAIN, *stored):
             message = (
-                f"It would write {resource} with {writes}. {other_name} has not loaded its own "
-                "file since that was saved, and may lack the key."
+                f"This API server would write {resource} with {writes}. {other_name} has not "
+                "loaded its encryption config since that file changed, and may lack the key."
             )
             yield _finding(name, message, _SAFE_ORDER, waivable=True)
 

@@ -31,7 +31,7 @@ def check_etcd(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
         if peer.learner and peer.id not in members and not node.document(ETCD)
     }
     for peer in learners.values():
-        message = f"The member {described(peer)} has no vote, so it does not help quorum."
+        message = f"The member {described(peer)} has no vote, so it does not count towards quorum."
         fix = "Promote it with `etcdctl member promote`, or remove it."
         yield checks.ETCD_LEARNER.warning("etcd", message, fix, hop=first)
 
@@ -58,11 +58,11 @@ def _quota(node: Node, member: EtcdMember, hop: Version) -> Iterator[Finding]:
     whose = "its quota" if manifest or member.quota else "the default quota"
     fix = "Raise --quota-backend-bytes, or delete objects and defragment."
     if 0 < member.used < quota * _NEARLY_FULL:
-        fix = f"`etcdctl defrag`, one member at a time, brings it to {size_text(member.used)}."
+        fix = f"Run `kubehop etcd defrag` to shrink it to {size_text(member.used)}."
     yield checks.ETCD_QUOTA.warning(
         f"etcd on {node.name}" if manifest else member.endpoint,
-        f"Its database takes {member.size / quota:.0%} of {whose}, {size_text(quota)}. Drains add "
-        "to it, and a full one takes no writes.",
+        f"etcd's database takes {member.size / quota:.0%} of {whose}, {size_text(quota)}. Drains "
+        "make it grow, and etcd refuses writes when it is full.",
         fix,
         hop=hop,
     )

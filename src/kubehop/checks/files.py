@@ -42,26 +42,30 @@ def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Findi
         manifest = path.startswith(layout.MANIFESTS)
         yield checks.NOT_LOADED.finding(
             f"{node.name}:{path}",
-            f"It is not what runs: {reason}. A restart loads it, and so does a rollback.",
-            "If it has just changed, wait a minute. Else make it say what should run.",
+            f"This file differs from what is running: {reason}. A restart or a rollback would "
+            "load it.",
+            "If the file has just changed, wait a minute. Otherwise edit it to match what should "
+            "run.",
             blocks=manifest,
         )
     for path in sorted({*drop_in_paths(node)} - drop_ins(node).keys()):
-        message = "It cannot be read as a KubeletConfiguration, so the kubelet may not restart."
+        message = (
+            "This file cannot be read as a KubeletConfiguration, so the kubelet may not restart."
+        )
         fix = "Correct it, or move it out of the kubelet's --config-dir."
         yield checks.REJECTED_SETTING.blocker(f"{node.name}:{path}", message, fix)
     client = machine.certificates.get("kubelet.conf")
     if client and client.expires < snapshot.taken + timedelta(hours=1):
         yield checks.KUBELET_CERTIFICATE.blocker(
             node.name,
-            f"The certificate in kubelet.conf ends at {client.expires:%Y-%m-%d %H:%M} UTC, so "
-            "the kubelet would not come back from a restart.",
+            f"The certificate in kubelet.conf expires at {client.expires:%Y-%m-%d %H:%M} UTC, so "
+            "the kubelet could not reach the API server after a restart.",
             "In /etc/kubernetes/kubelet.conf, point client-certificate and client-key at "
             "/var/lib/kubelet/pki/kubelet-client-current.pem.",
         )
     if not node.control_plane and not node.ready:
-        fix = "Mend it, or leave it out with --selector."
-        yield checks.NODE_NOT_READY.blocker(node.name, "It is not Ready.", fix)
+        fix = "Fix the node, or leave it out with --selector."
+        yield checks.NODE_NOT_READY.blocker(node.name, "The node is not Ready.", fix)
 
 
 def not_loaded(node: Node) -> dict[str, str]:
@@ -113,10 +117,10 @@ def stray_manifests(node: Node, machine: Machine) -> Iterator[Finding]:
     for path, (namespace, name), pod in other_pods(machine):
         if name not in STATIC_PODS or namespace != "kube-system":
             continue
-        message = f"It defines the pod {name} too, and may run in place of {name}.yaml."
+        message = f"This file defines the pod {name} too, and may run in place of {name}.yaml."
         if _runs(machine, name, pod) and not _runs(machine, name, node.document(name) or {}):
-            message = f"It defines the pod {name} too, and is what runs in place of {name}.yaml."
-        fix = f"Move it out of {layout.MANIFESTS}. The kubelet then restarts {name}: wait for that."
+            message = f"This file defines the pod {name} too, and runs in place of {name}.yaml."
+        fix = f"Move it out of {layout.MANIFESTS}. Then wait for the kubelet to restart {name}."
         yield checks.STRAY_MANIFEST.blocker(f"{node.name}:{path}", message, fix, waivable=False)
 
 
@@ -130,7 +134,7 @@ def _unparsed(node: Node, machine: Machine) -> Iterator[Finding]:
         if path in pods or not text.strip():
             continue
         subject, fix = f"{node.name}:{path}", f"Move it out of {layout.MANIFESTS}."
-        message = "It cannot be read as one pod, but the kubelet tries to load it."
+        message = "This file cannot be read as one pod, but the kubelet tries to load it."
         if named := _OWN_NAME.search(text):
             message += f" It may run in place of {named[1]}.yaml."
         yield checks.STRAY_MANIFEST.finding(subject, message, fix, blocks=bool(named))
@@ -141,7 +145,9 @@ def _twins(node: Node, machine: Machine) -> Iterator[Finding]:
     first: dict[tuple[str, str], str] = {}
     for path, key, _ in other_pods(machine):
         if first.setdefault(key, path) != path and key[1] not in STATIC_PODS:
-            message = f"It defines the pod {key[1]}, and so does {first[key]}. Only one runs."
+            message = (
+                f"This file defines the pod {key[1]}, and so does {first[key]}. Only one runs."
+            )
             fix = f"Move one out of {layout.MANIFESTS}."
             yield checks.STRAY_MANIFEST.warning(f"{node.name}:{path}", message, fix, waivable=False)
 

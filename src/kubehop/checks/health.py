@@ -14,14 +14,16 @@ from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 
-_MEND = "Mend etcd first: stopping another member could lose quorum."
+_MEND = "Fix etcd first. If another member stopped now, etcd could lose quorum."
 _MEND_JOB = (
-    f"Mend the cause, which {layout.HOME}/job/report names. Then run the command that began it "
-    "again: it puts the old files back and goes on."
+    f"Fix the cause, which is in {layout.HOME}/job/report on the node. Then run the same kubehop "
+    "command again. It puts the old files back and continues."
 )
 _ETCD_FIXES = {
-    "NOSPACE": "It takes no writes. Compact, defragment each member, and `etcdctl alarm disarm`.",
-    "CORRUPT": "Replace the member that the alarm names, and then `etcdctl alarm disarm`.",
+    "NOSPACE": (
+        "etcd refuses writes. Compact it, defragment each member, and run `etcdctl alarm disarm`."
+    ),
+    "CORRUPT": "Replace the member that the alarm names, and then run `etcdctl alarm disarm`.",
     "learner": "Promote it with `etcdctl member promote`, or remove it.",
 }
 
@@ -43,9 +45,9 @@ def require_control_plane(snapshot: Snapshot) -> None:
 
 def _way_back(machine: Machine) -> str:
     if machine.job:
-        return "Let its job end."
+        return "Wait for the kubehop job on that node to end."
     if machine.stuck:
-        return f"Its last job ended stuck. {_MEND_JOB}"
+        return f"Its last job could not roll back. {_MEND_JOB}"
     return f"Put it back from a backup, or from {layout.HOME}/job/files if a job left it there."
 
 
@@ -54,9 +56,11 @@ def check_health(snapshot: Snapshot, blocking: bool) -> list[Finding]:
     findings = [*control_plane_problems(snapshot.control_planes), *_busy(snapshot)]
     for node in snapshot.control_planes:
         if not node.ready:
-            fix = "Mend its kubelet, or remove the node."
+            fix = "Fix its kubelet, or remove the node."
             findings.append(
-                checks.NODE_NOT_READY.blocker(node.name, "It is not Ready.", fix, waivable=False)
+                checks.NODE_NOT_READY.blocker(
+                    node.name, "The node is not Ready.", fix, waivable=False
+                )
             )
     findings = [each if blocking else replace(each, severity="warning") for each in findings]
     return [*findings, *_mislabelled_etcd(snapshot)]
@@ -74,10 +78,10 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
         findings.append(
             checks.ETCD_UNHEALTHY.blocker(
                 "etcd",
-                f"{len(unseen)} member(s) belong to no control-plane node, so quorum is unknown"
-                f"{': ' if named else ''}{', '.join(named)}.",
-                "Ask it with `etcdctl endpoint health --cluster`. If its machine is gone for good, "
-                "remove it with `etcdctl member remove`.",
+                f"{len(unseen)} member(s) belong to no control-plane node, so quorum is "
+                f"unknown{': ' if named else ''}{', '.join(named)}.",
+                "Check with `etcdctl endpoint health --cluster`. If a member's machine is gone "
+                "for good, remove the member with `etcdctl member remove`.",
             )
         )
     return findings
@@ -94,26 +98,26 @@ def _of_node(node: Node) -> Iterator[Finding]:
         if member.problem:
             yield checks.ETCD_UNHEALTHY.blocker(
                 f"etcd on {node.name}" if len(node.etcd) == 1 else member.endpoint,
-                f"It is not healthy: {member.problem.rstrip('.')}.",
+                f"This etcd member is not healthy: {member.problem.rstrip('.')}.",
                 next((fix for sign, fix in _ETCD_FIXES.items() if sign in member.problem), _MEND),
             )
     if node.apiserver and node.apiserver.problem:
         yield checks.API_SERVER_UNHEALTHY.blocker(
             f"{APISERVER} on {node.name}",
-            f"It is not ready: {node.apiserver.problem.rstrip('.')}.",
-            "Mend it first; its log is under /var/log/pods.",
+            f"This API server is not ready: {node.apiserver.problem.rstrip('.')}.",
+            "Fix it first. Its log is under /var/log/pods on the node.",
         )
 
 
 def _busy(snapshot: Snapshot) -> Iterator[Finding]:
     for node in snapshot.nodes:
         if node.machine and node.machine.job:
-            message = f"A job has not ended: {node.machine.job}."
+            message = f"A kubehop job is still running on this node: {node.machine.job}."
             yield checks.JOB_RUNNING.blocker(
-                node.name, message, "`apply` waits for it and goes on."
+                node.name, message, "A command that changes the cluster waits for it first."
             )
         elif node.machine and node.machine.stuck:
-            message = f"A job could not take its change back: {node.machine.stuck}."
+            message = f"A kubehop job could not roll back its change: {node.machine.stuck}."
             yield checks.JOB_STUCK.blocker(node.name, message, _MEND_JOB)
 
 
@@ -124,7 +128,7 @@ def _mislabelled_etcd(snapshot: Snapshot) -> Iterator[Finding]:
             if tagged and member.version and member.version != tagged:
                 yield checks.ETCD_IMAGE_TAG.warning(
                     f"etcd on {node.name}",
-                    f"It reports {member.version}, but its image tag says {tagged}.",
-                    "kubehop goes by the tag. Check the image.",
+                    f"This etcd member reports {member.version}, but its image tag says {tagged}.",
+                    "kubehop plans with the version in the tag. Check the image.",
                     waivable=False,
                 )

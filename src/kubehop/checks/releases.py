@@ -34,7 +34,7 @@ def check_releases(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]
             yield _check_named(objection.check).finding(
                 f"{subject} on {confirms[0].first.node}",
                 objection.message,
-                "Mend what kubeadm names.",
+                "Fix what kubeadm reports.",
                 blocks=objection.fatal,
                 hop=version,
             )

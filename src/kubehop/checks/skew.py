@@ -25,10 +25,10 @@ def check_skew(start: Versions, hop: Hop) -> Iterator[Finding]:
     for step in hop.steps:
         before, versions = versions, after(versions, step)
         if versions != before and (sentences := _violations_beyond(known, versions)):
-            fix = "Skip less, or name what should run with --only-phases."
+            fix = "Skip fewer phases, or name those that should run with --only-phases."
             for sentence in sentences[:3]:
                 yield checks.SKEW.blocker(
-                    "versions", f"On the way: {sentence}", fix, hop=hop.version
+                    "versions", f"During the upgrade: {sentence}", fix, hop=hop.version
                 )
             return
 

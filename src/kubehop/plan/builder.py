@@ -105,8 +105,8 @@ class HopBuilder:
         self.phases, self.state = builder.phases, builder.state
         if not (render := render or builder.snapshot.renders.get(version)):
             raise RefusedError(
-                f"The snapshot holds nothing that kubeadm {version} rendered. "
-                f"Take it again with `kubehop snapshot {builder.request.target}`."
+                f"The snapshot holds nothing that kubeadm {version} rendered. Take it again with "
+                f"`kubehop snapshot {builder.request.target}`."
             )
         self.render = render
         self.answers = builder.snapshot.proofs.get(version, BinaryAnswers())
@@ -143,8 +143,8 @@ class HopBuilder:
         """Return what this hop's kubeadm writes for a document."""
         if not (texts := rendered(self.render, node, target)):
             raise RefusedError(
-                f"Nothing is known of how kubeadm {self.version} writes {target} {node}. "
-                "Take the snapshot again, with the same options."
+                f"Nothing is known of how kubeadm {self.version} writes {target} {node}. Take the "
+                "snapshot again, with the same options."
             )
         return texts
 
@@ -160,15 +160,16 @@ class HopBuilder:
                 f"{target} on {node}" if node else target,
                 f"A hand edit sets {edit.label} to {shown(mine.new)}, and kubeadm {self.version} "
                 f"changes {rival.label} from {shown(theirs.old)} to {shown(theirs.new)}.",
-                f"Change the edit, or let it go with --drop-edit {edit_id(target, edit)}.",
+                f"Change the edit, or discard it with --drop-edit {edit_id(target, edit)}.",
                 waivable=False,
             )
         for edit in self._carried[key].over_patches:
             self.warn(
                 checks.PATCH_OVERRIDDEN,
                 f"{target} on {node}" if node else target,
-                f"A patch sets {edit.label}, but what is there now differs, and is kept.",
-                f"To let the patch win, pass --drop-edit {edit_id(target, edit)}.",
+                f"A patch sets {edit.label}, but the value in use differs. The value in use is "
+                "kept.",
+                f"To use the patch's value, pass --drop-edit {edit_id(target, edit)}.",
             )
         return self._carried[key]
 

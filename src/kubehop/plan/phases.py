@@ -17,7 +17,7 @@ class Phase(NamedTuple):
 
 
 TREE = (
-    Phase("preflight", "Check the whole route, and hear kubeadm's own policy", "Nothing"),
+    Phase("preflight", "Check the whole route, and run kubeadm's dry run", "Nothing"),
     Phase("stage", "Prepare every node; nothing restarts"),
     Phase("stage/binaries", "Fetch kubeadm, kubelet and kubectl", "Staged binaries go unchecked"),
     Phase("stage/images", "Pull the images", "Images are pulled while components are down"),

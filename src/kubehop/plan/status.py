@@ -16,7 +16,7 @@ from kubehop.plan.settings.unfinished import check_unfinished
 from kubehop.plan.upgrade.hop_targets import versions_of
 from kubehop.skew.policy import headroom, violations
 
-_TRY_AGAIN = "The command that deferred it tries it again."
+_TRY_AGAIN = "Run the command that deferred this node again."
 
 
 def status_of(snapshot: Snapshot) -> Status:

@@ -85,7 +85,7 @@ class PodPlacer:
                 return Stranded(pod, "no other node reaches its volume", True, by_volume=True)
             if not others(self._matching(rules.affinity + rules.volumes)):
                 return Stranded(pod, "no other node meets its node selector or affinity", True)
-            return Stranded(pod, "every other node that suits it is cordoned or tainted", True)
+            return Stranded(pod, "every other matching node is cordoned or tainted", True)
         if not others(self._large_enough(rules, pod.requests)):
             return Stranded(pod, "no other node is large enough for its requests", True)
         fitting = [r for r in self._fitting(rules, pod.requests) if r.name != pod.node]

@@ -83,16 +83,16 @@ def _present_version(versions: Versions) -> Version:
     servers = {node.name: node.apiserver for node in nodes if node.apiserver}
     if unknown := [node.name for node in nodes if node.name not in servers]:
         raise RefusedError(
-            f"The API server's version is unknown on {listed(unknown)}. "
-            "Bring it back, or remove the node from the cluster."
+            f"The API server's version is unknown on {listed(unknown)}. Bring it back, or remove "
+            "the node from the cluster."
         )
     oldest, newest = min(servers.values()), max(servers.values())
     release(oldest)  # refuses a cluster from before the oldest known minor
     if behind := [name for name, server in servers.items() if server.minor < newest.minor - 1]:
         raise RefusedError(
             f"API servers run both {oldest} and {newest}, and none may skip a minor. Replace "
-            f"{listed(behind)}, or raise the static pods there by hand, one minor at a time, "
-            f"to {newest.major}.{newest.minor - 1}."
+            f"{listed(behind)}, or raise the static pods there by hand, one minor at a time, to "
+            f"{newest.major}.{newest.minor - 1}."
         )
     return newest
 
@@ -109,8 +109,8 @@ def _refuse_downgrade(versions: Versions, present: Version, target: Version) -> 
     newest = max([present, *controllers])
     if target < newest:
         raise RefusedError(
-            f"The control plane already runs {newest}, so {target} would be a downgrade. "
-            f"Choose {newest} or later, or go back by restoring a backup."
+            f"The control plane already runs {newest}, so {target} would be a downgrade. Choose "
+            f"{newest} or later, or go back by restoring a backup."
         )
 
 
@@ -120,8 +120,8 @@ def _stops(present: Version, target: Version, via: Sequence[Version]) -> list[Ve
     for version in via:
         if not OLDEST <= version.series < target.series:
             raise InputError(
-                f"--via {version} is not on the way from {present} to {target}. "
-                "Name only versions of the minors before the target's."
+                f"--via {version} is not on the way from {present} to {target}. Name only "
+                "versions of the minors before the target's."
             )
         if (other := chosen.setdefault(version.series, version)) != version:
             raise InputError(f"--via names both {other} and {version}. Keep one for each minor.")
@@ -153,8 +153,8 @@ def _left_ahead(versions: Versions, end: Version) -> list[str]:
     if not ahead:
         return []
     return [
-        f"The kubelet on {listed(ahead)} would still be newer than API servers on {end}. "
-        f"Choose {max(ahead.values()).series} or later, or reinstall an older kubelet there."
+        f"The kubelet on {listed(ahead)} would still be newer than API servers on {end}. Choose "
+        f"{max(ahead.values()).series} or later, or reinstall an older kubelet there."
     ]
 
 
@@ -169,13 +169,13 @@ def _left_behind(
     remedy = (
         "Use --workers minimal"
         if workers == "hold"
-        else "Let them roll: see --selector and held pools"
+        else "Let them be upgraded: check --selector and the pools that are set to hold"
     )
     if furthest >= present.series:
         remedy += f", or stop at {furthest}"
     return [
-        f"Skew forbids holding {listed(behind)} under {end}: with a kubelet on {oldest}, "
-        f"the furthest legal version is {furthest}. {remedy}."
+        f"Skew forbids holding {listed(behind)} under {end}: with a kubelet on {oldest}, the "
+        f"furthest legal version is {furthest}. {remedy}."
     ]
 
 
@@ -184,5 +184,5 @@ def _stranded_proxy(proxy: Version | None, end: Version) -> list[str]:
         return []
     return [
         f"kube-proxy stays on {proxy}, which works with API servers from {proxy.series} to "
-        f"{reach(proxy)}, not {end}. Let it move too, or choose a version in that range."
+        f"{reach(proxy)}, not {end}. Upgrade it too, or choose a version in that range."
     ]

@@ -39,7 +39,8 @@ def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Find
             vital = name in _VITAL and expires < snapshot.taken + _CERTAIN
             yield checks.CERTIFICATE_EXPIRY.finding(
                 f"{name} on {node.name}",
-                f"It ends at {expires:%Y-%m-%d %H:%M} UTC, and this run does not renew it.",
+                f"This certificate expires at {expires:%Y-%m-%d %H:%M} UTC, and this run does not "
+                "renew it.",
                 _fix(node.machine, name),
                 blocks=vital,
                 hop=next((version for version, end in ends.items() if expires < end), None),
@@ -66,7 +67,7 @@ def _fix(machine: Machine, name: str) -> str:
         return "Rotate the CA first. kubeadm never renews one."
     if _renewable(machine, name):
         return "Run `kubehop certs renew` first."
-    return "Have it signed anew where its CA's key is."
+    return "Get a new one from whoever holds its CA's key."
 
 
 def _external(node: str, machine: Machine, version: Version) -> Iterator[Finding]:
@@ -78,5 +79,5 @@ def _external(node: str, machine: Machine, version: Version) -> Iterator[Finding
         if name not in ("kubelet.conf", signer_of(name)) and not _renewable(machine, name)
     )
     message = f"The key that signs {', '.join(names)} is not on the node, so they are not renewed."
-    fix = "Have them signed where that key is, before they end."
+    fix = "Get new ones from whoever holds that key, before they expire."
     yield checks.EXTERNAL_CA.warning(node, message, fix, hop=version)

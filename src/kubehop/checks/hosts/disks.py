@@ -39,7 +39,7 @@ def _of_disk(
     node: Node, facts: HostFacts, disk: Disk, pulls: Sequence[Version], hops: Sequence[Hop]
 ) -> Finding | None:
     """Judge one disk. Nothing is pruned between hops, so their needs add up."""
-    subject, fix = f"{node.name}:{disk.mount}", "Make room."
+    subject, fix = f"{node.name}:{disk.mount}", "Free some disk space."
     if facts.leftovers >= _LEAST_BINARY:
         fix += f" kubeadm's old backups in /etc/kubernetes/tmp take {size_text(facts.leftovers)}."
     reserve, purpose = _reserve(node, disk)
@@ -49,8 +49,8 @@ def _of_disk(
         images = sum(each <= version for each in pulls if "images" in disk.uses)
         usual = binaries * _USUAL_BINARY + images * _USUAL_IMAGE
         message = (
-            f"It has {size_text(disk.available)} free, and the route up to {version} takes about "
-            f"{size_text(usual)}."
+            f"This disk has {size_text(disk.available)} free, and the hops up to {version} need "
+            f"about {size_text(usual)}."
         )
         if disk.free < binaries * _LEAST_BINARY:
             return checks.DISK_SPACE.blocker(subject, message, fix, hop=version)
@@ -72,7 +72,9 @@ def _reserve(node: Node, disk: Disk) -> tuple[int, str]:
             reserves.append((database + _ETCD_LOG, "To catch up after a restart, etcd may need"))
         elif use in _SIGNALS and isinstance(limits, dict):
             limit = _threshold(str(limits.get(_SIGNALS[use], 0)), disk.size)
-            reserves.append((limit, "The kubelet evicts pods and deletes images below"))
+            reserves.append(
+                (limit, "The kubelet evicts pods and deletes images when free space is below")
+            )
     return max(reserves)
 
 

@@ -21,8 +21,11 @@ def check_unread_hosts(snapshot: Snapshot, _hops: Sequence[Hop]) -> Iterator[Fin
         return
     for name, facts in environment.hosts.items():
         if facts.unreadable:
-            message = f"Its disks, clock, cgroups and images are unchecked: {facts.unreadable}"
-            yield checks.HOST_UNCHECKED.warning(name, message, "Mend that, and plan again.")
+            message = (
+                "The disks, clock, cgroups and images of this node were not checked: "
+                f"{facts.unreadable}"
+            )
+            yield checks.HOST_UNCHECKED.warning(name, message, "Fix that, and plan again.")
 
 
 def check_images(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
@@ -38,8 +41,8 @@ def check_images(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
             verdict = "cannot pull" if certain else "may be unable to pull"
             yield checks.IMAGE_PULL.finding(
                 node,
-                f"For {hop} it needs, and {verdict}, {names}: {alike[0].reason.rstrip('.')}.",
-                "See that the node's registry serves them, or load them into its runtime.",
+                f"The node {verdict} {names}, which {hop} needs: {alike[0].reason.rstrip('.')}.",
+                "Add the images to the node's registry, or load them into its container runtime.",
                 blocks=certain,
                 hop=hop,
             )
@@ -60,13 +63,13 @@ def check_clocks(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
         if max(ahead, behind) < _NOTABLE_SKEW:
             continue
         way = "ahead of" if ahead > 0 else "behind"
-        message = f"Its clock is {max(ahead, behind):.0f} s {way} {reference}'s."
+        message = f"This node's clock is {max(ahead, behind):.0f} s {way} {reference}'s."
         if early := ahead > _BACKDATING and name in renewals:
-            message += " The other nodes would take what it signs to be not yet valid."
+            message += " The other nodes would reject its renewed certificates as not yet valid."
         yield checks.CLOCK_SKEW.finding(
             name,
             message,
-            "Synchronise it; `timedatectl` shows how it stands.",
+            "Synchronise the clock. Check it with `timedatectl`.",
             blocks=early,
             hop=renewals.get(name, hops[0].version),
         )
@@ -81,8 +84,11 @@ def check_single_endpoints(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[
     if len(planes) < 2 or not restarts:
         return
     if environment.unread_clients:
-        message = f"It is unknown how it reaches the API: {environment.unread_clients}"
-        fix = "Check that it does not name one control-plane node."
+        message = (
+            "kubehop could not read which address it uses for the API server: "
+            f"{environment.unread_clients}"
+        )
+        fix = "Check that this is not the address of a single control-plane node."
         yield checks.SINGLE_ENDPOINT.warning("the network plugin", message, fix)
     for node in (node for node in planes if node.name in restarts):
         own = _addresses(node)
@@ -90,9 +96,9 @@ def check_single_endpoints(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[
             if client.addresses and own.issuperset(client.addresses):
                 yield checks.SINGLE_ENDPOINT.warning(
                     client.name,
-                    f"It reaches the API at {client.host}, which is {node.name} alone, so it is "
-                    "cut off while that API server restarts.",
-                    "Point it at a load balancer, or expect that gap.",
+                    f"This client reaches the API at {client.host}, which is only {node.name}. It "
+                    "has no API while that API server restarts.",
+                    "Point it at a load balancer, or accept that short outage.",
                     hop=restarts[node.name],
                 )
 

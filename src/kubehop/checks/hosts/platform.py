@@ -40,7 +40,7 @@ def _runtime(node: Node, version: Version) -> Iterator[Finding]:
     name, _, number = node.runtime.partition("://")
     floor, present = release(version).min_runtimes.get(name), _leading_version(number)
     if name == "docker" and not release(version).dockershim and _uses_dockershim(node):
-        message = f"Its kubelet drives Docker by itself, which that of {version.series} cannot."
+        message = f"The node uses dockershim, which the kubelet of {version.series} no longer has."
         fix = "Move the node to containerd, CRI-O or cri-dockerd first."
         yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and present and _below(present, floor):
@@ -48,7 +48,7 @@ def _runtime(node: Node, version: Version) -> Iterator[Finding]:
         fix = f"Upgrade {name} to {floor} or later first."
         yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and not present:
-        message = f"Its Node reports no version of {name}, and {version.series} needs {floor}."
+        message = f"The node reports no version of {name}, and {version.series} needs {floor}."
         fix = f"Check that {name} runs, at {floor} or later."
         yield checks.CONTAINER_RUNTIME.warning(node.name, message, fix, hop=version)
 
@@ -62,8 +62,13 @@ def _kernel(node: Node, version: Version) -> Iterator[Finding]:
     """Warn of an old kernel. Vendors backport, so blocking is left to kubeadm's dry run."""
     floor, present = release(version).min_kernel, _leading_version(node.kernel)
     if present and _below(present, floor):
-        message = f"Its kernel is {present.series}, and kubeadm {version.series} asks for {floor}."
-        fix = "Upgrade it. If your vendor supports it, kubeadm may need --waive SystemVerification."
+        message = (
+            f"The node's kernel is {present.series}, and kubeadm {version.series} asks for {floor}."
+        )
+        fix = (
+            "Upgrade the kernel. If your vendor supports it, kubeadm may need --waive "
+            "SystemVerification."
+        )
         yield checks.OLD_KERNEL.warning(node.name, message, fix, hop=version)
 
 
@@ -73,16 +78,17 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
     settings = with_drop_ins(node, parsed(config, source, "KubeletConfiguration") if config else {})
     flag = node.kubelet_flag("--fail-cgroupv1")
     allowed = settings.get("failCgroupV1") is False or flag.lower() in ("false", "f", "0")
-    fix = "Boot it with systemd.unified_cgroup_hierarchy=1."
+    fix = "Boot the node with systemd.unified_cgroup_hierarchy=1."
     if support == "refused" and not allowed:
         yield checks.CGROUP_V1.blocker(
             node.name,
-            f"It runs cgroup v1, on which the kubelet of {version.series} does not start.",
-            f"{fix} To stay, set the kubelet's failCgroupV1 to false and waive SystemVerification.",
+            f"The node runs cgroup v1, on which the kubelet of {version.series} does not start.",
+            f"{fix} To stay on cgroup v1, set the kubelet's failCgroupV1 to false and waive "
+            "SystemVerification.",
             hop=version,
         )
     elif support != "supported":
-        message = "It runs cgroup v1, which Kubernetes is phasing out."
+        message = "The node runs cgroup v1, which Kubernetes is phasing out."
         yield checks.CGROUP_V1.warning(node.name, message, fix, hop=version)
 
 

@@ -34,14 +34,17 @@ def _of_node(node: Node, facts: HostFacts, version: Version) -> Iterator[Finding
         recorded, place = node.instance_socket, layout.INSTANCE_CONFIG
         fix = f"Set containerRuntimeEndpoint there to {right}."
     else:
-        recorded, place = node.cri_socket, "Its Node"
+        recorded, place = node.cri_socket, "The Node object"
         annotation = f"{layout.SOCKET_ANNOTATION}={right}"
         fix = f"Run `kubectl annotate --overwrite node {node.name} {annotation}`."
 
     if not recorded:
         if retired or in_file:
             return
-        message, fatal = f"Its Node names no CRI socket, which kubeadm {version} reads.", True
+        message, fatal = (
+            f"The Node object names no CRI socket, which kubeadm {version} reads.",
+            True,
+        )
     elif socket_path(recorded) in facts.dead_sockets:
         message, fatal = f"{place} names the CRI socket {recorded}, which does not exist.", True
     elif socket_path(recorded) != socket_path(facts.socket):

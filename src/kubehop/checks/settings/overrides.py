@@ -27,7 +27,8 @@ def check_overrides(node: Node, wanted: Document, fields: Iterable[Path]) -> Ite
     if fields and kubelet and node.kubelet_flag("--config") != node.kubelet_config_path:
         yield checks.SETTING_OVERRIDDEN.blocker(
             f"kubelet on {node.name}",
-            "It reads no config file that kubehop can find, so no setting would reach it.",
+            "This kubelet reads no config file that kubehop can find, so no setting would reach "
+            "it.",
             f"Start it with --config={node.kubelet_config_path}.",
         )
     for each in _in_force(node):

@@ -63,7 +63,7 @@ def _kubeadm_gates(snapshot: Snapshot, version: Version) -> _Found:
                 f"kubeadm has no feature gate {gate} from {series}. An upgrade ignores it, but "
                 "kubeadm refuses a config file that names it."
             )
-            fix = f"Remove featureGates.{gate} from it."
+            fix = f"Remove featureGates.{gate} from kubeadm-config."
             yield gate, checks.STALE_SETTING.warning(layout.KUBEADM_CONFIG, message, fix)
 
 
@@ -98,7 +98,10 @@ def _scheduler_configs(snapshot: Snapshot, version: Version) -> _Found:
             if running and running.series >= series:
                 continue
             for api in removed.scheduler_configs:
-                message = f"Its config {path} was not read, and {series} does not start with {api}."
+                message = (
+                    f"kubehop did not read the scheduler's config {path}. From {series}, the "
+                    f"scheduler does not start with {api}."
+                )
                 fix = "Check that its apiVersion is kubescheduler.config.k8s.io/v1."
                 subject = f"{layout.SCHEDULER} on {node.name}"
                 yield api, checks.FLAGS_UNCHECKED.warning(subject, message, fix)

@@ -14,69 +14,73 @@ from kubehop.model.version import Version
 
 _SAYS = {
     checks.BARE_POD: (
-        "No controller would replace it after the drain of {node}.",
-        "Move or delete it.",
+        "This pod has no controller, so the drain of {node} would delete it for good.",
+        "Move or delete the pod.",
     ),
     checks.EMPTY_DIR_DATA: (
-        "The drain of {node} would delete its emptyDir data.",
+        "The drain of {node} would delete this pod's emptyDir data.",
         "Save the data, if it matters.",
     ),
     checks.JOB_CANNOT_RETRY: (
-        "The drain of {node} waits for this Job's pods to end, as {detail}. "
-        "After --drain-timeout the node is deferred.",
-        "Let the Job finish. To evict its pods, "
-        f"pass --waive {checks.JOB_CANNOT_RETRY.name}=NAMESPACE/JOB.",
+        "The drain of {node} waits for this Job's pods to end, as {detail}. After "
+        "--drain-timeout the node is deferred.",
+        "Let the Job finish. To evict its pods, pass --waive "
+        f"{checks.JOB_CANNOT_RETRY.name}=NAMESPACE/JOB.",
     ),
     checks.NOT_SAFE_TO_EVICT: (
-        "The drain of {node} waits for this pod to end, as it has the annotation {detail}. "
-        "After --drain-timeout the node is deferred.",
-        "Let it finish, or move it. To evict it, "
-        f"pass --waive {checks.NOT_SAFE_TO_EVICT.name}=NAMESPACE/POD.",
+        "The drain of {node} waits for this pod to end, as it has the annotation {detail}. After "
+        "--drain-timeout the node is deferred.",
+        "Let it finish, or move it. To evict it, pass --waive "
+        f"{checks.NOT_SAFE_TO_EVICT.name}=NAMESPACE/POD.",
     ),
     checks.BUDGET_NEVER_MET: (
-        "This budget allows no eviction, so the drain of {node} cannot finish: {detail}.",
+        "PodDisruptionBudget {name} can never allow an eviction, so the drain of {node} cannot "
+        "finish: {detail}.",
         "Add a replica, loosen the budget, or leave the node out with --selector.",
     ),
     checks.BUDGET_UNHEALTHY: (
-        "The drain of {node} would wait for this budget: {detail}.",
-        "See that its pods become Ready, or loosen the budget.",
+        "The drain of {node} would wait for PodDisruptionBudget {name}: {detail}.",
+        "Get its pods Ready, or loosen the budget.",
     ),
     checks.BUDGET_MANAGED: (
-        "This budget is shut. Its operator may open it once {node} is cordoned.",
-        "Check that what it guards is healthy and has a copy on another node.",
+        "PodDisruptionBudget {name} allows 0 disruptions. The operator that manages it may allow "
+        "one once {node} is cordoned.",
+        "Check that its pods are healthy, and have a replica on another node.",
     ),
     checks.BUDGET_OVERLAP: (
-        "The API refuses to evict it from {node}, as it is under several budgets: {detail}.",
-        "Change their selectors so that one is left.",
+        "The API server refuses to evict this pod from {node}, because several "
+        "PodDisruptionBudgets select it: {detail}.",
+        "Change their selectors so that only one selects the pod.",
     ),
     checks.BUDGET_DEADLOCK: (
-        "The drain of {node} would wait for replacements that no other node can run: {detail}.",
+        "The drain of {node} would wait for PodDisruptionBudget {name}, because no other node "
+        "can run its replacement pods: {detail}.",
         "Let the pods run on another node, or loosen the budget.",
     ),
     checks.NOWHERE_TO_GO: (
-        "Its replacement would stay Pending until {node} is uncordoned: {detail}.",
-        "Give it another node, if it must keep running.",
+        "This pod's replacement would stay Pending until {node} is uncordoned: {detail}.",
+        "If the pod must keep running, make sure that another node can run it.",
     ),
     checks.LOCAL_VOLUME: (
-        "A volume ties it to {node}, so it is down until that node is uncordoned.",
+        "A volume ties this pod to {node}, so it is down until that node is uncordoned.",
         "Move its data first, if it must keep running.",
     ),
     checks.WEBHOOK_DEADLOCK: (
-        "This webhook must admit its own replacement, and {detail}. "
-        "After the drain of {node} it may never return.",
-        "Exempt its namespace, or run two replicas under a disruption budget.",
+        "This webhook must admit its own replacement pod, and {detail}. After the drain of "
+        "{node}, that pod may never be created.",
+        "Exempt its namespace, or run two replicas with a PodDisruptionBudget.",
     ),
     checks.WEBHOOK_OUTAGE: (
-        "The drain of {node} takes this webhook's last backend. "
-        "The pods that it covers cannot be created until it is back.",
-        "Run two replicas under a disruption budget.",
+        "The drain of {node} evicts this webhook's last pod. The pods that it covers cannot be "
+        "created until it is back.",
+        "Run two replicas with a PodDisruptionBudget.",
     ),
     checks.CREATE_JOB: (
         "No node can run the Job with which kubeadm tests the cluster: {detail}.",
         "Uncordon or untaint one healthy node.",
     ),
     checks.WORKLOADS_UNREAD: (
-        "They could not be read, so the checks that need them were not made. {detail}",
+        "These objects could not be read, so the checks that need them did not run. {detail}",
         "Use a kubeconfig that may read them in every namespace.",
     ),
 }
@@ -121,5 +125,5 @@ def losses(node: str, pod: str, controller: str, empty_dir: bool) -> Iterator[Ob
 def finding_of(obstacle: Obstacle, hop: Version | None = None) -> Finding:
     check = checks.REGISTRY[obstacle.check]
     template, fix = _SAYS[check]
-    message = template.format(node=obstacle.node, detail=obstacle.detail)
+    message = template.format(node=obstacle.node, name=obstacle.pod, detail=obstacle.detail)
     return check.finding(obstacle.pod, message, fix, blocks=obstacle.certain, hop=hop)

@@ -68,10 +68,10 @@ def _webhook_obstacles(
     )
     if admits_itself and len(nodes) == 1:
         certain = budgets_known and not hook.conditional
-        detail = "all its backends are on one node"
+        detail = "all its pods are on one node"
         yield Obstacle(first, hook.name, checks.WEBHOOK_DEADLOCK.name, detail, certain)
     elif admits_itself:
-        detail = "no budget keeps a backend when drains overlap or bring them onto one node"
+        detail = "no PodDisruptionBudget stops drains from evicting all its pods together"
         yield Obstacle(first, hook.name, checks.WEBHOOK_DEADLOCK.name, detail, certain=False)
     elif len(nodes) == 1:
         yield Obstacle(first, hook.name, checks.WEBHOOK_OUTAGE.name, certain=False)
@@ -86,12 +86,15 @@ def job_obstacles(rooms: Sequence[NodeCapacity]) -> Iterator[Obstacle]:
     if any(room.usable for room in suited):
         return
     if suited:
-        detail, certain = f"{suited[0].name} suits it, but takes no pods right now", False
+        detail, certain = f"{suited[0].name} could run it, but accepts no pods right now", False
     elif all(CORDON in room.taints for room in rooms):
-        detail, certain = "all are cordoned, and only a recent kubeadm then skips the test", False
+        detail, certain = (
+            "all nodes are cordoned, and only a recent kubeadm then skips the test",
+            False,
+        )
     else:
         room = next(room for room in rooms if CORDON not in room.taints)
         taint = next(taint for taint in room.taints if not _TEST_JOB.tolerate(taint))
-        detail = f"each is cordoned or tainted, as {room.name} is with {taint.key}"
+        detail = f"each node is cordoned or tainted, such as {room.name} with {taint.key}"
         certain = any(each.usable for each in rooms)
     yield Obstacle("", "kube-system/upgrade-health-check", checks.CREATE_JOB.name, detail, certain)

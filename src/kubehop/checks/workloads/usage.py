@@ -34,8 +34,11 @@ def check_usage(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
         for taint, successor in removed.taints.items():
             yield from _taint(snapshot, usage, taint, successor, version)
     for what, reason in usage.unread.items():
-        message = f"It was not searched for what this route removes: {reason}"
-        yield checks.USAGE_UNREAD.warning(what, message, "Mend that, or look yourself.")
+        message = (
+            "These were not searched for APIs, labels and taints that the upgrade removes: "
+            f"{reason}"
+        )
+        yield checks.USAGE_UNREAD.warning(what, message, "Fix that, or check them by hand.")
 
 
 def api_hops(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Version]:
@@ -61,9 +64,9 @@ def _requested(usage: Usage, version: Version) -> Iterator[Finding]:
     for subject, nodes in servers.items():
         yield checks.REMOVED_API_REQUESTED.warning(
             subject,
-            f"{version.series} no longer serves it, and the API server on {listed(nodes, _SHOWN)} has been "
-            "asked for it, perhaps only by Kubernetes' own controllers. The metric resets on "
-            "restart, so it misses clients that call seldom.",
+            f"{version.series} no longer serves this API, and the API server on "
+            f"{listed(nodes, _SHOWN)} has been asked for it, perhaps only by Kubernetes' own "
+            "controllers. The metric resets on restart, so it misses clients that rarely call.",
             "Find the client by k8s.io/removed-release in the audit log, and update it.",
             hop=version,
         )
@@ -79,13 +82,15 @@ def _written(usage: Usage, api: RemovedApi, version: Version) -> Iterator[Findin
     for (source, owner), objects in names.items():
         if source == "helm":
             message = (
-                f"It holds {api.kind} {listed(objects, _SHOWN)} as {gone}. Helm could then not upgrade it, "
-                "even to a corrected chart."
+                f"This Helm release holds {api.kind} {listed(objects, _SHOWN)} as {gone}. Helm "
+                "could then not upgrade it, even to a corrected chart."
             )
             fix = f"First upgrade the release to a chart {way}."
             yield checks.REMOVED_API_IN_RELEASE.blocker(owner, message, fix, hop=version)
         else:
-            message = f"It was last applied as {gone}. Applying that file again would fail."
+            message = (
+                f"This object was last applied as {gone}. Applying that file again would fail."
+            )
             fix = f"Rewrite the file {way}."
             yield checks.REMOVED_API_APPLIED.warning(owner, message, fix, hop=version)
 
@@ -100,7 +105,10 @@ def _label(
     others = [node.labels for node in snapshot.nodes if label not in node.labels]
 
     def finding(subject: str, outcome: str, certain: bool) -> Finding:
-        message = f"It selects on {label}, which kubeadm {version} takes off the nodes. {outcome}"
+        message = (
+            f"This object selects on {label}, which kubeadm {version} takes off the nodes. "
+            f"{outcome}"
+        )
         fix = f"Select on {successor} instead."
         return checks.REMOVED_LABEL.finding(
             subject, message, fix, blocks=certain, hop=version, waivable=certain
@@ -116,7 +124,7 @@ def _label(
             yield finding(each.workload, "No node would be left for its pods.", certain=True)
     for selecting in usage.selecting:
         if selecting.label == label:
-            outcome = "The network can change the moment that happens."
+            outcome = "Network traffic can change as soon as the label is gone."
             yield finding(selecting.subject, outcome, certain=not selecting.with_successor)
 
 
@@ -132,8 +140,9 @@ def _taint(
             nowhere = lost == hosts
             yield checks.REPLACED_TAINT.finding(
                 each.workload,
-                f"It tolerates {taint} but not {successor}, which kubeadm {version} adds. New pods "
-                f"could not start on {'any node' if nowhere else listed(lost, _SHOWN)}.",
+                f"This workload tolerates {taint} but not {successor}, which kubeadm {version} "
+                "adds. New pods could not start on "
+                f"{'any node' if nowhere else listed(lost, _SHOWN)}.",
                 f"Tolerate {successor}:NoSchedule too.",
                 blocks=nowhere,
                 hop=version,

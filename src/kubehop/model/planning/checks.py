@@ -16,13 +16,14 @@ ETCD_UNHEALTHY = Check(
 ETCD_LEARNER = Check(
     "EtcdLearner",
     _HEALTH,
-    "warns when external etcd has a learner; in stacked etcd that is `EtcdUnhealthy`",
+    "warns when external etcd has a learner; a learner in stacked etcd is `EtcdUnhealthy`",
 )
 ETCD_QUOTA = Check("EtcdQuota", _HEALTH, "warns when etcd's database is near its quota")
 JOB_RUNNING = Check(
     "JobRunning",
     _HEALTH,
-    "blocks while a job of an earlier run is running on a node; `apply` waits for it",
+    "blocks while a job from an earlier kubehop run is still running on a node; `apply` waits "
+    "for it",
 )
 JOB_STUCK = Check(
     "JobStuck",
@@ -45,7 +46,8 @@ _NODES = "Nodes"
 CERTIFICATE_EXPIRY = Check(
     "CertificateExpiry",
     _NODES,
-    "warns when a certificate expires soon and is not renewed; blocks if it is vital",
+    "warns when a certificate expires soon and is not renewed; blocks if the control plane needs "
+    "it and it expires within an hour",
     waivable=True,
 )
 CGROUP_V1 = Check(
@@ -70,11 +72,12 @@ CONTAINER_RUNTIME = Check(
 CRI_SOCKET = Check(
     "CriSocket",
     _NODES,
-    "blocks or warns when the recorded runtime socket does not suit the hop",
+    "blocks or warns when the CRI socket that kubeadm has recorded is missing, or is not the "
+    "kubelet's",
     waivable=True,
 )
 DISK_SPACE = Check(
-    "DiskSpace", _NODES, "blocks or warns when a disk is short of room", waivable=True
+    "DiskSpace", _NODES, "blocks or warns when a disk has too little free space", waivable=True
 )
 HOST_NOT_IN_CLUSTER = Check(
     "HostNotInCluster", _NODES, "warns of an inventory host that matches no Node"
@@ -92,15 +95,16 @@ KUBELET_CERTIFICATE = Check(
     "blocks when the certificate in kubelet.conf has expired, or expires within an hour",
 )
 NODE_NOT_IN_INVENTORY = Check(
-    "NodeNotInInventory", _NODES, "warns of a Node that the inventory lacks"
+    "NodeNotInInventory", _NODES, "warns of a Node that is not in the inventory"
 )
 NOT_LOADED = Check(
     "NotLoaded",
     _NODES,
-    "warns when a file changed after its component started; blocks for a manifest",
+    "warns when a file changed after its component started; blocks if it is a static pod's "
+    "manifest",
     waivable=True,
 )
-OLD_KERNEL = Check("OldKernel", _NODES, "warns when the kernel is old for the release")
+OLD_KERNEL = Check("OldKernel", _NODES, "warns when the kernel is older than the release supports")
 SINGLE_ENDPOINT = Check(
     "SingleEndpoint", _NODES, "warns of a client that reaches only one API server"
 )
@@ -126,7 +130,8 @@ BARE_POD = Check(
 BUDGET_DEADLOCK = Check(
     "BudgetDeadlock",
     _DRAINS,
-    "warns when a PodDisruptionBudget needs pods that no other node can run; blocks if certain",
+    "warns when a PodDisruptionBudget needs pods that no other node can run; blocks if that is "
+    "certain",
     waivable=True,
 )
 BUDGET_MANAGED = Check(
@@ -138,7 +143,8 @@ BUDGET_MANAGED = Check(
 BUDGET_NEVER_MET = Check(
     "BudgetNeverMet",
     _DRAINS,
-    "blocks when a PodDisruptionBudget can never allow an eviction; warns if more pods may come",
+    "blocks when a PodDisruptionBudget can never allow an eviction; warns if more pods may still "
+    "start",
     waivable=True,
 )
 BUDGET_OVERLAP = Check(
@@ -160,7 +166,7 @@ CREATE_JOB = Check(  # kubeadm's own name for it, so that one waiver serves both
     waivable=True,
 )
 DEFERRED = Check(
-    "Deferred", _DRAINS, "warns in `status` of a worker whose last drain was given up, and says why"
+    "Deferred", _DRAINS, "warns in `status` of a worker that kubehop could not drain, and says why"
 )
 EMPTY_DIR_DATA = Check(
     "EmptyDirData", _DRAINS, "blocks when a drain would delete emptyDir data", waivable=True
@@ -168,7 +174,7 @@ EMPTY_DIR_DATA = Check(
 JOB_CANNOT_RETRY = Check(
     "JobCannotRetry",
     _DRAINS,
-    "warns that a drain waits for a Job that an eviction would fail; a waiver evicts it",
+    "warns that a drain waits for a Job that has no retry left; if waived, its pods are evicted",
     waivable=True,
 )
 LOCAL_VOLUME = Check(
@@ -177,7 +183,7 @@ LOCAL_VOLUME = Check(
 NOT_SAFE_TO_EVICT = Check(
     "NotSafeToEvict",
     _DRAINS,
-    "warns that a drain waits for a pod marked not safe to evict; a waiver evicts it",
+    "warns that a drain waits for a pod marked not safe to evict; if waived, the pod is evicted",
     waivable=True,
 )
 NOWHERE_TO_GO = Check(
@@ -186,7 +192,8 @@ NOWHERE_TO_GO = Check(
 WEBHOOK_DEADLOCK = Check(
     "WebhookDeadlock",
     _DRAINS,
-    "warns when a webhook must admit its own replacement pod; blocks if it surely cannot",
+    "warns when a webhook must admit its own replacement pod; blocks if a drain would certainly "
+    "evict all its pods",
     waivable=True,
 )
 WEBHOOK_OUTAGE = Check(
@@ -236,8 +243,8 @@ REMOVED_API_REQUESTED = Check(
 REMOVED_LABEL = Check(
     "RemovedLabel",
     _RELEASES,
-    "warns of a selector on a label that a hop removes; blocks for a "
-    "network object, or if no node would match",
+    "warns of a selector on a label that a hop removes; blocks for a network object, or if no "
+    "node would match",
     waivable=True,
 )
 REPLACED_TAINT = Check(
@@ -262,28 +269,30 @@ BROKEN_PATCH = Check(
 EDIT_CONFLICT = Check(
     "EditConflict",
     _EDITS,
-    "blocks when the release changes or rejects what a hand edit sets",
+    "blocks when the new release changes or rejects a value that was edited by hand",
     waivable=True,
-    waivable_when="where `RejectedFlag` would be",
+    waivable_when="for a rejected flag, if `RejectedFlag` would be waivable",
 )
 FLAGS_UNCHECKED = Check(
     "FlagsUnchecked",
     _EDITS,
     "warns when a binary could not be asked about your flags, or a config file was not read",
 )
-PATCH_OVERRIDDEN = Check("PatchOverridden", _EDITS, "warns when a hand edit is kept over a patch")
+PATCH_OVERRIDDEN = Check(
+    "PatchOverridden", _EDITS, "warns when a hand edit overrides a patch, and is kept"
+)
 REJECTED_FLAG = Check(
     "RejectedFlag",
     _EDITS,
-    "blocks when the target rejects a flag or a feature gate of yours",
+    "blocks when the new release rejects one of your flags or feature gates",
     waivable=True,
     waivable_when="unless that component's own binary refused it",
 )
 REJECTED_SETTING = Check(
     "RejectedSetting",
     _EDITS,
-    "blocks when the target rejects a setting of the kubelet or kube-proxy,"
-    " or a restored kubelet would not start",
+    "blocks when the new release rejects a setting of the kubelet or kube-proxy, or a restored "
+    "kubelet would not start",
     waivable=True,
 )
 STALE_SETTING = Check(
@@ -293,9 +302,8 @@ UNKNOWN_EDIT = Check("UnknownEdit", _EDITS, "warns when `--drop-edit` names no h
 UNREADABLE_DATA = Check(
     "UnreadableData",
     _EDITS,
-    "blocks when etcd's location would change, or an API server would lack "
-    "an [encryption key](../encryption.md) that is in use, also after a "
-    "restore",
+    "blocks when etcd's location would change, or an API server would lack an [encryption "
+    "key](../encryption.md) that is in use, also after a restore",
     waivable=True,
     waivable_when="unless a key that is in use is certain to be missing",
 )
@@ -313,12 +321,12 @@ PACKAGE_CONFLICT = Check(
     "blocks when the install conflicts with a package, or would remove one",
 )
 PACKAGE_DEPENDENCIES = Check(
-    "PackageDependencies", _PACKAGES, "warns when the install brings other packages"
+    "PackageDependencies", _PACKAGES, "warns when other packages would be installed too"
 )
 PACKAGED_KUBELET = Check(
     "PackagedKubelet",
     _PACKAGES,
-    "blocks when a package's kubelet would be replaced in place",
+    "blocks when kubehop would overwrite a kubelet that a package owns",
     waivable=True,
 )
 PACKAGE_FILE_EDITED = Check(
@@ -331,7 +339,7 @@ PACKAGE_HELD = Check(
 )
 PACKAGE_MISSING = Check("PackageMissing", _PACKAGES, "blocks when the repository lacks the release")
 PACKAGE_REPOSITORY = Check(
-    "PackageRepository", _PACKAGES, "blocks when no working repository serves that minor"
+    "PackageRepository", _PACKAGES, "blocks when no working repository serves that minor version"
 )
 PACKAGES_UNREADABLE = Check(
     "PackagesUnreadable",
@@ -353,14 +361,14 @@ ENCRYPTION_REMOVED = Check(
 ETCD_IMAGE_TAG = Check(
     "EtcdImageTag",
     _SETTINGS,
-    "blocks a change of etcd's tag, and warns when the tag is not what runs",
+    "blocks a change of etcd's image tag; warns when etcd runs another version than its tag",
     waivable=True,
 )
 EXTERNAL_CA = Check(
     "ExternalCA",
     _SETTINGS,
-    "warns in an upgrade when a CA's key is not on the node; blocks a "
-    "renewal or reissue that needs the key",
+    "warns in an upgrade when a CA's key is not on the node; blocks a renewal or reissue that "
+    "needs the key",
 )
 LATER_CERTIFICATES = Check(
     "LaterCertificates", _SETTINGS, "warns that a setting affects only certificates issued later"
@@ -377,7 +385,7 @@ NEEDED_FILE = Check(
 NODE_SPECIFIC_SETTING = Check(
     "NodeSpecificSetting",
     _SETTINGS,
-    "blocks one value for all where each node needs its own",
+    "blocks a shared value for a setting that must differ on each node",
     waivable=True,
 )
 PATCHED_SETTING = Check(
@@ -392,7 +400,7 @@ PINNED_IMAGE = Check(
     "warns that a fixed image tag keeps CoreDNS at its version through every upgrade",
 )
 RELATED_SETTING = Check(
-    "RelatedSetting", _SETTINGS, "warns when a setting needs another change beside it"
+    "RelatedSetting", _SETTINGS, "warns when a setting works only together with another change"
 )
 SETTING_OVERRIDDEN = Check(
     "SettingOverridden",
@@ -401,9 +409,15 @@ SETTING_OVERRIDDEN = Check(
     waivable=True,
 )
 SETTING_TOO_NEW = Check(
-    "SettingTooNew", _SETTINGS, "blocks a setting that the running version lacks"
+    "SettingTooNew",
+    _SETTINGS,
+    "blocks a setting that the running Kubernetes version does not support",
 )
-SHADOWED = Check("Shadowed", _SETTINGS, "warns when a node's patch keeps its own value")
+SHADOWED = Check(
+    "Shadowed",
+    _SETTINGS,
+    "warns when a patch on a node overrides the new value of a kubelet setting",
+)
 UNFINISHED_CHANGE = Check(
     "UnfinishedChange",
     _SETTINGS,

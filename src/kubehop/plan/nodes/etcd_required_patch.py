@@ -36,7 +36,8 @@ def last_stop_swap(hop: HopBuilder, node: Node) -> Swap | None:
     new = apply_edits(old, [Difference(tag_path(old, ETCD), "", None, f"{stop}-0")])
     hop.take(node.name, ETCD, Carried(new, [], []))
     hop.notes.append(
-        f"etcd {wanted.series} is safe only from {stop}, so every member goes there first."
+        f"The upgrade to etcd {wanted.series} is safe only from {stop}, so every member is "
+        f"upgraded to {stop} first."
     )
     path = layout.path_of(ETCD)
     text = (hop.state.text(node, path) or "").replace(

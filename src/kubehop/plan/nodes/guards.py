@@ -25,8 +25,8 @@ def guard_manifest(hop: HopBuilder, node: Node, part: str, old: Document, new: D
         hop.block(
             checks.BROKEN_PATCH,
             subject,
-            "A patch takes away its executable or its image. Merge and strategic patches replace "
-            "the whole command.",
+            "A patch removes this component's executable or its image. Merge and strategic "
+            "patches replace the whole command.",
             "To add a flag, use a +json patch that adds at /spec/containers/0/command/-.",
         )
     after = _data_location(part, new)
@@ -36,8 +36,8 @@ def guard_manifest(hop: HopBuilder, node: Node, part: str, old: Document, new: D
             hop.block(
                 checks.UNREADABLE_DATA,
                 subject,
-                f"{what} would change from {was} to {will}, which can leave the "
-                "cluster's data unreadable.",
+                f"{what} would change from {was} to {will}, which can leave the cluster's data "
+                "unreadable.",
                 "Keep it as it is, or move or decrypt the data first.",
             )
     stock = parse_flags(argv(plain, part))
@@ -63,13 +63,16 @@ def _guard_next_etcd(
     hop: HopBuilder, subject: str, running: Version, wanted: Version, own: Collection[str]
 ) -> None:
     if objection := etcd_objection(running, wanted):
-        fix = "Pin etcd.local.imageTag in kubeadm-config, then --only-phases control-plane/etcd."
+        fix = (
+            "Pin etcd.local.imageTag in kubeadm-config, then upgrade with --only-phases "
+            "control-plane/etcd."
+        )
         hop.block(checks.ETCD_VERSION, subject, objection, fix)
     if own and running.series != wanted.series:
         hop.warn(
             checks.FLAGS_UNCHECKED,
             subject,
-            f"etcd {wanted} is only in its image, and cannot be asked about {', '.join(own)}.",
+            f"kubehop has no binary of etcd {wanted}, so it cannot check {', '.join(own)}.",
             "Check them against etcd's upgrade guide.",
         )
 
@@ -81,7 +84,10 @@ def _data_location(part: str, manifest: Document) -> dict[str, str | None]:
         return host_path(manifest, part, own[flag]) if flag in own else None
 
     if part == ETCD:
-        return {"etcd's data folder": on_host("--data-dir"), "Its log folder": on_host("--wal-dir")}
+        return {
+            "etcd's data folder": on_host("--data-dir"),
+            "etcd's WAL folder": on_host("--wal-dir"),
+        }
     if part == APISERVER:
         return {
             "--etcd-servers": own.get("--etcd-servers"),

@@ -96,7 +96,9 @@ def plan_workers(hop: HopBuilder, names: Iterable[str]) -> None:
     hop.steps += [Replace(pool, tuple(nodes), hop.version) for pool, nodes in outdated.items()]
     if outdated and hop.state.stored != hop.version:
         message = f"No node can join at {hop.version} until that version is stored."
-        hop.block(checks.PHASE_SELECTION, STORE, message, "Do not skip it, or hold the workers.")
+        hop.block(
+            checks.PHASE_SELECTION, STORE, message, "Do not skip this phase, or hold the workers."
+        )
 
 
 def write_config(hop: HopBuilder, node: Node) -> list[Write]:
@@ -130,11 +132,11 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
     moves = present < hop.version and runs("node/kubelet")
     if moves and (node.name, KUBELET) not in builder.tracked:
         reason = node.unreadable or f"{node.name} has no {layout.KUBELET_CONFIG}."
-        fix = "Mend that, or leave the node out with --selector."
+        fix = "Fix that, or leave the node out with --selector."
         if reach(present) < (target := builder.request.target.series):
             fix = (
-                f"Its kubelet, {present}, cannot stay under {target}. Mend the node, or if it is "
-                f"gone for good: `kubectl delete node {node.name}`."
+                f"Its kubelet, {present}, is too old for API servers on {target}. Fix the node. "
+                f"If it is gone for good, run `kubectl delete node {node.name}`."
             )
         hop.block(checks.NODE_UNREADABLE, node.name, reason, fix)
         return None

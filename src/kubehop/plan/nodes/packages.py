@@ -19,14 +19,15 @@ _OR_IN_PLACE = (
     f"To replace the files and leave the packages, pass --waive {checks.PACKAGED_KUBELET.name}."
 )
 _PROBLEMS = {
-    "unreadable": (checks.PACKAGES_UNREADABLE, "Mend the package manager, and plan again."),
+    "unreadable": (checks.PACKAGES_UNREADABLE, "Fix the package manager, and plan again."),
     "repository": (
         checks.PACKAGE_REPOSITORY,
-        "Give the node a source that it can reach and that serves that minor, with its key.",
+        "Give the node a reachable package repository for that minor version, with its signing "
+        "key.",
     ),
     "missing": (
         checks.PACKAGE_MISSING,
-        "Add it to the mirror, or choose a release that the mirror has.",
+        "Add that version to the mirror, or choose a release that the mirror has.",
     ),
     "conflict": (
         checks.PACKAGE_CONFLICT,
@@ -115,7 +116,12 @@ def _offer(hop: HopBuilder, node: Node) -> Offer | None:
     offer = hop.builder.snapshot.offers.get(hop.version, {}).get(node.name)
     if not offer:
         message = f"The snapshot does not say what {manager} can install of {hop.version}."
-        hop.block(checks.PACKAGES_UNREADABLE, node.name, message, f"Take it again. {_OR_IN_PLACE}")
+        hop.block(
+            checks.PACKAGES_UNREADABLE,
+            node.name,
+            message,
+            f"Take the snapshot again. {_OR_IN_PLACE}",
+        )
     elif offer.problem:
         check, fix = _PROBLEMS[offer.problem.kind]
         message = f"{manager} cannot install {hop.version}: {offer.problem.message}"
@@ -136,15 +142,30 @@ def _packages(
     others = [each for each in installs if each.name not in own]
     if removes:
         message = f"Installing {hop.version} would remove {', '.join(removes)}."
-        hop.block(checks.PACKAGE_CONFLICT, node.name, message, f"Remove that first. {_OR_IN_PLACE}")
+        hop.block(
+            checks.PACKAGE_CONFLICT,
+            node.name,
+            message,
+            f"Remove those packages first. {_OR_IN_PLACE}",
+        )
     if held := [each.name for each in others if each.name in offer.held]:
         message = f"{hop.version} needs another version of {', '.join(held)}, which is held."
-        hop.block(checks.PACKAGE_HELD, node.name, message, "Upgrade that first, or lift its hold.")
+        hop.block(
+            checks.PACKAGE_HELD,
+            node.name,
+            message,
+            "Upgrade those packages first, or remove the hold.",
+        )
     elif others:
         listed = ", ".join(f"{each.name} {each.version}" for each in others)
-        message = f"{hop.version} also brings {listed}. No service is restarted for that."
+        message = (
+            f"{hop.version} also installs {listed}. kubehop restarts no service for those packages."
+        )
         hop.warn(
-            checks.PACKAGE_DEPENDENCIES, node.name, message, "Install that first to choose when."
+            checks.PACKAGE_DEPENDENCIES,
+            node.name,
+            message,
+            "To choose when they change, install them first.",
         )
     for path in offer.edited:
         hop.warn(
@@ -162,9 +183,9 @@ def _warn_of_early_start(hop: HopBuilder, node: Node, offer: Offer, kubelet: Bin
         hop.warn(
             checks.KUBELET_AHEAD_ON_DISK,
             node.name,
-            f"The package {kubelet.package} is at {listed} while {running} runs, so a restart "
-            "may change the kubelet's version without a drain.",
-            "Do not restart it before its turn, and hold the package.",
+            f"The package {kubelet.package} is at {listed} while {running} runs, so a restart may "
+            "change the kubelet's version without a drain.",
+            "Hold the package, and do not restart the kubelet before kubehop upgrades this node.",
         )
 
 
@@ -172,7 +193,7 @@ def _object_to_owner(hop: HopBuilder, node: Node, kubelet: Binary) -> None:
     hop.block(
         checks.PACKAGED_KUBELET,
         node.name,
-        f"The package {kubelet.package} owns {kubelet.path}. kubehop would replace that file, "
-        "and the package manager would go on listing the old version.",
+        f"The package {kubelet.package} owns {kubelet.path}. kubehop would replace that file, and "
+        "the package manager would go on listing the old version.",
         "Hold the package, so that nothing puts the old kubelet back.",
     )

@@ -41,7 +41,7 @@ def guard_flags(
         check, fix = checks.REJECTED_FLAG, _flag_fix(hop, node, binary, name, rest)
         if name in edits:
             check = checks.EDIT_CONFLICT
-            fix = f"Change the edit, or let it go with --drop-edit {edits[name]}."
+            fix = f"Change the edit, or discard it with --drop-edit {edits[name]}."
         _reject(hop, check, subject, binary, what, reason, fix, waivable)
 
     complaints = hop.answers.rejected.get(binary, {})
@@ -160,7 +160,7 @@ def _warn_unasked(hop: HopBuilder, subject: str, binary: str, reason: str) -> No
     hop.warn(
         checks.FLAGS_UNCHECKED,
         subject,
-        f"{binary} {hop.version} could not be asked whether it takes your flags, so only "
-        f"well-known removals were looked for: {reason}",
-        "Add it to --binaries. What fails to start is rolled back.",
+        f"{binary} {hop.version} could not be asked whether it accepts your flags, so they were "
+        f"checked only against known removals: {reason}",
+        "Add that binary to --binaries. A component that fails to start is rolled back.",
     )

@@ -121,7 +121,8 @@ def _swap(hop: HopBuilder, node: Node, parts: Sequence[str]) -> Swap | None:
             checks.PHASE_SELECTION,
             CERTS,
             f"An upgrade renews a node's certificates as its API server moves to {hop.version}.",
-            "Skip it too, or let control-plane/apiserver run. `kubehop certs renew` only renews.",
+            "Skip this phase too, or let control-plane/apiserver run. To renew only, run "
+            "`kubehop certs renew`.",
         )
     if not writes and not renew:
         return None
@@ -169,8 +170,8 @@ def _can_sign(hop: HopBuilder, node: Node) -> bool:
     signers = node.machine.signers if node.machine else ()
     if "ca" not in signers:
         hop.notes.append(
-            "The cluster CA is external: kubehop cannot renew what it signed. Have that done "
-            "where its key is."
+            "The cluster CA is external: kubehop cannot renew what it signed. Get new "
+            "certificates from whoever holds its key."
         )
     return bool(signers)
 

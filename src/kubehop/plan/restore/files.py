@@ -57,16 +57,19 @@ def missing_files(
     """Name what the restored node would lack."""
     for path, file in writes.items():
         if file and present.get(path) == FOLDER:
-            message = "The backup has a file there, and the node a folder."
+            message = "The backup has a file at this path, but the node has a folder."
             yield checks.NEEDED_FILE.blocker(
                 f"{node}:{path}", message, "Move the folder away.", waivable=False
             )
     unmet = (need for need in needs if need.must_be and not _is_met(need, needs, writes, present))
     for need in {need.path: need for need in unmet}.values():
-        message = f"It is neither in the backup nor on the node, and {need.by} names it."
+        message = f"This path is neither in the backup nor on the node, and {need.by} names it."
         fix = "Put it back on the node."
         if need.must_be == "socket":
-            message = f"No socket is there, and {need.by} names it. Secrets could not be read."
+            message = (
+                f"No socket is at this path, and {need.by} names it. The API server would be "
+                "unable to read Secrets."
+            )
             fix = "Start the KMS plugin on the node."
         yield checks.NEEDED_FILE.blocker(f"{node}:{need.path}", message, fix)
 

@@ -160,9 +160,9 @@ def _require_unpatched(hop: HopBuilder, key: Key, keys: Sequence[str]) -> None:
             hop.block(
                 checks.PATCHED_SETTING,
                 f"{target} on {node}" if node else target,
-                f"A patch sets {redact_difference(edit).label}, and wins over the stored config.",
-                "Take it out of the patch first: in --patches, or with "
-                f"`kubehop drift --adopt --drop-edit {edit_id(target, edit)}`.",
+                f"A patch sets {redact_difference(edit).label}, which overrides the stored config.",
+                "Take it out of the patch first: in --patches, or with `kubehop drift --adopt "
+                f"--drop-edit {edit_id(target, edit)}`.",
             )
 
 
@@ -201,7 +201,10 @@ def _swap(hop: HopBuilder, node: Node, proposal: Proposal) -> Swap | None:
         if node.machine and signer_of(name) not in node.machine.signers:
             message = f"The key that signs {name} is not on the node."
             hop.block(
-                checks.EXTERNAL_CA, node.name, message, "Put one with the new names there first."
+                checks.EXTERNAL_CA,
+                node.name,
+                message,
+                "First put a certificate with the new names on the node.",
             )
 
     present = proposal.digests.get(node.name, {})

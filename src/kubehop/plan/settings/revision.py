@@ -88,7 +88,9 @@ def check_takeover(snapshot: Snapshot, goal: SettingsRequest, revision: Revision
     if revision.is_empty:
         outcome = "This run takes it back."
     elif changes(begun.new, revision.new) or begun.sent_paths != revision.sent_paths:
-        outcome = "This run takes its place, and takes back what it does not set itself."
+        outcome = (
+            "This run replaces that change, and takes back the parts that it does not set itself."
+        )
     else:
         outcome = "This run finishes it."
     return [replace(finding, fix=outcome, severity="warning")]

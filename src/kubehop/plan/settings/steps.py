@@ -47,7 +47,7 @@ def plan_kubelets(
     for change in compare(old.kubelet, new.kubelet):
         for (name, target), wanted in hop.state.documents.items():
             if target == KUBELET and change.new is not None and not holds(wanted, change):
-                message = f"A patch on the node keeps its own {change.label}."
+                message = f"A patch on the node overrides {change.label}."
                 hop.warn(checks.SHADOWED, name, message, "Set it there too, with --selector.")
     workers = [roll for name, roll in rolls.items() if not hop.builder.nodes[name].control_plane]
     hop.steps += workers[:1]
@@ -107,7 +107,7 @@ def _roll(
 ) -> Roll | None:
     builder, name = hop.builder, node.name
     if node.unreadable:
-        hop.block(checks.NODE_UNREADABLE, name, node.unreadable, "Mend that, or remove the node.")
+        hop.block(checks.NODE_UNREADABLE, name, node.unreadable, "Fix that, or remove the node.")
     if (name, KUBELET) not in builder.tracked:
         return None
     writes = write_config(hop, node)

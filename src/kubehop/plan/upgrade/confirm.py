@@ -56,7 +56,7 @@ def plan_confirm(hop: HopBuilder) -> None:
         keys = (layout.COREFILE, layout.PROXY_CONFIG)
         applying = replace(applying, hide=tuple(filter(None, (_bare(hop, key) for key in keys))))
         hop.notes.append(
-            f"kubeadm {hop.version} can be kept off the addons only by hiding their ConfigMaps "
+            f"kubeadm {hop.version} cannot skip the addons, so kubehop hides their ConfigMaps "
             "while it runs. No new CoreDNS or kube-proxy pod can start for those seconds."
         )
     builder.queries[hop.version].dry_run = replace(applying, stand_ins={})
@@ -106,19 +106,20 @@ def _may_run(hop: HopBuilder, selected: Sequence[str]) -> bool:
     if any(version != hop.version for version in servers):
         return refuse(
             selected[0],
-            f"It tells kubeadm that the cluster runs {hop.version}, but the API servers would not.",
+            f"This phase tells kubeadm that the cluster runs {hop.version}, but the API servers "
+            "would still run another version.",
             "Let control-plane/apiserver run, or name what should run with --only-phases.",
         )
     if "bootstrap-token" not in selected:
         return refuse(
             "bootstrap-token",
-            "Without it, nodes may be unable to join after kubeadm has run.",
-            "Do not skip it, or skip upload-config and post-upgrade too.",
+            "Without this phase, nodes may be unable to join after kubeadm has run.",
+            "Do not skip this phase, or skip upload-config and post-upgrade too.",
         )
     if len(selected) < len(KUBEADM_PHASES) and release(hop.version).addon_hold != "phases":
         return refuse(
             ", ".join(phase for phase in KUBEADM_PHASES if phase not in selected),
-            f"kubeadm {hop.version} has no phases, so it cannot leave that out and do the rest.",
+            f"kubeadm {hop.version} has no phases, so it cannot skip only some of its work.",
             "Run or skip upload-config, bootstrap-token and post-upgrade together.",
         )
     return True

@@ -57,9 +57,11 @@ def plan_upgrade_with_queries(
         *unknown_edits(request, edits),
     ]
     if not builder.phases.runs("preflight"):
-        message = "The checks are what keeps an upgrade safe, so they cannot be skipped."
+        message = "The preflight checks keep an upgrade safe, so they cannot be skipped."
         findings.append(
-            checks.PHASE_SELECTION.blocker("preflight", message, "Waive a check by name.")
+            checks.PHASE_SELECTION.blocker(
+                "preflight", message, "To accept one check's findings, pass --waive CHECK."
+            )
         )
     plan = Plan(
         snapshot.uid,
@@ -123,7 +125,7 @@ def _plan_control_plane(hop: HopBuilder) -> None:
             checks.PHASE_SELECTION,
             STORE,
             f"kubeadm {hop.version} cannot follow a stored version of {stored}.",
-            "Let each hop finish before the next: do not skip it on a route of several minors.",
+            "Do not skip this phase in an upgrade across several minor versions.",
         )
 
 
@@ -150,7 +152,7 @@ def _require_room_for_pods(hop: HopBuilder) -> None:
             checks.PHASE_SELECTION,
             "node/uncordon",
             "Every node that runs pods would end up cordoned, with nowhere for them to go.",
-            "Do not skip it, or roll only some workers with --selector.",
+            "Do not skip this phase, or upgrade only some workers with --selector.",
         )
 
 
@@ -168,7 +170,7 @@ def _stages(
             paths = {layout.staged(stage.version, name) for name in stage.binaries}
             if machine and not paths <= set(machine.staged):
                 message = f"The binaries of {stage.version} are not on {stage.node} yet."
-                fix = "Do not skip it, or run --only-phases stage first."
+                fix = "Do not skip this phase, or run --only-phases stage first."
                 builder.findings.append(
                     checks.PHASE_SELECTION.blocker("stage/binaries", message, fix)
                 )
