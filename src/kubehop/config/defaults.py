@@ -1,20 +1,23 @@
-"""What a field becomes when a user's document leaves it out."""
+"""Fill in the fields that a user's document leaves out, as kubeadm or the cluster has them."""
 
 import copy
 
 from kubehop.config.convert import locate
+from kubehop.config.schema import default_of
 from kubehop.model.value import Document
 
-CONTROL_PLANE_TIMEOUT = "4m0s"
-
+_SPELLED_OUT = (
+    "apiServer.timeoutForControlPlane",
+    "caCertificateValidityPeriod",
+    "certificateValidityPeriod",
+    "clusterName",
+    "encryptionAlgorithm",
+    "imageRepository",
+)
+# For the kubelet and kube-proxy, these are kubeadm's choices. The schemas hold their own defaults.
 _KUBEADM_DEFAULTS: dict[str, dict[str, object]] = {
     "ClusterConfiguration": {
-        "apiServer.timeoutForControlPlane": CONTROL_PLANE_TIMEOUT,
-        "caCertificateValidityPeriod": "87600h0m0s",
-        "certificateValidityPeriod": "8760h0m0s",
-        "clusterName": "kubernetes",
-        "encryptionAlgorithm": "RSA-2048",
-        "imageRepository": "registry.k8s.io",
+        path: default_of("ClusterConfiguration", path) for path in _SPELLED_OUT
     },
     "KubeletConfiguration": {
         "authentication.anonymous.enabled": False,
@@ -31,7 +34,7 @@ _KUBEADM_DEFAULTS: dict[str, dict[str, object]] = {
 }
 _FORMER_REGISTRY = "k8s.gcr.io"
 
-# These were settled when the cluster was made. Silence about them is no wish to change them.
+# These were chosen when the cluster was created. A file that leaves one out does not change it.
 _SETTLED = {
     "ClusterConfiguration": (
         "certificatesDir",
@@ -58,7 +61,7 @@ _SETTLED = {
 
 
 def with_defaults(document: Document, stored: Document) -> Document:
-    """A copy with kubeadm's default for each field that it lacks and the stored one has."""
+    """Return a copy with kubeadm's default for each field that it lacks and the stored one has."""
     result = copy.deepcopy(document)
     for path, default in _KUBEADM_DEFAULTS[stored["kind"]].items():
         if (current := _get(stored, path)) is not None:
@@ -67,10 +70,10 @@ def with_defaults(document: Document, stored: Document) -> Document:
 
 
 def with_settled(document: Document, stored: Document, also: tuple[str, ...]) -> Document:
-    """A copy that keeps the stored value of each settled field, and of `also`, that it lacks."""
+    """Return a copy with the stored value of each field in `_SETTLED` or `also` that it lacks."""
     result = copy.deepcopy(document)
-    rival = {"local": "etcd.external", "external": "etcd.local"}
-    excluded = tuple(rival[kind] for kind in rival if _get(document, f"etcd.{kind}") is not None)
+    opposites = {"etcd.local": "etcd.external", "etcd.external": "etcd.local"}
+    excluded = tuple(other for own, other in opposites.items() if _get(document, own) is not None)
     for path in (*_SETTLED[stored["kind"]], *also):
         if (current := _get(stored, path)) is not None and not path.startswith(excluded):
             _fill(result, path, copy.deepcopy(current))

@@ -4,8 +4,15 @@ import ipaddress
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
+
+from kubehop.config.units import (
+    amount,
+    nanoseconds,
+    normal_duration,
+    normal_quantity,
+    spell_duration,
+)
 
 
 @dataclass(frozen=True)
@@ -14,17 +21,18 @@ class Scalar:
     """Completes "must be ..."."""
     accepts: Callable[[Any], bool]
     is_text: bool = True
-    meaning: Callable[[Any], object] = lambda value: value
-    """Equal for two spellings of one value, and false for Go's zero value."""
+    normal: Callable[[Any], object] = lambda value: value
+    """Gives the one spelling of a value. What it cannot read stays as it is."""
+    zero: object = ""
+    """Go's zero value, in that spelling."""
     choices: tuple[str, ...] = ()
     required: bool = False
     zero_counts: bool = False
     """Go holds it behind a pointer, so `0` or `false` is not the same as leaving it out."""
+    default: object = None
 
 
-_SECONDS = {"ns": "1e-9", "us": "1e-6", "µs": "1e-6", "ms": "1e-3", "s": 1, "m": 60, "h": 3600}
 _DECIMAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
-_SPAN = rf"({_DECIMAL})({'|'.join(_SECONDS)})"
 _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 
 
@@ -34,7 +42,7 @@ def one_of(choices: list[str]) -> Scalar:
 
 
 def unquoted(text: str) -> object:
-    """The number or boolean that the text spells, or else the text."""
+    """Return the number or boolean that the text spells, or else the text."""
     if re.fullmatch(r"-?[0-9]{1,19}", text):
         return int(text)
     if re.fullmatch(rf"-?{_DECIMAL}", text):
@@ -77,36 +85,52 @@ def _is_subnets(value: object) -> bool:
     )
 
 
-def _seconds(duration: str | int) -> Decimal:
-    if not isinstance(duration, str):
-        return Decimal(duration) / 10**9
-    spans = re.findall(_SPAN, duration)
-    total = sum((Decimal(count) * Decimal(str(_SECONDS[unit])) for count, unit in spans), Decimal())
-    return -total if duration.startswith("-") else total
+def _is_duration(value: object) -> bool:
+    return nanoseconds(value) is not None
 
 
-_is_duration = _matching(rf"[-+]?(0|({_SPAN})+)")
-_is_quantity = _matching(rf"[-+]?{_DECIMAL}([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?")
+def _is_quantity(value: object) -> bool:
+    return _is_number(value) or (isinstance(value, str) and amount(value) is not None)
+
+
+def _normal_interval(value: Any) -> object:
+    length = int(value) if _is_int(value) else nanoseconds(value)
+    return value if length is None else spell_duration(length)
+
+
+def _normal_duration(value: object) -> object:
+    return _normal_interval(value) if isinstance(value, str) else value
+
+
+def _normal_version(value: object) -> object:
+    """Spell `1.32.3` as `v1.32.3`. A label such as `stable` stays."""
+    return f"v{value}" if isinstance(value, str) and value[:1].isdecimal() else value
+
+
 _is_name = _matching(rf"(\*\.)?{_LABEL}(\.{_LABEL})*")
 
 SCALARS = {
     "text": Scalar("text", _is_text),
-    "bool": Scalar("true or false", lambda value: isinstance(value, bool), is_text=False),
-    "int": Scalar("a whole number", _is_int, is_text=False),
-    "number": Scalar("a number", _is_number, is_text=False),
-    "duration": Scalar("a duration such as 30s or 1h30m", _is_duration, meaning=_seconds),
+    "bool": Scalar(
+        "true or false", lambda value: isinstance(value, bool), is_text=False, zero=False
+    ),
+    "int": Scalar("a whole number", _is_int, is_text=False, zero=0),
+    "number": Scalar("a number", _is_number, is_text=False, zero=0),
+    "duration": Scalar(
+        "a duration such as 30s or 1h30m", _is_duration, normal=_normal_duration, zero="0s"
+    ),
     "interval": Scalar(
         "a duration such as 5s, or nanoseconds",
         lambda value: _is_duration(value) or _is_int(value),
         is_text=False,
-        meaning=_seconds,
+        normal=_normal_interval,
+        zero="0s",
     ),
-    "quantity": Scalar(
-        "a quantity such as 200Mi",
-        lambda value: _is_quantity(value) or _is_number(value),
-        meaning=lambda value: "" if value in (0, "0") else str(value),
-    ),
-    "version": Scalar("text such as v1.32.3", _is_text, meaning=lambda text: text.lstrip("v")),
+    "quantity": Scalar("a quantity such as 200Mi", _is_quantity, normal=normal_quantity, zero="0"),
+    # Go holds these two as text, and the component parses them later.
+    "quantity-text": Scalar("text", _is_text, normal=normal_quantity),
+    "duration-text": Scalar("text", _is_text, normal=normal_duration),
+    "version": Scalar("text such as v1.32.3", _is_text, normal=_normal_version),
     "address": Scalar("an IP address", lambda value: value == "" or _is_address(value)),
     "subnets": Scalar("subnets such as 10.96.0.0/12, with commas between", _is_subnets),
     "host": Scalar(

@@ -4,6 +4,7 @@
 {each: T}   a map with any keys         T!     must be given
 Name        defined elsewhere there     T?     zero differs from absent
 name        one of `scalars.SCALARS`    key?   empty differs from absent
+{set: T}    a list in any order         T = V  absent means V in every supported release
 """
 
 from __future__ import annotations
@@ -31,6 +32,8 @@ API_VERSIONS = {
     "KubeProxyConfiguration": ("kubeproxy.config.k8s.io/v1alpha1",),
 }
 """The versions of each kind, oldest first."""
+EVERY_API = ""
+"""Stands for the fields of all versions together, each in its newest form."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,10 @@ class Struct:
     lacking: Mapping[str, str] = field(default_factory=dict)
     """Fields that only other API versions have, each with the newest such version."""
     zero_counts: bool = False
+    default: object = None
 
     def paths(self) -> Iterator[str]:
-        """The dotted path of every field, nested ones included."""
+        """Yield the dotted path of every field, nested ones included."""
         for name, shape in self.fields.items():
             yield name
             if isinstance(shape, Struct):
@@ -52,6 +56,8 @@ class Struct:
 class ListOf:
     item: FieldType
     zero_counts: bool = False
+    default: object = None
+    ordered: bool = True
 
     @property
     def named(self) -> Struct | None:
@@ -64,24 +70,34 @@ class MapOf:
     value: FieldType
     key: Scalar = SCALARS["text"]
     zero_counts: bool = False
+    default: object = None
 
 
 FieldType = Struct | ListOf | MapOf | Scalar
 
-ARGUMENT_MAP = MapOf(SCALARS["text"], key=SCALARS["flag"])
+FLAG_VALUE = SCALARS["duration-text"]
+ARGUMENT_MAP = MapOf(FLAG_VALUE, key=SCALARS["flag"])
 ARGUMENT_LIST = ListOf(
-    Struct({"name": replace(SCALARS["flag"], required=True), "value": SCALARS["text"]})
+    Struct({"name": replace(SCALARS["flag"], required=True), "value": FLAG_VALUE})
 )
 
 
 @cache
-def schema(kind: str, api: str) -> Struct:
-    """The fields of one kind in one version, such as `v1beta4`, without `kind` and `apiVersion`."""
+def schema(kind: str, api: str = EVERY_API) -> Struct:
+    """Return the fields of one kind in one API version, without `kind` and `apiVersion`."""
     return _record(_definitions()[kind], api, prefix="")
 
 
+def default_of(kind: str, path: str) -> object:
+    """Return what the field at a dotted path means when it is absent, if the schema says."""
+    shape: Any = schema(kind)
+    for name in path.split("."):
+        shape = shape.fields[name]
+    return shape.default
+
+
 def since() -> dict[str, Version]:
-    """The first minor that knows each setting, by its key in `config set`."""
+    """Return the first minor that knows each setting, by its key in `config set`."""
     return {key: Version.parse(minor) for minor, keys in _load("since").items() for key in keys}
 
 
@@ -105,9 +121,15 @@ def _shape(notation: Any, api: str, path: str) -> FieldType:
     if isinstance(notation, dict):
         if "each" in notation:
             return MapOf(_shape(notation["each"], api, path))
+        if "set" in notation:
+            return ListOf(_shape(notation["set"], api, path), ordered=False)
         return _record(notation, api, f"{path}.")
+    if " = " in notation:
+        written, default = notation.split(" = ")
+        parts = yamlio.load(f"type: {written}\ndefault: {default}", path)
+        return replace(_shape(parts["type"], api, path), default=parts["default"])
     if notation == "Arguments":
-        return ARGUMENT_LIST if api == "v1beta4" else ARGUMENT_MAP
+        return ARGUMENT_LIST if api in ("v1beta4", EVERY_API) else ARGUMENT_MAP
     if notation in _definitions():
         return _shape(_definitions()[notation], api, path)
     if "|" in notation:

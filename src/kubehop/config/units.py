@@ -1,9 +1,9 @@
-"""Quantities and durations by value: each value has one spelling."""
+"""Read Kubernetes quantities and Go durations, and give each value one spelling."""
 
 import re
 from fractions import Fraction
 
-_NUMBER = r"(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})"
+_NUMBER = r"(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
 _SUFFIXES = {
     **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
     **{
@@ -11,20 +11,20 @@ _SUFFIXES = {
         for power, letter in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)
     },
 }
-_QUANTITY = re.compile(rf"([-+]?{_NUMBER}(?:[eE][-+]?\d\d?)?)({'|'.join(_SUFFIXES)})")
+_QUANTITY = re.compile(rf"([-+]?{_NUMBER}(?:[eE][-+]?[0-9]{{1,2}})?)({'|'.join(_SUFFIXES)})")
 _NANOSECONDS = {"h": 3600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _TERM = re.compile(rf"({_NUMBER})(ns|us|ms|s|m|h)")
-_DURATION = re.compile(rf"(?:{_TERM.pattern})+")
+_DURATION = re.compile(rf"[-+]?(?:0|(?:{_TERM.pattern})+)")
 
 
 def amount(quantity: object) -> Fraction | None:
-    """The value of `250m`, `1Gi` or `0.5`. None for what is not a quantity."""
+    """Return the value of `250m`, `1Gi` or `0.5`, or None if it is not a quantity."""
     match = _QUANTITY.fullmatch(str(quantity))
     return Fraction(match[1]) * _SUFFIXES[match[2]] if match else None
 
 
 def normal_quantity(quantity: object) -> object:
-    """`1024Mi` is `1Gi`, and `0.5` is `500m`. Anything else, such as `10%`, stays as it is."""
+    """Spell `1024Mi` as `1Gi`, and `0.5` as `500m`. Anything else, such as `10%`, stays."""
     value = amount(quantity)
     if value is None:
         return quantity
@@ -32,20 +32,38 @@ def normal_quantity(quantity: object) -> object:
     return min(exact, key=len, default=str(value))
 
 
-def normal_duration(duration: object) -> object:
-    """`90s` is `1m30s`, and `1h0m0s` is `1h`. Anything else stays as it is."""
-    if not isinstance(duration, str) or not _DURATION.fullmatch(duration):
-        return duration
-    rest = int(sum(Fraction(count) * _NANOSECONDS[unit] for count, unit in _TERM.findall(duration)))
-    text = ""
-    for unit, size in _NANOSECONDS.items():
-        count, rest = divmod(rest, size)
-        text += f"{count}{unit}" if count else ""
-    return text or "0s"
+def nanoseconds(duration: object) -> int | None:
+    """Return the length of `1m30s` or `-5ms`, or None if it is not a duration."""
+    if not isinstance(duration, str):
+        return None
+    text = duration.replace("µs", "us")
+    if not _DURATION.fullmatch(text):
+        return None
+    length = int(sum(Fraction(count) * _NANOSECONDS[unit] for count, unit in _TERM.findall(text)))
+    return -length if text.startswith("-") else length
 
 
 def seconds(duration: object) -> float:
-    """0 for what is not a duration."""
-    if not isinstance(duration, str) or not _DURATION.fullmatch(duration):
-        return 0
-    return sum(float(count) * _NANOSECONDS[unit] for count, unit in _TERM.findall(duration)) / 1e9
+    """Return the length of a duration. It is 0 for a negative one, and for any other value."""
+    return max(0, nanoseconds(duration) or 0) / 1e9
+
+
+def spell_duration(length: int) -> str:
+    """Write nanoseconds as a duration such as `1m30s`."""
+    text, rest = "", abs(length)
+    for unit, size in _NANOSECONDS.items():
+        count, rest = divmod(rest, size)
+        if count:
+            text += f"{count}{unit}"
+    return f"-{text}" if length < 0 else text or "0s"
+
+
+def normal_duration(value: object) -> object:
+    """Spell `90s` as `1m30s`, and `1h0m0s` as `1h`. Anything else stays.
+
+    A bare `0` stays too: as the value of a flag, it may just as well be a number.
+    """
+    length = nanoseconds(value)
+    if length is None or str(value).lstrip("+-") == "0":
+        return value
+    return spell_duration(length)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from kubehop.config.convert import APIS, GROUP, convert
-from kubehop.config.defaults import CONTROL_PLANE_TIMEOUT
-from kubehop.config.scalars import SCALARS
+from kubehop.config.schema import default_of
+from kubehop.config.units import nanoseconds
 from kubehop.model.value import Document
 
 
@@ -25,10 +25,10 @@ def migrate(documents: Sequence[Document]) -> list[Document]:
 
 
 def _control_plane_timeout(documents: Sequence[Document]) -> str | None:
-    """v1beta4 moved it to the node's own documents. The default is not worth carrying over."""
-    seconds = SCALARS["duration"].meaning
+    """Return the timeout that v1beta4 moved to the node's documents, unless it is the default."""
+    default = default_of("ClusterConfiguration", "apiServer.timeoutForControlPlane")
     for document in documents:
         match document:
             case {"apiServer": {"timeoutForControlPlane": str(timeout)}}:
-                return None if seconds(timeout) == seconds(CONTROL_PLANE_TIMEOUT) else timeout
+                return None if nanoseconds(timeout) == nanoseconds(default) else timeout
     return None

@@ -2,19 +2,19 @@
 # convert.py lists what each version lacks. Source: the Go types in the kubeadm binaries.
 ClusterConfiguration:
   apiServer:
-    certSANs: [host]
+    certSANs: {set: host}
     extraArgs: Arguments
     extraEnvs: [Variable]
     extraVolumes: [Volume]
-    timeoutForControlPlane: duration?
-  caCertificateValidityPeriod: duration?
-  certificatesDir: text
-  certificateValidityPeriod: duration?
-  clusterName: text
+    timeoutForControlPlane: duration? = 4m0s
+  caCertificateValidityPeriod: duration? = 87600h0m0s
+  certificatesDir: text = /etc/kubernetes/pki
+  certificateValidityPeriod: duration? = 8760h0m0s
+  clusterName: text = kubernetes
   controllerManager: Component
   controlPlaneEndpoint: text
-  dns: {disabled: bool, imageRepository: text, imageTag: text, type: text}
-  encryptionAlgorithm: RSA-2048|RSA-3072|RSA-4096|ECDSA-P256|ECDSA-P384
+  dns: {disabled: bool, imageRepository: text, imageTag: text, type: text = CoreDNS}
+  encryptionAlgorithm: RSA-2048|RSA-3072|RSA-4096|ECDSA-P256|ECDSA-P384 = RSA-2048
   etcd:
     external:
       caFile: text
@@ -23,17 +23,20 @@ ClusterConfiguration:
       httpEndpoints: [text]
       keyFile: text
     local:
-      dataDir: text
+      dataDir: text = /var/lib/etcd
       extraArgs: Arguments
       extraEnvs: [Variable]
       imageRepository: text
       imageTag: text
-      peerCertSANs: [host]
-      serverCertSANs: [host]
+      peerCertSANs: {set: host}
+      serverCertSANs: {set: host}
   featureGates: {each: bool}
-  imageRepository: text
+  imageRepository: text = registry.k8s.io
   kubernetesVersion: version
-  networking: {dnsDomain: text, podSubnet: subnets, serviceSubnet: subnets}
+  networking:
+    dnsDomain: text = cluster.local
+    podSubnet: subnets
+    serviceSubnet: subnets = 10.96.0.0/12
   proxy: {disabled: bool}
   scheduler: Component
   useHyperKubeImage: bool
@@ -51,7 +54,7 @@ InitConfiguration:
   localAPIEndpoint: Endpoint
   nodeRegistration: Registration
   patches: Patches
-  skipPhases: [text]
+  skipPhases: {set: text}
   timeouts: Timeouts
 
 JoinConfiguration:
@@ -69,7 +72,7 @@ JoinConfiguration:
   dryRun: bool
   nodeRegistration: Registration
   patches: Patches
-  skipPhases: [text]
+  skipPhases: {set: text}
   timeouts: Timeouts
 
 ResetConfiguration:
@@ -78,8 +81,8 @@ ResetConfiguration:
   criSocket: text
   dryRun: bool
   force: bool
-  ignorePreflightErrors: [text]
-  skipPhases: [text]
+  ignorePreflightErrors: {set: text}
+  skipPhases: {set: text}
   timeouts: Timeouts
   unmountFlags: [text]
 
@@ -87,60 +90,60 @@ UpgradeConfiguration:
   apply:
     allowExperimentalUpgrades: bool
     allowRCUpgrades: bool
-    certificateRenewal: bool?
+    certificateRenewal: bool? = true
     dryRun: bool
-    etcdUpgrade: bool?
+    etcdUpgrade: bool? = true
     forceUpgrade: bool
-    ignorePreflightErrors: [text]
+    ignorePreflightErrors: {set: text}
     imagePullPolicy: PullPolicy
-    imagePullSerial: bool?
+    imagePullSerial: bool? = true
     kubernetesVersion: version
     patches: Patches
     printConfig: bool
-    skipPhases: [text]
+    skipPhases: {set: text}
   diff: {contextLines: int, kubernetesVersion: version}
   node:
-    certificateRenewal: bool?
+    certificateRenewal: bool? = true
     dryRun: bool
-    etcdUpgrade: bool?
-    ignorePreflightErrors: [text]
+    etcdUpgrade: bool? = true
+    ignorePreflightErrors: {set: text}
     imagePullPolicy: PullPolicy
-    imagePullSerial: bool?
+    imagePullSerial: bool? = true
     patches: Patches
-    skipPhases: [text]
+    skipPhases: {set: text}
   plan:
     allowExperimentalUpgrades: bool
     allowRCUpgrades: bool
     dryRun: bool
-    etcdUpgrade: bool?
-    ignorePreflightErrors: [text]
+    etcdUpgrade: bool? = true
+    ignorePreflightErrors: {set: text}
     kubernetesVersion: version
     printConfig: bool
   timeouts: Timeouts
 
 Component: {extraArgs: Arguments, extraEnvs: [Variable], extraVolumes: [Volume]}
-Endpoint: {advertiseAddress: address, bindPort: int}
+Endpoint: {advertiseAddress: address, bindPort: int = 6443}
 Patches: {directory: text}
-PullPolicy: Always|IfNotPresent|Never
+PullPolicy: Always|IfNotPresent|Never = IfNotPresent
 Taint: {effect: NoSchedule|PreferNoSchedule|NoExecute, key: text!, timeAdded: text, value: text}
 
 Registration:
   criSocket: text
-  ignorePreflightErrors: [text]
+  ignorePreflightErrors: {set: text}
   imagePullPolicy: PullPolicy
-  imagePullSerial: bool?
+  imagePullSerial: bool? = true
   kubeletExtraArgs: Arguments
   name: text
   taints?: [Taint]
 
 Timeouts:
-  controlPlaneComponentHealthCheck: duration?
-  discovery: duration?
-  etcdAPICall: duration?
-  kubeletHealthCheck: duration?
-  kubernetesAPICall: duration?
-  tlsBootstrap: duration?
-  upgradeManifests: duration?
+  controlPlaneComponentHealthCheck: duration? = 4m
+  discovery: duration? = 5m
+  etcdAPICall: duration? = 2m
+  kubeletHealthCheck: duration? = 4m
+  kubernetesAPICall: duration? = 1m
+  tlsBootstrap: duration? = 5m
+  upgradeManifests: duration? = 5m
 
 Variable:
   name: text!

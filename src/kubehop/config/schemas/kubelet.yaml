@@ -1,26 +1,28 @@
 # Every field of kubelet.config.k8s.io/v1beta1 from 1.23 to 1.37. schema.py explains the notation.
 # Source: the Go types in the kubeadm binaries up to 1.34, and k8s.io/kubelet after that.
 KubeletConfiguration:
-  address: text
+  address: text = 0.0.0.0
   allowedUnsafeSysctls: [text]
   authentication:
     anonymous:
       enabled: bool?
     webhook:
-      cacheTTL: duration
+      cacheTTL: duration = 2m
       enabled: bool?
     x509: {clientCAFile: text}
   authorization:
     mode: Webhook|AlwaysAllow
-    webhook: {cacheAuthorizedTTL: duration, cacheUnauthorizedTTL: duration}
+    webhook:
+      cacheAuthorizedTTL: duration = 5m
+      cacheUnauthorizedTTL: duration = 30s
   cgroupDriver: systemd|cgroupfs
   cgroupRoot: text
   cgroupsPerQOS: bool?
   clusterDNS: [address]
   clusterDomain: text
   configMapAndSecretChangeDetectionStrategy: Get|Cache|Watch
-  containerLogMaxFiles: int?
-  containerLogMaxSize: text
+  containerLogMaxFiles: int? = 5
+  containerLogMaxSize: quantity-text = 10Mi
   containerLogMaxWorkers: int?
   containerLogMonitorInterval: duration?
   containerRuntimeEndpoint: text
@@ -29,7 +31,7 @@ KubeletConfiguration:
   cpuCFSQuotaPeriod: duration?
   cpuManagerPolicy: none|static
   cpuManagerPolicyOptions: {each: text}
-  cpuManagerReconcilePeriod: duration
+  cpuManagerReconcilePeriod: duration = 10s
   crashLoopBackOff:
     maxContainerRestartPeriod: duration?
   defaultPodSysctls: {each: text}
@@ -41,27 +43,27 @@ KubeletConfiguration:
   enableServer: bool?
   enableSystemLogHandler: bool?
   enableSystemLogQuery: bool?
-  enforceNodeAllocatable?: [text]
+  enforceNodeAllocatable?: "[text] = [pods]"
   eventBurst: int
   eventRecordQPS: int?
-  evictionHard?: {each: text}
+  evictionHard?: {each: quantity-text}
   evictionMaxPodGracePeriod: int
-  evictionMinimumReclaim: {each: text}
-  evictionPressureTransitionPeriod: duration
-  evictionSoft: {each: text}
-  evictionSoftGracePeriod: {each: text}
+  evictionMinimumReclaim: {each: quantity-text}
+  evictionPressureTransitionPeriod: duration = 5m
+  evictionSoft: {each: quantity-text}
+  evictionSoftGracePeriod: {each: duration-text}
   failCgroupV1: bool?
-  failSwapOn: bool?
+  failSwapOn: bool? = true
   featureGates: {each: bool}
-  fileCheckFrequency: duration
+  fileCheckFrequency: duration = 20s
   hairpinMode: promiscuous-bridge|hairpin-veth|none
   healthzBindAddress: text
   healthzPort: int?
-  httpCheckFrequency: duration
-  imageGCHighThresholdPercent: int?
-  imageGCLowThresholdPercent: int?
+  httpCheckFrequency: duration = 20s
+  imageGCHighThresholdPercent: int? = 85
+  imageGCLowThresholdPercent: int? = 80
   imageMaximumGCAge: duration
-  imageMinimumGCAge: duration
+  imageMinimumGCAge: duration = 2m
   imagePullCredentialsVerificationPolicy: text
   imageServiceEndpoint: text
   iptablesDropBit: int?
@@ -70,14 +72,14 @@ KubeletConfiguration:
   kubeAPIBurst: int
   kubeAPIQPS: int?
   kubeletCgroups: text
-  kubeReserved: {each: text}
+  kubeReserved: {each: quantity-text}
   kubeReservedCgroup: text
   localStorageCapacityIsolation: bool?
   logging: Logging
   makeIPTablesUtilChains: bool?
   maxOpenFiles: int
   maxParallelImagePulls: int?
-  maxPods: int
+  maxPods: int = 110
   memoryManagerPolicy: None|Static|BestEffort
   memoryReservationPolicy: text
   memorySwap: {swapBehavior: text}
@@ -87,12 +89,12 @@ KubeletConfiguration:
   nodeStatusMaxImages: int?
   nodeStatusReportFrequency: duration
   nodeStatusUpdateFrequency: duration
-  oomScoreAdj: int?
+  oomScoreAdj: int? = -999
   podCIDR: text
   podLogsDir: text
   podPidsLimit: int?
   podsPerCore: int
-  port: int
+  port: int = 10250
   preloadedImagesVerificationAllowlist: [text]
   protectKernelDefaults: bool
   providerID: text
@@ -107,7 +109,7 @@ KubeletConfiguration:
   resolvConf: text?
   rotateCertificates: bool
   runOnce: bool
-  runtimeRequestTimeout: duration
+  runtimeRequestTimeout: duration = 2m
   seccompDefault: bool?
   serializeImagePulls: bool?
   serverTLSBootstrap: bool
@@ -119,10 +121,10 @@ KubeletConfiguration:
   staticPodPath: text
   staticPodURL: text
   staticPodURLHeader: {each: [text]}
-  streamingConnectionIdleTimeout: duration
-  syncFrequency: duration
+  streamingConnectionIdleTimeout: duration = 4h
+  syncFrequency: duration = 1m
   systemCgroups: text
-  systemReserved: {each: text}
+  systemReserved: {each: quantity-text}
   systemReservedCgroup: text
   tlsCertFile: text
   tlsCipherSuites: [text]
@@ -138,11 +140,11 @@ KubeletConfiguration:
   userNamespaces:
     idsPerPod: int?
   volumePluginDir: text
-  volumeStatsAggPeriod: duration
+  volumeStatsAggPeriod: duration = 1m
 
 Logging:
-  flushFrequency: interval
-  format: text
+  flushFrequency: interval = 5s
+  format: text = text
   options: {json: LogStream, text: LogStream}
   sanitization: bool
   verbosity: int

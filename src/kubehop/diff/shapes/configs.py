@@ -1,35 +1,40 @@
-"""The shapes of kubeadm's, the kubelet's and kube-proxy's configuration."""
+"""The shapes of kubeadm's, the kubelet's and kube-proxy's configuration.
+
+They are built from the schemas, and `config.meaning` decides what each value means.
+"""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from kubehop.config import schema
 from kubehop.config.convert import api_of, convert
-from kubehop.config.units import normal_duration, normal_quantity
+from kubehop.config.meaning import entry_meaning, is_empty_on_purpose, meaning
+from kubehop.config.schema import ARGUMENT_LIST, FieldType, ListOf, MapOf, Struct, schema
 from kubehop.diff.shapes.container import FLAG, CommandLine, by_flag, flag_values
-from kubehop.diff.shapes.objects import QUANTITY
-from kubehop.diff.shapes.shape import ANY, SET, Keyed, Leaf, Path, Record, Shape, defaults, expect
+from kubehop.diff.shapes.shape import Keyed, Leaf, Path, Record, Shape, expect
 from kubehop.model.value import Document
 
 
-@dataclass
-class Setting(Shape):
-    """A field of a Go struct, at any depth, where a zero value says that it is not set."""
+class Unknown(Shape):
+    """A field that no schema knows, at any depth."""
 
-    zeros: tuple[Any, ...]
     whole = False
 
     def normal(self, value: Any) -> Any:
-        spelled = normal_duration(value)
-        unset = any(type(spelled) is type(zero) and spelled == zero for zero in self.zeros)
-        return None if unset else spelled
+        return meaning(value, None)
 
 
+@dataclass
 class EmptyCounts(Record):
-    """A mapping that says something by being empty. With entries, it is compared by them."""
+    """A mapping that differs from an absent one when it is empty, such as `evictionHard`."""
+
+    field_type: FieldType | None = None
 
     def parts(self, value: Any, path: Path) -> Document | None:
-        return None if value == {} else super().parts(value, path)
+        return None if is_empty_on_purpose(value, self.field_type) else super().parts(value, path)
+
+    def normal(self, value: Any) -> Any:
+        return meaning(value, self.field_type)
 
 
 class Arguments(Shape):
@@ -56,7 +61,7 @@ class Arguments(Shape):
 
 
 class KubeadmConfig(Record):
-    """Seen as v1beta4, and written back in the API version that it had."""
+    """One of kubeadm's documents. It is read as v1beta4, and written back in its own version."""
 
     def split(self, value: Any) -> Document:
         return _converted(super().split(value), "v1beta4")
@@ -66,7 +71,7 @@ class KubeadmConfig(Record):
 
 
 def _converted(document: Document, api: str) -> Document:
-    """Keeps the fields that v1beta4 has no place for: a change to them must still show."""
+    """Convert it, but keep the fields that v1beta4 lacks: a change to them must still show."""
     result = convert(document, api)
     for section, name in (("apiServer", "timeoutForControlPlane"), ("dns", "type")):
         if isinstance(document.get(section), dict) and name in document[section]:
@@ -74,136 +79,37 @@ def _converted(document: Document, api: str) -> Document:
     return result
 
 
-_SETTING = Setting(("", "0s", []))
-_OFF_UNLESS_SET = Setting(("", "0s", [], False))
-_ZERO_COUNTS = Setting(())
+_UNKNOWN = Unknown()
 
 
-def _settings(**fields: Shape) -> Record:
-    return Record(fields, _SETTING)
+def _shape_of(field: FieldType) -> Shape:
+    if field is ARGUMENT_LIST:
+        return Arguments()
+    if isinstance(field, ListOf) and field.named:
+        # Kubernetes takes the last of two variables of one name, and rejects two such volumes.
+        item = Record(_fields_of(field.named), _UNKNOWN, whole=True)
+        return Keyed(item, last_wins="value" in field.named.fields)
+    fields: dict[str, Shape] = {}
+    rest: Shape = _UNKNOWN
+    if isinstance(field, Struct):
+        fields = _fields_of(field)
+    elif isinstance(field, MapOf):
+        rest = Leaf(spell=partial(entry_meaning, field=field.value))
+    else:
+        return Leaf(spell=partial(meaning, field=field))
+    if field.zero_counts:
+        return EmptyCounts(fields, rest, field_type=field)
+    return Record(fields, rest)
 
 
-def _durations(**values: str) -> dict[str, Shape]:
-    return {name: Setting(("0s", value)) for name, value in values.items()}
+def _fields_of(struct: Struct) -> dict[str, Shape]:
+    return {name: _shape_of(field) for name, field in struct.fields.items()}
 
 
-def _optional_durations(**values: str) -> dict[str, Shape]:
-    """Go holds these behind a pointer, so `0s` does not ask for the default."""
-    return {name: Setting((value,)) for name, value in values.items()}
-
-
-def _where_zero_counts(record: schema.Struct, rest: Shape) -> dict[str, Shape]:
-    """Shapes for the fields in which a zero is a value: pointers, and the entries of maps."""
-    shapes: dict[str, Shape] = {}
-    for name, field in record.fields.items():
-        if not isinstance(field, schema.Struct):
-            if field.zero_counts or isinstance(field, schema.MapOf):
-                shapes[name] = _ZERO_COUNTS
-        elif field.zero_counts:
-            shapes[name] = EmptyCounts(_where_zero_counts(field, rest), rest)
-        elif inner := _where_zero_counts(field, rest):
-            shapes[name] = Record(inner, rest)
-    return shapes
-
-
-def _component(kind: str, api: str, rest: Shape, **fields: Shape) -> Record:
-    return Record(_where_zero_counts(schema.schema(kind, api), rest) | fields, rest)
-
-
-_LOGGING = _settings(
-    format=Setting(("", "text")),
-    flushFrequency=Setting((0, "0s", "5s", 5 * 10**9)),
-    verbosity=Leaf(0),
-    options=Setting(("0", 0, False)),
-)
-_KUBELET = _component(
-    "KubeletConfiguration",
-    "v1beta1",
-    _SETTING,
-    logging=_LOGGING,
-    authentication=_settings(webhook=_settings(**_durations(cacheTTL="2m"))),
-    authorization=_settings(
-        webhook=_settings(**_durations(cacheAuthorizedTTL="5m", cacheUnauthorizedTTL="30s"))
-    ),
-    evictionHard=EmptyCounts(rest=QUANTITY),
-    enforceNodeAllocatable=Leaf(["pods"]),
-    containerLogMaxSize=Leaf("10Mi", normal_quantity),
-    **dict.fromkeys(
-        ("kubeReserved", "systemReserved", "evictionSoft", "evictionMinimumReclaim"),
-        Record(rest=QUANTITY),
-    ),
-    **defaults(maxPods=110, port=10250, readOnlyPort=0, address="0.0.0.0", containerLogMaxFiles=5),
-    **defaults(imageGCHighThresholdPercent=85, imageGCLowThresholdPercent=80),
-    **defaults(failSwapOn=True, oomScoreAdj=-999, podsPerCore=0),
-    **defaults(protectKernelDefaults=False, rotateCertificates=False, serverTLSBootstrap=False),
-    **defaults(enableContentionProfiling=False, kernelMemcgNotification=False),
-    **_durations(syncFrequency="1m", fileCheckFrequency="20s", httpCheckFrequency="20s"),
-    **_durations(runtimeRequestTimeout="2m", imageMinimumGCAge="2m", volumeStatsAggPeriod="1m"),
-    **_durations(cpuManagerReconcilePeriod="10s", evictionPressureTransitionPeriod="5m"),
-    **_durations(streamingConnectionIdleTimeout="4h"),
-)
-_KUBE_PROXY = _component(
-    "KubeProxyConfiguration",
-    "v1alpha1",
-    _OFF_UNLESS_SET,
-    logging=_LOGGING,
-    clientConnection=Setting(("", 0)),
-)
-
-_COMPONENT = {
-    "extraArgs": Arguments(),
-    "extraEnvs": Keyed(Record({"value": Leaf("")}, whole=True), last_wins=True),
-    "extraVolumes": Keyed(Record(defaults(readOnly=False, pathType=""), whole=True)),
-}
-_LOCAL_ETCD = _settings(
-    dataDir=Setting(("", "/var/lib/etcd")), serverCertSANs=SET, peerCertSANs=SET, **_COMPONENT
-)
-_CLUSTER = {
-    "apiServer": _settings(
-        certSANs=SET, **_optional_durations(timeoutForControlPlane="4m"), **_COMPONENT
-    ),
-    "controllerManager": _settings(**_COMPONENT),
-    "scheduler": _settings(**_COMPONENT),
-    "etcd": _settings(local=_LOCAL_ETCD),
-    "networking": _settings(**defaults(dnsDomain="cluster.local", serviceSubnet="10.96.0.0/12")),
-    "dns": Record(defaults(type="CoreDNS"), _OFF_UNLESS_SET),
-    "proxy": _OFF_UNLESS_SET,
-    **defaults(certificatesDir="/etc/kubernetes/pki", clusterName="kubernetes"),
-    **defaults(imageRepository="registry.k8s.io", encryptionAlgorithm="RSA-2048"),
-    **_optional_durations(certificateValidityPeriod="8760h", caCertificateValidityPeriod="87600h"),
-}
-_ENDPOINT = _settings(bindPort=Leaf(6443))
-_TIMEOUTS = _settings(
-    **_optional_durations(controlPlaneComponentHealthCheck="4m", kubeletHealthCheck="4m"),
-    **_optional_durations(kubernetesAPICall="1m", etcdAPICall="2m", tlsBootstrap="5m"),
-    **_optional_durations(discovery="5m", upgradeManifests="5m"),
-)
-_NODE = {
-    "nodeRegistration": _settings(
-        kubeletExtraArgs=Arguments(),
-        taints=ANY,  # An empty list keeps kubeadm from adding its own taint.
-        ignorePreflightErrors=SET,
-        **defaults(imagePullPolicy="IfNotPresent", imagePullSerial=True),
-    ),
-    "localAPIEndpoint": _ENDPOINT,
-    "controlPlane": Record({"localAPIEndpoint": _ENDPOINT}, _SETTING, whole=True),
-    "discovery": _settings(timeout=_ZERO_COUNTS),
-    "skipPhases": SET,
-    "timeouts": _TIMEOUTS,
-}
-_UPGRADE = _settings(
-    skipPhases=SET,
-    ignorePreflightErrors=SET,
-    **defaults(certificateRenewal=True, etcdUpgrade=True),
-    **defaults(imagePullPolicy="IfNotPresent", imagePullSerial=True),
-)
-
+_CONVERTED = ("ClusterConfiguration", "InitConfiguration", "JoinConfiguration")
+_SINGLE_VERSION = ("UpgradeConfiguration", "KubeletConfiguration", "KubeProxyConfiguration")
 CONFIGS: dict[str, Shape] = {
-    "ClusterConfiguration": KubeadmConfig(_CLUSTER, _SETTING),
-    "InitConfiguration": KubeadmConfig(_NODE, _SETTING),
-    "JoinConfiguration": KubeadmConfig(_NODE, _SETTING),
-    "UpgradeConfiguration": _settings(apply=_UPGRADE, node=_UPGRADE, timeouts=_TIMEOUTS),
-    "KubeletConfiguration": _KUBELET,
-    "KubeProxyConfiguration": _KUBE_PROXY,
+    **{kind: KubeadmConfig(_fields_of(schema(kind)), _UNKNOWN) for kind in _CONVERTED},
+    **{kind: _shape_of(schema(kind)) for kind in _SINGLE_VERSION},
     "KubeletFlags": CommandLine(),
 }

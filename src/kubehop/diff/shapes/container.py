@@ -3,13 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kubehop.config.units import normal_duration
+from kubehop.config.schema import FLAG_VALUE
 from kubehop.diff.shapes.argv import Word, read_words, with_arguments, with_flag
 from kubehop.diff.shapes.flags import parse_flags
 from kubehop.diff.shapes.shape import Leaf, Record, Shape, expect
 from kubehop.model.value import Document
 
-FLAG = Leaf(spell=normal_duration)
+
+def _normal_flag(value: Any) -> Any:
+    if isinstance(value, list):
+        return [FLAG_VALUE.normal(each) for each in value]
+    return FLAG_VALUE.normal(value)
+
+
+FLAG = Leaf(spell=_normal_flag)
 _OWN_PARTS = {"flags": Record(rest=FLAG), "arguments": Leaf([])}
 
 
