@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kubehop.engine.execute import require_unblocked
+from kubehop.engine.approval import require_unblocked
 from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.model.difference import Difference

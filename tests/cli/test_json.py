@@ -11,13 +11,19 @@ import pytest
 from kubehop.cli.app import commands, tree
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.json_output import NO_JSON, SHAPES
-from kubehop.goals.reconcile.goal import Preview
+from kubehop.engine.converge import Outcome
+from kubehop.engine.goal import Planned
+from kubehop.goals.adopt.goal import PlannedAdoption
+from kubehop.goals.reconcile.preview import Part, Preview
 from kubehop.lab import prerequisites
 from kubehop.lab.cluster import Lab
+from kubehop.model.ledger import Entry, Ledger
+from kubehop.model.planning.steps import Action
 from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
 from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus
 from kubehop.model.value import from_json, to_json
 from kubehop.plan.settings.history import Revision, settings_of
+from kubehop.plan.stages import plan_of, stage_of
 from kubehop.plan.status import status_of
 from kubehop.queries.fetch import Fetched
 from tests.cli.test_backup import saved
@@ -34,38 +40,44 @@ def cases():
     """By command: its arguments, and then the result of each visit to the cluster."""
     seen, version = example.cluster("cp2", "w2"), example.NEW
     plan = example.planned(seen)
-    attempt, leftovers = SimpleNamespace(id="1", revision=7), {"w2": ["/x"]}
+    planned, attempt = Planned(seen, plan), SimpleNamespace(id="1", revision=7)
+    done = Outcome(planned, Ledger(backups=[Path("a1")]))
+    adoption = PlannedAdoption(seen, plan, [Adopted(plan.edits[0], "patch")])
+    removal = Action("prune", "", "remove outgrown files", {"w2": ("/x",)})
+    pruning = Planned(seen, plan_of(seen, [stage_of(seen, "prune", [removal])]))
+    pruned = Outcome(pruning, Ledger([Entry("prune", removal, "finished")]))
+    part = Part(None, planned)
     return {
         "status": ("", status_of(seen)),
         "upgrade route": (f"1.33 --nodes {NODES}",),
         "upgrade plan": ("1.32.3 --snapshot s.json",),
         "upgrade diff": ("1.32.3 --snapshot s.json",),
-        "upgrade apply": ("1.32.3", plan),
+        "upgrade apply": ("1.32.3", done),
         "upgrade phases": ("",),
         "upgrade skips": ("", ("addon",)),
         "snapshot": ("1.32.3 --out out.json", (seen, plan)),
         "fetch": ("1.32.3 --out out", Fetched((version,), ("amd64",), ("f",), ("i",), ())),
         "drift": ("", Drift(plan.edits, (), (), {})),
-        "drift --adopt": ("", [Adopted(plan.edits[0], "patch")]),
+        "drift --adopt": ("", Outcome(adoption, Ledger())),
         "diff": (f"{OLD} {NEW}",),
         "config get": ("", seen),
-        "config set": ("kubelet.maxPods=200", plan),
-        "config unset": ("kubelet.maxPods", plan),
-        "config edit": ("", seen, plan),
-        "config diff": ("", (seen, None, plan)),
-        "config apply": ("", plan),
-        "config rollback": ("", seen, plan),
+        "config set": ("kubelet.maxPods=200", done),
+        "config unset": ("kubelet.maxPods", done),
+        "config edit": ("", seen, done),
+        "config diff": ("", planned),
+        "config apply": ("", done),
+        "config rollback": ("", seen, done),
         "config confirm": ("", ["cp2"]),
         "config history": ("", seen),
         "config validate": ("config.yaml",),
         "certs status": ("", ([CertificateStatus("cp2", "ca", NOW, (), "never")], [])),
-        "certs renew": ("", plan),
-        "backup create": ("", Path("a1")),
+        "certs renew": ("", done),
+        "backup create": ("", done),
         "backup verify": ("a1",),
         "backup restore": ("a1", SimpleNamespace(members=(), attempt=attempt)),
-        "backup prune": ("--backup-dir . --keep 1 --yes", (seen, leftovers), leftovers),
+        "backup prune": ("--backup-dir . --keep 1 --yes", pruning, pruned),
         "pools": ("", [PoolStatus("all", "in-place", version, version, "", {"w2": version})]),
-        "reconcile": ("declared.yaml", Preview(("addon",), (None, plan), plan, ("key",))),
+        "reconcile": ("declared.yaml", Preview(("addon",), part, part, ("key",))),
         "unlock": ("", "someone"),
         "lab up": ("1.31.4",),
         "lab down": ("",),

@@ -13,21 +13,24 @@ from kubehop.files.saved import load_plan
 
 PLAN = "upgrade plan 1.32.3 --snapshot s.json"
 
-# `upgrade apply` as it is, but for the workflow: one step that ends when the test says so.
+# `upgrade apply` as it is, but for the engine: one step that ends when the test says so.
 ONE_STEP = """
 import asyncio, sys
 from pathlib import Path
 from kubehop.steps.context import Run
 from kubehop.cli import main
-from kubehop.cli.commands import upgrade as command
+from kubehop.cli import converging
+from kubehop.engine.converge import Outcome
+from kubehop.engine.goal import Planned
 from kubehop.files.saved import load_snapshot
 from kubehop.goals.upgrade.planning import plan_offline
 
-async def upgrade(access, request, patches, limits, approve, interrupt):
+async def converge(access, goal, approve, limits, interrupt, keeps):
     snapshot = load_snapshot(Path("s.json"))
-    plan = await plan_offline(snapshot, request)
-    assert await approve(plan)
-    interrupt.run = run = Run(access, snapshot, limits, request.waives)
+    planned = Planned(snapshot, await plan_offline(snapshot, goal.request))
+    assert await approve(planned)
+    run = Run(access, snapshot, limits, goal.request.waives)
+    interrupt.attach(run.stop)
     with open("begun", "w"):
         pass
     ticks = 0
@@ -37,12 +40,9 @@ async def upgrade(access, request, patches, limits, approve, interrupt):
         await asyncio.sleep(0.05)
     Path("finished").touch()
     run.pause_if_asked()
-    return plan
+    return Outcome(planned, run.ledger)
 
-async def no_nodes(api):
-    return []
-
-command.upgrade, command.list_nodes = upgrade, no_nodes
+converging.converge = converge
 sys.exit(main("upgrade apply 1.32.3 --yes --markdown run.md".split()))
 """
 KUBECONFIG = """

@@ -13,6 +13,9 @@ from msgspec.structs import replace
 from kubehop.cli.app import commands, tree
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.usage import uses
+from kubehop.engine.converge import Outcome
+from kubehop.engine.goal import Planned
+from kubehop.model.ledger import Ledger
 from kubehop.model.planning.steps import Roll, Swap
 from tests.plan.example import NEW, cluster, planned
 
@@ -136,11 +139,6 @@ def test_pools_that_a_saved_plan_lacks_are_refused(kubehop):
 RESTART = Swap("cp2", NEW, (), restart=("kube-apiserver",))
 UNDRAINED = Roll("w2", None, False, Swap("w2", NEW, (), kubelet=NEW), False)
 DRAINED = replace(UNDRAINED, drain=True, uncordon=True)
-WORKFLOWS = {
-    "config set kubelet.maxPods=9": "kubehop.cli.commands.config.reconfigure",
-    "certs renew": "kubehop.cli.commands.certs.renew_certificates",
-    "upgrade apply 1.32.3": "kubehop.cli.commands.upgrade.upgrade",
-}
 
 
 @pytest.mark.parametrize(
@@ -159,15 +157,15 @@ WORKFLOWS = {
 def test_a_hook_that_the_plan_never_calls_is_refused(
     kubehop, monkeypatch, line, hook, step, refused
 ):
-    plan = planned(cluster("cp2", "w2"))
+    snapshot = cluster("cp2", "w2")
+    plan = planned(snapshot)
     plan = replace(plan, hops=(replace(plan.hops[0], steps=(step,)),))
 
-    async def workflow(*arguments, **_):
-        [approve] = filter(inspect.iscoroutinefunction, arguments)
-        assert await approve(plan)
-        return plan
+    async def converge(_access, _goal, approve, *_):
+        assert await approve(Planned(snapshot, plan))
+        return Outcome(Planned(snapshot, plan), Ledger())
 
-    monkeypatch.setattr(WORKFLOWS[line], workflow)
+    monkeypatch.setattr("kubehop.cli.converging.converge", converge)
     monkeypatch.setattr(Invocation, "on_cluster", lambda _, work: asyncio.run(work(None)))
     ran = kubehop(f"{line} --yes {hook} true")
     assert ran.code == (2 if refused else 0)

@@ -176,11 +176,10 @@ async def test_a_lapsed_lock_that_nobody_took_is_renewed(kube, monkeypatch):
 
 
 async def test_a_run_that_fails_gives_the_lock_back(kube):
-    usual = kube.retry_seconds
     with pytest.raises(ZeroDivisionError):
         async with locked(kube, "first", pytest.fail, 99):
             raise ZeroDivisionError
-    assert (await kube.find(LEASE), kube.retry_seconds) == (None, usual)
+    assert await kube.find(LEASE) is None
 
 
 async def test_unlock_says_who_held_it(kube):

@@ -16,7 +16,7 @@ def run_with(path):
 def test_runs_add_up_in_one_file(tmp_path):
     path = tmp_path / "record.txt"
     first, second = run_with(path), run_with(path)
-    first.states = {"w2": "Ready", "w1": "Ready", "w3": "deferred"}
+    first.ledger.states = {"w2": "Ready", "w1": "Ready", "w3": "deferred"}
     with pytest.raises(PausedError), on_record(first, "upgrade to 1.32.3"):
         raise PausedError("w3 waits for \x1b[2Jdb, password=hunter2")
     with on_record(second, "certs renew"):

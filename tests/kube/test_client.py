@@ -174,9 +174,9 @@ async def test_a_server_name_behind_a_proxy(login, real_api, scheme):
 async def test_patience_outlasts_a_restart(api, real_api):
     before = await api.get(NAMESPACE)
     real_api.stop()
-    api.retry_seconds = 0
+    api = api.retrying_for(0)
     with pytest.raises(UnreachableError, match=f"{real_api.server} is not answering"):
         await api.get(NAMESPACE)
-    api.retry_seconds = 120
+    api = api.retrying_for(120)
     after, _ = await asyncio.gather(api.get(NAMESPACE), asyncio.to_thread(real_api.start))
     assert after == before

@@ -196,7 +196,7 @@ async def test_a_tunnel_that_leads_nowhere_says_why(real_api, fleet, sshd, tmp_p
             fleet() as nodes,
             connect(config, None, partial(nodes.tunnel, destination)) as api,
         ):
-            api.retry_seconds = 0
+            api = api.retrying_for(0)
             await api.get("/version")
 
     with pytest.raises(RefusedError, match=r"will not forward.*AllowTcpForwarding"):

@@ -70,13 +70,13 @@ async def test_a_lasting_failure_is_not(scripted, answer):
 
 async def test_a_denial_is_retried_while_api_servers_restart(scripted):
     api = await scripted(status(403, DENIED), FINE)
-    api.retry_seconds = 60
+    api = api.retrying_for(60)
     assert await api.get("/") == {"fine": True}
 
 
 async def test_patience_runs_out(scripted):
     api = await scripted(status(503, "not ready"))
-    api.retry_seconds = 0.2
+    api = api.retrying_for(0.2)
     with pytest.raises(UnreachableError, match="503, not ready"):
         await api.get("/")
 
@@ -85,7 +85,7 @@ async def test_a_hang_that_outlasts_patience_is_still_retried(scripted, monkeypa
     monkeypatch.setattr(session, "_TIMEOUT", httpx.Timeout(1))
     released = threading.Event()
     api = await scripted(lambda: released.wait() and (200, b""), FINE)
-    api.retry_seconds = 0.1
+    api = api.retrying_for(0.1)
     try:
         assert await api.get("/") == {"fine": True}
     finally:

@@ -1,6 +1,7 @@
 import pytest
 
-from kubehop.plan.certificates import plan_renewal, served_names, to_reissue, unlisted_names
+from kubehop.goals.certs.planning import plan_renewal
+from kubehop.plan.certificates import served_names, to_reissue, unlisted_names
 from tests.plan.example import cluster, node_of
 
 NODE = node_of(cluster(), "cp1")

@@ -40,7 +40,10 @@ OLD = Version(1, 31, 4)
 class DownApi:
     """It tells only the revision, which a backup asks for."""
 
-    server, retry_seconds = "https://down.invalid", 0
+    server = "https://down.invalid"
+
+    def retrying_for(self, _):
+        return self
 
     async def get(self, path, **_):
         if path == "/api/v1/namespaces":

@@ -33,7 +33,10 @@ OLD = Version(1, 31, 4)
 
 
 class DownApi:
-    server, retry_seconds = "https://down.invalid", 0
+    server = "https://down.invalid"
+
+    def retrying_for(self, _):
+        return self
 
     async def get(self, path):
         raise UnreachableError("The API is down.")

@@ -6,7 +6,6 @@ The real kubeadm renders every file. Only the machines and the API are stood in 
 import asyncio
 import copy
 import hashlib
-import importlib
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
@@ -92,7 +91,7 @@ class Bench:
         self.dead_registry = self.empty_registry = "none"
         self.files, self.kept = {}, {}
         """Sent files by node and path, and what they replaced by node and digest."""
-        self.pulls, self.steps = [], []
+        self.pulls, self.steps, self.backups = [], [], []
         self._stand_in(monkeypatch, kubeadm)
         self._reset()
 
@@ -153,7 +152,7 @@ class Bench:
             new = {name: replace(old, names=hosts)}
             self.now = with_machine(self.now, step.node, certificates=new)
 
-    async def _run_steps(self, run, steps):
+    async def _run_steps(self, run, steps, _=None):
         doing = [step for step in unfold(steps) if isinstance(step, Swap | Update)]
         for done, step in enumerate(doing):
             if done == self.fail_at:
@@ -166,12 +165,14 @@ class Bench:
             else:
                 await objects.write(run.access.api, step.key, step.before, step.after)
             self.steps.append(step)
-            run.finished.append(step)
-            run.changed = True
+            run.ledger.start("", step).finish()
         assert not any(isinstance(step, Roll) and step.drain for step in unfold(steps))
         if self.kill_after is not None:
             self.kill_after = None
             raise Killed
+
+    async def _back_up(self, *_):
+        self.backups.append(len(self.steps))
 
     async def _observe(self, _=None, visit=lambda _: True, **__):
         nodes = (
@@ -232,15 +233,19 @@ class Bench:
 
         stand_ins = {
             "observe.renders": {"render": render},
-            "cli.config": {"read_api": read_api},
-            "workflows.status": {"observe": self._observe, "live_run": nothing},
-            "workflows.drift": {"observe": self._observe, "await_turn": nothing},
-            "workflows.reconfigure": {
+            "cli.commands.config": {"read_api": read_api},
+            "cli.settings_requests": {"read_api": read_api},
+            "queries.status": {"observe": self._observe, "live_run": nothing},
+            "queries.drift": {"observe": self._observe},
+            "engine.goal": {"observe": self._observe},
+            "engine.runner": {"back_up": self._back_up},
+            "engine.converge": {
                 **dict.fromkeys(("await_turn", "require_unlocked"), nothing),
+                **dict.fromkeys(("finish_repairs", "undo_leftovers"), nothing),
                 "running": running,
                 "run_steps": self._run_steps,
             },
-            "workflows.reconfigure_survey": {
+            "goals.settings.planning": {
                 "observe": self._observe,
                 "read_api": read_api,
                 "file_digests": file_digests,
@@ -250,9 +255,7 @@ class Bench:
         }
         for module, names in stand_ins.items():
             for name, stand_in in names.items():
-                monkeypatch.setitem(
-                    vars(importlib.import_module(f"kubehop.{module}")), name, stand_in
-                )
+                monkeypatch.setattr(f"kubehop.{module}.{name}", stand_in)
         monkeypatch.setattr(
             Invocation,
             "on_cluster",

@@ -7,9 +7,9 @@ import pytest
 
 from kubehop.config.settings import changes
 from kubehop.files.saved import load_snapshot, save
+from kubehop.goals.certs.planning import plan_renewal
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, SCHEDULER
-from kubehop.plan.certificates import plan_renewal
 from kubehop.plan.settings.history import settings_of
 from tests.plan.example import blocking, cluster, node_of, planned, with_object, with_stored
 from tests.settings.bench import PLANES

@@ -32,7 +32,8 @@ async def change(api, number, *, fails=False, changed=True):
     revision = Revision(number, "", "", "set", "", SETTINGS, replace(SETTINGS, corefile=""), {})
     async with recorded(run, revision):
         assert unfinished(await seen(api)) == revision
-        run.changed = changed
+        if changed:
+            run.ledger.start("cp1")
         if fails:
             raise RefusedError("no")
 

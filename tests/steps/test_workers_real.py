@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from kubehop.engine.interrupt import Interrupt
 from kubehop.engine.runner import run_steps
+from kubehop.engine.turn import undo_leftovers
 from kubehop.errors import InputError, PausedError, RefusedError
-from kubehop.goals.upgrade.goal import undo_leftovers
 from kubehop.host.job import Outcome
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.layout import APISERVER
@@ -84,8 +84,8 @@ async def test_a_blocked_node_is_deferred_and_no_taint_stays(run, stage, monkeyp
     await stage.budget("db", healthy=1, minAvailable=1)
     with pytest.raises(PausedError, match=r"w1 was not drained .*drains/db-0 .*budget db"):
         await roll(run, drain_timeout=0.2, max_unavailable=width)
-    assert list(run.states.values()).count("kubelet 1.31.4 is Ready, uncordoned") == 2
-    assert run.states["w1"].endswith("uncordoned; deferred")
+    assert list(run.ledger.states.values()).count("kubelet 1.31.4 is Ready, uncordoned") == 2
+    assert run.ledger.states["w1"].endswith("uncordoned; deferred")
     assert (sum(seen[0]), sum(seen[-1])) == (3, 2)
     assert await specs(run) == [{"taints": [THEIRS]}] * 3
     [waiting] = [node for node in await list_nodes(stage.api) if node.deferred]
@@ -127,10 +127,11 @@ async def test_an_interrupt_in_a_drain_uncordons_and_starts_no_other(run, stage)
     await stage.app("db", ["w1"])
     await stage.budget("db", healthy=1, minAvailable=1)
     interrupt = Interrupt()
-    interrupt.run, run.access.working = run, lambda *_: interrupt()
+    interrupt.attach(run.stop)
+    run.access.working = lambda *_: interrupt()
     with pytest.raises(PausedError, match="Interrupted"):
         await roll(run)
-    assert run.states == {"w1": "kubelet unchanged; uncordoned"}
+    assert run.ledger.states == {"w1": "kubelet unchanged; uncordoned"}
     assert await specs(run) == [{"taints": [THEIRS]}] * 3
 
 
@@ -151,7 +152,7 @@ async def test_a_failed_node_stays_cordoned_only_if_it_is_unhealthy(run, monkeyp
     with pytest.raises(RefusedError, match="kubelet keeps exiting"):
         await run_steps(run, [Roll("w1", None, True, Swap("w1", NEW, (), kubelet=NEW), True)])
     assert (await specs(run))[0].get("unschedulable", False) == (end == "stuck")
-    assert ("left cordoned" in run.states["w1"]) == (end == "stuck")
+    assert ("left cordoned" in run.ledger.states["w1"]) == (end == "stuck")
 
 
 async def test_a_rerun_undoes_what_a_killed_run_left(run, tmp_path):
@@ -183,9 +184,9 @@ async def test_a_condition_is_a_gate(run, stage):
     await stage.pod("osd", "cp1")
     with pytest.raises(PausedError, match="has it as 'True'"):
         await roll(run, gates=(Condition(f"{CORE}/pods/osd", "Ready", "False"),), gate_timeout=0.1)
-    assert not run.changed
+    assert not run.ledger.changed
     await roll(run, gates=(Condition(f"{CORE}/pods/osd", "Ready"),))
-    assert set(run.states) == set(NAMES)
+    assert set(run.ledger.states) == set(NAMES)
 
 
 async def test_a_hook_that_hangs_fails_its_node_and_no_other_starts(run):
@@ -222,7 +223,7 @@ async def test_a_volume_that_stays_attached_defers_its_node(run, stage):
     await stage.pod("a", "w2", {"ownerReferences": [owner | {"controller": True}]}, volumes=mounted)
     with pytest.raises(PausedError, match="w1 still has the volume w1 attached"):
         await roll(run, detach_timeout=0.1)
-    assert [name for name in NAMES if "deferred" in run.states[name]] == ["w1"]
+    assert [name for name in NAMES if "deferred" in run.ledger.states[name]] == ["w1"]
 
 
 async def test_drains_that_overlap_leave_one_dns_pod_serving(run, stage):
@@ -244,7 +245,7 @@ async def test_no_node_starts_that_should_not_finish_in_time(run):
     later = f"{now + timedelta(hours=2):%H:%M}-{now + timedelta(hours=3):%H:%M} UTC"
     with pytest.raises(PausedError, match="No maintenance window is open"):
         await roll(run, until=None, windows=(Window.parse(later),))
-    assert not run.changed
+    assert not run.ledger.changed
 
 
 async def test_pools_by_label_each_keep_a_limit(run, monkeypatch):

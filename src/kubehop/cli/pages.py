@@ -1,7 +1,7 @@
 """`--html` and `--markdown`: a plan or a run, written for others to read."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -10,14 +10,14 @@ from typing import Literal
 
 from kubehop.errors import InputError, KubehopError, PartialError, PausedError
 from kubehop.files.saved import write_whole
+from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.version import Version
 from kubehop.plan.redacted import redacted
 from kubehop.report.pages.page import Form, page
-from kubehop.report.plan import outcome_lines
 from kubehop.report.progress import Progress
-from kubehop.report.terminal import show
+from kubehop.report.terminal import Line, show
 from kubehop.report.timeline import RunReport, lanes_of
 
 _ENDS: dict[int, Literal["refused", "paused", "failed"]] = {
@@ -34,6 +34,8 @@ class Pages:
     plan: Plan | None = None
     kubelets: Mapping[str, Version] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
+    closing: Sequence[Line] = ()
+    """The last lines of a run that has succeeded."""
 
     @classmethod
     def at(cls, html: Path | None, markdown: Path | None, out: Path | None = None) -> "Pages":
@@ -49,6 +51,10 @@ class Pages:
             if path == other_path:
                 raise InputError(f"{one} and {other} name one file. Give each its own.")
         return cls(paths)
+
+    def show(self, snapshot: Snapshot, plan: Plan) -> None:
+        """Take the plan that the pages are about."""
+        self.plan, self.kubelets = plan, {node.name: node.kubelet for node in snapshot.nodes}
 
     def write(self, outcome: RunReport | None = None) -> None:
         if self.plan and self.paths:
@@ -66,9 +72,8 @@ class Pages:
             end = _ENDS.get(error.exit_code, "refused")
             self._close(RunReport(end, str(error), took, lanes_of(progress.events, took)))
             raise
-        closing = outcome_lines(self.plan, self.limits.backup_dir) if self.plan else []
-        said = "\n".join(["All that the plan holds is done.", *map(str, closing)])
-        self._close(RunReport("done", said, progress.seconds, lanes_of(progress.events)))
+        message = "\n".join(["All that the plan holds is done.", *map(str, self.closing)])
+        self._close(RunReport("done", message, progress.seconds, lanes_of(progress.events)))
 
     def _close(self, outcome: RunReport) -> None:
         try:

@@ -5,10 +5,10 @@ import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from kubehop import yamlio
 from kubehop.cli.invocation import Invocation
@@ -16,6 +16,7 @@ from kubehop.config import settings
 from kubehop.config.settings import Settings
 from kubehop.diff.redact import redact_file
 from kubehop.errors import InputError, KubehopError
+from kubehop.goals.settings.requests import require_sendable, set_and_unset
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.events import Event
 from kubehop.observe.cluster import read_api
@@ -32,24 +33,11 @@ def to_set(run: Invocation, assignments: Sequence[str], files: Sequence[str]) ->
             path = f"{_SENT_TO}/{match[2]}/{Path(match[3]).name}"
             text, sent = f"{match[1]}={path}", [*sent, f"{path}={match[3]}"]
         plain.append(text)
-    keys = tuple(text.partition("=")[0].strip() for text in plain)
-    return replace(_goal(run, "set", lambda now: settings.assign(now, plain), sent), keys=keys)
+    return _with_options(run, set_and_unset(plain, (), run.progress), sent)
 
 
 def to_unset(run: Invocation, keys: Sequence[str]) -> SettingsRequest:
-    keys = tuple(key.strip() for key in keys)
-    unwarned = set(keys)
-
-    def unset(now: Settings) -> Settings:
-        return settings.unset(now, [key for key in keys if settings.lookup(now, key) is not None])
-
-    def warn(now: Settings, key: str) -> None:
-        settings.unset(now, [key])  # Only now is it known to be no hand edit, and may be mistyped.
-        if key in unwarned and settings.lookup(now, key) is None:
-            unwarned.remove(key)
-            run.progress(Event(key, "it is neither stored nor a hand edit", "warning"))
-
-    return replace(_goal(run, "unset", unset), keys=keys, on_idle_key=warn)
+    return _with_options(run, set_and_unset((), keys, run.progress))
 
 
 def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> SettingsRequest:
@@ -65,7 +53,8 @@ def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> Sett
             run.progress(Event(str(source), f"its {kind} is not for a running cluster", "warning"))
         return settings.overlay(now, text, str(source), objects)
 
-    return replace(_goal(run, "apply", overlaid, files), roll_out=True, finishes=text is None)
+    request = SettingsRequest("apply", overlaid, roll_out=True, finishes=text is None)
+    return _with_options(run, request, files)
 
 
 def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> SettingsRequest:
@@ -90,20 +79,21 @@ def from_editor(
         if subprocess.run(f"{editor} {shlex.quote(name)}", shell=True, check=False).returncode:
             raise InputError(f"The editor {editor!r} failed. Check $EDITOR.")
         text = yamlio.read_text(Path(name))
-        goal = _goal(run, "edit", lambda now: settings.overlay(now, text, name), files)
-        yield replace(goal, require_current=require_current)
+        request = SettingsRequest(
+            "edit", lambda now: settings.overlay(now, text, name), require_current=require_current
+        )
+        yield _with_options(run, request, files)
     except KubehopError as error:
         error.args = (f"{error}\nYour text is kept: kubehop config apply -f {name}",)
         raise
     Path(name).unlink()
 
 
-def _goal(
-    run: Invocation, title: str, change: Callable[[Settings], Settings], files: Sequence[str] = ()
+def _with_options(
+    run: Invocation, request: SettingsRequest, files: Sequence[str] = ()
 ) -> SettingsRequest:
-    return SettingsRequest(
-        title,
-        change,
+    return replace(
+        request,
         selector=run.options.selector or "",
         files=dict(map(_file, files)),
         drop_edits=run.drop_edits,
@@ -113,11 +103,9 @@ def _goal(
 
 def _file(text: str) -> tuple[str, str]:
     path, _, local = text.partition("=")
-    parts = PurePosixPath(path).parts
-    if not local or not re.fullmatch(r"(/[\w.+@-]+){2,}", path) or ".." in parts:
+    if not local:
         raise InputError(f"--file {text!r} is not understood. Write /path/on/nodes=LOCAL_FILE.")
-    if path.startswith("/etc/kubernetes/manifests/"):
-        raise InputError(f"--file {path} would be run as a pod. Choose another folder.")
+    require_sendable(path)
     content = yamlio.read_text(Path(local), 2**20)
     redact_file(content)  # So that its secrets are known where a message quotes them.
     return path, content

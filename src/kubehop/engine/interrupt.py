@@ -1,23 +1,28 @@
 """A request from outside to pause: Ctrl-C, SIGTERM, a hang-up or a closed pipe."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from kubehop.steps.context import Run
+from collections.abc import Callable
 
 
 class Interrupt:
     """Ends a run from outside, once its step in hand is done."""
 
     def __init__(self) -> None:
-        self.run: Run | None = None
-        self.asked = False
+        self._reason = ""
+        self._stop: Callable[[str], None] | None = None
+
+    @property
+    def asked(self) -> bool:
+        return bool(self._reason)
+
+    def attach(self, stop: Callable[[str], None]) -> None:
+        """Pass requests on to a run that has begun, also one that came before it."""
+        self._stop = stop
+        if self._reason:
+            stop(self._reason)
 
     def __call__(self, reason: str = "Interrupted.") -> bool:
-        """False if no run has begun, so that there is nothing to finish."""
-        self.asked = True
-        if self.run:
-            self.run.stop_reason = reason
-        return self.run is not None
+        """Ask for a pause. Returns False if no run has begun, so there is nothing to finish."""
+        self._reason = reason
+        if self._stop:
+            self._stop(reason)
+        return self._stop is not None

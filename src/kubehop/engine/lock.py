@@ -17,7 +17,7 @@ from pathlib import Path
 from kubehop.errors import PausedError, RefusedError
 from kubehop.host.transport import last_lines
 from kubehop.host.whoami import operator
-from kubehop.kube.client import Api, ApiError
+from kubehop.kube.client import RETRY_SECONDS, Api, ApiError
 from kubehop.model import layout
 from kubehop.model.value import Document
 
@@ -29,10 +29,12 @@ _FORMAT, _PROCESS, _STEP = "kubehop.io/format", "kubehop.io/process", "kubehop.i
 
 
 class Lock:
-    def __init__(self, api: Api, purpose: str) -> None:
+    """The Lease. `retry_seconds` is for its renewals, since API servers restart during a run."""
+
+    def __init__(self, api: Api, purpose: str, retry_seconds: float = RETRY_SECONDS) -> None:
         self.step = "starting"
         """What a second run is told that this one is doing."""
-        self._api = api
+        self._api, self._renewing_api = api, api.retrying_for(retry_seconds)
         who = operator()
         self._holder = f"{who} ({purpose}, run {secrets.token_hex(3)})"
         self._lost = False
@@ -60,7 +62,7 @@ class Lock:
                 "metadata": metadata,
                 "spec": spec | {"acquireTime": _stamp(datetime.now(UTC))},
             }
-            if await self._store(lease, began):
+            if await self._store(self._api, lease, began):
                 return
 
     async def keep(self, on_loss: Callable[[str], None]) -> None:
@@ -76,21 +78,21 @@ class Lock:
                 await self._api.delete(_PATH, {"preconditions": {"uid": lease["metadata"]["uid"]}})
 
     async def _renew(self) -> None:
-        began, lease = time.time(), await self._api.find(_PATH)
+        began, lease = time.time(), await self._renewing_api.find(_PATH)
         if lease and _holder(lease) == self._holder:
-            await self._store(lease, began)
+            await self._store(self._renewing_api, lease, began)
         else:
             self._lost = True
 
-    async def _store(self, lease: Document, began: float) -> bool:
-        """False if someone else wrote first."""
+    async def _store(self, api: Api, lease: Document, began: float) -> bool:
+        """Write the Lease. Returns False if someone else wrote first."""
         lease["metadata"].setdefault("annotations", {})[_STEP] = self.step
-        lease["spec"]["renewTime"] = _stamp(await self._api.time())
+        lease["spec"]["renewTime"] = _stamp(await api.time())
         try:
             if "resourceVersion" in lease["metadata"]:
-                await self._api.replace(_PATH, lease)
+                await api.replace(_PATH, lease)
             else:
-                await self._api.create(layout.api_path("lease"), lease)
+                await api.create(layout.api_path("lease"), lease)
         except ApiError as error:
             if error.status != HTTPStatus.CONFLICT:
                 raise
@@ -103,16 +105,14 @@ class Lock:
 async def locked(
     api: Api, purpose: str, on_loss: Callable[[str], None], retry_seconds: float
 ) -> AsyncIterator[Lock]:
-    """`retry_seconds` is for the time that the lock is held, when API servers restart."""
-    lock, usual = Lock(api, purpose), api.retry_seconds
+    """Hold the lock while the block runs. `on_loss` is told if it is taken away."""
+    lock = Lock(api, purpose, retry_seconds)
     await lock.acquire()
-    api.retry_seconds = retry_seconds
     renewing = asyncio.create_task(lock.keep(on_loss))
     try:
         yield lock
     finally:
         renewing.cancel()
-        api.retry_seconds = usual
         await lock.release()
 
 

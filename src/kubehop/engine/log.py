@@ -15,6 +15,7 @@ from kubehop.diff.redact import redact
 from kubehop.diff.redact.vault import hide
 from kubehop.errors import RefusedError
 from kubehop.files.git_ignore import make_ignored_folder
+from kubehop.model.events import Event
 
 FORMAT = 1
 _LONGEST_WORD = 200
@@ -35,6 +36,9 @@ class Log:
         } | more
         with suppress(OSError):  # A full disk here is no reason to leave a node half done.
             self._file.write(json.dumps(entry).encode() + b"\n")
+
+    def event(self, event: Event) -> None:
+        self.write(event.kind, event.subject, event.message, phase=event.phase, step=event.step)
 
     def command(self, node: str, script: str, args: Sequence[str]) -> None:
         """Input is left out: it holds files. So are a batch's arguments, which hold input."""

@@ -42,7 +42,7 @@ def on_record(run: Run, purpose: str) -> Iterator[None]:
 
 def _states(run: Run) -> Iterator[str]:
     subjects: dict[str, list[str]] = {}
-    for subject, state in run.states.items():
+    for subject, state in run.ledger.states.items():
         subjects.setdefault(state, []).append(subject)
     for state, names in subjects.items():
         text = f"{state}: {', '.join(sorted(names))}"

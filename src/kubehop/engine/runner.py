@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import assert_never
 
+from kubehop.engine.goal import Planned
 from kubehop.model.planning.steps import (
+    Action,
     Backup,
     Confirm,
     Replace,
@@ -13,26 +15,40 @@ from kubehop.model.planning.steps import (
     SwitchAddons,
     Update,
     Workers,
+    disturbs_control_plane,
 )
+from kubehop.steps.action import Perform, act
 from kubehop.steps.backup import back_up
-from kubehop.steps.balancer import restore_balancer
 from kubehop.steps.confirm import confirm
 from kubehop.steps.context import Run
 from kubehop.steps.deadline import require_time
 from kubehop.steps.gates import await_gates
 from kubehop.steps.objects import switch_addons, update
+from kubehop.steps.stage import stage
 from kubehop.steps.swap import swap
 from kubehop.steps.workers.replace import await_replacement
 from kubehop.steps.workers.roll import roll
 from kubehop.steps.workers.rollout import CanariesDoneError, roll_workers
 
 
-async def run_steps(run: Run, steps: Iterable[Step]) -> None:
-    await restore_balancer(run.access, run.limits)
+async def prepare(run: Run, planned: Planned) -> None:
+    """Do what comes before the first stage and disturbs nothing: staging, and the backup."""
+    plan = planned.plan
+    backups = [plan.backup] if plan.backup else []
+    run.counter.expect([*plan.stages[:1], *backups, *plan.steps])
+    if plan.stages:
+        run.counter.begin(plan.stages[0])
+        await stage(run, plan.stages, planned.images_from)
+    await run_steps(run, backups)
+
+
+async def run_steps(run: Run, steps: Iterable[Step], perform: Perform | None = None) -> None:
+    """Run each step once the gates are open and there is time for it."""
     for step in steps:
-        if isinstance(step, Roll) or (isinstance(step, Swap) and step.restart):
+        if isinstance(step, Roll) or disturbs_control_plane(step):
             await await_gates(run)
         require_time(run, step)
+        run.counter.begin(step)
         match step:
             case Backup():
                 await back_up(run, step)
@@ -52,5 +68,8 @@ async def run_steps(run: Run, steps: Iterable[Step]) -> None:
                 raise CanariesDoneError(f"The external pool {step.pool.name} is replaced whole.")
             case Replace():
                 await await_replacement(run, step)
+            case Action():
+                assert perform, "only a goal's stages hold actions"
+                await act(run, step, perform)
             case _:
                 assert_never(step)

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import count
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
 
 import httpx
 import msgspec
@@ -70,15 +70,18 @@ class ApiError(RefusedError):
 class Api:
     """A write whose answer was lost is sent again, so it can conflict with its own first try."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, retry_seconds: float = RETRY_SECONDS) -> None:
         self.server = session.server
-        self.retry_seconds = RETRY_SECONDS
-        """Seconds for which to retry. Raise it while API servers restart."""
+        self.retry_seconds: Final = retry_seconds
         self._session = session
+
+    def retrying_for(self, seconds: float) -> "Api":
+        """Return a client that retries for that long, such as while API servers restart."""
+        return Api(self._session, seconds)
 
     def briefly(self) -> "Api":
         """Return a client that retries only for the usual few seconds."""
-        return Api(self._session)
+        return self.retrying_for(RETRY_SECONDS)
 
     async def get(self, path: str, **params: Param) -> Document:
         return self._decode(await self._request("GET", path, params), Document, path)

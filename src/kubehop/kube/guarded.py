@@ -10,8 +10,11 @@ Guard = Callable[[str, str], Awaitable[None]]
 
 class GuardedApi(Api):
     def __init__(self, api: Api, guard: Guard, retry_seconds: float) -> None:
-        super().__init__(api._session)
-        self._guard, self.retry_seconds = guard, retry_seconds
+        super().__init__(api._session, retry_seconds)
+        self._guard = guard
+
+    def retrying_for(self, seconds: float) -> Api:
+        return GuardedApi(self, self._guard, seconds)
 
     async def _before_sending(self, method: str, path: str) -> None:
         # Before each try, since retries can outlast a lock.

@@ -54,6 +54,11 @@ def path_of(target: str) -> str:
     return KUBELET_CONFIG if target == KUBELET else f"{MANIFESTS}/{target}.yaml"
 
 
+def checkpoint(goal: str) -> str:
+    """The ConfigMap that tells how far an unfinished run of that goal has come."""
+    return f"configmap/kubehop-checkpoint-{goal}"
+
+
 def staged(version: object, name: str) -> str:
     return f"{HOME}/bin/v{version}/{name}"
 

@@ -1,7 +1,7 @@
 """What kubehop stores in the cluster, on nodes and in backups. See docs/formats.md."""
 
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -36,6 +36,18 @@ class Choices(Value, frozen=True):
     format: int = FORMAT
 
 
+class Checkpoint(Value, frozen=True):
+    """How far an unfinished run of one goal has come."""
+
+    began: Annotated[datetime, msgspec.Meta(tz=True)]
+    """By the API server's clock."""
+    baseline: dict[str, str]
+    """What the goal saw before its first change, such as the digests of old certificates."""
+    finished: tuple[str, ...] = ()
+    """The names of the stages that are done."""
+    format: int = FORMAT
+
+
 class Whereabouts(Value, frozen=True):
     """What a restore needs of a node when the API cannot say."""
 
@@ -67,14 +79,19 @@ class _Versioned(Value, frozen=True):
     format: int
 
 
-def read_record(text: str, kind: type[T], source: str, newest: int = FORMAT) -> T:
-    """Any of kubehop's JSON formats."""
+def read_record(
+    text: str,
+    kind: type[T],
+    source: str,
+    newest: int = FORMAT,
+    advice: str = "Restore it, or make it again.",
+) -> T:
+    """Read any of kubehop's JSON formats. `advice` is for one that is damaged."""
     try:
         if (found := from_json(text, _Versioned).format) > newest:
             raise InputError(f"{source} has format {found}, from a newer kubehop. Use that one.")
         return from_json(text, kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(
-            f"{source} is not a {kind.__name__.lower()} as kubehop writes it: {error}. "
-            "Restore it, or make it again."
+            f"{source} is not a {kind.__name__.lower()} as kubehop writes it: {error}. {advice}"
         ) from None

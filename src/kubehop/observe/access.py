@@ -1,5 +1,6 @@
 """The ways into one cluster: its API, its nodes and a mirror of binaries."""
 
+from copy import copy
 from dataclasses import dataclass, field
 
 from kubehop.errors import RefusedError
@@ -28,6 +29,19 @@ class Access:
 
     def __post_init__(self) -> None:
         self.cache = Cache(self.mirror)
+
+    def but(
+        self,
+        *,
+        api: Api | None = None,
+        listener: Listener | None = None,
+        announce: Announce | None = None,
+    ) -> "Access":
+        """Return a view with these parts replaced. It shares the connections and the caches."""
+        view = copy(self)
+        view.api, view.listener = api or self.api, listener or self.listener
+        view.announce = announce or self.announce
+        return view
 
     def host(self, node: Node) -> Host:
         if is_windows(node):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, assert_never
 
 from msgspec.structs import replace
 
@@ -14,10 +14,24 @@ from kubehop.diff.redact.vault import vault
 from kubehop.errors import InputError, RefusedError
 from kubehop.model import layout
 from kubehop.model.planning.plan import Diff, Intent, Plan
-from kubehop.model.planning.steps import Kubeadm, Replace, Roll, Swap, Write
+from kubehop.model.planning.steps import (
+    Action,
+    Backup,
+    Confirm,
+    Kubeadm,
+    Replace,
+    Roll,
+    Step,
+    Swap,
+    SwitchAddons,
+    Update,
+    Workers,
+    Write,
+)
+from kubehop.model.text import listed
 from kubehop.model.value import Document, to_json
 from kubehop.plan.builder import shown
-from kubehop.plan.redacted import safe_digest
+from kubehop.plan.redacted import redacted, safe_digest
 from kubehop.plan.state import digest
 
 _Writes = dict[tuple[str, str], Write]
@@ -59,13 +73,18 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
         raise RefusedError(
             "The plan was made for another cluster. Check --kubeconfig and --context."
         )
+    if saved.goal != fresh.goal:
+        raise InputError(
+            f"The saved plan is for {saved.goal!r}, and this command is for {fresh.goal!r}. "
+            "Use the command that saved it."
+        )
     # Each intent as it is shown, and as the saved plan's format would have it.
     if is_format1 := saved.format == 1:
         fresh = _without_lost_comments(fresh)
     found = list(
         zip(_intents(fresh), _intents(_in_format1(fresh) if is_format1 else fresh), strict=True)
     )
-    if saved.hops and fresh.hops and saved.hops[0].version == fresh.hops[0].version:
+    if saved.hops and fresh.hops and saved.hops[0].title == fresh.hops[0].title:
         found += _other_bytes(_writes(saved), _writes(fresh), is_format1)
     known, seals = set(_intents(saved)), {each.digest for each in saved.amendments}
     return [
@@ -125,8 +144,7 @@ def _lines(intents: Iterable[Intent]) -> list[str]:
 
 
 def _named(nodes: list[str]) -> str:
-    more = len(nodes) - _NAMED
-    return ", ".join(nodes[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return listed(nodes, _NAMED)
 
 
 def _intents(plan: Plan) -> Iterator[Intent]:
@@ -139,18 +157,34 @@ def _intents(plan: Plan) -> Iterator[Intent]:
     for hop in plan.hops:
         for diff in hop.diffs:
             for change in diff.changes:
-                said = f"{hop.version}: {change.label} = {shown(change.new)} in {diff.target}"
+                said = f"{hop.title}: {change.label} = {shown(change.new)} in {diff.target}"
                 yield from (Intent(said, node) for node in diff.nodes or ("",))
         for step in hop.all_steps:
-            if isinstance(step, Swap | Kubeadm) and step.packages:
-                for package in step.packages.installs:
-                    yield Intent(f"{hop.version}: the package {package.name}", step.node)
-            if isinstance(step, Roll) and step.drain:
-                yield Intent(f"{hop.version}: a drain", step.node)
-            elif isinstance(step, Replace):
-                yield Intent(f"{hop.version}: the pool {step.pool.name} is replaced", "")
-            elif isinstance(step, Swap):
-                yield Intent(f"{hop.version}: a swap", step.node)
+            for what, node in _effects(step):
+                yield Intent(f"{hop.title}: {what}", node)
+
+
+def _effects(step: Step | Kubeadm) -> Iterator[tuple[str, str]]:
+    """Yield what a step does that needs approval and that no diff shows, each with its node."""
+    match step:
+        case Swap() | Kubeadm():
+            for package in step.packages.installs if step.packages else ():
+                yield f"the package {package.name}", step.node
+            if isinstance(step, Swap):
+                yield "a swap", step.node
+                for send in step.sends:
+                    yield f"the file {send.path} with {redacted(send).digest}", step.node
+        case Roll():
+            if step.drain:
+                yield "a drain", step.node
+        case Replace():
+            yield f"the pool {step.pool.name} is replaced", ""
+        case Action():
+            yield step.description, step.node
+        case Backup() | Confirm() | Workers() | Update() | SwitchAddons():
+            pass
+        case _:
+            assert_never(step)
 
 
 def _other_bytes(

@@ -1,29 +1,14 @@
-"""Which certificates lack a configured name, and the plan that renews them all."""
+"""A node's certificates: who renews each, and which lack a configured name."""
 
 import ipaddress
 from collections.abc import Iterable, Mapping, Sequence
 
-from kubehop.checks.health import require_control_plane
-from kubehop.checks.suite import check_plan
-from kubehop.checks.waivers import apply_waivers
 from kubehop.config.convert import locate
-from kubehop.diff.pods import flags
-from kubehop.facts.versions import require_one_version, stored_version
 from kubehop.model.cluster.machine import signer_of
-from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import APISERVER, ETCD, STATIC_PODS
-from kubehop.model.planning import checks
-from kubehop.model.planning.finding import Finding
-from kubehop.model.planning.plan import Hop, Plan
-from kubehop.model.planning.request import Request
-from kubehop.model.planning.route import Route
-from kubehop.model.planning.steps import Step, Swap, Workers
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.layout import APISERVER, ETCD
 from kubehop.model.status import CertificateStatus
 from kubehop.model.value import Document
-from kubehop.plan.nodes.kubelet_certificate import renew_serving
-from kubehop.plan.nodes.readers import readers_note, readers_of_renewed
-from kubehop.plan.nodes.static_pods import in_swap_order
-from kubehop.plan.settings.unfinished import check_unfinished
 
 NAMES = {
     "apiserver": ("apiServer", "certSANs"),
@@ -88,72 +73,6 @@ def certificates_of(node: Node) -> list[CertificateStatus]:
             renewal = "the kubelet"
         statuses.append(CertificateStatus(node.name, name, each.expires, each.names, renewal))
     return statuses
-
-
-def plan_renewal(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
-    require_control_plane(snapshot)
-    require_one_version(snapshot)
-    version, steps, findings, notes = stored_version(snapshot), list[Step](), [], []
-    for node in in_swap_order(snapshot.control_planes):
-        statuses = certificates_of(node)
-        renewable = any(each.renewal == "kubehop" for each in statuses)
-        if external := [each.name for each in statuses if each.renewal == "external CA"]:
-            findings.append(
-                checks.EXTERNAL_CA.finding(
-                    node.name,
-                    f"The key that signs {', '.join(external)} is not on the node.",
-                    "Have them signed where that key is.",
-                    blocks=not renewable,
-                )
-            )
-        own = tuple(part for part in STATIC_PODS if node.document(part))
-        if renewable:
-            readers = readers_of_renewed(snapshot, node)
-            steps.append(Swap(node.name, version, (), restart=own, renew=True, readers=readers))
-            notes += readers_note(readers)
-    kubelets, left_out = _renew_kubelets(snapshot)
-    if kubelets:
-        notes.append("Each kubelet that restarts makes a new self-signed serving certificate.")
-    hops = (Hop(version, (*steps, *kubelets), (), tuple(dict.fromkeys(notes))),)
-    request = Request(version, waivers=waivers)
-    findings += [*left_out, *check_unfinished(snapshot, blocking=False)]
-    findings += check_plan(snapshot, hops)
-    return Plan(
-        snapshot.uid,
-        request,
-        Route((), 0, 0, ()),
-        stages=(),
-        hops=hops,
-        edits=(),
-        addons=(),
-        skipped=(),
-        findings=tuple(apply_waivers(findings, request)),
-        control_planes=tuple(node.name for node in snapshot.control_planes),
-    )
-
-
-def _renew_kubelets(snapshot: Snapshot) -> tuple[list[Step], list[Finding]]:
-    """A worker that is down must not hold up the control plane's certificates, so it is named."""
-    steps: list[Step] = []
-    workers, left_out = [], []
-    servers = (flags(node.document(APISERVER) or {}, APISERVER) for node in snapshot.control_planes)
-    pinned = any("--kubelet-certificate-authority" in each for each in servers)
-    for node in snapshot.nodes:
-        if not node.control_plane and (node.unreadable or (node.machine and not node.ready)):
-            check = checks.NODE_UNREADABLE if node.unreadable else checks.NODE_NOT_READY
-            message = f"Its kubelet's certificate is not renewed. {node.unreadable}".strip()
-            fix = "Mend the node, and run this again."
-            left_out.append(check.warning(node.name, message, fix, waivable=False))
-        elif roll := renew_serving(node):
-            if pinned:
-                message = "Its kubelet's certificate is not renewed: no API server would trust it."
-                fix = "Have it signed by the CA of --kubelet-certificate-authority."
-                left_out.append(checks.EXTERNAL_CA.warning(node.name, message, fix))
-            elif node.control_plane:
-                steps.append(roll)
-            else:
-                workers.append(roll)
-    return [*steps, Workers(tuple(workers))] if workers else steps, left_out
 
 
 def _listed(cluster: Document, path: Iterable[str]) -> list[str]:

@@ -2,10 +2,22 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from typing import assert_never
 
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
-from kubehop.model.planning.steps import Backup, Confirm, Roll, Step, Swap, Update, Workers
+from kubehop.model.planning.steps import (
+    Action,
+    Backup,
+    Confirm,
+    Replace,
+    Roll,
+    Step,
+    Swap,
+    SwitchAddons,
+    Update,
+    Workers,
+)
 from kubehop.model.version import Version
 from kubehop.model.window import closing, next_opening
 
@@ -23,12 +35,18 @@ def seconds_for(step: Step, limits: Limits) -> float:
             return limits.drain_estimate * step.drain + swap
         case Backup() | Confirm() | Update():
             return OTHER
-        case _:
+        case Action():
+            return step.seconds
+        case Workers() | Replace() | SwitchAddons():  # `turns` adds up the rolls of workers.
             return 0
+        case _:
+            assert_never(step)
 
 
 def turns(plan: Plan, limits: Limits, width: int) -> Iterator[tuple[Version, float]]:
     """The hop and the seconds of each thing that is not interrupted, in order."""
+    if plan.backup:
+        yield plan.request.target, seconds_for(plan.backup, limits)
     for hop in plan.hops:
         for step in hop.steps:
             if not isinstance(step, Workers):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import assert_never
 
 from kubehop.model.cluster.packages import Packages
@@ -11,6 +10,7 @@ from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Addon, Hop, Plan
 from kubehop.model.planning.route import Route
 from kubehop.model.planning.steps import (
+    Action,
     Backup,
     Confirm,
     Replace,
@@ -65,7 +65,7 @@ def verdict_lines(plan: Plan) -> list[Line]:
     return ["", *paragraph(verdict, 0)] if plan.hops else []
 
 
-def outcome_lines(done: Plan, backup_dir: Path) -> list[Line]:
+def outcome_lines(done: Plan) -> list[Line]:
     """Say how a finished upgrade has left the cluster."""
     target, steps = done.request.target, [step for hop in done.hops for step in hop.steps]
     if done.is_empty:
@@ -83,8 +83,6 @@ def outcome_lines(done: Plan, backup_dir: Path) -> list[Line]:
         ]
     if confirmed := [step.version for step in steps if isinstance(step, Confirm)]:
         sentences.append(f"A new node must join with kubeadm {max(confirmed).series}.")
-    if any(isinstance(step, Backup) for step in steps):
-        sentences.append(f"Backups are in {backup_dir}.")
     return [line for sentence in sentences for line in paragraph(sentence, indent=0)]
 
 
@@ -119,7 +117,7 @@ def step_lines(hop: Hop) -> list[Line]:
     steps = [each for s in hop.steps for each in (s.rolls if isinstance(s, Workers) else [s])]
     lines: list[Line] = []
     for action, group in groupby(steps, _describe):
-        nodes = [step.node for step in group if isinstance(step, Swap | Roll)]
+        nodes = [step.node for step in group if isinstance(step, Swap | Roll | Action)]
         first, *rest = paragraph(one_line(f"{names(nodes)}: {action}" if nodes else action), 6)
         lines += [styled(f"    - {str(first).lstrip()}"), *rest]
     swapped = {step.node for step in steps if isinstance(step, Swap)}
@@ -196,6 +194,8 @@ def _describe(step: Step) -> str:
             return "record in kubeadm-config which addons are not kubeadm's"
         case Workers():
             return "roll workers"
+        case Action():
+            return step.description
         case _:
             assert_never(step)
 

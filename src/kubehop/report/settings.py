@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from kubehop.config.settings import changes
 from kubehop.diff.redact import redact_difference
 from kubehop.model.difference import Difference
-from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.plan import Hop, Plan
 from kubehop.model.status import CertificateStatus
 from kubehop.plan.settings.history import Revision
 from kubehop.plan.settings.unfinished import ends_unfinished
@@ -20,14 +20,16 @@ def change_plan_lines(plan: Plan) -> list[Line]:
     if not plan.hops:
         verdict = "Only the history changes." if ends_unfinished(plan) else "Nothing to do."
         return [verdict, *finding_lines(plan.findings)]
-    [hop] = plan.hops
     lines: list[Line] = [styled("Steps", "bold")]
     if plan.stages:
         nodes = names([stage.node for stage in plan.stages])
         lines += paragraph(f"First pull the new images on {nodes}. Nothing restarts.", 4)
-    lines += step_lines(hop)
-    if hop.diffs:
-        lines += [*heading("Changes"), *diff_lines(hop.diffs)]
+    if plan.backup:
+        lines += step_lines(Hop(plan.request.target, (plan.backup,), ()))
+    for hop in plan.hops:
+        lines += step_lines(hop)
+    if diffs := [diff for hop in plan.hops for diff in hop.diffs]:
+        lines += [*heading("Changes"), *diff_lines(diffs)]
     if dropped := [edit for edit in plan.edits if edit.dropped]:
         lines += [*heading("Hand edits that go"), *edit_lines(dropped, "-")]
         lines += paragraph("`kubehop config rollback` brings them back.")

@@ -8,6 +8,7 @@ from kubehop.model.layout import APISERVER
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.steps import (
+    Action,
     Backup,
     Confirm,
     Kubeadm,
@@ -59,6 +60,11 @@ class _Disruption:
                     self.rollouts.add(step.key)
             case Replace():
                 self.replaced_pools.add(step.pool.name)
+            case Action():
+                if step.disrupts:
+                    self.api_server_stops += 1
+                if step.disrupts and self.control_planes in (1, 2):
+                    self.api_outages += 1
             case Backup() | Confirm() | Kubeadm() | Workers() | SwitchAddons():
                 pass
             case _:
@@ -121,4 +127,4 @@ def _api(disruption: _Disruption) -> str:
         return "stays up"
     if not disruption.control_planes:  # A plan from a file that does not list them.
         return "stays up only if other control-plane nodes serve while one restarts"
-    return "stays up: one API server stops at a time, and the others serve"
+    return "stays up: one API server stops serving at a time, and the others serve"

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import shutil
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.facts.pools import is_external
 from kubehop.facts.versions import running
-from kubehop.files.backup_folder import INDEX, SNAPSHOT, filling
+from kubehop.files.backup_folder import INDEX, SNAPSHOT, filling, verify
 from kubehop.files.git_ignore import make_ignored_folder
 from kubehop.host.collect import usual_files, whole_files
 from kubehop.model.cluster.snapshot import Node
@@ -34,6 +35,8 @@ async def back_up(run: Run, step: Backup) -> Path:
     folder = run.limits.backup_dir / f"{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03}Z"
     nodes = run.control_planes
     run.access.working("backup", f"saving to {folder}")
+    if not gateways(run.access.host(nodes[0]), nodes[0]):
+        run.access.warn("backup", "no etcd endpoint is known, so only the nodes' files are saved")
     revision = await _revision(run)
     try:
         make_ignored_folder(folder.parent)
@@ -58,8 +61,21 @@ async def back_up(run: Run, step: Backup) -> Path:
             f"Cannot write the backup in {folder.parent}: {error.strerror}. Nothing of it is left. "
             "Make room there, as with `kubehop backup prune`, or choose another --backup-dir."
         ) from None
+    _require_intact(folder)
+    run.ledger.backups.append(folder)
     run.access.done("backup", f"saved in {folder}")
     return folder
+
+
+def _require_intact(folder: Path) -> None:
+    try:
+        verify(folder)
+    except RefusedError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        faults = str(error).partition("\n")[2]
+        raise RefusedError(
+            f"The new backup was damaged, and is removed. Check the disk.\n{faults}"
+        ) from None
 
 
 async def _revision(run: Run) -> int:

@@ -6,9 +6,7 @@ from contextlib import asynccontextmanager
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.cluster.snapshot import Node
-from kubehop.model.layout import APISERVER
 from kubehop.model.planning.limits import Limits
-from kubehop.model.planning.steps import Swap
 from kubehop.observe.access import Access
 from kubehop.steps.context import Run
 from kubehop.steps.hooks import call, facts_of
@@ -17,19 +15,22 @@ MARK = "kubehop.io/out-of-balancer"
 
 
 @asynccontextmanager
-async def out_of_balancer(run: Run, step: Swap) -> AsyncIterator[None]:
-    """The only API server stays in: kubehop itself could not reach the cluster without it."""
-    if not run.limits.lb_hook or APISERVER not in step.restart or len(run.control_planes) < 2:
+async def out_of_balancer(run: Run, name: str) -> AsyncIterator[None]:
+    """Keep a node out of the load balancer while the block runs.
+
+    The only API server stays in: kubehop itself could not reach the cluster without it.
+    """
+    if not run.limits.lb_hook or len(run.control_planes) < 2:
         yield
         return
-    access, node = run.access, run.nodes[step.node]
+    access, node = run.access, run.nodes[name]
     await _mark(access, node, "1")
     try:
         await _call(access, run.limits, node, "remove")
         yield
     except KubehopError:
         try:
-            if node.name not in run.unsound:
+            if node.name not in run.ledger.unsound:
                 await _restore(access, run.limits, node)
         except KubehopError as second:
             access.warn(node.name, str(second))
@@ -38,6 +39,7 @@ async def out_of_balancer(run: Run, step: Swap) -> AsyncIterator[None]:
 
 
 async def restore_balancer(access: Access, limits: Limits) -> None:
+    """Put back every node that a killed run has left out of the load balancer."""
     for node in await list_nodes(access.api) if limits.lb_hook else ():
         if node.control_plane:
             metadata = (await access.api.get(f"/api/v1/nodes/{node.name}"))["metadata"]

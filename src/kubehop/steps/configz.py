@@ -41,7 +41,7 @@ async def verify_kubelet(run: Run, before: Node, step: Swap) -> None:
         run.access.warn(step.node, f"its kubelet's /configz cannot confirm the settings: {error}")
         return
     if missing := [change.label for change in changes if not _shows(loaded, change)]:
-        run.states[step.node] = "its kubelet does not run with the new settings"
+        run.ledger.note(step.node, "its kubelet does not run with the new settings")
         raise RefusedError(
             f"{step.node}: the kubelet has restarted, but its /configz shows another "
             f"{', '.join(missing)}. Look for a flag or a drop-in with `systemctl cat kubelet`."

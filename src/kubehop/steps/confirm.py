@@ -41,7 +41,7 @@ async def confirm(run: Run, step: Confirm) -> None:
 async def run_kubeadm(run: Run, step: Kubeadm) -> None:
     node, command = run.nodes[step.node], f"kubeadm {' '.join(step.arguments[:2])}"
     run.access.working(node.name, f"running {command}")
-    was_changed, run.changed = run.changed, True
+    entry = run.ledger.start(node.name, step)
     for _ in range(_TRIES):
         await run.require_lock()
         outcome = await upgrade(run.access.host(node), run.planned[node.name], step)
@@ -49,11 +49,13 @@ async def run_kubeadm(run: Run, step: Kubeadm) -> None:
             break
         await _await_mirror_pods(run)
     if outcome.end == "refused":
-        run.changed = was_changed or bool(run.finished)
+        entry.revert()
         raise RefusedError(f"{node.name} was not touched: {complaint(outcome.report)}")
     if outcome.end != "ok":
-        run.states[node.name] = f"{command} failed"
+        entry.fail()
+        run.ledger.note(node.name, f"{command} failed")
         raise RefusedError(f"{node.name}: {command} failed: {complaint(outcome.report)}")
+    entry.finish()
     if not node.control_plane:
         return
     if unequal := {APISERVER, CONTROLLER_MANAGER, SCHEDULER} - found_equal(outcome.report):

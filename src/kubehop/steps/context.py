@@ -10,9 +10,13 @@ from datetime import datetime
 from kubehop.errors import PausedError, RefusedError
 from kubehop.facts.pools import pool_of
 from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.ledger import Ledger
 from kubehop.model.planning.limits import Limits
-from kubehop.model.planning.steps import Swap, Update
 from kubehop.observe.access import Access
+from kubehop.steps.counter import StepCounter
+
+Keeps = Callable[[str], Awaitable[bool]]
+"""Asks whether the change that is on trial on that node is to stay."""
 
 
 async def _unlocked() -> None:
@@ -21,40 +25,34 @@ async def _unlocked() -> None:
 
 @dataclass
 class Run:
+    """One run under the lock: the cluster as it now stands, and what has been done to it."""
+
     access: Access
     snapshot: Snapshot
     limits: Limits
     waives: Callable[[str], bool]
     stop_reason: str = ""
-    """Set to end the run once the step in hand is done."""
-    changed: bool = False
-    """Whether the cluster is no longer as it was found."""
-    states: dict[str, str] = field(default_factory=dict)
-    """By node, the last thing that happened there."""
+    ledger: Ledger = field(default_factory=Ledger)
     nodes: dict[str, Node] = field(default_factory=dict)
     """Kept up to date as the run goes."""
     planned: dict[str, Node] = field(default_factory=dict)
     """The nodes as the plan in hand saw them."""
-
-    finished: list[Swap | Update] = field(default_factory=list)
-    """What has taken effect, in order."""
-    unsound: set[str] = field(default_factory=set)
-    """Nodes that a swap has left unhealthy, or in an unknown state."""
     dns_leaving: set[str] = field(default_factory=set)
     """The UIDs of the DNS pods that a drain has chosen to evict."""
     booked_retries: dict[str, Counter[str]] = field(default_factory=dict)
     """By node and Job, the pods that a drain is evicting. Each uses up one retry."""
-    keeps: Callable[[str], Awaitable[bool]] | None = None
-    """Asks whether the change that is on trial on that node is to stay."""
+    keeps: Keeps | None = None
     require_lock: Callable[[], Awaitable[None]] = _unlocked
     """Called before a job starts on a node. Writes to the API call it themselves."""
     probed: float = -math.inf
-    """When the control plane was last asked for its health, by the monotonic clock."""
+    """When the control plane was last asked for its health, by the event loop's clock."""
 
     def __post_init__(self) -> None:
+        self.counter = StepCounter(self.limits)
         self.see(self.snapshot)
 
     def see(self, snapshot: Snapshot) -> None:
+        """Go on from a newer snapshot."""
         self.snapshot = snapshot
         self.planned = {node.name: node for node in snapshot.nodes}
         self.nodes = dict(self.planned)
@@ -64,15 +62,19 @@ class Run:
         return [node for node in self.nodes.values() if node.control_plane]
 
     def pool_name(self, node: Node) -> str:
-        """Empty for a node in no pool."""
+        """Return the name of the node's pool. It is empty for a node in no pool."""
         if pool := pool_of(node, self.access.pools):
             return pool.name
         return "" if node.control_plane else node.labels.get(self.limits.pool_label, "")
 
     def reached(self, subject: str, state: str) -> None:
-        self.changed = True
-        self.states[subject] = state
+        """Note the state that a step has brought its subject to, and tell the listener."""
+        self.ledger.note(subject, state)
         self.access.done(subject, state)
+
+    def stop(self, reason: str) -> None:
+        """End the run once the step in hand is done."""
+        self.stop_reason = reason
 
     def pause_if_asked(self) -> None:
         if self.stop_reason:
@@ -85,14 +87,14 @@ class Run:
     ) -> None:
         """Ask until `pending` names nothing more to wait for."""
         clock = asyncio.get_running_loop().time
-        deadline, said, pause = clock() + seconds, None, 0.2
+        deadline, announced, pause = clock() + seconds, None, 0.2
         while awaited := await pending():
-            if awaited != said:
+            if awaited != announced:
                 self.access.working(subject, f"waiting for {awaited}")
             if clock() > deadline:
                 raise RefusedError(
                     f"{subject or 'The run'} has waited {seconds:g} s in vain for {awaited}."
                 )
-            said = awaited
+            announced = awaited
             await asyncio.sleep(pause)
             pause = min(pause * 1.1, 2)

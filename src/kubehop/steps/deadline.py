@@ -4,18 +4,21 @@ import math
 from datetime import datetime, timedelta
 
 from kubehop.errors import PausedError
-from kubehop.model.planning.steps import Roll, Step, Swap
+from kubehop.model.planning.steps import Action, Roll, Step, Swap
 from kubehop.model.window import closing, next_opening
 from kubehop.plan.estimate import seconds_for
 from kubehop.steps.context import Run
 
 
 def require_time(run: Run, step: Step, measured: float = 0) -> None:
-    """`measured` is what such a step has taken in this run, and outranks the allowance."""
+    """Pause if the step would not finish in time.
+
+    `measured` is what such a step has taken in this run. It replaces the estimate.
+    """
     run.pause_if_asked()
     until, windows, now = run.limits.until, run.limits.windows, datetime.now().astimezone()
     needed, late = 0.0, ""
-    if isinstance(step, Roll | Swap):
+    if isinstance(step, Roll | Swap | Action):
         needed = measured or seconds_for(step, run.limits)
         late = f"{step.node} needs about {math.ceil(needed / 60)} min, and would not finish"
     end = now + timedelta(seconds=needed)

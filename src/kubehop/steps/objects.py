@@ -25,19 +25,20 @@ class ChangedMeanwhileError(RefusedError):
 
 
 async def update(run: Run, step: Update) -> None:
-    """A rollout that stalls is taken back."""
+    """Write an object and wait for its rollout. A rollout that stalls is taken back."""
     await write(run.access.api, step.key, step.before, step.after)
-    was_changed, run.changed = run.changed, True
+    entry = run.ledger.start(step.key, step)
     if step.key in (layout.COREDNS, layout.PROXY):
         try:
             await await_rollout(run, step.key)
         except RefusedError as error:
             await write(run.access.api, step.key, step.after, step.before)
-            run.states[step.key], run.changed = "put back as it was", was_changed
+            entry.revert()
+            run.ledger.note(step.key, "put back as it was")
             raise RefusedError(
                 f"{error} It was put back. Look at its pods' events and logs."
             ) from None
-    run.finished.append(step)
+    entry.finish()
     run.reached(step.key, "updated" if step.before else "created")
 
 
@@ -52,6 +53,7 @@ async def switch_addons(run: Run, step: SwitchAddons) -> None:
         return config_map
 
     await modify(run.access.api, layout.KUBEADM_CONFIG, switched)
+    run.ledger.start(layout.KUBEADM_CONFIG, step).finish()
     fields = (f"{name}.disabled is {str(value).lower()}" for name, value in step.disabled.items())
     run.reached(layout.KUBEADM_CONFIG, ", ".join(fields))
 

@@ -38,14 +38,14 @@ async def store_repairs(api: Api, updates: Sequence[Update]) -> None:
     await api.ensure(layout.api_path("configmap"), record)
 
 
-async def finish_repairs(access: Access) -> None:
+async def finish_repairs(access: Access) -> bool:
     """Make the stored updates where kubeadm has uploaded, and remove the record.
 
-    Call it only when no kubeadm job runs.
+    Returns whether there was a record. Call it only when no kubeadm job runs.
     """
     api = access.api
     if not (text := (await _data(api, layout.REPAIRS)).get(_ENTRY)):
-        return
+        return False
     for repair in read_record(text, Repairs, layout.REPAIRS).repairs:
         update = repair.update
         if await _data(api, update.key) in ({}, repair.original):
@@ -56,6 +56,7 @@ async def finish_repairs(access: Access) -> None:
         except ChangedMeanwhileError as error:
             access.warn(update.key, f"{error} The newer value stays.")
     await api.delete(layout.api_path(layout.REPAIRS))
+    return True
 
 
 async def _data(api: Api, key: str) -> Document:

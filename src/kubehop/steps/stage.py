@@ -11,6 +11,7 @@ from kubehop.host.scripts import script
 from kubehop.host.transport import last_lines
 from kubehop.kubeadm.node_config import node_config
 from kubehop.model import layout
+from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Staging
 from kubehop.model.value import Document
 from kubehop.steps.context import Run
@@ -70,7 +71,7 @@ async def _pull(run: Run, step: Staging, cluster: Document) -> None:
     )
     if result.status:
         said = f"The images of {step.version} cannot be pulled: {last_lines(result.stderr, 3)}"
-        if not run.waives("ImagePull"):
+        if not run.waives(checks.IMAGE_PULL.name):
             raise RefusedError(
                 f"{node.name}: {said}\nCheck the registry. If the node holds them already, "
                 "pass --waive ImagePull."

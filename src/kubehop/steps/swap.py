@@ -2,15 +2,12 @@
 
 import asyncio
 import hashlib
-import time
-from collections.abc import Iterable
+from contextlib import nullcontext
 
 from msgspec.structs import replace
 
 from kubehop.checks.files import flags_not_running
-from kubehop.checks.health import control_plane_problems
 from kubehop.checks.skew import after, new_violations
-from kubehop.concurrently import concurrently
 from kubehop.diff.pods import argv, flags
 from kubehop.errors import RefusedError
 from kubehop.facts.endpoints import listening_on
@@ -23,21 +20,18 @@ from kubehop.kubeadm.certificates import certify_inputs
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER, ETCD
+from kubehop.model.ledger import Entry
 from kubehop.model.planning.route import Versions
 from kubehop.model.planning.steps import Swap
-from kubehop.observe.nodes import gateways, probe, read_machine
+from kubehop.observe.nodes import read_machine
 from kubehop.steps.balancer import out_of_balancer
 from kubehop.steps.configz import verify_kubelet
 from kubehop.steps.context import Run
+from kubehop.steps.health import await_healthy, hand_over_leadership, probe_again
 from kubehop.steps.swap_inputs import swap_inputs
+from kubehop.steps.trials import CONFIRM_TRIAL
 
-_HEALTH_SECONDS = 90
-CONFIRM_TRIAL = (
-    f"""cd {layout.HOME}/job && [ "$(tail -n 1 journal)" = 'on trial' ] && touch confirmed"""
-)
 _TOLD = ("stopping", "awaiting", "making", "restarting", "installing", "rolling", "reconnecting")
-_FRESH_SECONDS = 1.5
-"""The answers that end one swap may start the next."""
 
 
 async def swap(run: Run, step: Swap) -> None:
@@ -60,25 +54,20 @@ async def swap(run: Run, step: Swap) -> None:
         inputs |= await manager.job_inputs(step.packages)
         scripts[:0] = manager.scripts
     if ETCD in step.restart:
-        await _hand_over_leadership(run, node)
-    async with out_of_balancer(run, step):
+        await hand_over_leadership(run, node)
+    stops_api_server = APISERVER in step.restart
+    async with out_of_balancer(run, node.name) if stops_api_server else nullcontext():
         await _carry_out(run, node, step, scripts, inputs)
 
 
 async def _carry_out(run: Run, node: Node, step: Swap, scripts: list[str], inputs: Inputs) -> None:
     await run.require_lock()
-    was_changed, run.changed = run.changed, True
-    run.states[node.name] = "a swap was started, and finishes or rolls back by itself"
-    run.unsound.add(node.name)
+    entry = run.ledger.start(node.name, step)
+    run.ledger.note(node.name, "a swap was started, and finishes or rolls back by itself")
     outcome = await _follow(run, node, step, scripts, inputs)
-    if outcome.end != "stuck":
-        run.unsound.remove(node.name)
-    if outcome.end == "refused" or (outcome.end == "old" and not (step.renew or step.keep_etcd)):
-        run.changed = was_changed or bool(run.finished)
-    _judge(run, node.name, outcome)
-    run.finished.append(step)
+    _judge(run, step, outcome, entry)
     if outcome.end == "partly":
-        run.states[node.name] = "swapped, but another static pod has not come back"
+        run.ledger.note(node.name, "swapped, but another static pod has not come back")
         raise RefusedError(f"{node.name}: {last_lines(outcome.report, 8)}")
     await _verify(run, step)
     await verify_kubelet(run, node, step)
@@ -109,61 +98,46 @@ async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: 
         asking.cancel()
 
 
-def _judge(run: Run, node: str, outcome: Outcome) -> None:
-    said = last_lines(outcome.report, 16)
+def _judge(run: Run, step: Swap, outcome: Outcome, entry: Entry) -> None:
+    """Enter in the ledger how the job ended, and fail unless the new files are in place."""
+    node, said = step.node, last_lines(outcome.report, 16)
     if outcome.end == "refused":
-        run.states[node] = "untouched by its last step"
+        entry.revert()
+        run.ledger.note(node, "untouched by its last step")
         raise RefusedError(f"{node} was not touched: {said}")
     if outcome.end == "old":
-        run.states[node] = "rolled back, and healthy"
+        if step.renew or step.keep_etcd:  # New certificates and a new etcd can stay.
+            entry.fail()
+        else:
+            entry.revert()
+        run.ledger.note(node, "rolled back, and healthy")
         raise RefusedError(f"{node} was rolled back. {said}")
     if outcome.end == "stuck":
-        run.states[node] = "NOT healthy, and its rollback has failed: it needs you"
+        run.ledger.note(node, "NOT healthy, and its rollback has failed: it needs you")
         raise RefusedError(
             f"{node} did not come up, and its rollback has failed too.\n{said}\n"
             f"The old and new files and the journal are in {layout.HOME}/job there."
         )
+    entry.finish()
 
 
 async def require_safe(run: Run, step: Swap) -> None:
-    """Ask every API server and etcd member again. A worker needs only legal skew."""
-
-    async def pending() -> str | None:
-        if time.monotonic() - run.probed > _FRESH_SECONDS:
-            await _probe(run, run.control_planes)
-        problems = control_plane_problems(run.control_planes)
-        return f"{problems[0].subject} ({problems[0].message})" if problems else None
-
-    await run.wait(step.node, pending, _HEALTH_SECONDS)
+    """Wait for a healthy control plane, and refuse a swap that would break version skew."""
+    await await_healthy(run, step.node)
     involved = [*run.control_planes, run.nodes[step.node]]
     now = Versions(tuple({node.name: running(node) for node in involved}.values()), None, None)
     if found := new_violations(now, after(now, step)):
         raise RefusedError(f"The next step on {step.node} would break skew: {found[0]}")
 
 
-async def _probe(run: Run, nodes: Iterable[Node]) -> None:
-    probed = await concurrently(probe(run.access.host(node), node) for node in nodes)
-    run.nodes |= {node.name: node for node in probed}
-    if len(probed) == len(run.control_planes):
-        run.probed = time.monotonic()
-
-
-async def _hand_over_leadership(run: Run, node: Node) -> None:
-    """An election would stall every write for a second or more."""
-    others = [m for each in run.control_planes if each is not node for m in each.etcd]
-    if others and node.etcd[0].leader:
-        run.access.working(node.name, "handing over etcd's leadership")
-        await gateways(run.access.host(node), node)[0].hand_over(others[0].id)
-
-
 async def _verify(run: Run, step: Swap) -> None:
-    """Exit codes are not trusted: the files, the processes and the served certificate are."""
+    """Check the swap by the node's files, its processes and the certificate that it serves."""
     node = await read_machine(run.access, run.snapshot, run.nodes[step.node])
     machine = node.machine
     assert machine
     run.nodes[node.name] = replace(node, kubelet=step.kubelet or node.kubelet)
     if node.control_plane:  # All at once, so that the next swap finds the answers fresh.
-        await _probe(run, run.control_planes if step.restart else [run.nodes[node.name]])
+        await probe_again(run, run.control_planes if step.restart else [run.nodes[node.name]])
     node = run.nodes[node.name]
     wrong = [
         f"{write.path} is not as planned"
@@ -180,7 +154,7 @@ async def _verify(run: Run, step: Swap) -> None:
     if APISERVER in step.restart and not await _serves_its_certificate(run, node):
         wrong.append("the API server does not serve apiserver.crt")
     if wrong:
-        run.states[node.name] = "swapped, but not as planned"
+        run.ledger.note(node.name, "swapped, but not as planned")
         raise RefusedError(f"{node.name} is up after its swap, but {' and '.join(wrong)}.")
 
 

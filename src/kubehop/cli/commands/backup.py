@@ -7,11 +7,13 @@ from cyclopts import App
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch
 from kubehop.cli.options.usage import APPROVED, LOGGED, NODES, OUTPUT, uses
+from kubehop.engine.converge import carry_out, converge, preview, unasked
+from kubehop.engine.goal import Planned
 from kubehop.errors import InputError, RefusedError
 from kubehop.files import backup_folder
-from kubehop.goals.backup.goal import Leftovers, create_backup, find_leftovers, remove_leftovers
+from kubehop.goals.backup.goal import CreateBackup
+from kubehop.goals.prune.goal import PruneNodes, leftovers_in
 from kubehop.goals.restore.goal import restore_backup
-from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.observe.restore.cluster import trusted_by
 from kubehop.report.restore import consequences, left_to_do, old_data, old_files
 from kubehop.report.terminal import names, show
@@ -32,7 +34,10 @@ def create(*, options: Options = DEFAULTS) -> None:
     """
     run = Invocation(options)
     limits = run.limits
-    folder = run.on_cluster(lambda access: create_backup(access, limits, run.interrupt))
+    outcome = run.on_cluster(
+        lambda access: converge(access, CreateBackup(), unasked, limits, run.interrupt)
+    )
+    [folder] = outcome.ledger.backups
     run.report({"folder": str(folder)}, [f"Saved in {folder}. It holds the cluster's keys."])
 
 
@@ -108,14 +113,15 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
     limits = run.limits
     named = run.options.backup_dir or limits.backup_dir.exists() or keep < 1
     old = backup_folder.superseded(limits.backup_dir, keep) if named else []
-    snapshot: Snapshot | None = None
-    leftovers: Leftovers = {}
+    goal = PruneNodes(kubeadm_backups)
+    planned: Planned | None = None
     try:
-        snapshot, leftovers = run.on_cluster(lambda access: find_leftovers(access, kubeadm_backups))
+        planned = run.on_cluster(lambda access: preview(access, goal, limits))
     except (InputError, RefusedError) as error:
         if kubeadm_backups or not named:
             raise
         show([f"The nodes are not pruned. {error}"], error=True)
+    leftovers = leftovers_in(planned.plan.steps) if planned else {}
     holders: dict[str, list[str]] = {}
     for node, paths in leftovers.items():
         for path in paths:
@@ -124,10 +130,11 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
     lines += [f"Remove {path} on {names(nodes)}" for path, nodes in sorted(holders.items())]
     if lines and not run.approves(lines, ask=True):
         raise RefusedError("The removal was not approved.")
-    if snapshot and leftovers:
-        leftovers = run.on_cluster(
-            lambda access: remove_leftovers(access, snapshot, limits, leftovers, run.interrupt)
+    if planned and leftovers:
+        outcome = run.on_cluster(
+            lambda access: carry_out(access, goal, planned, limits, run.interrupt)
         )
+        leftovers = leftovers_in(outcome.ledger.finished)
     if old:  # The newer backups that made these needless may have gone during the question.
         old = [each for each in backup_folder.superseded(limits.backup_dir, keep) if each in old]
     for folder in old:

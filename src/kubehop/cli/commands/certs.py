@@ -2,15 +2,17 @@
 
 from cyclopts import App
 
+from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.idle_hooks import require_hooks_in_change
 from kubehop.cli.options.shared import DEFAULTS, Options
-from kubehop.cli.options.usage import APPROVED, NODE_HOOKS, NODES, RESTARTS, uses
+from kubehop.cli.options.usage import APPROVED, BACKS_UP, NODE_HOOKS, NODES, RESTARTS, uses
+from kubehop.engine.goal import Planned
 from kubehop.errors import RefusedError
-from kubehop.goals.certs.goal import list_certificates, renew_certificates
-from kubehop.model.planning.plan import Plan
+from kubehop.goals.certs.goal import RenewCertificates
+from kubehop.queries.certificates import list_certificates
 from kubehop.report.settings import certificate_lines, change_plan_lines
-from kubehop.report.summary import summary_lines
+from kubehop.report.terminal import Line
 
 app = App(name="certs", help="List and renew certificates.")
 
@@ -32,27 +34,24 @@ def status(*, options: Options = DEFAULTS) -> None:
 
 
 @app.command
-@uses(NODES, APPROVED, RESTARTS, {"binaries"}, acts=True, accepts=NODE_HOOKS)
-def renew(*, options: Options = DEFAULTS) -> None:
+@uses(NODES, APPROVED, BACKS_UP, RESTARTS, {"binaries"}, acts=True, accepts=NODE_HOOKS)
+def renew(*, review: Review = NO_REVIEW, options: Options = DEFAULTS) -> int:
     """Renew the control plane's certificates, and restart it one node at a time.
+
+    If it stops for any reason, the same command goes on with the nodes that are left.
 
     Example: `kubehop certs renew`
 
-    Example: `kubehop certs renew --yes`
+    Example: `kubehop certs renew --preview`
 
     Example: `kubehop certs renew --lb-hook ./balancer.sh --until 04:00`
     """
     run = Invocation(options)
-    waivers, limits = run.waivers, run.limits
+    converging = Converging(run, review)
 
-    async def approve(plan: Plan) -> bool:
-        require_hooks_in_change(run.flags, plan)
-        lines = [*change_plan_lines(plan), *summary_lines([plan], limits)]
-        return run.approves(lines, ask=True)
+    def describe(planned: Planned) -> list[Line]:
+        require_hooks_in_change(run.flags, planned.plan)
+        return change_plan_lines(planned.plan)
 
-    plan = run.on_cluster(
-        lambda access: renew_certificates(access, waivers, limits, approve, run.interrupt)
-    )
-    run.report(
-        plan, ["Renewed. A copy of admin.conf that you keep elsewhere is still the old one."]
-    )
+    renewed = ["Renewed. A copy of admin.conf that you keep elsewhere is still the old one."]
+    return converging.reach(RenewCertificates(run.waivers), describe, lambda _: renewed)

@@ -7,21 +7,33 @@ from cyclopts import App, Parameter
 
 from kubehop import yamlio
 from kubehop.cli import settings_requests as goals
+from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.idle_hooks import require_hooks_in_change
 from kubehop.cli.options.limits import duration
 from kubehop.cli.options.shared import DEFAULTS, Options
-from kubehop.cli.options.usage import API, APPROVED, EDITS, NODES, OUTPUT, RENDERS, ROLLS, uses
+from kubehop.cli.options.usage import (
+    API,
+    APPROVED,
+    BACKS_UP,
+    EDITS,
+    NODES,
+    OUTPUT,
+    RENDERS,
+    ROLLS,
+    uses,
+)
 from kubehop.config import settings
 from kubehop.config.documents.migrate import migrate as migrated
 from kubehop.config.documents.validate import read_config
 from kubehop.diff.comments import line_name, with_comments
 from kubehop.diff.redact import redact_difference
+from kubehop.engine.converge import preview
+from kubehop.engine.goal import Planned
 from kubehop.errors import InputError
-from kubehop.goals.settings.goal import reconfigure
-from kubehop.goals.settings.planning import observe_and_plan_settings
-from kubehop.goals.settings.trials import confirm_trials
+from kubehop.goals.settings.goal import ChangeSettings
 from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.value import to_json
 from kubehop.observe.cluster import read_api
@@ -33,13 +45,13 @@ from kubehop.plan.settings.history import (
     unfinished,
 )
 from kubehop.plan.settings.request import SettingsRequest
-from kubehop.plan.settings.unfinished import check_unfinished, ends_unfinished
+from kubehop.plan.settings.unfinished import check_unfinished
 from kubehop.queries.running_values import differing, is_on_nodes, running_values
 from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
 from kubehop.report.settings import change_plan_lines, history_lines, running_lines
-from kubehop.report.summary import summary_lines
-from kubehop.report.terminal import show, write
+from kubehop.report.terminal import Line, show, write
+from kubehop.steps.trials import confirm_trials
 
 app = App(name="config", help="Read and change a running cluster's settings.")
 
@@ -58,7 +70,7 @@ Try = Annotated[
 Source = Annotated[
     Path | None, Parameter(name=["--filename", "-f"], help="kubeadm documents, or a Corefile.")
 ]
-_changes_settings = uses(RENDERS, EDITS, APPROVED, ROLLS, {"selector"}, acts=True)
+_changes_settings = uses(RENDERS, EDITS, APPROVED, BACKS_UP, ROLLS, {"selector"}, acts=True)
 
 
 @app.command
@@ -96,8 +108,12 @@ def get(key: str | None = None, /, *, options: Options = DEFAULTS) -> None:
 @app.command(name="set")
 @_changes_settings
 def set_(
-    *assignments: str, files: Files = (), trial: Try = None, options: Options = DEFAULTS
-) -> None:
+    *assignments: str,
+    files: Files = (),
+    trial: Try = None,
+    review: Review = NO_REVIEW,
+    options: Options = DEFAULTS,
+) -> int:
     """Set KEY=VALUE on every node. KEY=@FILE sends a local file and sets its path.
 
     Example: `kubehop config set apiServer.extraArgs.event-ttl=2h kubelet.maxPods=200`
@@ -114,12 +130,14 @@ def set_(
     if not assignments and not files:
         raise InputError("Nothing to set. Write KEY=VALUE, such as kubelet.maxPods=200.")
     run = Invocation(options)
-    _change(run, goals.to_set(run, assignments, files), trial)
+    return _change(run, goals.to_set(run, assignments, files), trial, review)
 
 
 @app.command
 @_changes_settings
-def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
+def unset(
+    *keys: str, trial: Try = None, review: Review = NO_REVIEW, options: Options = DEFAULTS
+) -> int:
     """Take settings back to kubeadm's default.
 
     Example: `kubehop config unset apiServer.extraArgs.audit-log-maxage`
@@ -134,21 +152,28 @@ def unset(*keys: str, trial: Try = None, options: Options = DEFAULTS) -> None:
     if not keys:
         raise InputError("Nothing to unset. Name a key, such as kubelet.maxPods.")
     run = Invocation(options)
-    _change(run, goals.to_unset(run, keys), trial)
+    return _change(run, goals.to_unset(run, keys), trial, review)
 
 
 @app.command
 @_changes_settings
-def edit(*, files: Files = (), trial: Try = None, options: Options = DEFAULTS) -> None:
+def edit(
+    *, files: Files = (), trial: Try = None, review: Review = NO_REVIEW, options: Options = DEFAULTS
+) -> int:
     """Change the settings in $EDITOR. If they are refused, the edited file is kept.
 
     Example: `kubehop config edit`
 
     Example: `kubehop config edit --try 2m`
     """
+    if review.preview:
+        raise InputError(
+            "A preview would discard your edit. Save `kubehop config get` to a file, edit that, "
+            "and run `kubehop config apply -f FILE --preview`."
+        )
     run = Invocation(options)
     with goals.from_editor(run, settings_of(_read(run)), files) as goal:
-        _change(run, goal, trial)
+        return _change(run, goal, trial, review)
 
 
 @app.command
@@ -161,8 +186,8 @@ def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULT
     Example: `kubehop config diff -f cluster.yaml`
     """
     run = Invocation(options)
-    goal = goals.to_apply(run, source, files)
-    plan = run.on_cluster(lambda access: observe_and_plan_settings(access, goal, run.patches))[2]
+    goal = ChangeSettings(goals.to_apply(run, source, files), run.patches)
+    plan = run.on_cluster(lambda access: preview(access, goal, Limits())).plan
     lines = [line for hop in plan.hops for line in diff_lines(hop.diffs)]
     run.report(_summary(plan), lines if plan.hops else ["No difference."])
     show(finding_lines(plan.findings), error=True)
@@ -172,8 +197,13 @@ def diff(*, source: Source = None, files: Files = (), options: Options = DEFAULT
 @app.command
 @_changes_settings
 def apply(
-    *, source: Source = None, files: Files = (), trial: Try = None, options: Options = DEFAULTS
-) -> None:
+    *,
+    source: Source = None,
+    files: Files = (),
+    trial: Try = None,
+    review: Review = NO_REVIEW,
+    options: Options = DEFAULTS,
+) -> int:
     """Roll out a file's settings, or with no file what the ConfigMaps already say.
 
     With no file, it finishes a change that was cut off.
@@ -183,7 +213,7 @@ def apply(
     Example: `kubehop config apply`
     """
     run = Invocation(options)
-    _change(run, goals.to_apply(run, source, files), trial)
+    return _change(run, goals.to_apply(run, source, files), trial, review)
 
 
 @app.command
@@ -220,10 +250,17 @@ def history(*, options: Options = DEFAULTS) -> None:
 
 
 @app.command
-@uses(RENDERS, EDITS, APPROVED, ROLLS, acts=True)  # The undone change has its own selector.
+@uses(
+    RENDERS, EDITS, APPROVED, BACKS_UP, ROLLS, acts=True
+)  # The undone change has its own selector.
 def rollback(
-    number: int | None = None, /, *, trial: Try = None, options: Options = DEFAULTS
-) -> None:
+    number: int | None = None,
+    /,
+    *,
+    trial: Try = None,
+    review: Review = NO_REVIEW,
+    options: Options = DEFAULTS,
+) -> int:
     """Undo the last change, or every change after revision NUMBER. It is recorded as a new one.
 
     Example: `kubehop config rollback`
@@ -236,7 +273,7 @@ def rollback(
         The revision to go back to, from `config history`.
     """
     run = Invocation(options)
-    _change(run, goals.to_roll_back(run, _read(run), number), trial)
+    return _change(run, goals.to_roll_back(run, _read(run), number), trial, review)
 
 
 @app.command
@@ -298,22 +335,19 @@ def _listed(revision: Revision) -> dict[str, object]:
     return {name: getattr(revision, name) for name in fields} | {"changes": list(changes)}
 
 
-def _change(run: Invocation, goal: SettingsRequest, trial: str | None) -> None:
-    seconds, limits = duration("--try", trial), run.limits
+def _change(run: Invocation, request: SettingsRequest, trial: str | None, review: Review) -> int:
+    seconds, converging = duration("--try", trial), Converging(run, review)
 
-    async def approve(plan: Plan) -> bool:
-        require_hooks_in_change(run.flags, plan)
-        lines = [*change_plan_lines(plan), *summary_lines([plan], limits)]
-        return run.approves(lines, ask=bool(plan.hops) or ends_unfinished(plan))
+    def describe(planned: Planned) -> list[Line]:
+        require_hooks_in_change(run.flags, planned.plan)
+        return change_plan_lines(planned.plan)
 
-    trying = (max(1, round(seconds)), run.keeps) if seconds else None
-    plan = run.on_cluster(
-        lambda access: reconfigure(
-            access, goal, run.patches, limits, approve, run.interrupt, trying
-        )
+    return converging.reach(
+        ChangeSettings(request, run.patches, max(1, round(seconds)) if seconds else 0),
+        describe,
+        conclude=lambda planned: ["The change is made."] if planned.has_work else [],
+        as_json=lambda planned: _summary(planned.plan),
     )
-    done = plan.hops or ends_unfinished(plan)
-    run.report(_summary(plan), ["The change is made."] if done else [])
 
 
 def _summary(plan: Plan) -> object:

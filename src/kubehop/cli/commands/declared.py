@@ -15,13 +15,22 @@ from kubehop.cli.options.idle_hooks import require_hooks_in_upgrade
 from kubehop.cli.options.limits import duration
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch
 from kubehop.cli.options.unused import given, refuse_unused
-from kubehop.cli.options.usage import APPROVED, EDITS, NODES, RENDERS, ROLLS, VERSION_CHANGE, uses
+from kubehop.cli.options.usage import (
+    APPROVED,
+    BACKS_UP,
+    EDITS,
+    NODES,
+    RENDERS,
+    ROLLS,
+    VERSION_CHANGE,
+    uses,
+)
 from kubehop.errors import InputError, PausedError, UnreachableError
 from kubehop.facts.pools import before_the_cluster
 from kubehop.files import saved as files
 from kubehop.files.declaration import Declaration
-from kubehop.goals.reconcile.goal import Preview, preview
-from kubehop.goals.reconcile.goal import reconcile as converge
+from kubehop.goals.reconcile import goal
+from kubehop.goals.reconcile.preview import Declared, Preview, preview_of
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request
 from kubehop.model.status import PoolStatus
@@ -76,14 +85,14 @@ def pools(
     first = Version.parse(new_cluster) if new_cluster else None
     if first and first.patch is None:
         raise InputError(f"--new-cluster needs an exact version, such as {first}.0.")
-    goal = Version.parse(run.declared.version) if run.declared and run.declared.version else None
+    target = Version.parse(run.declared.version) if run.declared and run.declared.version else None
     reached = False
 
     async def ask(access: Access) -> list[PoolStatus]:
         nonlocal reached
         await access.api.raw("/version")
         reached = True
-        return await ask_pools(access, run.pools, goal)
+        return await ask_pools(access, run.pools, target)
 
     try:
         found = run.on_cluster(ask)
@@ -100,7 +109,7 @@ def pools(
         run.report({"pools": found}, pool_lines(found))
 
 
-@uses(RENDERS, VERSION_CHANGE, EDITS, APPROVED, ROLLS, {"only_canaries"}, acts=True)
+@uses(RENDERS, VERSION_CHANGE, EDITS, APPROVED, BACKS_UP, ROLLS, {"only_canaries"}, acts=True)
 def reconcile(
     file: Path | None = None,
     /,
@@ -171,48 +180,48 @@ def _round(run: Invocation, preview_only: bool) -> int:
         workers=run.options.workers or declared.workers,
     )
 
-    async def approve(seen: Preview) -> bool:
-        if seen.upgrade:
-            require_hooks_in_upgrade(run.flags, seen.upgrade)
-        return run.approves(_lines(seen, run.limits), ask=not seen.is_empty)
+    async def approve(preview: Preview) -> bool:
+        if preview.upgrade:
+            require_hooks_in_upgrade(run.flags, preview.upgrade.planned.plan)
+        return run.approves(_lines(preview, limits), ask=not preview.is_empty)
 
+    wanted, limits = Declared(declared, request, run.patches), run.limits
     if preview_only:
-        seen = run.on_cluster(lambda access: preview(access, declared, request, run.patches))
-        run.report(_summary(seen), _lines(seen, run.limits))
-        return 0 if seen.is_empty else 1
-    limits = run.limits
-    seen = run.on_cluster(
-        lambda access: converge(
-            access, declared, request, run.patches, limits, approve, run.interrupt
-        )
+        preview = run.on_cluster(lambda access: preview_of(access, wanted, limits))
+        run.report(_summary(preview), _lines(preview, limits))
+        return 0 if preview.is_empty else 1
+    preview = run.on_cluster(
+        lambda access: goal.reconcile(access, wanted, limits, approve, run.interrupt)
     )
-    run.report(_summary(seen), [] if seen.is_empty else ["The cluster is as declared."])
+    run.report(_summary(preview), [] if preview.is_empty else ["The cluster is as declared."])
     return 0
 
 
-def _lines(seen: Preview, limits: Limits) -> list[Line]:
+def _lines(preview: Preview, limits: Limits) -> list[Line]:
     stages: dict[str, list[Line]] = {}
-    if seen.skips is not None:
-        stages["stored skips"] = paragraph(", ".join(seen.skips) or "None.")
-    if seen.before:
-        stages["reconfigure"] = change_plan_lines(seen.before[1])
-    if seen.upgrade:
-        stages["upgrade"] = plan_lines(seen.upgrade)
-    if seen.after:
-        stages["reconfigure, once the new release runs"] = paragraph(", ".join(seen.after))
+    if preview.skips is not None:
+        stages["stored skips"] = paragraph(", ".join(preview.skips) or "None.")
+    if preview.before:
+        stages["reconfigure"] = change_plan_lines(preview.before.planned.plan)
+    if preview.upgrade:
+        stages["upgrade"] = plan_lines(preview.upgrade.planned.plan)
+    if preview.after:
+        stages["reconfigure, once the new release runs"] = paragraph(", ".join(preview.after))
     lines: list[Line] = []
     for number, (title, body) in enumerate(stages.items(), 1):
         lines += [*heading(f"Stage {number} of {len(stages)}: {title}"), "", *body]
-    plans = [plan for plan in (seen.before and seen.before[1], seen.upgrade) if plan]
+    plans = [part.planned.plan for part in (preview.before, preview.upgrade) if part]
     lines += summary_lines(plans, limits)
-    if seen.after:
+    if preview.after:
         lines += paragraph("The last stage is planned after the upgrade, and may restart more.")
     return lines[1:] or ["The cluster is as declared."]
 
 
-def _summary(seen: Preview) -> object:
-    before = [diff for hop in seen.before[1].hops for diff in hop.diffs] if seen.before else []
-    return {"skips": seen.skips, "before": before, "upgrade": seen.upgrade, "after": seen.after}
+def _summary(preview: Preview) -> object:
+    stages = preview.before.planned.plan.hops if preview.before else ()
+    before = [diff for stage in stages for diff in stage.diffs]
+    upgrade = preview.upgrade.planned.plan if preview.upgrade else None
+    return {"skips": preview.skips, "before": before, "upgrade": upgrade, "after": preview.after}
 
 
 def _query() -> dict[str, str]:

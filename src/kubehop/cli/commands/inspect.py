@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from msgspec.structs import replace
 
+from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch, Usage
 from kubehop.cli.options.usage import API, EDITS, LOGGED, NODES, OUTPUT, RENDERS, TIMES, uses
@@ -13,11 +14,11 @@ from kubehop.diff.files import compare_files
 from kubehop.diff.redact import redact_difference, redact_document
 from kubehop.diff.unified import unified as as_unified
 from kubehop.engine import lock
-from kubehop.errors import RefusedError
-from kubehop.goals.adopt.goal import adopt_drift, find_drift
-from kubehop.model.status import Adopted
+from kubehop.errors import InputError, RefusedError
+from kubehop.goals.adopt.goal import AdoptEdits
 from kubehop.observe.access import Access
 from kubehop.plan.edits.former_ids import current_ids
+from kubehop.queries.drift import find_drift
 from kubehop.queries.status import find_status
 from kubehop.report.diff import change_lines, unified_lines
 from kubehop.report.status import adoption_lines, drift_lines, status_lines
@@ -46,6 +47,7 @@ def drift(
     *,
     adopt: Switch = False,
     expect: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    review: Review = NO_REVIEW,
     options: Options = DEFAULTS,
 ) -> int:
     """List hand edits. Exits 1 if there are any.
@@ -64,19 +66,14 @@ def drift(
         IDs of edits that are meant, and so do not make it exit 1.
     """
     run = Invocation(options)
-
-    async def approve(adopted: list[Adopted], writes: bool) -> bool:
-        return run.approves(adoption_lines(adopted), ask=writes)
-
     if adopt:
-        limits = run.limits
-        adopted = run.on_cluster(
-            lambda access: adopt_drift(
-                access, run.patches, limits, approve, run.interrupt, run.drop_edits
-            )
+        return Converging(run, review).reach(
+            AdoptEdits(run.patches, run.drop_edits),
+            describe=lambda planned: adoption_lines(planned.adopted),
+            as_json=lambda planned: {"adopted": planned.adopted},
         )
-        run.report({"adopted": adopted}, [])
-        return 0
+    if review != NO_REVIEW:
+        raise InputError("Only `kubehop drift --adopt` has a plan. Add --adopt.")
     found = run.on_cluster(lambda access: find_drift(access, run.patches))
     run.report(found, drift_lines(found))
     if found.unread:

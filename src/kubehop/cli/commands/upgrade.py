@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from msgspec.structs import replace
 
+from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options.idle_hooks import require_hooks_in_upgrade
 from kubehop.cli.options.shared import DEFAULTS, Options
@@ -14,6 +14,7 @@ from kubehop.cli.options.usage import (
     API,
     APPROVED,
     EDITS,
+    LOGGED,
     PACE,
     RENDERS,
     ROLLS,
@@ -21,20 +22,21 @@ from kubehop.cli.options.usage import (
     uses,
 )
 from kubehop.cli.pages import Pages
-from kubehop.cli.saved_plan import keep_approval, news_lines, request_within
+from kubehop.cli.saved_plan import request_within
+from kubehop.engine.converge import converge, preview, unasked
+from kubehop.engine.goal import Planned
 from kubehop.errors import InputError
 from kubehop.files import saved as files
-from kubehop.goals.upgrade.goal import upgrade
+from kubehop.goals.skips.goal import StoreSkips, adding_and_removing
+from kubehop.goals.upgrade.goal import Upgrade
 from kubehop.goals.upgrade.planning import observe_and_plan, plan_offline
-from kubehop.goals.upgrade.skips import change_skips
-from kubehop.kube.nodes import list_nodes
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.plan import Plan
 from kubehop.observe.access import Access
 from kubehop.report.diff import plan_diff, unified_lines
 from kubehop.report.plan import finding_lines, outcome_lines, plan_lines, verdict_lines
 from kubehop.report.summary import summary_lines
-from kubehop.report.terminal import show
+from kubehop.report.terminal import Line, show
 
 Names = Annotated[tuple[str, ...], Parameter(negative=())]
 
@@ -77,7 +79,7 @@ def plan(
     run.report(
         made, [*plan_lines(made, limits), *summary_lines([made], limits), *verdict_lines(made)]
     )
-    pages.plan, pages.kubelets = made, {node.name: node.kubelet for node in seen.nodes}
+    pages.show(seen, made)
     pages.write()
     if out:
         files.save(out, made)
@@ -125,13 +127,9 @@ def apply(
     version: str | None = None,
     /,
     *,
-    plan: Path | None = None,
-    approve: str | None = None,
-    out: Path | None = None,
-    html: Path | None = None,
-    markdown: Path | None = None,
+    review: Review = NO_REVIEW,
     options: Options = DEFAULTS,
-) -> None:
+) -> int:
     """Upgrade. If it stops for any reason, the same command finishes the job.
 
     Example: `kubehop upgrade apply 1.32.3`
@@ -143,53 +141,25 @@ def apply(
     Parameters
     ----------
     version
-        The target, such as 1.32.3. 1.32 means its newest patch.
-    plan
-        Stay within this saved plan. A version, --workers or --selector chooses a part of it.
-    approve
-        Approve what goes beyond the saved plan, by the code that its refusal gave.
-    out
-        Save the plan that the run starts with.
-    html
-        Write the plan and the timeline, however the run ends, as one self-contained page.
-    markdown
-        Write the same for a pull request or a ticket.
+        The target, such as 1.32.3. 1.32 means its newest patch. With --plan, a version,
+        --workers or --selector chooses a part of that plan.
     """
-    if not version and not plan:
+    if not version and not review.plan:
         raise InputError("Give a version, such as 1.32.3, or --plan FILE.")
-    if approve and not plan:
-        raise InputError("--approve is for what goes beyond a saved plan. Add --plan FILE.")
-    for option, path in (("--out", out), ("--html", html), ("--markdown", markdown)):
-        if path and plan and path.resolve() == plan.resolve():
-            raise InputError(f"{option} would replace the reviewed plan. Give it another file.")
-    run, pages = Invocation(options), Pages.at(html, markdown, out)
-    saved = files.load_plan(plan) if plan else None
+    run = Invocation(options)
+    converging = Converging(run, review)
+    saved = converging.saved
     request = request_within(run, saved, version) if saved else run.request(str(version))
-    pages.limits = limits = run.limits
 
-    async def approves(fresh: Plan) -> bool:
-        require_hooks_in_upgrade(run.flags, fresh)
-        pages.plan = fresh
-        news = news_lines(saved, fresh, asks=run.can_ask, code=approve) if saved else []
-        lines = [*plan_lines(fresh, limits), *news, *summary_lines([fresh], limits)]
-        approved = run.approves(lines, ask=not fresh.is_empty)
-        if approved and plan and saved:
-            pages.plan = replace(fresh, amendments=keep_approval(plan, saved, fresh))
-        if approved and out:
-            files.save(out, pages.plan)
-        return approved
+    def describe(planned: Planned) -> list[Line]:
+        require_hooks_in_upgrade(run.flags, planned.plan)
+        return plan_lines(planned.plan, converging.limits)
 
-    async def work(access: Access) -> Plan:
-        if pages.paths:
-            pages.kubelets = {node.name: node.kubelet for node in await list_nodes(access.api)}
-        return await upgrade(access, request, run.patches, limits, approves, run.interrupt)
-
-    with pages.recording(run.progress):
-        done = run.on_cluster(work)
-    run.report(done, outcome_lines(done, limits.backup_dir))
+    goal = Upgrade(request, run.patches)
+    return converging.reach(goal, describe, lambda planned: outcome_lines(planned.plan))
 
 
-@uses(API, acts=True)
+@uses(API, LOGGED, acts=True)
 def skips(*, add: Names = (), remove: Names = (), options: Options = DEFAULTS) -> None:
     """List or change the skips that the cluster stores for every run.
 
@@ -205,7 +175,15 @@ def skips(*, add: Names = (), remove: Names = (), options: Options = DEFAULTS) -
         Phases to run again.
     """
     run = Invocation(options)
-    stored = run.on_cluster(lambda access: change_skips(access.api, words(add), words(remove)))
+    goal, limits = StoreSkips(adding_and_removing(words(add), words(remove))), run.limits
+
+    async def work(access: Access) -> tuple[str, ...]:
+        planned = await preview(access, goal, limits)
+        if planned.has_work:  # Listing them needs no turn.
+            planned = (await converge(access, goal, unasked, limits, run.interrupt)).approved
+        return planned.skips
+
+    stored = run.on_cluster(work)
     run.report({"skips": stored}, stored or ["No skip is stored."])
 
 

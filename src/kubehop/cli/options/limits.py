@@ -51,6 +51,7 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         drain_estimate=drain,
         pool_label=options.pool_label or "",
         record=options.record,
+        backup=not options.no_backup,
     )
 
 

@@ -92,6 +92,8 @@ class Options:
     """Work only within this recurring window: 'Sat,Sun 22:00-04:00 Europe/Berlin'."""
     backup_dir: Annotated[Path | None, _in(_RUN)] = None
     """The folder for backups and logs. Default: kubehop-backups."""
+    no_backup: Annotated[bool, _in(_RUN)] = False
+    """Take no backup before the control plane restarts."""
     record: Annotated[Path | None, _in(_RUN)] = None
     """Add who ran what, and how it ended, to this text file."""
     yes: Annotated[bool, _in(_RUN, alias="-y")] = False

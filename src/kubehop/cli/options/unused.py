@@ -12,6 +12,7 @@ from kubehop.errors import InputError
 
 _SHAPE_THE_PLAN = VERSION_CHANGE | EDITS
 _GUARD_THE_RUN = (TIMES | NODE_HOOKS) | {
+    "no_backup",
     "gate",
     "gate_condition",
     "lb_hook",

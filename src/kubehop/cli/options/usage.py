@@ -39,6 +39,8 @@ LOGGED = frozenset({"backup_dir", "record"})
 """It takes the lock and writes a log."""
 APPROVED = LOGGED | {"yes", "waive"}
 """It also shows a plan with its checks, and asks."""
+BACKS_UP = frozenset({"no_backup"})
+"""It gets the engine's backup. An upgrade has the phase `backup` instead."""
 TIMES = frozenset({"until", "window"})
 """It can pause between steps."""
 RESTARTS = TIMES | {"gate", "gate_condition", "gate_timeout", "lb_hook", "hook_timeout"}

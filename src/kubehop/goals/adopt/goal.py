@@ -1,83 +1,48 @@
-"""Find hand edits, and store them where kubeadm keeps them."""
+"""Store hand edits where kubeadm keeps them."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from kubehop.checks.files import not_loaded
-from kubehop.checks.health import require_control_plane
-from kubehop.concurrently import concurrently
-from kubehop.engine.execute import await_turn, running
-from kubehop.engine.interrupt import Interrupt
-from kubehop.engine.runner import run_steps
+from kubehop.engine.goal import Goal, Planned
 from kubehop.errors import RefusedError
-from kubehop.facts.ownership import addons_of
-from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.planning.limits import Limits
-from kubehop.model.status import Adopted, Drift
-from kubehop.model.value import Document
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.records import Checkpoint
+from kubehop.model.status import Adopted
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
-from kubehop.observe.named_files import read_named_files
-from kubehop.observe.nodes import read_configz
-from kubehop.observe.renders import with_renders
 from kubehop.plan.edits.adoption import plan_adoption
-from kubehop.plan.edits.drift import drift_of
-from kubehop.steps.context import Run
+from kubehop.plan.stages import plan_of, stage_of
+from kubehop.queries.drift import with_stock_files
 
 
-async def as_it_stands(access: Access, patches: Mapping[str, str]) -> Snapshot:
-    """Every node, with renders by the releases that wrote its files."""
-    snapshot = replace(await observe(access), patches=dict(patches))
-    require_control_plane(snapshot)
-    return await with_renders(access, snapshot, addons_of(snapshot))
+@dataclass(frozen=True)
+class PlannedAdoption(Planned):
+    adopted: list[Adopted]
+    """Where each edit goes."""
 
 
-async def find_drift(access: Access, patches: Mapping[str, str]) -> Drift:
-    snapshot = await as_it_stands(access, patches)
-    loaded: dict[str, Document] = {}
+@dataclass(frozen=True)
+class AdoptEdits(Goal[PlannedAdoption]):
+    patches: Mapping[str, str]
+    leave_out: Collection[str] = ()
+    """The IDs of edits that are not to be stored."""
 
-    async def ask_kubelet(node: Node) -> None:
-        with suppress(RefusedError):  # The file's age has told enough.
-            loaded[node.name] = await read_configz(access.api, node.name)
+    name = "drift-adopt"
+    purpose = "drift --adopt"
 
-    suspects = (node for node in snapshot.nodes if node.kubelet_config_path in not_loaded(node))
-    await concurrently(map(ask_kubelet, suspects))
-    nodes = snapshot.control_planes
-    named = await concurrently(read_named_files(access, node) for node in nodes)
-    return drift_of(snapshot, loaded, {n.name: each for n, each in zip(nodes, named, strict=True)})
+    async def plan(
+        self, access: Access, snapshot: Snapshot, _: Checkpoint | None
+    ) -> PlannedAdoption:
+        snapshot = await with_stock_files(access, snapshot, self.patches)
+        if unread := [node.unreadable for node in snapshot.nodes if node.unreadable]:
+            reason = "Every node must be read, to tell which edits all nodes share."
+            raise RefusedError("\n".join([reason, *unread]))
+        adopted, steps = plan_adoption(snapshot, self.leave_out)
+        plan = plan_of(snapshot, [stage_of(snapshot, "adoption", steps)])
+        edits = tuple(each.edit for each in adopted)
+        return PlannedAdoption(snapshot, replace(plan, edits=edits), adopted)
 
-
-async def adopt_drift(
-    access: Access,
-    patches: Mapping[str, str],
-    limits: Limits,
-    approve: Callable[[list[Adopted], bool], Awaitable[bool]],
-    interrupt: Interrupt | None = None,
-    leave_out: Collection[str] = (),
-) -> list[Adopted]:
-    """`approve` is told where each edit goes, and whether anything would be written."""
-    await await_turn(access)
-    snapshot = await _read_every_node(access, patches)
-    adopted, steps = plan_adoption(snapshot, leave_out)
-    if not await approve(adopted, bool(steps)):
-        raise RefusedError("The adoption was not approved.")
-    if steps:
-        run = Run(access, snapshot, limits, waives=lambda _: False)
-        async with running(run, "drift --adopt", interrupt):
-            run.see(await _read_every_node(access, patches))
-            fresh, steps = plan_adoption(run.snapshot, leave_out)
-            if any(each not in adopted for each in fresh):
-                raise RefusedError(
-                    "The hand edits have changed since they were shown. Run the command again."
-                )
-            await run_steps(run, steps)
-    return adopted
-
-
-async def _read_every_node(access: Access, patches: Mapping[str, str]) -> Snapshot:
-    snapshot = await as_it_stands(access, patches)
-    if unread := [node.unreadable for node in snapshot.nodes if node.unreadable]:
-        raise RefusedError("\n".join(["What all nodes share cannot be told without all.", *unread]))
-    return snapshot
+    def unapproved(self, approved: PlannedAdoption, fresh: PlannedAdoption) -> list[str]:
+        news = (each for each in fresh.adopted if each not in approved.adopted)
+        return [f"  the hand edit {each.edit.label} in {each.edit.target}" for each in news]

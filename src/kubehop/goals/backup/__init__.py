@@ -1,1 +1,1 @@
-"""Take a backup, and remove what upgrades leave on nodes."""
+"""`backup create`: an etcd snapshot and the control plane's files, saved on this machine."""

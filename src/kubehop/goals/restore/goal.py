@@ -1,8 +1,8 @@
 """Bring a cluster back to a backup. Only SSH is needed: the API may be down."""
 
 import dataclasses
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from kubehop.checks.waivers import is_waived
 from kubehop.concurrently import concurrently, merged
 from kubehop.engine import lock
-from kubehop.engine.execute import require_unblocked
+from kubehop.engine.approval import require_unblocked
 from kubehop.engine.interrupt import Interrupt
 from kubehop.engine.log import logged
-from kubehop.engine.record import on_record
-from kubehop.errors import KubehopError, PartialError, RefusedError, UnreachableError
+from kubehop.engine.running import reported
+from kubehop.errors import KubehopError, RefusedError, UnreachableError
 from kubehop.goals.restore import stages
 from kubehop.goals.restore.files import plan_worker
 from kubehop.goals.restore.planning import (
@@ -29,7 +29,6 @@ from kubehop.kube.client import RETRY_SECONDS, ApiError
 from kubehop.kube.nodes import list_nodes
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.events import Event
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.restore import Found, Restore
 from kubehop.observe.access import Access
@@ -37,6 +36,7 @@ from kubehop.plan.restore.planner import beyond, kubelet_for
 from kubehop.steps.context import Run
 
 _PURPOSE = "backup restore"
+_FINISH = "Fix the cause, and run the same command to finish. --afresh starts over."
 _API_SECONDS = 120
 
 
@@ -57,27 +57,32 @@ async def restore_backup(
     """
     index, members = open_backup(folder)
 
-    async def read_cluster() -> Snapshot | None:
+    async def read_cluster(access: Access) -> Snapshot | None:
         return await live_cluster(access, index, authority(index, members), trusted)
 
-    async def plan(live: Snapshot | None) -> Restore:
+    async def plan(access: Access, live: Snapshot | None) -> Restore:
         planned = await observe_and_plan(access, folder, index, members, live, afresh)
         _require_ready(planned.found.values(), waives)
         return planned
 
-    if live := await read_cluster():
+    if live := await read_cluster(access):
         await lock.require_unlocked(access.api)
-    approved = await plan(live)
+    approved = await plan(access, live)
     if not approve(approved):
         raise RefusedError("The restore was not approved.")
     snapshot = Snapshot(index.cluster, index.taken, access.api.server, "", _nodes(approved), {})
-    run = Run(access, snapshot, limits, waives, changed=approved.resumed)
+    run = Run(access, snapshot, limits, waives)
+    if approved.resumed:  # An earlier run has stopped the control plane.
+        run.ledger.start(_PURPOSE)
     if interrupt:
-        interrupt.run = run
-    with _reported(run):
-        live = await read_cluster()  # The API may have come or gone during the question.
+        interrupt.attach(run.stop)
+    with logged(limits.backup_dir, _PURPOSE) as log, reported(run, _PURPOSE, log, _FINISH):
+        run.counter.enter("restore")
+        live = await read_cluster(run.access)  # The API may have come or gone meanwhile.
         async with _locked_if(run, bool(live) and not approved.resumed) as held:
-            restore = _within(approved, await plan(await read_cluster() if held else live))
+            if held:
+                live = await read_cluster(run.access)
+            restore = _within(approved, await plan(run.access, live))
             run.see(replace(snapshot, nodes=_nodes(restore)))
             if not restore.resumed:
                 await concurrently(stages.prepare(run, restore, m, folder) for m in members)
@@ -115,15 +120,11 @@ def _within(approved: Restore, fresh: Restore) -> Restore:
 @asynccontextmanager
 async def _locked_if(run: Run, lockable: bool) -> AsyncIterator[bool]:
     """Yield whether the lock is held. The Lease lives in the data that is to be replaced."""
-
-    def lost(reason: str) -> None:
-        run.stop_reason = reason
-
     async with AsyncExitStack() as stack:
         held = None
         try:
             if lockable:
-                locking = lock.locked(run.access.api, _PURPOSE, lost, RETRY_SECONDS)
+                locking = lock.locked(run.access.api, _PURPOSE, run.stop, RETRY_SECONDS)
                 held = await stack.enter_async_context(locking)
         except (ApiError, UnreachableError):
             run.access.warn("", "the API takes no writes, so the restore goes on without the lock")
@@ -145,10 +146,9 @@ async def _switch(run: Run, restore: Restore) -> list[KubehopError]:
 
 
 async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
-    api, index = run.access.api, restore.index
+    api, index = run.access.api.retrying_for(_API_SECONDS), restore.index
     others = [each for each in restore.workers if not kubelet_for(index, each)]
     failures = await _restart(run, restore, others)
-    usual, api.retry_seconds = api.retry_seconds, _API_SECONDS
     try:
         # The backup was taken under the lock, which has come back with it.
         lease = await api.find(layout.api_path(f"lease/{lock.NAME}"))
@@ -166,8 +166,6 @@ async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
         failures += await _restart(run, restore, planned)
     except RefusedError as error:
         failures.append(error)
-    finally:
-        api.retry_seconds = usual
     return failures
 
 
@@ -180,27 +178,3 @@ async def _restart(run: Run, restore: Restore, workers: list[Found]) -> list[Kub
     except RefusedError as error:
         return [error]
     return []
-
-
-@contextmanager
-def _reported(run: Run) -> Iterator[None]:
-    """Logs the run, and turns a failure into one that says where every node stands."""
-    access, listener = run.access, run.access.listener
-    with logged(run.limits.backup_dir, _PURPOSE) as log:
-
-        def hear(event: Event) -> None:
-            log.write(event.kind, event.subject, event.message)
-            listener(event)
-
-        access.listener, access.announce = hear, log.command
-        try:
-            with on_record(run, _PURPOSE):
-                yield
-        except KubehopError as error:
-            if not run.changed:
-                raise
-            states = [f"  {node}: {state}" for node, state in run.states.items()]
-            advice = "Mend the cause, and run the same command to finish. --afresh starts over."
-            raise PartialError("\n".join([str(error), "", *states, "", advice])) from None
-        finally:
-            access.listener, access.announce = listener, None

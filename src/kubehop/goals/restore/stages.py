@@ -44,7 +44,8 @@ async def prepare(run: Run, restore: Restore, member: Member, folder: Path) -> N
 
 
 async def stop(run: Run, restore: Restore, member: Member) -> None:
-    run.changed, run.states[member.node] = True, "its control plane was being stopped"
+    run.ledger.start(member.node)
+    run.ledger.note(member.node, "its control plane was being stopped")
     await _job(run, restore.found[member.node], "stop", member_inputs(restore, member))
     run.reached(member.node, "its control plane is stopped")
 
@@ -58,6 +59,7 @@ async def start(run: Run, restore: Restore, member: Member) -> None:
 
 async def restart_worker(run: Run, restore: Restore, found: Found) -> None:
     inputs = await _file_inputs(run, restore, found)
+    run.ledger.start(found.node.name)
     await _job(run, found, "kubelet", inputs | {"restore": str(restore.attempt)})
     version = kubelet_for(restore.index, found) or found.kubelet
     run.reached(found.node.name, f"restarted kubelet {version}")

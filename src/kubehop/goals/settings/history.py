@@ -14,7 +14,10 @@ from kubehop.steps.objects import update, write
 
 @asynccontextmanager
 async def recorded(run: Run, revision: Revision | None) -> AsyncIterator[None]:
-    """A run that fails and leaves no change leaves no record either."""
+    """Record the revision as begun, and after the block as done.
+
+    A run that fails and leaves no change leaves no record either.
+    """
     if not revision:
         yield
         return
@@ -24,9 +27,9 @@ async def recorded(run: Run, revision: Revision | None) -> AsyncIterator[None]:
         yield
     except KubehopError:
         with suppress(KubehopError):
-            if not run.changed and step.before:
+            if not run.ledger.changed and step.before:
                 await write(api, step.key, step.after, step.before)
-            elif not run.changed:
+            elif not run.ledger.changed:
                 await api.delete(layout.api_path(step.key))
         raise
     await update(run, replace(record(run.snapshot, revision), before=step.after))

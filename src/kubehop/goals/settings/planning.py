@@ -1,7 +1,7 @@
 """Before a change of settings: observe, render and prove, up to a plan."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -12,7 +12,8 @@ from kubehop.concurrently import concurrently
 from kubehop.config.changes.effects import effects
 from kubehop.config.files import needed_paths, with_mounts
 from kubehop.config.settings import Settings, changes
-from kubehop.engine.execute import join_jobs, require_unblocked
+from kubehop.engine.approval import require_unblocked
+from kubehop.engine.goal import Planned
 from kubehop.errors import InputError, RefusedError
 from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import require_one_version, stored_version
@@ -21,7 +22,6 @@ from kubehop.host.whoami import operator
 from kubehop.model import selector
 from kubehop.model.cluster.snapshot import Render, Rendered, Snapshot
 from kubehop.model.layout import KUBELET, STATIC_PODS
-from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
@@ -47,38 +47,51 @@ from kubehop.plan.settings.revision import check_takeover, kubelet_before, revis
 from kubehop.plan.settings.unfinished import settings_before, settings_in_play, unfinished_change
 
 
-class Survey(NamedTuple):
-    snapshot: Snapshot
+@dataclass(frozen=True)
+class PlannedSettings(Planned):
     proposal: Proposal
-    plan: Plan
     revision: Revision
     """What the history is to say. It starts from before any unfinished change."""
 
+    @property
+    def has_work(self) -> bool:
+        """A plan with no step may still close an unfinished change."""
+        return bool(self.plan.hops or unfinished(self.snapshot))
 
-async def observe_and_plan_settings(
-    access: Access, goal: SettingsRequest, patches: Mapping[str, str], join: bool = False
-) -> Survey:
-    """Read the cluster and plan the change. With `join`, an earlier run's jobs end first."""
+
+async def observe_for_settings(access: Access, asked: SettingsRequest) -> Snapshot:
+    """Read the cluster. Workers are logged in to only if the change can reach them."""
     listed = await read_api(access.api)
-    goal.require_current(listed)
-    goal = finishing(listed, goal)
-    _require_same_nodes(listed, goal)
-    old, request = settings_of(listed), _request(listed, goal)
-    new = _edited(goal, settings_before(listed))
-    require_unblocked(
-        apply_waivers(effects(old, new).refusals, request)
-    )  # kubeadm may choke on these.
-    sections = {change.path[0] for change in changes(old, new)}
-    if goal.selector and (sections - {"kubelet"} or goal.files):
-        raise InputError("--selector is for kubelet settings alone. Make other changes without it.")
-
+    goal, new = _checked(listed, asked)
     chosen = _chosen(listed, goal)
     workers = _reaches_workers(listed, goal, new)
     snapshot = await observe(access, lambda node: workers and node.name in chosen)
-    if join and await join_jobs(access, list(snapshot.nodes)):
-        return await observe_and_plan_settings(access, goal, patches)
-    if changes(old, settings_of(snapshot)) or open_changes(snapshot) != open_changes(listed):
+    moved = changes(settings_of(listed), settings_of(snapshot))
+    if moved or open_changes(snapshot) != open_changes(listed):
         raise RefusedError("The settings changed while they were read. Run the command again.")
+    return snapshot
+
+
+def _checked(snapshot: Snapshot, asked: SettingsRequest) -> tuple[SettingsRequest, Settings]:
+    """Return what is asked of this cluster and the new settings, unless they are refused."""
+    asked.require_current(snapshot)
+    goal = finishing(snapshot, asked)
+    _require_same_nodes(snapshot, goal)
+    old, new = settings_of(snapshot), _edited(goal, settings_before(snapshot))
+    # Before anything is rendered, since kubeadm may fail on these.
+    require_unblocked(apply_waivers(effects(old, new).refusals, _request(snapshot, goal)))
+    sections = {change.path[0] for change in changes(old, new)}
+    if goal.selector and (sections - {"kubelet"} or goal.files):
+        raise InputError("--selector is for kubelet settings alone. Make other changes without it.")
+    return goal, new
+
+
+async def plan_change(
+    access: Access, snapshot: Snapshot, asked: SettingsRequest, patches: Mapping[str, str]
+) -> PlannedSettings:
+    """Let kubeadm render the old and the new settings, and plan the way between them."""
+    goal, new = _checked(snapshot, asked)
+    old, request, chosen = settings_of(snapshot), _request(snapshot, goal), _chosen(snapshot, goal)
     require_control_plane(snapshot)
     require_one_version(snapshot)
     snapshot = await with_renders(
@@ -98,7 +111,7 @@ async def observe_and_plan_settings(
         snapshot = await _with_answers(access, snapshot, drafted, renderer)
         drafted = plan_settings(snapshot, request, proposal)
     plan = replace(drafted.plan, findings=(*drafted.plan.findings, *takeover))
-    return Survey(snapshot, proposal, plan, revision)
+    return PlannedSettings(snapshot, plan, proposal, revision, images_from=proposal.new.cluster)
 
 
 async def _with_answers(

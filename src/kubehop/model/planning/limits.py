@@ -23,7 +23,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Limits:
-    """None of this changes the plan."""
+    """The pace and the precautions of a run. None of this changes what the cluster ends as."""
 
     max_unavailable: str = "1"
     """How many workers may roll at once: a count, or a percentage such as `10%`."""
@@ -63,3 +63,5 @@ class Limits:
     """Workers in no declared pool are pooled by their value of this label."""
     record: Path | None = None
     """A text file to which each run adds who ran what, and how it ended."""
+    backup: bool = True
+    """Take a backup before settings or certificates change. An upgrade goes by its phases."""

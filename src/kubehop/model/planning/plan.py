@@ -2,8 +2,6 @@
 
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
@@ -69,12 +67,19 @@ class Skipped(Value, frozen=True):
 
 
 class Hop(Value, frozen=True):
-    """Everything that happens at one version."""
+    """Steps that run together, before the engine reads the cluster and plans again."""
 
     version: Version
+    """The version of Kubernetes that the cluster runs afterwards."""
     steps: tuple[Step, ...]
     diffs: tuple[Diff, ...]
     notes: tuple[str, ...] = ()
+    name: str = ""
+    """Unique in its plan. An upgrade's hop has none, and is known by its version."""
+
+    @property
+    def title(self) -> str:
+        return self.name or str(self.version)
 
     @property
     def all_steps(self) -> list[Step | Kubeadm]:
@@ -101,8 +106,9 @@ class Plan(Value, frozen=True):
     request: Request
     route: Route
     stages: tuple[Staging, ...]
+    """What is put on the nodes beforehand: binaries, packages and images."""
     hops: tuple[Hop, ...]
-    """The first is exact, and later ones are forecasts."""
+    """The stages, which in an upgrade are its hops. The first is exact, the rest are forecasts."""
     edits: tuple[Edit, ...]
     addons: tuple[Addon, ...]
     skipped: tuple[Skipped, ...]
@@ -118,6 +124,21 @@ class Plan(Value, frozen=True):
     """What was approved after the plan was saved."""
     cordoned: tuple[str, ...] = ()
     """The nodes that were cordoned, in an upgrade's plan."""
+    goal: str = "upgrade"
+    """What the plan is for, such as `config` or `certs-renew`."""
+    backup: Backup | None = None
+    """Taken before the first stage. An upgrade has a backup in each hop instead."""
+
+    @property
+    def title(self) -> str:
+        if self.goal == "upgrade":
+            return f"Upgrade to {self.request.target}"
+        return f"kubehop {self.goal.replace('-', ' ')}"
+
+    @property
+    def steps(self) -> list[Step]:
+        """The steps of all stages, in order."""
+        return [step for hop in self.hops for step in hop.steps]
 
     @property
     def blockers(self) -> list[Finding]:
@@ -125,8 +146,4 @@ class Plan(Value, frozen=True):
 
     @property
     def is_empty(self) -> bool:
-        return not self.stages and not self.hops
-
-    def after(self, version: Version) -> "Plan":
-        """Without the hops up to that version."""
-        return replace(self, hops=tuple(hop for hop in self.hops if hop.version > version))
+        return not (self.stages or self.hops or self.backup)

@@ -1,7 +1,7 @@
 """Steps are data. The planner decides everything about them, and the runner does what they say."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, assert_never
 
 from kubehop.model.cluster.packages import Packages
 from kubehop.model.planning.request import Pool
@@ -151,7 +151,34 @@ class SwitchAddons(_Step, frozen=True, tag="switch-addons"):
     disabled: dict[Literal["dns", "proxy"], bool]
 
 
-Step = Backup | Swap | Confirm | Roll | Workers | Replace | Update | SwitchAddons
+class Action(_Step, frozen=True, tag="action"):
+    """A step that only one goal has. `Goal.perform` carries it out, so the engine need not know it.
+
+    It must be safe to run twice, since a kill can come between it and its checkpoint.
+    """
+
+    name: str
+    """A verb, such as `defragment`. It is also the phase of the step's events."""
+    node: str
+    """Empty if it is not about one node."""
+    description: str
+    """What the plan shows and what is approved, so it names all that matters."""
+    arguments: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (msgspec copies the default)
+    """Whatever else the goal needs to perform it."""
+    seconds: float = 0
+    """How long it is expected to take."""
+    disrupts: bool = False
+    """The node's part of the control plane serves no request meanwhile."""
+
+
+Step = Backup | Swap | Confirm | Roll | Workers | Replace | Update | SwitchAddons | Action
+
+
+def disturbs_control_plane(step: Step | Kubeadm) -> bool:
+    """Whether a static pod restarts or stalls in this step, apart from the steps inside it."""
+    if isinstance(step, Action):
+        return step.disrupts
+    return isinstance(step, Swap) and bool(step.restart)
 
 
 def unfold(steps: Iterable[Step | Kubeadm | None]) -> Iterator[Step | Kubeadm]:
@@ -165,3 +192,7 @@ def unfold(steps: Iterable[Step | Kubeadm | None]) -> Iterator[Step | Kubeadm]:
                 yield from unfold([step.kubeadm, step.swap])
             case Confirm():
                 yield from unfold([step.first, *step.others, *step.repairs])
+            case Backup() | Swap() | Kubeadm() | Update() | Replace() | SwitchAddons() | Action():
+                pass
+            case _:
+                assert_never(step)

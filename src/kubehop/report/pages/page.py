@@ -83,6 +83,7 @@ def _scope(plan: Plan) -> dict[str, str]:
         "Approved after the plan was saved": few(
             list(dict.fromkeys(each.what for each in plan.amendments))
         ),
+        "Backup": "taken first" if plan.backup else "",
         "Staged first on": few(list(dict.fromkeys(stage.node for stage in plan.stages))),
     }
     return {label: text for label, text in facts.items() if text}

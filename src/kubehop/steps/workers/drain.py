@@ -105,10 +105,12 @@ class _Drain:
         spares = now < self._spare_dns_until
         spared = await _last_dns_pod(run, self._name, remaining) if spares else None
         refusals = await concurrently(_evict(run, pod, pod is spared) for pod in remaining)
-        self._evicted |= {
+        evicted = {
             pod.metadata.uid for pod, why in zip(remaining, refusals, strict=True) if not why
         }
-        run.changed |= bool(self._evicted)
+        if evicted and not self._evicted:
+            run.ledger.start(self._name).finish()
+        self._evicted |= evicted
         return next(filter(None, refusals), f"{pods[0].title} to end")
 
 

@@ -9,6 +9,7 @@ from kubehop.errors import PausedError, RefusedError
 from kubehop.facts.pools import pool_of
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.planning.steps import Replace
+from kubehop.model.text import listed
 from kubehop.steps.context import Run
 
 _JOIN_SECONDS = 600
@@ -16,7 +17,7 @@ _JOIN_SECONDS = 600
 
 async def await_replacement(run: Run, step: Replace) -> None:
     """Without a hook, or when the hook is not enough, the run pauses and says what must happen."""
-    shown = ", ".join(step.nodes[:10]) + (" and more" if len(step.nodes) > 10 else "")
+    shown = listed(step.nodes)
     task = (
         f"The pool {step.pool.name} is external. Replace {shown} by nodes with kubelet "
         f"{step.version}, joined with kubeadm {step.version}, and delete the old Nodes."
@@ -25,7 +26,7 @@ async def await_replacement(run: Run, step: Replace) -> None:
         raise PausedError(task)
 
     run.access.working(step.pool.name, "running its replace hook")
-    run.changed = True
+    entry = run.ledger.start(step.pool.name, step)
     facts = {
         "KUBEHOP_POOL": step.pool.name,
         "KUBEHOP_KUBELET": str(step.version),
@@ -47,6 +48,7 @@ async def await_replacement(run: Run, step: Replace) -> None:
         await run.wait(step.pool.name, pending, _JOIN_SECONDS)
     except RefusedError as error:
         raise PausedError(f"{error}\n{task}") from None
+    entry.finish()
     run.reached(step.pool.name, f"its nodes run {step.version}")
 
 

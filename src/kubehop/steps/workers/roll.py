@@ -37,6 +37,7 @@ async def _roll(run: Run, step: Roll) -> None:
         raise
     uncordoned = step.uncordon and await uncordon(run, step.node)
     if step.drain or uncordoned:
+        run.ledger.start(step.node, step).finish()
         state = "uncordoned" if uncordoned else "still cordoned"
         run.reached(step.node, f"kubelet {run.nodes[step.node].kubelet} is Ready, {state}")
 
@@ -56,11 +57,11 @@ async def _leave(run: Run, step: Roll) -> None:
     """A node that is healthy gets its pods back. One that is not stays cordoned, and says so."""
     if not step.drain or not step.uncordon:
         return
-    state = run.states.get(step.node, "kubelet unchanged")
+    state = run.ledger.states.get(step.node, "kubelet unchanged")
     with suppress(RefusedError):
-        if step.node not in run.unsound and await _is_ready(run, step.node):
+        if step.node not in run.ledger.unsound and await _is_ready(run, step.node):
             await uncordon(run, step.node)
-            run.states[step.node] = f"{state}; uncordoned"
+            run.ledger.note(step.node, f"{state}; uncordoned")
             return
-    run.changed = True
-    run.states[step.node] = f"{state}; left cordoned, as it is not known to be healthy"
+    run.ledger.start(step.node, step).fail()
+    run.ledger.note(step.node, f"{state}; left cordoned, as it is not known to be healthy")

@@ -176,6 +176,7 @@ class _Window:
         run, clock = self._run, asyncio.get_running_loop().time
         began, was_deferred = clock(), bool(run.nodes[name].deferred)
         result: Result = "done"
+        run.counter.begin(self._rolls[name])
         try:
             await roll(run, self._rolls[name])
             self._longest = max(self._longest, clock() - began)
@@ -187,7 +188,8 @@ class _Window:
             self._errors.append(error)
             result = "deferred" if isinstance(error, PausedError) else "failed"
             if isinstance(error, BlockedError):
-                run.states[name] = f"{run.states.get(name, 'kubelet unchanged')}; deferred"
+                state = run.ledger.states.get(name, "kubelet unchanged")
+                run.ledger.note(name, f"{state}; deferred")
                 run.access.warn(name, f"deferred: {error}")
                 await mark_deferred(run.access.api, run.nodes[name], str(error))
             elif isinstance(error, PausedError):

@@ -2,13 +2,17 @@
 
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
+from kubehop.model import layout
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
-from kubehop.steps.swap import CONFIRM_TRIAL
+
+CONFIRM_TRIAL = (
+    f"""cd {layout.HOME}/job && [ "$(tail -n 1 journal)" = 'on trial' ] && touch confirmed"""
+)
 
 
 async def confirm_trials(access: Access) -> list[str]:
-    """Returns the nodes."""
+    """Confirm every trial, and return its nodes. It takes no lock: the trying run holds that."""
     busy = [node for node in (await observe(access)).nodes if node.machine and node.machine.job]
     results = await concurrently(access.host(node).run(CONFIRM_TRIAL, check=False) for node in busy)
     if confirmed := [node.name for node, r in zip(busy, results, strict=True) if not r.status]:

@@ -1,0 +1,64 @@
+"""Look at a cluster, and upgrade it."""
+
+import asyncio
+from pathlib import Path
+
+from kubehop.api.calls import DEFAULT_LIMITS, Approve, on_cluster, reach
+from kubehop.diff.redact.vault import open_vault
+from kubehop.files.patches import read_patches
+from kubehop.files.saved import load_snapshot
+from kubehop.goals.upgrade.goal import Upgrade
+from kubehop.goals.upgrade.planning import observe_and_plan, plan_offline
+from kubehop.model.events import Listener, ignore
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.request import Request
+from kubehop.model.status import Drift, Status
+from kubehop.observe.access import Access
+from kubehop.observe.connection import Connection
+from kubehop.queries.drift import find_drift
+from kubehop.queries.status import find_status
+
+
+def get_status(connection: Connection) -> Status:
+    """Return what runs on each node."""
+    return on_cluster(connection, find_status)
+
+
+def get_drift(connection: Connection, *, patches: Path | None = None) -> Drift:
+    """Return the hand edits."""
+    return on_cluster(connection, lambda access: find_drift(access, read_patches(patches)))
+
+
+def plan_upgrade(
+    source: Connection | Path, request: Request, *, patches: Path | None = None
+) -> Plan:
+    """Plan an upgrade of a cluster, or of a saved snapshot. The steps hold unredacted files."""
+
+    async def offline(path: Path) -> Plan:
+        open_vault()
+        return await plan_offline(load_snapshot(path), request)
+
+    async def online(access: Access) -> Plan:
+        _, plan = await observe_and_plan(access, request, read_patches(patches))
+        return plan
+
+    return asyncio.run(offline(source)) if isinstance(source, Path) else on_cluster(source, online)
+
+
+def apply_upgrade(
+    connection: Connection,
+    request: Request,
+    *,
+    approve: Approve,
+    patches: Path | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    listener: Listener = ignore,
+) -> Plan:
+    """Plan, ask `approve`, and upgrade. Returns the plan that was approved."""
+
+    async def work(access: Access) -> Plan:
+        goal = Upgrade(request, read_patches(patches, listener))
+        return await reach(access, goal, approve, limits)
+
+    return on_cluster(connection, work, listener)

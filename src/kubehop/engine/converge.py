@@ -1,0 +1,175 @@
+"""The one loop: wait for a turn, plan, ask, lock, run a stage, and plan again until it is done."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable, Collection
+from typing import Generic
+
+from msgspec.structs import replace
+
+from kubehop.engine.approval import require_unblocked, require_within
+from kubehop.engine.checkpoint import checkpointed, mark_finished, read_checkpoint
+from kubehop.engine.goal import Goal, P, Planned
+from kubehop.engine.interrupt import Interrupt
+from kubehop.engine.lock import require_unlocked
+from kubehop.engine.runner import prepare, run_steps
+from kubehop.engine.running import running
+from kubehop.engine.turn import await_turn, join_jobs, undo_leftovers
+from kubehop.errors import KubehopError, PausedError, RefusedError
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.ledger import Ledger
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Step
+from kubehop.observe.access import Access
+from kubehop.plan.stages import with_backup
+from kubehop.steps.context import Keeps, Run
+from kubehop.steps.repairs import finish_repairs
+from kubehop.steps.workers.rollout import require_labels
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome(Generic[P]):
+    """A goal that is reached: what was approved, and what was done for it."""
+
+    approved: P
+    ledger: Ledger
+
+
+async def converge(
+    access: Access,
+    goal: Goal[P],
+    approve: Callable[[P], Awaitable[bool]],
+    limits: Limits,
+    interrupt: Interrupt | None = None,
+    keeps: Keeps | None = None,
+) -> Outcome[P]:
+    """Bring the cluster to the goal. However it stops, the same call goes on from there."""
+    await await_turn(access)
+    planned = await plan_for(access, goal, await observe_at_rest(access, goal), limits)
+    require_unblocked(planned.plan.findings)
+    require_labels(planned.snapshot.nodes, limits, access.pools)
+    if not await approve(planned):
+        raise RefusedError("The plan was not approved.")
+    return await carry_out(access, goal, planned, limits, interrupt, keeps)
+
+
+async def unasked(_: Planned) -> bool:
+    """Approve any plan. For a goal that is harmless, or that was approved in another way."""
+    return True
+
+
+async def preview(access: Access, goal: Goal[P], limits: Limits) -> P:
+    """Plan, and change nothing."""
+    return await plan_for(access, goal, await goal.observe(access), limits)
+
+
+async def observe_at_rest(access: Access, goal: Goal[P]) -> Snapshot:
+    """Read the cluster once all that an earlier run has started has come to its end."""
+    snapshot = await goal.observe(access)
+    joined = await join_jobs(access, snapshot.nodes, tolerate_stuck=goal.tolerates_stuck_jobs)
+    # A control-plane node that was not read may still be running kubeadm.
+    quiet = all(node.machine for node in snapshot.control_planes)
+    repaired = quiet and await finish_repairs(access)
+    return await goal.observe(access) if joined or repaired else snapshot
+
+
+async def carry_out(
+    access: Access,
+    goal: Goal[P],
+    approved: P,
+    limits: Limits,
+    interrupt: Interrupt | None = None,
+    keeps: Keeps | None = None,
+) -> Outcome[P]:
+    """Take the lock, plan again, and run whatever stays within the approved plan."""
+    if not approved.has_work and not await read_checkpoint(access.api, goal):
+        await require_unlocked(access.api)  # A live run's taints and marks are no leftovers.
+        await undo_leftovers(access, limits)
+        return Outcome(approved, Ledger())
+
+    goal = goal.pinned(approved)
+    run = Run(access, approved.snapshot, limits, approved.plan.request.waives, keeps=keeps)
+    async with running(run, goal.purpose, interrupt):
+        planned = await _plan_again(run, goal)
+        require_within(goal, approved, planned)
+        await undo_leftovers(run.access, limits)
+        await prepare(run, planned)
+        async with checkpointed(run, goal, planned), goal.recording(run, planned):
+            await _run_stages(run, goal, approved, planned)
+    return Outcome(approved, run.ledger)
+
+
+async def _run_stages(run: Run, goal: Goal[P], approved: P, planned: P) -> None:
+    """Run the first stage of each plan. Later stages are forecasts, and are planned again."""
+    finished: set[str] = set()
+    while planned.plan.hops:
+        stage, *later = planned.plan.hops
+        await _run_stage(run, goal, planned, stage)
+        finished.add(stage.title)
+        await mark_finished(run.access.api, goal, stage)
+        if not later and not (planned.verifies and stage.changes_something):
+            return
+        run.counter.enter("verify")
+        planned = await _plan_again(run, goal)
+        _require_done(finished, planned.plan.hops)
+        planned = _without(finished, planned)
+        require_unblocked(planned.plan.findings)
+        if news := goal.unapproved(approved, planned):
+            raise PausedError("\n".join(["The plan now differs from the approved one:", *news]))
+        run.counter.expect(planned.plan.steps)
+
+
+async def _run_stage(run: Run, goal: Goal[P], planned: P, stage: Hop) -> None:
+    try:
+        await run_steps(run, stage.steps, goal.perform)
+    except PausedError:
+        raise
+    except KubehopError as error:
+        await _take_back(run, goal, goal.undo(planned, run.ledger.finished), error)
+        raise
+
+
+async def _take_back(run: Run, goal: Goal[P], steps: list[Step], cause: KubehopError) -> None:
+    """Undo a failed stage, unless a node is down. No window, gate or interrupt holds that up."""
+    if not steps or run.ledger.unsound:
+        return
+    run.access.warn("", "taking the change back everywhere")
+    run.limits = dataclasses.replace(run.limits, until=None, windows=(), gates=())
+    run.stop_reason = ""
+    run.counter.expect(steps)
+    try:
+        await run_steps(run, steps, goal.perform)
+    except KubehopError as error:
+        raise RefusedError(f"{cause}\nTaking it back failed too: {error}") from None
+    run.ledger.revert_all()
+    cause.args = (f"{cause}\nAll that this run had changed was taken back.",)
+
+
+async def plan_for(access: Access, goal: Goal[P], snapshot: Snapshot, limits: Limits) -> P:
+    """Return the goal's plan, with a backup and without the stages that are finished."""
+    checkpoint = await read_checkpoint(access.api, goal)
+    planned = await goal.plan(access, snapshot, checkpoint)
+    planned = _without(checkpoint.finished if checkpoint else (), planned)
+    plan = replace(planned.plan, goal=goal.name)
+    if limits.backup and not goal.plans_own_backups:
+        plan = with_backup(planned.snapshot, plan)
+    return dataclasses.replace(planned, plan=plan)
+
+
+async def _plan_again(run: Run, goal: Goal[P]) -> P:
+    planned = await preview(run.access, goal, run.limits)
+    run.see(planned.snapshot)
+    return planned
+
+
+def _without(finished: Collection[str], planned: P) -> P:
+    left = tuple(stage for stage in planned.plan.hops if stage.title not in finished)
+    return dataclasses.replace(planned, plan=replace(planned.plan, hops=left))
+
+
+def _require_done(finished: Collection[str], stages: Collection[Hop]) -> None:
+    """Fail if a stage that has run is planned again, since running it twice would not help."""
+    for stage in stages:
+        if stage.title in finished and stage.changes_something:
+            left = ", ".join(diff.target for diff in stage.diffs) or "some steps"
+            raise RefusedError(f"The stage {stage.title} has run, but is not done: {left}.")

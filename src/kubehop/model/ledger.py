@@ -1,0 +1,70 @@
+"""What a run has done to the cluster. Its exit code and its closing summary are derived from it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from kubehop.model.planning.steps import Kubeadm, Step, Swap
+
+Result = Literal["started", "finished", "failed", "reverted"]
+"""`started` has an unknown effect, `failed` has left some, and `reverted` has left none."""
+
+
+@dataclass
+class Entry:
+    """One change to a node or to an API object."""
+
+    subject: str
+    step: Step | Kubeadm | None
+    """None for a change that is not a whole step, such as the evictions of a drain."""
+    result: Result = "started"
+
+    def finish(self) -> None:
+        self.result = "finished"
+
+    def fail(self) -> None:
+        self.result = "failed"
+
+    def revert(self) -> None:
+        self.result = "reverted"
+
+
+@dataclass
+class Ledger:
+    """Steps write down what happened. Everything else is computed."""
+
+    entries: list[Entry] = field(default_factory=list)
+    states: dict[str, str] = field(default_factory=dict)
+    """By node or object, the last thing that happened to it, in words."""
+    backups: list[Path] = field(default_factory=list)
+
+    def start(self, subject: str, step: Step | Kubeadm | None = None) -> Entry:
+        """Enter a change before it is made, and return the entry for its result."""
+        self.entries.append(entry := Entry(subject, step))
+        return entry
+
+    def note(self, subject: str, state: str) -> None:
+        self.states[subject] = state
+
+    def revert_all(self) -> None:
+        for entry in self.entries:
+            entry.revert()
+
+    @property
+    def changed(self) -> bool:
+        """Whether the cluster may no longer be as the run found it."""
+        return any(entry.result != "reverted" for entry in self.entries)
+
+    @property
+    def finished(self) -> list[Step | Kubeadm]:
+        """The steps that have taken effect, in the order in which they started."""
+        return [entry.step for entry in self.entries if entry.step and entry.result == "finished"]
+
+    @property
+    def unsound(self) -> set[str]:
+        """The nodes that a swap has left unhealthy, or in an unknown state."""
+        return {
+            entry.subject
+            for entry in self.entries
+            if isinstance(entry.step, Swap) and entry.result == "started"
+        }
