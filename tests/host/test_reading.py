@@ -212,4 +212,6 @@ async def test_etcd_tells_of_its_size_its_learner_and_its_alarm(host, node_root,
         assert {(p.name, p.learner) for p in member.peers} == {("cp1", False), ("", True)}
 
         await host.run(control, "put", "big", stdin=b"x" * 200_000, check=False)
-        assert "NOSPACE" in (await gateway.member()).problem
+        member = await gateway.member()
+        assert "NOSPACE" in member.problem
+        assert member.alarms == ("NOSPACE",)

@@ -20,6 +20,8 @@ _GET = script() + '\npath=$1; shift; kube "$@" get --raw "$path" </dev/null'
 _LIMIT = "--request-timeout=5s"
 _RESTARTS = 2
 _PAGE = 200
+_DEFRAGMENT_SECONDS = 3600
+_ALARM = re.compile(r"\balarm:([A-Z]+)")
 _FIELD = re.compile(rb'"(key|value)": ?"([\w+/=]*)')
 _TRAILER = hashlib.sha256().digest_size
 
@@ -61,11 +63,17 @@ class Gateway:
             size=_bytes(status.get("dbSize")),
             used=_bytes(status.get("dbSizeInUse")),
             quota=_bytes(status.get("dbSizeQuota")),
+            alarms=tuple(dict.fromkeys(_ALARM.findall(" ".join(problems)))),
         )
 
     async def hand_over(self, successor: str) -> None:
         """Move the leadership, which this member must hold."""
         await self._post("/v3/maintenance/transfer-leadership", {"targetID": successor})
+
+    async def defragment(self) -> None:
+        """Rewrite this member's database without its free pages. It serves nothing meanwhile."""
+        request = ("{}", "/v3/maintenance/defragment", *self._access)
+        await self._host.run(_POST, *request, timeout=_DEFRAGMENT_SECONDS)
 
     async def heads(self, prefix: str) -> AsyncIterator[tuple[str, bytes]]:
         """Yield each key under that prefix with the first few hundred bytes of its value."""

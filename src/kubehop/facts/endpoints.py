@@ -46,6 +46,12 @@ def cri_socket(node: Node) -> str:
     return str(flagged or configured or node.cri_socket or DEFAULT_SOCKET)
 
 
+def etcd_data_folder(node: Node) -> str | None:
+    """Return the folder on the node in which its etcd member keeps its data."""
+    manifest = node.document(ETCD) or {}
+    return host_path(manifest, ETCD, flags(manifest, ETCD).get("--data-dir", ""))
+
+
 def is_own_server(node: Node, server: str) -> bool:
     """Whether a kubeconfig's server can only be this node's API server."""
     address, port = advertised(node)

@@ -13,6 +13,12 @@ API_SERVER_UNHEALTHY = Check(
 ETCD_UNHEALTHY = Check(
     "EtcdUnhealthy", _HEALTH, "blocks when an etcd member is not healthy, or belongs to no node"
 )
+ETCD_DEFRAG_BUG = Check(
+    "EtcdDefragBug",
+    _HEALTH,
+    "blocks `etcd defrag` on a release of etcd that can corrupt its data while it defragments",
+    waivable=True,
+)
 ETCD_LEARNER = Check(
     "EtcdLearner",
     _HEALTH,

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from kubehop.concurrently import concurrently
-from kubehop.diff.pods import flags, host_path
 from kubehop.diff.shapes.flags import kubelet_flags
 from kubehop.errors import RefusedError
-from kubehop.facts.endpoints import cri_socket
+from kubehop.facts.endpoints import cri_socket, etcd_data_folder
 from kubehop.host.batch import Batch
 from kubehop.host.facts import read_facts
 from kubehop.host.images import Containerd, ask_registries, full_name, held_images
@@ -27,7 +26,6 @@ from kubehop.model.cluster.environment import (
     socket_path,
 )
 from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import ETCD
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.steps import Staging
 from kubehop.model.version import Version
@@ -134,8 +132,7 @@ def _folders(node: Node, containerd: Containerd | None) -> dict[DiskUse, str]:
     }
     if store := containerd.root if containerd else _IMAGE_STORES.get(node.runtime.split(":")[0]):
         folders["images"] = store
-    etcd = node.document(ETCD) or {}
-    if data := host_path(etcd, ETCD, flags(etcd, ETCD).get("--data-dir", "")):
+    if data := etcd_data_folder(node):
         folders["etcd"] = data
     return folders
 
