@@ -72,6 +72,7 @@ def cases():
         "config validate": ("config.yaml",),
         "certs status": ("", ([CertificateStatus("cp2", "ca", NOW, (), "never")], [])),
         "certs renew": ("", done),
+        "etcd defrag": ("", done),
         "backup create": ("", done),
         "backup verify": ("a1",),
         "backup restore": ("a1", SimpleNamespace(members=(), attempt=attempt)),

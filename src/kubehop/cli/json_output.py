@@ -48,6 +48,7 @@ SHAPES: dict[str, OutputType] = {
     "config validate": {"kinds": [str]},
     "certs status": {"certificates": [CertificateStatus]},
     "certs renew": Plan,
+    "etcd defrag": Plan,
     "backup create": {"folder": str},
     "backup verify": BackupIndex,
     "backup restore": {"revision": int, "oldData": dict[str, str], "leftToDo": [str]},

@@ -1,0 +1,89 @@
+"""The order in which members are defragmented, and what makes it unsafe."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from kubehop.checks.health import check_health
+from kubehop.checks.hosts.disks import size_text
+from kubehop.errors import RefusedError
+from kubehop.model.cluster.environment import Disk
+from kubehop.model.cluster.machine import EtcdMember
+from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.layout import ETCD
+from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Hop, Plan
+from kubehop.model.planning.steps import Action
+from kubehop.plan.stages import plan_of, stage_of, whole_backup
+from kubehop.releases.etcd import safe_to_defragment_from
+
+_MIB = 2**20
+_SPARE_BYTES = 128 * _MIB  # etcd allocates a log file of 64 MB ahead of the one in use.
+_BYTES_PER_SECOND = 20 * _MIB  # An allowance for slow disks.
+_LEAST_SECONDS = 10
+
+
+def plan_defragmentation(
+    snapshot: Snapshot,
+    disks: Mapping[str, Disk | None],
+    finished: Collection[str],
+    waivers: tuple[str, ...],
+) -> Plan:
+    """Plan a snapshot, and then a stage for each member that is not finished, the leader last."""
+    members = [(node, node.etcd[0]) for node in snapshot.control_planes if node.document(ETCD)]
+    if not members:
+        raise RefusedError(
+            "This cluster's etcd is external, and kubehop never changes that. Take a snapshot, and "
+            "run `etcdctl defrag` on one member at a time, the leader last."
+        )
+    left = [(node, member) for node, member in members if _stage_name(node) not in finished]
+    left.sort(key=lambda pair: pair[1].leader)
+    findings = check_health(snapshot, blocking=bool(left))
+    for node, member in left:
+        if not member.problem:  # An unhealthy one is a blocker already, and tells no sizes.
+            findings += [
+                *_check_release(node, member),
+                *_check_room(node, member, disks[node.name]),
+            ]
+    stages = [_stage(snapshot, node, member) for node, member in left]
+    return plan_of(snapshot, stages, findings, waivers, whole_backup(snapshot) if left else None)
+
+
+def _stage_name(node: Node) -> str:
+    return f"etcd on {node.name}"
+
+
+def _stage(snapshot: Snapshot, node: Node, member: EtcdMember) -> Hop:
+    seconds = _LEAST_SECONDS + member.used // _BYTES_PER_SECOND
+    step = Action("defragment", node.name, "defragment etcd", seconds=seconds, disrupts=True)
+    note = f"The database takes {size_text(member.size)}, with {size_text(member.used)} in use."
+    return stage_of(snapshot, _stage_name(node), [step], [note])
+
+
+def _check_release(node: Node, member: EtcdMember) -> Iterator[Finding]:
+    """Judge by the version that the member reports, since an image's tag can say anything."""
+    if not member.version:
+        message = "It does not report its version, and some releases corrupt their data."
+        yield checks.ETCD_DEFRAG_BUG.blocker(_stage_name(node), message, "Check its image.")
+    elif fixed := safe_to_defragment_from(member.version):
+        yield checks.ETCD_DEFRAG_BUG.blocker(
+            _stage_name(node),
+            f"etcd {member.version} can corrupt its data while it defragments.",
+            f"First upgrade to a release of Kubernetes that brings etcd {fixed} or later. "
+            "`kubehop upgrade diff` shows which etcd a release brings.",
+        )
+
+
+def _check_room(node: Node, member: EtcdMember, disk: Disk | None) -> Iterator[Finding]:
+    """etcd writes the new database beside the old one."""
+    needed = member.used + _SPARE_BYTES
+    if not disk:
+        message = "The free space for etcd's data is unknown."
+        fix = f"Check that it is at least {size_text(needed)}."
+        yield checks.DISK_SPACE.blocker(node.name, message, fix)
+    elif disk.free < needed:
+        yield checks.DISK_SPACE.blocker(
+            f"{node.name}:{disk.mount}",
+            f"It has {size_text(disk.free)} free, and etcd needs {size_text(needed)} for a new "
+            "copy of its database.",
+            "Make room.",
+        )
