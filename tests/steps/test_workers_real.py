@@ -19,9 +19,9 @@ from kubehop.model.planning.limits import Condition, Limits
 from kubehop.model.planning.request import Pool
 from kubehop.model.planning.steps import Roll, Swap, Workers
 from kubehop.model.window import Window
-from kubehop.steps import swap
-from kubehop.steps.balancer import MARK, out_of_balancer
 from kubehop.steps.context import Run
+from kubehop.steps.precautions.balancer import MARK, out_of_balancer
+from kubehop.steps.swaps import swap
 from kubehop.steps.workers import rollout as workers
 from kubehop.steps.workers import taint
 from kubehop.steps.workers.drain import cordon, drain
@@ -170,7 +170,7 @@ async def test_a_rerun_undoes_what_a_killed_run_left(run, tmp_path):
 
 async def test_a_gate_that_turns_healthy_late_holds_each_node(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kubehop.steps.gates.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("kubehop.steps.precautions.gates.POLL_SECONDS", 0.01)
     await roll(
         run,
         gates=("! rm sick || { echo shut >>log; false; }",),
@@ -197,7 +197,7 @@ async def test_a_hook_that_hangs_fails_its_node_and_no_other_starts(run):
 
 async def test_a_hook_is_heard_while_it_runs(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kubehop.steps.hooks._LOOK_SECONDS", 0.01)
+    monkeypatch.setattr("kubehop.steps.precautions.hooks._LOOK_SECONDS", 0.01)
 
     def hear(subject, message):
         run.access.said.append(f"{subject}: {message}")

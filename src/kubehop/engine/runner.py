@@ -21,11 +21,11 @@ from kubehop.steps.action import Perform, act
 from kubehop.steps.backup import back_up
 from kubehop.steps.confirm import confirm
 from kubehop.steps.context import Run
-from kubehop.steps.deadline import require_time
-from kubehop.steps.gates import await_gates
 from kubehop.steps.objects import switch_addons, update
+from kubehop.steps.precautions.deadline import require_time
+from kubehop.steps.precautions.gates import await_gates
 from kubehop.steps.stage import stage
-from kubehop.steps.swap import swap
+from kubehop.steps.swaps.swap import swap
 from kubehop.steps.workers.replace import await_replacement
 from kubehop.steps.workers.roll import roll
 from kubehop.steps.workers.rollout import CanariesDoneError, roll_workers

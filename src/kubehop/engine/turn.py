@@ -11,7 +11,7 @@ from kubehop.host.transport import Host, last_lines
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.limits import Limits
 from kubehop.observe.access import Access
-from kubehop.steps.balancer import restore_balancer
+from kubehop.steps.precautions.balancer import restore_balancer
 from kubehop.steps.workers.deferral import remove_outdated_deferrals
 from kubehop.steps.workers.taint import remove_taints
 

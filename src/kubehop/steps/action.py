@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 
 from kubehop.errors import KubehopError
 from kubehop.model.planning.steps import Action
-from kubehop.steps.balancer import out_of_balancer
 from kubehop.steps.context import Run
-from kubehop.steps.health import await_healthy, hand_over_leadership
+from kubehop.steps.precautions.balancer import out_of_balancer
+from kubehop.steps.precautions.health import await_healthy, hand_over_leadership
 
 Perform = Callable[[Run, Action], Awaitable[str]]
 

@@ -51,7 +51,7 @@ from kubehop.report.diff import diff_lines
 from kubehop.report.plan import finding_lines
 from kubehop.report.settings import change_plan_lines, history_lines, running_lines
 from kubehop.report.terminal import Line, show, write
-from kubehop.steps.trials import confirm_trials
+from kubehop.steps.swaps.trials import confirm_trials
 
 app = App(name="config", help="Read and change a running cluster's settings.")
 

@@ -16,7 +16,7 @@ from kubehop.model.cluster.workloads import Obstacle
 from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Roll
 from kubehop.steps.context import Run
-from kubehop.steps.deadline import require_time
+from kubehop.steps.precautions.deadline import require_time
 from kubehop.steps.workers.deferral import unmark_deferred
 from kubehop.steps.workers.protected import book_or_wait
 

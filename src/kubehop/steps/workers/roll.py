@@ -7,8 +7,8 @@ from kubehop.kube.nodes import list_nodes
 from kubehop.model.planning.steps import Roll
 from kubehop.steps.confirm import run_kubeadm
 from kubehop.steps.context import Run
-from kubehop.steps.hooks import around_node, while_drained
-from kubehop.steps.swap import swap
+from kubehop.steps.precautions.hooks import around_node, while_drained
+from kubehop.steps.swaps.swap import swap
 from kubehop.steps.workers.drain import cordon, drain, uncordon
 from kubehop.steps.workers.volumes import await_detached
 

@@ -16,8 +16,8 @@ from kubehop.plan.estimate import seconds_for
 from kubehop.scheduling.capacity import capacity_of
 from kubehop.scheduling.scheduler import DrainCapacity, Policy, Result, Scheduler, Worker, width_of
 from kubehop.steps.context import Run
-from kubehop.steps.deadline import require_time
-from kubehop.steps.gates import POLL_SECONDS, await_gates, shut_gate
+from kubehop.steps.precautions.deadline import require_time
+from kubehop.steps.precautions.gates import POLL_SECONDS, await_gates, shut_gate
 from kubehop.steps.workers.deferral import mark_deferred, unmark_deferred
 from kubehop.steps.workers.drain import BlockedError
 from kubehop.steps.workers.roll import roll

@@ -24,12 +24,12 @@ from kubehop.model.ledger import Entry
 from kubehop.model.planning.route import Versions
 from kubehop.model.planning.steps import Swap
 from kubehop.observe.nodes import read_machine
-from kubehop.steps.balancer import out_of_balancer
-from kubehop.steps.configz import verify_kubelet
 from kubehop.steps.context import Run
-from kubehop.steps.health import await_healthy, hand_over_leadership, probe_again
-from kubehop.steps.swap_inputs import swap_inputs
-from kubehop.steps.trials import CONFIRM_TRIAL
+from kubehop.steps.precautions.balancer import out_of_balancer
+from kubehop.steps.precautions.health import await_healthy, hand_over_leadership, probe_again
+from kubehop.steps.swaps.configz import verify_kubelet
+from kubehop.steps.swaps.inputs import swap_inputs
+from kubehop.steps.swaps.trials import CONFIRM_TRIAL
 
 _TOLD = ("stopping", "awaiting", "making", "restarting", "installing", "rolling", "reconnecting")
 

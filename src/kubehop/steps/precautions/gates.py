@@ -6,7 +6,7 @@ from kubehop.errors import PausedError
 from kubehop.kube.client import ApiError
 from kubehop.model.planning.limits import Condition
 from kubehop.steps.context import Run
-from kubehop.steps.hooks import call
+from kubehop.steps.precautions.hooks import call
 
 POLL_SECONDS = 2.0
 _CALL_SECONDS = 60

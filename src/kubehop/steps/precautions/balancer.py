@@ -9,7 +9,7 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.limits import Limits
 from kubehop.observe.access import Access
 from kubehop.steps.context import Run
-from kubehop.steps.hooks import call, facts_of
+from kubehop.steps.precautions.hooks import call, facts_of
 
 MARK = "kubehop.io/out-of-balancer"
 
