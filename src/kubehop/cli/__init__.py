@@ -1,4 +1,4 @@
-"""The command line: parse, call a workflow, print."""
+"""The command line: parse the arguments, run a goal or a query, and print the result."""
 
 import sys
 from collections.abc import Sequence
@@ -23,11 +23,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str]) -> int:
+    tokens = list(arguments)
     try:
-        return dispatch(command_first(arguments))
+        tokens = command_first(tokens)
+        return dispatch(tokens)
     except CycloptsError as error:
+        from kubehop.cli.habits import pointer_for
+
         error.verbose = False
-        return _fail(InputError(f"{error} See --help."))
+        return _fail(InputError(pointer_for(tokens) or f"{error} See --help."))
     except KubehopError as error:
         return _fail(error)
     except KeyboardInterrupt:

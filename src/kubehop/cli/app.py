@@ -98,8 +98,8 @@ def command_first(tokens: Sequence[str]) -> list[str]:
         elif rest[0] in at:
             at = at[rest[0]]
             command.append(rest.pop(0))
-        else:
-            break
+        else:  # This word goes before the options, so that it is the one reported as unknown.
+            return [*command, *rest, *options]
     return [*command, *options, *rest]
 
 

@@ -98,6 +98,14 @@ def usage_of(command: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple
     return "", declared["usage"]
 
 
+def usages_of(command: object) -> list[Usage]:
+    """Return the usage of every variant of a command. One without shared options has none."""
+    declared = vars(command)
+    if "usage" not in declared:
+        return []
+    return [declared["usage"], *declared["usage_with_switch"].values()]
+
+
 def _showing(shown: Collection[str]) -> type[Options]:
     """Make a subclass of `Options` that parses every option, and hides the others from help."""
     hidden = {
