@@ -4,12 +4,14 @@ Run as root: make bench
 """
 
 import argparse
-import re
+import json
 import shlex
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -25,17 +27,6 @@ from kubehop.lab.site import Site
 
 START, TARGET = "1.31.4", "1.32.3"
 HOOK = Path(__file__).parents[1] / "examples/haproxy/hook.py"
-# Each phase starts at the first line of progress that matches, once the one before has started.
-PHASES = (
-    ("planning", ""),
-    ("staging", r": staging "),
-    ("backup", r"backup: "),
-    ("static pods", r"cp\d: "),
-    ("kubeadm and addons", r"mirror pod|to lead|running kubeadm"),
-    ("control-plane kubelets", r"cp\d: (draining|handing|stopping|waiting for kubelet)"),
-    ("workers", r"w\d: "),
-    ("final check", r"reading the cluster"),
-)
 
 
 class Outcome(NamedTuple):
@@ -71,27 +62,28 @@ def by_kubehop(options: Sequence[str], lab: Lab) -> None:
         *("--ssh-config", lab.ssh_config, "--binaries", lab.binaries_url),
         *("--backup-dir", lab.folder / "backups", "--waive", "SystemVerification", *options),
     )
-    began, lines = time.monotonic(), []
-    with subprocess.Popen(
-        command, env=lab.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as process:
-        for line in process.stderr:
-            lines.append((time.monotonic() - began, line))
-            print(line, end="", flush=True)
-    if process.returncode:
-        sys.exit(f"kubehop ended with exit code {process.returncode}. Its message is above.")
+    began = time.time()
+    code = subprocess.run(command, env=lab.env, stdout=subprocess.DEVNULL, check=False).returncode
+    ended = time.time()
+    if code:
+        sys.exit(f"kubehop ended with exit code {code}. Its message is above.")
+    log = max((lab.folder / "backups").glob("*.log"))
     print("kubehop's time by phase:")
-    for name, seconds in by_phase(lines, time.monotonic() - began).items():
+    for name, seconds in by_phase(log.read_text().splitlines(), began, ended).items():
         print(f"  {name:<24} {seconds:6.1f} s")
 
 
-def by_phase(lines: Iterable[tuple[float, str]], end: float) -> dict[str, float]:
-    starts = [0.0]
-    for moment, line in lines:
-        if len(starts) < len(PHASES) and re.search(PHASES[len(starts)][1], line):
-            starts.append(moment)
-    spans = zip(PHASES, starts, [*starts[1:], end], strict=False)
-    return {name: stop - start for (name, _), start, stop in spans}
+def by_phase(log: Iterable[str], began: float, ended: float) -> dict[str, float]:
+    """Add up the seconds of each phase in a run's log. A phase lasts until another has an event."""
+    seconds: defaultdict[str, float] = defaultdict(float)
+    phase, since = "planning", began
+    for entry in map(json.loads, log):
+        if entry.get("phase"):
+            moment = datetime.fromisoformat(entry["time"]).timestamp()
+            seconds[phase] += moment - since
+            phase, since = entry["phase"], moment
+    seconds[phase] += ended - since
+    return dict(seconds)
 
 
 def measure(title: str, upgrade: Callable[[Lab], None]) -> Outcome:
@@ -117,8 +109,8 @@ def measure(title: str, upgrade: Callable[[Lab], None]) -> Outcome:
 
 def lagging_kubelet(lab: Lab) -> str | None:
     versions = "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"
-    found = set(lab.run("kubectl", "get", "nodes", "-o", versions).stdout.split())
-    return None if found == {f"v{TARGET}"} else f"every kubelet to report {TARGET}"
+    reported = set(lab.run("kubectl", "get", "nodes", "-o", versions).stdout.split())
+    return None if reported == {f"v{TARGET}"} else f"every kubelet to report {TARGET}"
 
 
 def main() -> bool:
@@ -130,10 +122,12 @@ def main() -> bool:
         hook = (sys.executable, HOOK, Site.LAB.folder / "haproxy.sock", "kubernetes-api")
         options.append(f"--lb-hook={shlex.join(map(str, hook))}")
     sides = {"kubehop": partial(by_kubehop, options), "kubeadm": by_hand}
-    found = {name: measure(name, way) for name, way in sides.items() if asked.only in (None, name)}
+    results = {
+        name: measure(name, way) for name, way in sides.items() if asked.only in (None, name)
+    }
     limits = Limits()
-    if ours := found.get("kubehop"):
-        if theirs := found.get("kubeadm"):
+    if ours := results.get("kubehop"):
+        if theirs := results.get("kubeadm"):
             limits.at_most("time, as a share of kubeadm's", ours.seconds / theirs.seconds, 0.45)
         failed = 1000 * ours.reads.failed / ours.reads.total
         limits.at_most("failed reads in 1,000", failed, 0 if asked.hook else 1)
