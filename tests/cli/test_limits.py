@@ -8,9 +8,9 @@ PLAN = "upgrade plan 1.32.3 --snapshot s.json"
 @pytest.mark.parametrize(
     ("option", "value", "said"),
     [
-        ("--max-unavailable", "0", "no count"),
+        ("--max-unavailable", "0", "not a count"),
         ("--max-unavailable", "gpu=1", "no pool 'gpu'"),
-        ("--max-failures", "few", "no count"),
+        ("--max-failures", "few", "not a count"),
         ("--window", "22:00-04:00", "not a window"),
         ("--window", "22:00-04:00 Mars/Base", "no known time zone"),
         ("--window", "Caturday 22:00-25:00 UTC", "wrong day or time"),

@@ -44,6 +44,8 @@ OPTIONS_FILE = Path("kubehop.yaml")
 
 
 class Invocation:
+    """What a command works with: its options over the file's, the cluster, and the terminal."""
+
     def __init__(self, flags: Options) -> None:
         open_vault()
         self._file = flags.config or OPTIONS_FILE
@@ -78,7 +80,7 @@ class Invocation:
         self.interrupt = Interrupt()
 
     def _explain_file(self, unused: list[str]) -> None:
-        """The file serves many commands, so one that passes over an option only says so."""
+        """Name the file's options that this command ignores. The file serves other commands too."""
         command, lines = self.flags.command, []
         if unused and self.flags.usage and self.flags.usage.acts:
             keys = ", ".join(name.replace("_", "-") for name in unused)
@@ -90,25 +92,30 @@ class Invocation:
         show(lines, error=True)
 
     def request(self, target: str) -> Request:
+        """Turn the options into the request for an upgrade to `target`."""
         options, version, waivers = self.options, Version.parse(target), self.waivers
         selector.parse(options.selector or "")
-        asked = [
+        skips_by_source = [
             ("--skip-phases", self.flags.skip_phases),
             (str(self._file), self._from_file.skip_phases),
         ]
         if path := options.upgrade_config:
             text, has_patches = yamlio.read_text(path), bool(options.patches)
-            kubeadms = read_upgrade_file(text, str(path), version, has_patches=has_patches)
-            asked.append((str(path), kubeadms.skips))
-            waivers += tuple(map(_waiver, kubeadms.waivers))
-            for note in kubeadms.notes:
+            kubeadm_file = read_upgrade_file(text, str(path), version, has_patches=has_patches)
+            skips_by_source.append((str(path), kubeadm_file.skips))
+            waivers += tuple(map(_waiver, kubeadm_file.waivers))
+            for note in kubeadm_file.notes:
                 self.progress(Event(str(path), note, "warning"))
         return Request(
             version,
             via=tuple(map(Version.parse, words(options.via))),
             workers=options.workers or "all",
             selector=options.selector or "",
-            skips=tuple(Skip(canonical(name), by) for by, names in asked for name in words(names)),
+            skips=tuple(
+                Skip(canonical(name), source)
+                for source, names in skips_by_source
+                for name in words(names)
+            ),
             only=tuple(map(canonical, words(options.only_phases))),
             drop_edits=self.drop_edits,
             waivers=waivers,
@@ -166,6 +173,7 @@ class Invocation:
             return asyncio.run(main())
 
     def report(self, result: object, lines: Iterable[Line]) -> None:
+        """Print the result: as JSON with `-o json`, and otherwise as these lines."""
         if self.options.output == "json":
             write(redacted_json(result).decode())
         else:
@@ -176,7 +184,7 @@ class Invocation:
         return not self.options.yes and bool(sys.stdin) and sys.stdin.isatty()
 
     def approves(self, lines: Iterable[Line], ask: bool) -> bool:
-        """Show what is about to be done. With `-o json` that goes to standard error."""
+        """Show what is about to be done, and ask. With `-o json` it goes to standard error."""
         with self.progress.paused():
             show([*lines, ""], error=self.options.output == "json")
             if ask and streams.loss:
@@ -216,7 +224,7 @@ def _show_secrets(options: Options) -> None:
 
 
 def _keep_probing() -> None:
-    """A run may print nothing for minutes, and prints nothing at all to standard output."""
+    """Check again and again for a closed pipe, since a run may print nothing for minutes."""
     streams.probe()
     asyncio.get_running_loop().call_later(_PROBE_SECONDS, _keep_probing)
 
@@ -229,7 +237,7 @@ def _typed_yes() -> bool:
 
 
 def words(values: Iterable[str]) -> tuple[str, ...]:
-    """An option may repeat, and each value may list several with commas."""
+    """Split the values of an option at commas. The option may also repeat."""
     return tuple(word for value in values for word in map(str.strip, value.split(",")) if word)
 
 

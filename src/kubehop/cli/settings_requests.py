@@ -42,14 +42,14 @@ def to_unset(run: Invocation, keys: Sequence[str]) -> SettingsRequest:
 
 def to_apply(run: Invocation, source: Path | None, files: Sequence[str]) -> SettingsRequest:
     text = yamlio.read_text(source) if source else None
-    passed_over: set[str] = set()
+    warned_kinds: set[str] = set()
     objects = run.on_cluster(lambda access: read_api(access.api)).objects if source else {}
 
     def overlaid(now: Settings) -> Settings:
         if text is None:
             return now
-        for kind in set(settings.ignored_kinds(now, text, str(source))) - passed_over:
-            passed_over.add(kind)
+        for kind in set(settings.ignored_kinds(now, text, str(source))) - warned_kinds:
+            warned_kinds.add(kind)
             run.progress(Event(str(source), f"its {kind} is not for a running cluster", "warning"))
         return settings.overlay(now, text, str(source), objects)
 
@@ -65,7 +65,7 @@ def to_roll_back(run: Invocation, snapshot: Snapshot, number: int | None) -> Set
 def from_editor(
     run: Invocation, start: Settings, files: Sequence[str]
 ) -> Iterator[SettingsRequest]:
-    """The edited file is removed only if the block succeeds."""
+    """Open the settings in the editor. The edited file is removed only if the block succeeds."""
     handle, name = tempfile.mkstemp(prefix="kubehop-", suffix=".yaml")
     with os.fdopen(handle, "w") as file:
         file.write(settings.to_text(start))

@@ -25,7 +25,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 
 def for_kubectl() -> None:
-    """`kubectl_complete-hop`, which kubectl calls with the words so far."""
+    """Print completions for the words so far. kubectl calls this as `kubectl_complete-hop`."""
     *typed, last = sys.argv[1:] or [""]
     at = root = tree()
     for word in typed:

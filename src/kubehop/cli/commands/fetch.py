@@ -66,19 +66,19 @@ def fetch(
         start = Start.of_version(Version.parse(running), words(arch) or ("amd64",))
     if nodes or running:
         with run.progress:
-            found = asyncio.run(without_cluster(start))
+            fetched = asyncio.run(without_cluster(start))
     else:
-        found = run.on_cluster(lambda access: fetch_for_cluster(access, request, out))
+        fetched = run.on_cluster(lambda access: fetch_for_cluster(access, request, out))
 
-    route = " to ".join(map(str, found.versions))
+    route = " to ".join(map(str, fetched.versions))
     run.report(
-        found,
+        fetched,
         [
-            f"{out} holds {count(len(found.files), 'file')} for {route}, on "
-            f"{', '.join(found.architectures)}. Use it with --binaries.",
+            f"{out} holds {count(len(fetched.files), 'file')} for {route}, on "
+            f"{', '.join(fetched.architectures)}. Use it with --binaries.",
             "It holds no debs or rpms. A node whose kubelet is a package needs a repository that "
             f"it can reach, or --waive {checks.PACKAGED_KUBELET.name}.",
             *heading(f"Images that the nodes must be able to pull, also in {out / IMAGES}"),
-            *(f"  {image}" for image in found.images),
+            *(f"  {image}" for image in fetched.images),
         ],
     )

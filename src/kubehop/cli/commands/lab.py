@@ -56,8 +56,8 @@ def up(
     show([f"Booting {' '.join(spec.nodes)} at {spec.version}."], error=True)
     lab = Lab.up(spec)
     if output == "json":
-        found = {"kubeconfig": lab.kubeconfig, "sshConfig": lab.ssh_config}
-        write(json.dumps({**found, "binaries": lab.binaries_url}, indent=2, default=str) + "\n")
+        paths = {"kubeconfig": lab.kubeconfig, "sshConfig": lab.ssh_config}
+        write(json.dumps({**paths, "binaries": lab.binaries_url}, indent=2, default=str) + "\n")
         return
     plan = (
         *("kubehop", "lab", "run", "kubehop", "upgrade", "plan", spec.versions[-1]),

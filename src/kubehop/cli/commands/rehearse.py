@@ -43,10 +43,11 @@ def rehearse(
     """
     run = Invocation(options)
     prerequisites.require()
-    seen, plan = planned(run, version, snapshot)
-    if seen.patches and not run.patches:  # They are applied whole, so they must be the operator's.
+    observed, plan = planned(run, version, snapshot)
+    # Patches are applied whole, so they must be the operator's own and not the redacted ones.
+    if observed.patches and not run.patches:
         raise InputError(f"{snapshot} was taken with patches. Pass the same --patches here.")
     wishes = rehearsal.Wishes(run.options.binaries or DEFAULT, keep_twin, restore)
-    done = rehearsal.rehearse(seen, plan, wishes, lambda line: show([line], error=True))
+    done = rehearsal.rehearse(observed, plan, wishes, lambda line: show([line], error=True))
     run.report(done, rehearsal_lines(done))
     return 0 if done.passed else 3

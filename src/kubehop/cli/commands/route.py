@@ -37,14 +37,16 @@ def route(version: str, /, *, nodes: Path | None = None, options: Options = DEFA
         if request.selector or request.pools:
             raise InputError("--nodes does not work with --selector or pools. Leave one out.")
         listed = read_nodes(nodes)
-        found = route_to(listed.versions, request.target, via=request.via, workers=request.workers)
-        found = hold_where_legal(found, listed.versions, listed.windows)
+        planned_route = route_to(
+            listed.versions, request.target, via=request.via, workers=request.workers
+        )
+        planned_route = hold_where_legal(planned_route, listed.versions, listed.windows)
         show(["Each API server is taken to match its node's kubelet."], error=True)
     else:
         from kubehop.queries.route import route_from_api
 
-        found = run.on_cluster(lambda access: route_from_api(access.api, request))
-    run.report(found, route_lines(found) or ["Nothing to do."])
+        planned_route = run.on_cluster(lambda access: route_from_api(access.api, request))
+    run.report(planned_route, route_lines(planned_route) or ["Nothing to do."])
 
 
 @uses(OUTPUT)

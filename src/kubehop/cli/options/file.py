@@ -18,7 +18,10 @@ _FIELDS = {name.replace("_", ""): name for name in sorted(NAMES - {"config"})}
 
 
 def read_options(path: Path) -> Options:
-    """Keys may be written as `ssh-config`, `ssh_config` or `sshConfig`. Paths start at the file."""
+    """Read a file of options, and name every mistake in it with its line.
+
+    Keys may be written as `ssh-config`, `ssh_config` or `sshConfig`. Paths start at the file.
+    """
     text = yamlio.read_text(path)
     documents = yamlio.load_all(text, str(path))
     written = yamlio.load(text, str(path)) if documents else {}
@@ -42,7 +45,7 @@ def read_options(path: Path) -> Options:
             )
         elif name:
             keys[name] = str(key)
-            values |= {} if value is None else {name: _loosened(name, value, path.parent)}
+            values |= {} if value is None else {name: _as_field(name, value, path.parent)}
         else:
             close = difflib.get_close_matches(plain, _FIELDS, 1)
             hint = f"Did you mean {_FIELDS[close[0]].replace('_', '-')}?" if close else "Remove it."
@@ -59,7 +62,8 @@ def read_options(path: Path) -> Options:
     return options
 
 
-def _loosened(name: str, value: object, folder: Path) -> object:
+def _as_field(name: str, value: object, folder: Path) -> object:
+    """Bring a YAML value to its field's type, such as one word to a list of one."""
     if isinstance(getattr(DEFAULTS, name), tuple) and not isinstance(value, list):
         return [value]
     if (name.startswith("max_") or name.endswith(("_timeout", "_estimate"))) and type(value) is int:
@@ -73,5 +77,6 @@ def _loosened(name: str, value: object, folder: Path) -> object:
 
 
 def _at(path: Path, text: str, key: object) -> str:
+    """Name the file, and the key's line if it can be found."""
     match = re.search(rf"(?m)^[ {{\"']*{re.escape(str(key))}[ \"']*:", text)
     return f"{path}, line {text.count(chr(10), 0, match.end()) + 1}" if match else str(path)

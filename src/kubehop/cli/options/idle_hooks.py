@@ -1,4 +1,4 @@
-"""Hooks on the command line that a plan would never call."""
+"""Refusing hooks on the command line that a plan would never call."""
 
 from kubehop.cli.options.shared import Options
 from kubehop.cli.options.unused import flag, given
@@ -9,7 +9,7 @@ from kubehop.plan.settings.unfinished import ends_unfinished
 
 
 def require_hooks_in_change(flags: Options, plan: Plan) -> None:
-    """For a change of settings or certificates.
+    """Refuse the hooks that a change of settings or certificates would never call.
 
     What is left of an earlier run passes, so that the same command can finish or repeat it.
     """
@@ -19,7 +19,7 @@ def require_hooks_in_change(flags: Options, plan: Plan) -> None:
     rolls = [step for step in steps if isinstance(step, Roll)]
     if not rolls and (idle := given(flags, ("before_node", "after_node"))):
         raise InputError(
-            f"This change gives no kubelet a turn, so {' and '.join(map(flag, idle))} would never "
+            f"This change restarts no kubelet, so {' and '.join(map(flag, idle))} would never "
             "run. Use --gate or --lb-hook around the restarts of the control plane."
         )
     if flags.while_drained and not any(roll.drain for roll in rolls):
@@ -29,7 +29,10 @@ def require_hooks_in_change(flags: Options, plan: Plan) -> None:
 
 
 def require_hooks_in_upgrade(flags: Options, plan: Plan) -> None:
-    """A plan that moves no kubelet passes, since one command line serves a whole campaign."""
+    """Refuse --while-drained for an upgrade that moves kubelets without draining.
+
+    A plan that moves no kubelet passes, since one command line serves a whole campaign.
+    """
     rolls = [step for hop in plan.hops for step in hop.all_steps if isinstance(step, Roll)]
     moves = any(roll.swap and roll.swap.kubelet for roll in rolls)
     if flags.while_drained and moves and not any(roll.drain for roll in rolls):

@@ -18,18 +18,19 @@ _WEEK = 7 * 24 * 3600
 
 
 def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
-    usual = Limits()
+    """Check the options that set a run's pace, gates and hooks, and turn them into `Limits`."""
+    defaults = Limits()
     overall, by_pool = _widths(options, pools)
     if not re.fullmatch("[1-9][0-9]{0,5}", failures := options.max_failures or "1"):
-        raise InputError(f"--max-failures {failures!r} is no count. Write it as 1 or more.")
-    drain = duration("--drain-estimate", options.drain_estimate) or usual.drain_estimate
+        raise InputError(f"--max-failures {failures!r} is not a count. Write it as 1 or more.")
+    drain = duration("--drain-estimate", options.drain_estimate) or defaults.drain_estimate
     if drain > _WEEK:
         raise InputError("--drain-estimate is over a week. Give what one node's drain takes.")
     return Limits(
         overall,
-        duration("--drain-timeout", options.drain_timeout) or usual.drain_timeout,
+        duration("--drain-timeout", options.drain_timeout) or defaults.drain_timeout,
         _moment(options.until) if options.until else None,
-        options.backup_dir or usual.backup_dir,
+        options.backup_dir or defaults.backup_dir,
         hooks={pool.name: pool.replace for pool in pools if pool.replace},
         pool_limits=by_pool,
         zone_label=options.zone_label or "",
@@ -37,17 +38,15 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         only_canaries=options.only_canaries,
         max_failures=int(failures),
         soft_taint=not options.no_taint,
-        detach_timeout=0
-        if options.detach_timeout == "0"
-        else (duration("--detach-timeout", options.detach_timeout) or usual.detach_timeout),
+        detach_timeout=_detach_timeout(options.detach_timeout, defaults.detach_timeout),
         windows=tuple(map(Window.parse, options.window)),
         gates=(*map(_condition, options.gate_condition), *options.gate),
-        gate_timeout=duration("--gate-timeout", options.gate_timeout) or usual.gate_timeout,
+        gate_timeout=duration("--gate-timeout", options.gate_timeout) or defaults.gate_timeout,
         before_node=options.before_node or "",
         while_drained=options.while_drained or "",
         after_node=options.after_node or "",
         lb_hook=options.lb_hook or "",
-        hook_timeout=duration("--hook-timeout", options.hook_timeout) or usual.hook_timeout,
+        hook_timeout=duration("--hook-timeout", options.hook_timeout) or defaults.hook_timeout,
         drain_estimate=drain,
         pool_label=options.pool_label or "",
         record=options.record,
@@ -56,20 +55,28 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
 
 
 def duration(option: str, text: str | None) -> float | None:
+    """Parse an option's duration into seconds. A bare number counts as seconds."""
     if text is None:
         return None
-    if found := seconds(f"{text}s" if text.isdecimal() else text):
-        return found
+    if length := seconds(f"{text}s" if text.isdecimal() else text):
+        return length
     raise InputError(f"{option} {text!r} is not a duration. Write it as 90s or 10m.")
 
 
+def _detach_timeout(text: str | None, default: float) -> float:
+    if text == "0":
+        return 0
+    return duration("--detach-timeout", text) or default
+
+
 def _widths(options: Options, pools: Sequence["DeclaredPool"]) -> tuple[str, dict[str, str]]:
+    """Parse --max-unavailable into the limit for all workers, and the limit of each pool."""
     text, overall, names = options.max_unavailable, "", [pool.name for pool in pools]
     by_pool = {pool.name: pool.max_unavailable for pool in pools if pool.max_unavailable}
     for part in text.split(",") if text else ():
         name, named, limit = part.strip().rpartition("=")
         if not re.fullmatch(WIDTH, limit):
-            raise InputError(f"--max-unavailable {part!r} is no count. Write it as 3 or 10%.")
+            raise InputError(f"--max-unavailable {part!r} is not a count. Write it as 3 or 10%.")
         if not named:
             overall = limit
         elif name in names or (name and options.pool_label):

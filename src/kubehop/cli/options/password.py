@@ -12,7 +12,10 @@ VARIABLE = "KUBEHOP_SUDO_PASSWORD"
 
 @cache
 def sudo_password(ask: bool) -> str | None:
-    """Read once. The variable is removed, so that no hook, plugin or ProxyCommand inherits it."""
+    """Return the password from the environment, or ask for it once.
+
+    The variable is removed, so that no hook, plugin or ProxyCommand inherits it.
+    """
     if (given := os.environ.pop(VARIABLE, None)) or not ask:
         return given
     if not sys.stdin or not sys.stdin.isatty():
