@@ -5,10 +5,12 @@ import pytest
 from kubehop import yamlio
 from kubehop.diff.adopt.store import Place, adopt
 from kubehop.diff.compare import compare
+from kubehop.model.layout import PATCHES
 from tests.diff.recorded import CLUSTER, add_mount, main, read, with_flags
 from tests.real_kubeadm import cluster_configuration
 
 API, KUBELET = "kube-apiserver", "kubeletconfiguration"
+SCHEDULER, METRICS = "kube-scheduler", "--listen-metrics-urls"
 NODES = {"cp1": "10.77.0.11", "cp2": "10.77.0.12"}
 
 
@@ -89,6 +91,38 @@ def test_a_second_adoption_adds_to_the_first():
     assert appended(second, "cp1") == ["--v=2", "--profiling=false"]
 
 
+def test_an_open_metrics_address_is_shared_and_a_rerun_writes_its_patch_once():
+    edit = everywhere({"--bind-address": "0.0.0.0"})
+    first = adopted(edit, SCHEDULER)
+    assert places(first) == {Place.SHARED}
+    assert first.placements[0].files == (f"{PATCHES}/{SCHEDULER}-kubehop+strategic.yaml",)
+    assert adopted(edit, SCHEDULER, patches=first.patches) == first
+
+
+def test_the_files_that_a_joining_node_needs_are_named():
+    def edit(node, pod):
+        add_mount(pod, "policy", "/policy")
+        pod["spec"]["volumes"][-1]["hostPath"] = {"path": "/srv/policy", "type": "Directory"}
+        flags = {
+            "--audit-policy-file": "/policy/audit.yaml",
+            "--audit-log-path": "/policy/log",
+            "--kubelet-certificate-authority": "/etc/kubernetes/pki/ca.crt",
+            "--oidc-ca-file": "/etc/kubernetes/pki/oidc.crt" if node == "cp1" else None,
+        }
+        return with_flags(pod, flags)
+
+    assert {each.edit.label: each.files for each in adopted(edit).placements if each.files} == {
+        "--audit-policy-file": ("/srv/policy/audit.yaml",),
+        "--oidc-ca-file": ("/etc/kubernetes/pki/oidc.crt", f"{PATCHES}/{API}-kubehop+json.json"),
+        "volume policy": ("/srv/policy",),
+    }
+
+
+def test_a_file_that_the_kubelet_reads_is_named():
+    adoption = adopted(lambda _, config: config | {"resolvConf": "/etc/own.conf"}, KUBELET)
+    assert {each.files for each in adoption.placements} == {("/etc/own.conf",)}
+
+
 def pinned(_, pod):
     main(pod)["image"] = "registry.k8s.io/kube-apiserver:v1.31.9"
     return pod
@@ -99,8 +133,10 @@ def pinned(_, pod):
     [
         (everywhere({"--allow-privileged": None}), API, "cannot remove a flag"),
         (on_cp1({"--secure-port": "443"}), API, "cannot change one"),
-        (everywhere({"--bind-address": "0.0.0.0"}), "kube-scheduler", "also change the probes"),
-        (pinned, API, "pin the image"),
+        (on_cp1({"--bind-address": "0.0.0.0"}), SCHEDULER, "if all control-plane nodes have one"),
+        (everywhere({METRICS: "http://0.0.0.0:9000"}), "etcd", "the port or the scheme"),
+        (everywhere({METRICS: "http://[:2381"}), "etcd", "the port or the scheme"),
+        (pinned, API, "keep this image"),
     ],
 )
 def test_what_kubeadm_cannot_store_is_named_and_nothing_is_written(edit, target, reason):

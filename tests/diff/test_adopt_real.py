@@ -10,8 +10,9 @@ from kubehop import yamlio
 from kubehop.diff.adopt.store import Place, adopt
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
+from kubehop.diff.shapes.objects import PROBES
 from tests.diff.hand_edits import edited, seeded
-from tests.diff.recorded import CLUSTER, COMPONENTS, add_mount, main, read, with_flags
+from tests.diff.recorded import CLUSTER, COMPONENTS, add_mount, api_object, main, read, with_flags
 from tests.real_kubeadm import cluster_configuration, render
 
 pytestmark = pytest.mark.real
@@ -82,6 +83,67 @@ def test_usual_edits_are_all_rendered_again(binaries, version):
     adoption = cluster.adopt(base, live)
     assert {each.place for each in adoption.placements} == {Place.SHARED, Place.PATCH}
     cluster.assert_renders(adoption, live)
+
+
+def with_open_metrics(pods, address="0.0.0.0"):
+    host = f"[{address}]" if ":" in address else address
+    flags = {
+        "etcd": {"--listen-metrics-urls": f"http://{host}:2381"},
+        "kube-controller-manager": {"--bind-address": address},
+        "kube-scheduler": {"--bind-address": address},
+    }
+    return {name: with_flags(pod, flags.get(name, {})) for name, pod in pods.items()}
+
+
+def probes_of(pod):
+    return [main(pod)[probe]["httpGet"] for probe in PROBES if probe in main(pod)]
+
+
+@pytest.mark.parametrize(
+    ("version", "address"), [("1.23.6", "0.0.0.0"), ("1.31.4", "::"), ("1.34.3", "0.0.0.0")]
+)
+def test_open_metrics_addresses_are_rendered_again_with_their_probes(binaries, version, address):
+    cluster = Cluster(binaries, version)
+    base = {node: cluster.pods(node) for node in NODES}
+    live = {node: with_open_metrics(pods, address) for node, pods in base.items()}
+    adoption = cluster.adopt(base, live)
+    assert [each.place for each in adoption.placements] == [Place.SHARED] * 6
+    cluster.assert_renders(adoption, live)
+
+
+def test_probes_that_were_edited_with_the_address_are_rendered_again(binaries):
+    """The scheduler's follow the flag on both nodes, and the controller manager's on one."""
+    cluster = Cluster(binaries, "1.32.3")
+    base = {node: cluster.pods(node) for node in NODES}
+    live = {node: with_open_metrics(pods) for node, pods in base.items()}
+    schedulers = [pods["kube-scheduler"] for pods in live.values()]
+    for pod in (*schedulers, live["cp1"]["kube-controller-manager"]):
+        for probe in probes_of(pod):
+            del probe["host"]
+    main(live["cp2"]["etcd"])["livenessProbe"] = {"tcpSocket": {"port": 2381}}
+    adoption = cluster.adopt(base, live)
+    assert Place.UNSTORABLE not in {each.place for each in adoption.placements}
+    assert not any(name.startswith("kube-scheduler") for name in adoption.patches["cp1"])
+    cluster.assert_renders(adoption, live)
+
+
+def test_stored_metrics_addresses_outlast_an_upgrade(binaries):
+    old, new = Cluster(binaries, "1.33.4"), Cluster(binaries, "1.34.3")
+    base = {"cp1": old.pods("cp1")}
+    adoption = old.adopt(base, {"cp1": with_open_metrics(base["cp1"])})
+    config = adoption.cluster_configuration | {"kubernetesVersion": "v1.34.3"}
+    upgraded = new.pods("cp1", config, adoption.patches["cp1"])
+    for name, wanted in with_open_metrics(new.pods("cp1")).items():
+        assert compare(upgraded[name], wanted) == []
+
+
+def test_kubeadm_keeps_the_metrics_address_in_kube_proxys_config_map(binaries):
+    """So that ConfigMap is where the edit is stored already."""
+    cluster = Cluster(binaries, "1.32.3")
+    config = yamlio.load(api_object("cm-kube-proxy")["data"]["config.conf"], "config.conf")
+    config["metricsBindAddress"] = "0.0.0.0:10249"
+    files = render(cluster.kubeadm, "objects", cluster.config, config)
+    assert "metricsBindAddress: 0.0.0.0:10249" in files["dry-run.txt"]
 
 
 @pytest.mark.parametrize("version", ["1.30.3", "1.32.3", "1.34.3"])

@@ -7,11 +7,21 @@ from msgspec.structs import replace
 
 from kubehop.errors import InputError
 from kubehop.model.cluster.snapshot import Rendered
-from kubehop.model.layout import PATCHES, SCHEDULER, path_of
+from kubehop.model.layout import PATCHES, PROXY, PROXY_CONFIG, SCHEDULER, path_of
 from kubehop.model.planning.steps import Swap
 from kubehop.plan.edits.adoption import plan_adoption
 from kubehop.plan.edits.drift import drift_of
-from tests.plan.example import OLD, cluster, edited, node_of, with_file, with_flags
+from tests.plan.example import (
+    OLD,
+    cluster,
+    edited,
+    node_of,
+    planned,
+    with_field,
+    with_file,
+    with_flags,
+)
+from tests.plan.rehearsal import Rehearsal
 
 EDITED = with_flags(cluster("cp2", "cp3"), "cp2", SCHEDULER, "--v=4", "--profiling=false")
 PATCH = f"{PATCHES}/kube-scheduler-kubehop+json.json"
@@ -71,6 +81,33 @@ def test_an_adopted_edit_can_be_taken_out_again(adopted):
 def test_somebody_elses_patch_is_not_rewritten(adopted):
     with pytest.raises(InputError, match=r"kube-scheduler0\.yaml patches kube-scheduler too"):
         patch_after(with_file(adopted, "cp2", f"{PATCHES}/kube-scheduler0.yaml", "{}"), "--v")
+
+
+def test_an_open_metrics_address_goes_to_kubeadm_config_after_its_patch():
+    snapshot = edited(cluster("cp2"), "cp2", SCHEDULER, "address=127.0.0.1", "address=0.0.0.0")
+    adopted, steps = plan_adoption(snapshot)
+    [flag] = [each for each in adopted if each.edit.label == "--bind-address"]
+    patch = f"{PATCHES}/kube-scheduler-kubehop+strategic.yaml"
+    assert (flag.place, flag.files) == ("kubeadm-config", (patch,))
+    assert "host: 127.0.0.1" in next(w.text for w in steps[0].writes if w.path == patch)
+    assert "bind-address" in steps[-1].after["data"]["ClusterConfiguration"]
+
+
+def test_kube_proxys_metrics_address_is_stored_already_and_an_upgrade_leaves_it():
+    plain = cluster("cp2")
+    text = plain.data(PROXY_CONFIG)["config.conf"]
+    opened = text.replace('metricsBindAddress: ""', "metricsBindAddress: 0.0.0.0:10249")
+    assert opened != text
+    snapshot = with_field(plain, PROXY_CONFIG, "data|config.conf", opened)
+    assert plan_adoption(snapshot) == plan_adoption(plain)
+    assert Rehearsal(snapshot).run(planned(snapshot)).data(PROXY_CONFIG)["config.conf"] == opened
+
+
+def test_the_metrics_flag_that_kube_proxy_ignores_points_to_the_setting():
+    flag = ["--metrics-bind-address=0.0.0.0:10249"]
+    snapshot = with_field(cluster("cp2"), PROXY, "spec|template|spec|containers|0|args", flag)
+    [reason] = [e.reason for e in plan_adoption(snapshot)[0] if "metrics" in e.edit.label]
+    assert reason.endswith("kubehop config set kubeProxy.metricsBindAddress=0.0.0.0:10249")
 
 
 def test_an_unknown_id_is_refused():

@@ -22,64 +22,74 @@ _COMMAND_LINE = ("command", "arguments", "flags")
 
 
 def own_part(target: str, edit: Difference) -> str | None:
-    """The field of the component's own container that an edit is in, such as `flags`."""
+    """Return the field of the component's own container that an edit is in, such as `flags`."""
     inside = edit.path[:3] == ("spec", "containers", target) and len(edit.path) > 3
     return edit.path[3] if inside else None
 
 
 def obstacle(target: str, edit: Difference) -> str | None:
-    """Why no lasting patch can hold the edit, if none can."""
+    """Say why no lasting patch can hold the edit. None if one can."""
     part = own_part(target, edit)
     if part == "image":
-        return "A patch would pin the image through upgrades. Set imageRepository for a mirror."
+        return "A patch would keep this image in every upgrade. For a mirror, set imageRepository."
     if part in ("command", "arguments") or edit.path == ("spec", "containers", target):
-        return "A patch would pin the whole command through upgrades."
+        return "A patch would keep this whole command in every upgrade."
     if part == "flags" and edit.new is None:
         return "kubeadm cannot remove a flag. If it comes from extraArgs, unset it there."
     if part == "flags" and not _appended(edit):
-        return "A patch can add a flag by name, but cannot change one."
+        return "A patch can add a flag, but cannot change one."
     return None
 
 
 def patches_that_set(target: str, edit: Difference, files: Mapping[str, str]) -> list[str]:
-    """The patch files that may set what the edit changes. It errs on the side of naming one."""
+    """List the patch files that may set what the edit changes. In doubt, a file is listed."""
     key = "image" if own_part(target, edit) == "image" else edit.path[-1]
     mention = rf"(?<![\w-]){re.escape(key)}(?![\w-])"
     rewrite = r"""\bcommand["']?:|/command(?!/-)"""
     is_flag = own_part(target, edit) == "flags"
-    return [
-        name
-        for name, text in sorted(files.items())
-        if name.startswith(target)
-        and name.endswith((".yaml", ".json"))
-        and (
-            (edit.old is not None and re.search(mention, text))
-            or (is_flag and not is_ours(name) and re.search(rewrite, text))
-        )
-    ]
+    names = []
+    for name, text in sorted(files.items()):
+        if not name.startswith(target) or not name.endswith((".yaml", ".json")):
+            continue
+        names_the_field = edit.old is not None and re.search(mention, text)
+        rewrites_the_command = is_flag and not is_ours(name) and re.search(rewrite, text)
+        if names_the_field or rewrites_the_command:
+            names.append(name)
+    return names
 
 
 def is_ours(name: str) -> bool:
+    """Whether kubehop wrote the patch file of that name."""
     return "-kubehop+" in name
+
+
+def patch_name(target: str, edit: Difference) -> str:
+    """Return the name of the patch file in which kubehop stores that edit."""
+    if own_part(target, edit) == "flags":
+        return f"{target}-kubehop+json.json"
+    return f"{target}-kubehop+{'merge' if target == KUBELET else 'strategic'}.yaml"
 
 
 def with_patches(
     files: Mapping[str, str], target: str, edits: Sequence[Difference], live: Document
 ) -> dict[str, str]:
-    """The node's patch files, with the edits after what those already hold."""
+    """Return the node's patch files, with the edits added after what they already hold."""
     result = dict(files)
     flags = [edit for edit in edits if own_part(target, edit) == "flags"]
     if flags:
-        name = f"{target}-kubehop+json.json"
+        name = patch_name(target, flags[0])
         earlier = [step for patch in yamlio.load_all(files.get(name, ""), name) for step in patch]
         result[name] = json.dumps(earlier + _flag_steps(target, flags), indent=2) + "\n"
     if rest := [edit for edit in edits if edit not in flags]:
-        name = f"{target}-kubehop+{'merge' if target == KUBELET else 'strategic'}.yaml"
+        name = patch_name(target, rest[0])
         before = files[name].rstrip("\n") + "\n---\n" if name in files else ""
         overlays = (
             _kubelet_overlays(rest, live) if target == KUBELET else [_overlay(target, rest, live)]
         )
-        result[name] = before + yamlio.dump(*overlays)
+        text = yamlio.dump(*overlays)
+        # A run that was interrupted may have written it already.
+        if not f"---\n{before}".endswith(f"---\n{text}---\n"):
+            result[name] = before + text
     return result
 
 
@@ -102,7 +112,7 @@ def _flag_steps(target: str, edits: Sequence[Difference]) -> list[Document]:
 
 
 def _kubelet_overlays(edits: Sequence[Difference], live: Document) -> list[Document]:
-    """Merge patches that keep an absent map apart from an empty one.
+    """Return merge patches that keep an absent map apart from an empty one.
 
     Merging `{}` empties nothing, and removing each entry leaves `{}` behind.
     """
@@ -146,5 +156,6 @@ def _write_entry(entries: list[Document], path: Path, new: Any, live: list[Docum
         return
     if not any(entry[field] == name for entry in entries):
         entries.append({field: name})
-    entry, source = (next(e for e in each if e[field] == name) for each in (entries, live))
+    entry = next(each for each in entries if each[field] == name)
+    source = next(each for each in live if each[field] == name)
     _write(entry, path[2:], new, source)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from kubehop.config.convert import SECTION_OF, SECTIONS
 from kubehop.config.empty_fields import EMPTY_VALUES
+from kubehop.diff.adopt.probes import derived_host, host_paths, is_probe_flag, moves_only_the_host
 from kubehop.diff.compare import pod_spec
 from kubehop.diff.shapes.container import flag_values
 from kubehop.diff.shapes.shape import Path
@@ -18,10 +19,8 @@ from kubehop.model.value import Document
 SIDE_EFFECTS = {
     ("etcd", "--advertise-client-urls"): "would also change the API server's --etcd-servers",
     ("etcd", "--data-dir"): "would move etcd's data without its volume",
-    ("etcd", "--listen-metrics-urls"): "would also change the probes",
+    ("etcd", "--listen-metrics-urls"): "would also change the port or the scheme of the probes",
     ("kube-apiserver", "--authorization-config"): "would also remove --authorization-mode",
-    ("kube-controller-manager", "--bind-address"): "would also change the probes",
-    ("kube-scheduler", "--bind-address"): "would also change the probes",
 }
 """What a flag does in extraArgs, besides setting itself."""
 
@@ -32,12 +31,15 @@ _KUBEADM_FILLS_IN = {
 
 
 class Setting(NamedTuple):
+    """A value for a shared config, and the hand edits that it stands for."""
+
     path: Path
     value: Any
     edits: Sequence[Difference]
 
 
 def kubelet_settings(shared: Sequence[Difference]) -> Iterator[Setting]:
+    """Yield a setting for each edit, unless kubeadm would write another value for it."""
     for edit in shared:
         refilled = edit.path[0] in _KUBEADM_FILLS_IN and edit.new in (None, "", [])
         overruled = edit.path == ("rotateCertificates",) and not edit.new
@@ -49,7 +51,10 @@ def kubelet_settings(shared: Sequence[Difference]) -> Iterator[Setting]:
 def pod_settings(
     target: str, shared: Sequence[Difference], others: Sequence[Difference], pod: Document, api: str
 ) -> list[Setting]:
-    """`others` are the edits of any node that cannot be shared, and `pod` is one live manifest."""
+    """Return the settings of a ClusterConfiguration that stand for a static pod's shared edits.
+
+    `others` are the edits of any node that cannot be shared, and `pod` is one live manifest.
+    """
     _, spec = pod_spec(pod)
     container = spec.get("containers", {}).get(target, {})
     if target == "etcd":
@@ -62,28 +67,50 @@ def pod_settings(
     # A joining node must not get a flag without the mount that holds its file.
     stored = [edit for setting in settings for edit in setting.edits]
     unshared = [edit for edit in (*shared, *others) if edit not in stored and edit.old is None]
-    folders = [
-        edit.path[4] for edit in _under(unshared, target, "volumeMounts") if edit.path[5:] == ()
-    ]
-    settings += _flags(target, shared, folders, api)
+    mounts = _under(unshared, target, "volumeMounts")
+    unshared_folders = [edit.path[-1] for edit in mounts if edit.path[-2] == "volumeMounts"]
+    settings += _flags(target, shared, unshared_folders, api)
     section = SECTIONS[SECTION_OF[target]].split(".")
     return [setting._replace(path=(*section, *setting.path)) for setting in settings]
 
 
 def _flags(
-    target: str, shared: Sequence[Difference], folders: list[str], api: str
+    target: str, shared: Sequence[Difference], unshared_folders: list[str], api: str
 ) -> Iterator[Setting]:
     for edit in _under(shared, target, "flags"):
         name, values = edit.path[4], flag_values(edit.new)
-        # Before v1beta4 a flag cannot repeat, and since then kubeadm sorts its values.
-        exact = len(values) == 1 or (api == "v1beta4" and values and values == sorted(values))
-        stranded = any(PurePosixPath(v).is_relative_to(f) for v in values for f in folders)
-        if exact and not stranded and name.startswith("--") and (target, name) not in SIDE_EFFECTS:
-            yield Setting(("extraArgs", name[2:]), edit.new, [edit])
+        lacks_mount = any(
+            PurePosixPath(value).is_relative_to(folder)
+            for value in values
+            for folder in unshared_folders
+        )
+        if lacks_mount or not name.startswith("--") or not _fits_extra_args(values, api):
+            continue
+        path = ("extraArgs", name.removeprefix("--"))
+        if is_probe_flag(target, edit):
+            if moves_only_the_host(target, edit):
+                yield Setting(path, edit.new, [edit, *_probes_that_follow(target, edit, shared)])
+        elif (target, name) not in SIDE_EFFECTS:
+            yield Setting(path, edit.new, [edit])
+
+
+def _fits_extra_args(values: list[str], api: str) -> bool:
+    """Before v1beta4 a flag cannot repeat, and since then kubeadm sorts its values."""
+    if len(values) > 1:
+        return api == "v1beta4" and values == sorted(values)
+    return bool(values)
+
+
+def _probes_that_follow(
+    target: str, flag: Difference, shared: Sequence[Difference]
+) -> list[Difference]:
+    """Return the edits that give a probe the host which kubeadm derives from the flag anyway."""
+    host, paths = derived_host(target, flag.new), host_paths(target).values()
+    return [edit for edit in shared if edit.path in paths and (edit.new or None) == host]
 
 
 def _authorization_config(target: str, shared: Sequence[Difference]) -> Iterator[Setting]:
-    """Its side effect is wanted where the flag that it replaces was removed too."""
+    """Share --authorization-config, if the --authorization-mode that it replaces is gone too."""
     flags = {edit.path[4]: edit for edit in _under(shared, target, "flags")}
     config, mode = flags.get("--authorization-config"), flags.get("--authorization-mode")
     if config and config.new and config.old:
@@ -115,19 +142,22 @@ def _volumes(
 
 
 def _data_dir(shared: Sequence[Difference], spec: Document) -> Iterator[Setting]:
-    """One setting moves the flag, the mount and the volume, so all must have moved together."""
+    """Share etcd's data folder, if its flag, its mount and its volume have all moved together."""
     edits = _of_volume(shared, "etcd", "etcd-data", spec)
     for flag in _under(shared, "etcd", "flags", "--data-dir"):
-        moved = {"name": "etcd-data", "hostPath": flag.new, "mountPath": flag.new}
-        exact = _extra_volume("etcd", "etcd-data", spec) == moved | {
-            "pathType": "DirectoryOrCreate"
+        rendered = {
+            "name": "etcd-data",
+            "hostPath": flag.new,
+            "mountPath": flag.new,
+            "pathType": "DirectoryOrCreate",
         }
-        if exact and {edit.path[-1] for edit in edits} == {"path", flag.old, flag.new}:
+        is_as_rendered = _extra_volume("etcd", "etcd-data", spec) == rendered
+        if is_as_rendered and {edit.path[-1] for edit in edits} == {"path", flag.old, flag.new}:
             yield Setting(("dataDir",), flag.new, [flag, *edits])
 
 
 def _extra_volume(target: str, name: str, spec: Document) -> Document | None:
-    """The volume as kubeadm describes one: a host path, mounted once and whole."""
+    """Describe a volume as extraVolumes does. Only a host path, mounted once and whole, fits."""
     host = spec.get("volumes", {}).get(name, {}).get("hostPath")
     mounts = [mount for mount in _mounts(target, spec).values() if mount.get("name") == name]
     if not host or len(mounts) != 1 or mounts[0].keys() - {"name", "mountPath", "readOnly"}:

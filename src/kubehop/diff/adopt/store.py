@@ -9,16 +9,23 @@ from kubehop.diff.adopt.lasting_patches import (
     is_ours,
     obstacle,
     own_part,
+    patch_name,
     patches_that_set,
     with_patches,
 )
+from kubehop.diff.adopt.needed_files import files_named_by
+from kubehop.diff.adopt.probes import is_probe_flag, kept_hosts, moves_only_the_host
 from kubehop.diff.adopt.shared_edits import SIDE_EFFECTS, Setting, kubelet_settings, pod_settings
 from kubehop.diff.merge import apply_edits, holds
+from kubehop.diff.shapes.shape import Path, overlap
 from kubehop.model.difference import Difference
-from kubehop.model.layout import KUBELET
+from kubehop.model.layout import KUBELET, PATCHES
 from kubehop.model.value import Document, Value
 
 _SOCKET = ("containerRuntimeEndpoint",)
+_PROBES_KEPT = (
+    "kubeadm derives the host of the probes from this flag, so a patch keeps their present host."
+)
 
 
 class Place(StrEnum):
@@ -28,12 +35,16 @@ class Place(StrEnum):
 
 
 class Destination(Value, frozen=True):
+    """Where one node's edit is stored."""
+
     node: str
     target: str
     edit: Difference
     place: Place
     reason: str = ""
-    """Why it is unstorable."""
+    """Why it is unstorable, or why a shared edit needs a patch too."""
+    files: tuple[str, ...] = ()
+    """The paths that a joining node needs for it."""
 
 
 class Adoption(Value, frozen=True):
@@ -54,20 +65,20 @@ def adopt(
     patches: Mapping[str, Mapping[str, str]],
     kubelet_patches: bool,
 ) -> Adoption:
-    """Afterwards kubeadm renders what is live, but for the edits that are placed as unstorable.
+    """Store the edits so that kubeadm renders what is live, except for the unstorable ones.
 
     `edits` and `live` go by node and then by patch target, and list every file even if it has no
     edits. `identities` holds each node's own names and addresses. `patches` holds the patch files
     that the edits were found against, from the user or from an earlier adoption.
     `kubelet_patches` says whether this kubeadm can patch the kubelet's configuration.
     """
-    own = {word for words in identities.values() for word in words if word}
+    node_words = {word for words in identities.values() for word in words if word}
     files = {node: dict(patches.get(node, {})) for node in edits}
     placements: list[Destination] = []
     for target in sorted({target for targets in edits.values() for target in targets}):
-        made = {node: targets[target] for node, targets in edits.items() if target in targets}
-        documents = [live[node][target] for node in made]
-        shared, others = _sort_out(target, made, documents, own, files)
+        by_node = {node: targets[target] for node, targets in edits.items() if target in targets}
+        documents = [live[node][target] for node in by_node]
+        shared, others = _split_shared(target, by_node, documents, node_words, files)
         if target == KUBELET:
             settings = list(kubelet_settings(shared))
             kubelet_configuration = _with(kubelet_configuration, settings)
@@ -76,59 +87,83 @@ def adopt(
             settings = pod_settings(target, shared, others, documents[0], api)
             cluster_configuration = _with(cluster_configuration, settings)
         stored = {edit.path for setting in settings for edit in setting.edits}
-        for node, own_edits in made.items():
-            placed = [
-                Destination(node, target, edit, Place.SHARED)
-                if edit.path in stored
-                else _place(node, target, edit, files[node], kubelet_patches)
+        for node, own_edits in by_node.items():
+            unstorable = {
+                edit.path: reason
                 for edit in own_edits
-            ]
-            patched = [each.edit for each in placed if each.place is Place.PATCH]
-            files[node] = with_patches(files[node], target, patched, live[node][target])
+                if edit.path not in stored
+                and (reason := _why_unstorable(target, edit, files[node], kubelet_patches))
+            }
+            placed, files[node] = _place(
+                node, target, own_edits, live[node][target], files[node], stored, unstorable
+            )
             placements += placed
     return Adoption(cluster_configuration, kubelet_configuration, files, tuple(placements))
 
 
-def _sort_out(
+def _place(
+    node: str,
     target: str,
-    made: Mapping[str, Sequence[Difference]],
+    edits: Sequence[Difference],
+    live: Document,
+    files: Mapping[str, str],
+    stored: Set[Path],
+    unstorable: Mapping[Path, str],
+) -> tuple[list[Destination], dict[str, str]]:
+    """Return where each edit of one file goes, and the node's new patch files."""
+    patched = [edit for edit in edits if edit.path not in stored and edit.path not in unstorable]
+    files = with_patches(files, target, patched, live)
+    placed = []
+    for edit in edits:
+        if edit.path in unstorable:
+            placed.append(Destination(node, target, edit, Place.UNSTORABLE, unstorable[edit.path]))
+            continue
+        place = Place.SHARED if edit.path in stored else Place.PATCH
+        needed, reason = files_named_by(target, edit, live), ""
+        if place is Place.PATCH:
+            needed.append(f"{PATCHES}/{patch_name(target, edit)}")
+        elif is_probe_flag(target, edit) and (hosts := kept_hosts(target, edit.new, live)):
+            unpatched = [
+                host for host in hosts if not any(overlap(host.path, e.path) for e in patched)
+            ]
+            files, reason = with_patches(files, target, unpatched, live), _PROBES_KEPT
+            needed.append(f"{PATCHES}/{patch_name(target, hosts[0])}")
+        placed.append(Destination(node, target, edit, place, reason, tuple(needed)))
+    return placed, files
+
+
+def _split_shared(
+    target: str,
+    by_node: Mapping[str, Sequence[Difference]],
     documents: Sequence[Document],
-    own: Set[str],
+    node_words: Set[str],
     files: Mapping[str, Mapping[str, str]],
 ) -> tuple[list[Difference], list[Difference]]:
-    """The edits that are fit to share, each once, and all the others."""
-    first, *_ = made.values()
+    """Return the edits that are fit to share, each once, and all the others."""
+    first, *_ = by_node.values()
     shared = [
         edit
         for edit in first
-        if all(any(edit.path == other.path for other in each) for each in made.values())
+        if all(any(edit.path == other.path for other in each) for each in by_node.values())
         and all(holds(document, edit) for document in documents)
-        and not any(patches_that_set(target, edit, files[node]) for node in made)
-        and not _names_a_node(edit, own)
+        and not any(patches_that_set(target, edit, files[node]) for node in by_node)
+        and not _names_a_node(edit, node_words)
         and edit.path != _SOCKET
     ]
     paths = {edit.path for edit in shared}
-    return shared, [edit for each in made.values() for edit in each if edit.path not in paths]
+    return shared, [edit for each in by_node.values() for edit in each if edit.path not in paths]
 
 
-def _names_a_node(edit: Difference, own: Set[str]) -> bool:
+def _names_a_node(edit: Difference, node_words: Set[str]) -> bool:
+    """Whether the edit's value holds a node's name or address, as a whole word."""
     text = str(edit.new).lower()
-    found = (word.lower() for word in own if word.lower() in text)
-    return any(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", text) for word in found)
+    present = (word.lower() for word in node_words if word.lower() in text)
+    return any(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", text) for word in present)
 
 
 def _with(configuration: Document, settings: Sequence[Setting]) -> Document:
     changes = (Difference(setting.path, "", None, setting.value) for setting in settings)
     return apply_edits(configuration, changes)
-
-
-def _place(
-    node: str, target: str, edit: Difference, files: Mapping[str, str], kubelet_patches: bool
-) -> Destination:
-    reason = _why_unstorable(target, edit, files, kubelet_patches)
-    return Destination(
-        node, target, edit, Place.UNSTORABLE if reason else Place.PATCH, reason or ""
-    )
 
 
 def _why_unstorable(
@@ -137,7 +172,7 @@ def _why_unstorable(
     if edit.path == _SOCKET:
         return "kubeadm takes the socket from the node's registration."
     if target == KUBELET and not kubelet_patches:
-        return "It cannot be shared, and kubeadm before 1.25 cannot patch the kubelet."
+        return "kubelet-config cannot hold it, and kubeadm before 1.25 cannot patch the kubelet."
     reason = obstacle(target, edit)
     for name in patches_that_set(target, edit, files):
         # Patches apply in the order of their names, and the last one wins.
@@ -145,7 +180,9 @@ def _why_unstorable(
             return f"The patch {name} sets it. Change it there."
     flag = edit.path[-1] if own_part(target, edit) == "flags" else ""
     if flag == "--authorization-config":
-        return "Alone in a patch it would stand beside --authorization-mode, which is an error."
+        return "kubeadm would add --authorization-mode, and the API server rejects both together."
+    if reason and is_probe_flag(target, edit) and moves_only_the_host(target, edit):
+        return f"{reason} kubeadm-config can hold it if all control-plane nodes have one value."
     if reason and edit.new is not None and (effect := SIDE_EFFECTS.get((target, flag))):
         return f"{reason} In extraArgs it {effect}."
     return reason

@@ -1,12 +1,13 @@
 """The plan for `drift --adopt`: stored configs and patch files change, and nothing restarts."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.diff.adopt.lasting_patches import is_ours, with_patches
-from kubehop.diff.adopt.store import Place, adopt
+from kubehop.diff.adopt.store import Destination, Place, adopt
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
 from kubehop.errors import InputError, RefusedError
@@ -17,9 +18,11 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.difference import Difference
 from kubehop.model.layout import KUBELET
+from kubehop.model.planning.plan import Edit
 from kubehop.model.planning.steps import Step, Swap, Update, Write
 from kubehop.model.status import Adopted
 from kubehop.model.value import Document
+from kubehop.plan.builder import shown
 from kubehop.plan.edits.find import (
     Tracked,
     edit_id,
@@ -33,13 +36,20 @@ from kubehop.plan.settings.unfinished import unfinished_change
 from kubehop.plan.state import digest
 from kubehop.releases.catalog import release
 
-_ADDON = "kubeadm does not store changes to its addons. kubehop goes on carrying them."
+_ADDON = "kubeadm does not store changes to its addons. kubehop keeps them in each upgrade."
+_PROXY_METRICS = (
+    "kube-proxy ignores this flag, because it reads a config file. Store the address there: "
+    "kubehop config set kubeProxy.metricsBindAddress={address}"
+)
 
 
 def plan_adoption(
     snapshot: Snapshot, leave_out: Collection[str] = ()
 ) -> tuple[list[Adopted], list[Step]]:
-    """The edits in `leave_out` are not stored, and are taken out of the patches that hold them."""
+    """Return where each hand edit goes, and the steps that store them.
+
+    The edits in `leave_out` are not stored, and are taken out of the patches that hold them.
+    """
     if begun := unfinished_change(snapshot):
         raise RefusedError(f"{begun.message}\n{begun.fix} Then adopt what is left.")
     tracked = track(snapshot, addons_of(snapshot))
@@ -54,7 +64,7 @@ def plan_adoption(
         snapshot.cluster_configuration,
         snapshot.kubelet_configuration,
         edits={
-            name: {t: _but(leave_out, t, each.edits) for t, each in files.items()}
+            name: {t: _except(leave_out, t, each.edits) for t, each in files.items()}
             for name, files in own.items()
         },
         live={
@@ -88,30 +98,36 @@ def plan_adoption(
     )
     steps += [step for each in shared if (step := store(snapshot, *each))]
 
-    places: dict[tuple[str, str, str], list[str]] = {}
+    groups: dict[tuple[str, str, str], list[Destination]] = {}
     for each in adoption.placements:
         config_map = "kubelet-config" if each.target == KUBELET else "kubeadm-config"
         place = config_map if each.place is Place.SHARED else str(each.place)
-        places.setdefault((edit_id(each.target, each.edit), place, each.reason), []).append(
-            each.node
-        )
-    adopted = [
-        Adopted(replace(edits[ident], nodes=tuple(names)), place, reason)
-        for (ident, place, reason), names in places.items()
-    ]
+        groups.setdefault((edit_id(each.target, each.edit), place, each.reason), []).append(each)
+    adopted = []
+    for (ident, place, reason), group in groups.items():
+        edit = replace(edits[ident], nodes=tuple(each.node for each in group))
+        needed = dict.fromkeys(path for each in group for path in each.files)
+        adopted.append(Adopted(edit, place, reason, tuple(needed)))
     addons = (e for e in list_edits(snapshot, tracked) if not e.nodes and e.id not in leave_out)
-    adopted += [Adopted(edit, "unstorable", _ADDON) for edit in addons]
+    adopted += [Adopted(edit, "unstorable", _why_not_stored(edit)) for edit in addons]
     return [*adopted, *(Adopted(edits[ident], "left out") for ident in sorted({*leave_out}))], steps
 
 
-def _but(ids: Collection[str], target: str, edits: Sequence[Difference]) -> list[Difference]:
+def _why_not_stored(addon_edit: Edit) -> str:
+    is_proxy = addon_edit.target == layout.PROXY
+    if is_proxy and addon_edit.path[-2:] == ("flags", "--metrics-bind-address"):
+        return _PROXY_METRICS.format(address=shlex.quote(shown(addon_edit.live)))
+    return _ADDON
+
+
+def _except(ids: Collection[str], target: str, edits: Sequence[Difference]) -> list[Difference]:
     return [edit for edit in edits if edit_id(target, edit) not in ids]
 
 
 def _undone(
     ids: Collection[str], target: str, document: Document, edits: Sequence[Difference]
 ) -> Document:
-    """A patch holds some lists whole, and would bring those edits along."""
+    """Take those edits out of a document. A patch copies some lists whole, and would hold them."""
     leaving = (edit for edit in edits if edit_id(target, edit) in ids)
     return apply_edits(document, [replace(e, old=e.new, new=e.old) for e in leaving])
 
@@ -119,9 +135,9 @@ def _undone(
 def _without(
     ids: Collection[str], files: dict[str, str], tracked: Mapping[str, Tracked]
 ) -> dict[str, str]:
-    """A node's patch files, written anew where they hold one of those edits."""
+    """Return a node's patch files, written anew where they hold one of those edits."""
     for target, each in tracked.items():
-        if len(kept := _but(ids, target, each.patched)) == len(each.patched):
+        if len(kept := _except(ids, target, each.patched)) == len(each.patched):
             continue
         names = [name for name in files if name.startswith(target)]
         if theirs := [name for name in names if not is_ours(name)]:
@@ -135,7 +151,7 @@ def _without(
 
 
 def store(snapshot: Snapshot, key: str, entry: str, document: Document) -> Update | None:
-    """The step that puts a configuration into its ConfigMap, unless it is there."""
+    """Return the step that puts a configuration into its ConfigMap. None if it is there."""
     before = snapshot.objects[key]
     after = before | {"data": before["data"] | {entry: yamlio.dump(document)}}
     name = f"configmap/{before['metadata']['name']}"  # kubelet-config-1.23 has its version in it.
@@ -143,6 +159,7 @@ def store(snapshot: Snapshot, key: str, entry: str, document: Document) -> Updat
 
 
 def _identity(node: Node) -> set[str]:
+    """Return the names and addresses that belong to that node alone."""
     addresses = {advertised(node)[0]} if node.control_plane else set()
     return {
         node.name,
