@@ -169,7 +169,9 @@ def test_coredns_moves_with_its_limit_and_its_corefile(lab):
     [[coredns]] = [spec["containers"] for spec in added]
     assert coredns["image"].endswith(":v1.12.0")
     assert coredns["resources"]["limits"] == {"memory": "512Mi"}
-    assert real.get(lab, layout.COREFILE)["data"]["Corefile"].endswith(CUSTOM_ZONE)
+    corefile = real.get(lab, layout.COREFILE)["data"]["Corefile"]
+    assert corefile.endswith(CUSTOM_ZONE)
+    assert corefile.count("disable denial") == 1  # What 1.32 changed was merged on that hop.
 
 
 def test_a_later_run_finishes_the_hop(lab):

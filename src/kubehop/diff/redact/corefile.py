@@ -2,11 +2,11 @@
 
 import re
 
+from kubehop.config.documents.corefile import TOKEN
 from kubehop.diff.redact.harmless import harmless
 from kubehop.diff.redact.vault import hide
 from kubehop.diff.redact.words import redact_comment, redact_harmless, redact_unknown
 
-_TOKEN = re.compile(r'\n|#.*|"(?:\\.|[^"\\])*"?|[^\s#]+')
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 _ADDRESS = re.compile(r"\d+(\.\d+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
 _ZONE = re.compile(r"(\w+://)?[\w-]*[.:][\w./:-]*[,{]?|\(\w+\)")
@@ -15,7 +15,7 @@ _NAME_REWRITE = re.compile(r"rewrite( stop| continue)? name ")
 
 def redact_corefile(text: str) -> str:
     statements: list[list[str]] = [[]]
-    for token in _TOKEN.findall(text):
+    for token in TOKEN.findall(text):
         if token in ("\n", "{", "}") or token.startswith("#"):
             statements += [[token], []]
         else:
@@ -32,7 +32,7 @@ def redact_corefile(text: str) -> str:
             last_is_known = (not blocks or blocks[-1]) and _is_known(words, at_top=not blocks)
         clean += _statement(words, last_is_known)
     tokens = iter(clean)
-    return _TOKEN.sub(lambda _: next(tokens), text)
+    return TOKEN.sub(lambda _: next(tokens), text)
 
 
 def _is_known(words: list[str], at_top: bool) -> bool:

@@ -272,6 +272,11 @@ _EDITS = "Hand edits and patches"
 BROKEN_PATCH = Check(
     "BrokenPatch", _EDITS, "blocks when a patch removes a component's executable or image"
 )
+COREFILE_CHANGE_MISSED = Check(
+    "CorefileChangeMissed",
+    _EDITS,
+    "warns when a release changes its Corefile, and the change cannot be merged into yours",
+)
 EDIT_CONFLICT = Check(
     "EditConflict",
     _EDITS,

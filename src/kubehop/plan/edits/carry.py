@@ -43,7 +43,7 @@ def carry(tracked: Tracked, made: Rendered, drop: Collection[str] = ()) -> Carri
     kept = [e for e in kept if not (is_tag(stock, target, e) and release_of(e.new))]
     found = conflicts(kept, tracked.base, stock)
     if target.startswith("configmap/"):
-        found = []  # A Corefile that somebody wrote stays theirs.
+        found = []  # An edited Corefile blocks nothing. `corefile.py` merges what it can.
     wanted = apply_edits(stock, [*kept, *tracked.traces, *_newer_tag(tracked, stock)])
     patched = compare(plain, stock)
     return Carried(

@@ -211,7 +211,7 @@ def _against(target: str, live: Document, writer: Version, made: Rendered) -> Tr
     plain, base = read_render(target, made.plain), read_render(target, made.patched)
     edits, traces, unapplied = [], [], []
     for difference in compare(base, live):
-        if difference.path[-1] in _NOBODYS.get(target, ()) or _was_configured(live):
+        if difference.path[-1] in _NOBODYS.get(target, ()) or was_configured(live):
             traces.append(difference)
         elif made.plain != made.patched and holds(plain, difference):
             unapplied.append(difference)
@@ -223,12 +223,12 @@ def _against(target: str, live: Document, writer: Version, made: Rendered) -> Tr
 
 
 def stamp_of(config_map: Document) -> str:
-    return hashlib.sha256(json.dumps(config_map.get("data"), sort_keys=True).encode()).hexdigest()[
-        :12
-    ]
+    """Return the digest that `kubehop config` leaves on a ConfigMap and on its pods."""
+    data = json.dumps(config_map.get("data"), sort_keys=True)
+    return hashlib.sha256(data.encode()).hexdigest()[:12]
 
 
-def _was_configured(live: Document) -> bool:
+def was_configured(live: Document) -> bool:
     """Whether this is a ConfigMap just as `kubehop config` left it."""
     annotations = (live.get("metadata") or {}).get("annotations") or {}
     return "data" in live and annotations.get(layout.CONFIG_STAMP) == stamp_of(live)

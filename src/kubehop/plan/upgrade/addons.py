@@ -1,4 +1,4 @@
-"""Managed addons move once, with their hand edits. Of the others, only the choice is recorded."""
+"""Upgrade the addons that kubeadm manages, with their hand edits, and record which those are."""
 
 from typing import Literal
 
@@ -14,13 +14,15 @@ from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Change
 from kubehop.model.planning.steps import SwitchAddons, Update
 from kubehop.plan.builder import HopBuilder
-from kubehop.plan.edits.find import ADDON_OBJECTS, CLUSTER
+from kubehop.plan.edits.corefile import with_corefile_stamp, with_release_changes
+from kubehop.plan.edits.find import ADDON_OBJECTS, CLUSTER, edit_id
 from kubehop.plan.nodes.rejections import guard_gates
 from kubehop.plan.phases import STORE
 from kubehop.releases.catalog import release
 
 
 def plan_addons(hop: HopBuilder) -> None:
+    """Add the steps that bring CoreDNS and kube-proxy to this hop's release."""
     builder = hop.builder
     for name, addon in builder.addons.items():
         if addon.state != "managed" or not hop.phases.runs(f"addon/{name}"):
@@ -38,26 +40,38 @@ def plan_addons(hop: HopBuilder) -> None:
             config = builder.snapshot.data(layout.PROXY_CONFIG).get("config.conf", "{}")
             guard_gates(hop, name, yamlio.load(config, name).get("featureGates") or {})
             hop.state.proxy = image_version(hop.state.documents[CLUSTER, layout.PROXY], name)
-        elif (corefile := builder.tracked.get((CLUSTER, layout.COREFILE))) and any(
-            edit.path == ("data", "Corefile") for edit in (*corefile.edits, *corefile.traces)
-        ):
+        elif _has_edited_corefile(hop):
             hop.notes.append(
-                "The Corefile is yours and stays as it is. If the new CoreDNS rejects it, the old "
-                "Deployment is put back."
+                "CoreDNS keeps your edits to the Corefile. If the new CoreDNS does not start with "
+                "them, the old Deployment is put back."
             )
 
 
 def update_addon(hop: HopBuilder, name: str) -> bool:
-    """Whether any of its objects changes."""
+    """Plan the updates of one addon's objects. Returns whether any of them changes."""
     builder, count = hop.builder, len(hop.steps)
     if builder.tracked[CLUSTER, WORKLOADS[name]].writer > hop.version:
         return False
     for key in ADDON_OBJECTS[name]:
         if before := hop.state.documents.get((CLUSTER, key)):
             carried = hop.carry(CLUSTER, key)
+            if hop.why == "release" and key == layout.COREFILE:
+                carried = with_release_changes(hop, carried)
+            elif hop.why == "release" and key == layout.COREDNS:
+                carried = with_corefile_stamp(hop, carried)
             if hop.take(CLUSTER, key, carried):
                 hop.steps.append(Update(key, before, carried.wanted))
     return len(hop.steps) > count
+
+
+def _has_edited_corefile(hop: HopBuilder) -> bool:
+    tracked = hop.builder.tracked.get((CLUSTER, layout.COREFILE))
+    edits = (*tracked.edits, *tracked.traces) if tracked else ()
+    return any(
+        edit.path == ("data", "Corefile")
+        and edit_id(layout.COREFILE, edit) not in hop.builder.request.drop_edits
+        for edit in edits
+    )
 
 
 def record_addons(hop: HopBuilder) -> None:
@@ -75,17 +89,16 @@ def record_addons(hop: HopBuilder) -> None:
         if now != disabled:
             hop.state.switches[section] = switches[section] = disabled
             change = Change((section, "disabled"), f"{section}.disabled", now, disabled, "config")
-            sides = (
-                {"kind": "ClusterConfiguration", section: {"disabled": v}} for v in (now, disabled)
-            )
-            old, new = (side | {"apiVersion": "kubeadm.k8s.io/v1beta4"} for side in sides)
+            head = {"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration"}
+            old = {**head, section: {"disabled": now}}
+            new = {**head, section: {"disabled": disabled}}
             hop.show(CLUSTER, layout.KUBEADM_CONFIG, old, new, [change])
     if switches:
         hop.steps.append(SwitchAddons(switches))
 
 
 def record_overrules(hop: HopBuilder) -> None:
-    """An overrule lasts, so that nobody has to remember the flag."""
+    """Store the --addon choices in the cluster, so that nobody has to remember the option."""
     snapshot = hop.builder.snapshot
     stored = choices_of(snapshot)
     merged = {**stored.addons, **hop.builder.request.addons}
