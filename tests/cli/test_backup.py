@@ -1,6 +1,4 @@
-import hashlib
 import subprocess
-from datetime import UTC, datetime
 
 import pytest
 
@@ -8,21 +6,8 @@ from kubehop.cli.commands import backup
 from kubehop.cli.options.shared import Options
 from kubehop.errors import InputError, RefusedError
 from kubehop.files.backup_folder import superseded, verify
-from kubehop.model.records import BackupIndex
-from kubehop.model.value import to_json
+from tests.cli.backups import SEALED, saved
 from tests.loopback import daemon, free_ports, listening, node_program
-
-SEALED = b"pages" + hashlib.sha256(b"pages").digest()
-
-
-def saved(root, day, cluster="a", data=SEALED, name="etcd.db"):
-    folder = root / f"{cluster}{day}"
-    folder.mkdir()
-    (folder / name).write_bytes(data)
-    digests = {name: hashlib.sha256(data).hexdigest()}
-    index = BackupIndex(cluster, datetime(2026, 1, day, tzinfo=UTC), (), digests)
-    (folder / "backup.json").write_bytes(to_json(index))
-    return folder
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from kubehop.cli.options.file import read_options
 from kubehop.cli.options.shared import DEFAULTS
 from kubehop.files.declaration import read_declaration
 from kubehop.model.planning.checks import REGISTRY
-from tests.cli.test_commands import CONFIG, NEW, NODES, OLD
+from tests.cli.inputs import CONFIG, NEW, NODES, OLD
 from tests.plan.example import PATH as SNAPSHOT
 
 ROOT = Path(__file__).parents[2]

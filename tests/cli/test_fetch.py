@@ -1,40 +1,23 @@
-import hashlib
 import json
 from pathlib import Path
 
 import pytest
 
 from kubehop.host.mirror.client import Mirror
-from kubehop.kubeadm.images import local_architecture
 from kubehop.model.version import Version
+from tests.cli.mirrors import (
+    ASKED,
+    INSTALLED,
+    mirror_of,
+    releases,  # noqa: F401
+)
 from tests.loopback import http_server
 
+# ruff: noqa: F811
+
 NODES = Path(__file__).parents[1] / "recorded/cluster-1.31.4/api/nodes.json"
-INSTALLED = ["kubeadm", "kubectl", "kubelet"]
-ASKED = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
 KUBELET = "release/v1.32.3/bin/linux/amd64/kubelet"
 FETCH = "fetch 1.32.3 --from 1.31.4 --out out --binaries"
-
-
-def mirror_of(folder, versions, architectures, releases=None):
-    """Each file holds its own path. With `releases`, this machine's kubeadm runs the real one."""
-    for version in versions:
-        for arch in {*architectures, local_architecture()}:
-            place = folder / f"release/v{version}/bin/linux/{arch}"
-            place.mkdir(parents=True)
-            files = {name: str(place / name) for name in INSTALLED + ASKED}
-            if releases and arch == local_architecture():
-                files["kubeadm"] = f'#!/bin/sh\nexec {releases[version]}/kubeadm "$@"\n'
-            for name, text in files.items():
-                (place / name).write_text(text)
-                (place / f"{name}.sha256").write_text(hashlib.sha256(text.encode()).hexdigest())
-    return folder
-
-
-@pytest.fixture(scope="module")
-def releases(binaries):
-    """Found before a test moves HOME, where their cache is."""
-    return {version: binaries(version) for version in ("1.31.4", "1.32.3", "1.33.4")}
 
 
 @pytest.fixture

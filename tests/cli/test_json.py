@@ -26,8 +26,8 @@ from kubehop.plan.settings.history import Revision, settings_of
 from kubehop.plan.stages import plan_of, stage_of
 from kubehop.plan.status import status_of
 from kubehop.queries.fetch import Fetched
-from tests.cli.test_backup import saved
-from tests.cli.test_commands import CONFIG, NEW, NODES, OLD
+from tests.cli.backups import saved
+from tests.cli.inputs import CONFIG, NEW, NODES, OLD
 from tests.plan import example
 
 NOW = datetime(2026, 1, 31, tzinfo=UTC)

@@ -9,7 +9,7 @@ from kubehop.host.batch import Batch
 from kubehop.host.transport import CommandError
 from kubehop.observe.hosts.environment import visit
 from kubehop.observe.nodes import read_node
-from tests.host.test_reading import WORKER, host, plain_http, registries  # noqa: F401
+from tests.host.real_node import WORKER, host, plain_http, registries  # noqa: F401
 from tests.plan.example import NEW, cluster
 
 pytestmark = pytest.mark.real

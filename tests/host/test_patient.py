@@ -10,7 +10,7 @@ from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host import retrying as patient
 from kubehop.host.retrying import RetryingHost
 from kubehop.host.transport import CommandError
-from tests.host.test_ssh import fleet, sshd  # noqa: F401
+from tests.host.real_sshd import fleet, sshd  # noqa: F401
 from tests.loopback import free_ports, node_program
 
 pytestmark = pytest.mark.real

@@ -13,7 +13,7 @@ from kubehop.host.mirror.cache import Cache
 from kubehop.host.mirror.client import Mirror
 from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.host.transport import CommandError
-from tests.host.test_ssh import PASSWORD, fleet, sshd, whoami  # noqa: F401
+from tests.host.real_sshd import PASSWORD, fleet, sshd, whoami  # noqa: F401
 from tests.loopback import http_server, self_signed
 from tests.plan.example import NEW, cluster
 

@@ -17,8 +17,8 @@ from kubehop.errors import RefusedError, UnreachableError
 from kubehop.kube.client import connect
 from kubehop.model import layout
 from kubehop.observe.cluster import read_api
-from tests.cli.test_fetch import mirror_of, releases  # noqa: F401
-from tests.host.test_ssh import PASSWORD, fleet, sshd  # noqa: F401
+from tests.cli.mirrors import mirror_of, releases  # noqa: F401
+from tests.host.real_sshd import PASSWORD, fleet, sshd  # noqa: F401
 from tests.loopback import free_ports, node_program
 
 # ruff: noqa: F811

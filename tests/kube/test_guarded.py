@@ -2,7 +2,7 @@ import pytest
 
 from kubehop.errors import PausedError
 from kubehop.kube.guarded import GuardedApi
-from tests.kube.test_retries import FINE, scripted, status  # noqa: F401
+from tests.kube.scripted_api import FINE, scripted, status  # noqa: F401
 
 
 async def test_a_write_is_not_retried_once_it_is_forbidden(scripted):  # noqa: F811

@@ -2,46 +2,26 @@
 
 import json
 import threading
-from contextlib import AsyncExitStack
 
 import httpx
 import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.kube.client import ApiError, connect
+from kubehop.kube.client import ApiError
 from kubehop.kube.connection import session
-from tests.loopback import http_server
-from tests.real_api import write_kubeconfig
+from tests.kube.scripted_api import (
+    FINE,
+    scripted,  # noqa: F401
+    status,
+)
 
-FINE = (200, b'{"fine": true}')
+# ruff: noqa: F811
+
 DENIED = 'nodes is forbidden: User "admin" cannot list resource "nodes"'
-
-
-def status(code, message):
-    return code, json.dumps({"kind": "Status", "message": message, "reason": "Some"}).encode()
 
 
 def page(item, token=None):
     return 200, json.dumps({"items": [item], "metadata": {"continue": token}}).encode()
-
-
-@pytest.fixture
-async def scripted(tmp_path):
-    """An Api whose server gives these answers in turn, and then repeats the last."""
-
-    async def start(*answers):
-        left = list(answers)
-
-        def answer(_):
-            turn = left.pop(0) if left[1:] else left[0]
-            return turn() if callable(turn) else turn
-
-        port = stack.enter_context(http_server(answer))
-        path = write_kubeconfig(tmp_path / "config", {"server": f"http://127.0.0.1:{port}"}, {})
-        return await stack.enter_async_context(connect(path, None))
-
-    async with AsyncExitStack() as stack:
-        yield start
 
 
 @pytest.mark.parametrize(

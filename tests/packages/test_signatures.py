@@ -19,7 +19,7 @@ NEW_KEY = "gpg --batch --passphrase '' --quick-generate-key other rsa2048 sign n
 SIGN_WITH_OTHER_KEY = (
     f"{NEW_KEY} && {UNSIGN} && rpmsign -D '_gpg_name other' --addsign noarch/kubelet*"
 )
-NOT_SIGNED = r"GPG check FAILED|Signature verification failed|OpenPGP check for package"
+NOT_SIGNED = "Signature verification failed"
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ async def test_an_rpm_without_the_repositorys_signature_is_not_staged(dnf5, chan
 
 async def test_an_rpm_that_was_altered_after_it_was_signed_is_not_staged(dnf5):
     republish(dnf5, "1.32", "sed -i s/stand-in/tampered/ noarch/kubelet*")
-    with pytest.raises(RefusedError, match="dnf failed"):
+    with pytest.raises(RefusedError, match=NOT_SIGNED):
         await dnf5.manager.download(RPMS)
     assert cached(dnf5) == []
 

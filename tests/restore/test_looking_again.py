@@ -14,7 +14,7 @@ from kubehop.goals.backup import goal as backup
 from kubehop.host.transport import Result
 from kubehop.model import layout
 from kubehop.model.planning.limits import Limits
-from tests.cli.test_backup import saved
+from tests.cli.backups import saved
 from tests.plan.example import cluster, with_node
 
 
