@@ -1,6 +1,7 @@
 """3 + 1 nodes: what the engine gives to every goal, shown with defragmenting and certificates."""
 
 import json
+import re
 
 import pytest
 
@@ -93,9 +94,7 @@ def test_defrag_takes_a_snapshot_ends_with_the_leader_and_resumes(lab, tmp_path)
     kubehop(lab, "backup", "verify", backup.parent)
 
     progress = kubehop(lab, *DEFRAG).stderr
-    order = [
-        line.split(": ")[0][-3:] for line in progress.splitlines() if "is defragmented" in line
-    ]
+    order = re.findall(r"(cp\d): etcd is defragmented", progress)
     assert order == [*({"cp1", "cp2", "cp3"} - {first, last}), last]
     assert "step 3 of 3" in progress
     assert max(sizes(lab).values()) < 15 * MIB

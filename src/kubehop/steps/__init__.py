@@ -1,1 +1,4 @@
-"""The code that carries out each kind of step in a plan."""
+"""The code that carries out each kind of step. It writes what happened in the run's ledger.
+
+The steps themselves are data, in `model/planning/steps.py`. `engine/runner.py` calls this code.
+"""

@@ -1,1 +1,1 @@
-"""Renew the control plane's certificates."""
+"""`certs renew`: renew the certificates of the control plane and of the kubelets."""
