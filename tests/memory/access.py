@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import tempfile
+from contextlib import nullcontext
 from email.utils import format_datetime
 from functools import cache
 from pathlib import Path
@@ -11,15 +12,19 @@ import httpx
 import msgspec
 
 from kubehop.diff.redact.vault import open_vault
+from kubehop.errors import UnreachableError
 from kubehop.host.mirror.client import Mirror
 from kubehop.host.transport import CommandError
 from kubehop.kube.client import Api
 from kubehop.model import layout
 from kubehop.model.events import ignore
+from kubehop.observe import connection
 from kubehop.observe.access import Access
-from tests.memory import pki, scripts
+from tests.memory import pki
 from tests.memory.api_server import StatusError
 from tests.memory.machine import program
+from tests.memory.scripts import writing
+from tests.memory.scripts.shell import Shell, handler_of, lines
 
 RELEASES = ("1.31.4", "1.32.3", "1.33.4")
 BINARIES = ("kubeadm", "kubectl", "kubelet", *layout.STATIC_PODS[1:])
@@ -34,6 +39,15 @@ def run(cluster, work, listener=ignore):
         return await work(Access(api, Transport(cluster), mirror, listener))
 
     return cluster.clock.run(command())
+
+
+def connection_to(cluster, monkeypatch):
+    """Return a `Connection` that leads there, for the Python API and the command line."""
+    transport, api = Transport(cluster), Api(Session(cluster))
+    monkeypatch.setattr(connection, "SshTransport", lambda *_: nullcontext(transport))
+    monkeypatch.setattr(connection, "connect", lambda *_: nullcontext(api))
+    monkeypatch.setattr(asyncio, "run", cluster.clock.run)
+    return connection.Connection(binaries=mirror_folder().name)
 
 
 class Session:
@@ -81,26 +95,28 @@ class Host:
 
     async def run(self, script, *args, stdin=b"", timeout=120, check=True):
         await asyncio.sleep(0)
+        if not self.machine.reachable:
+            raise UnreachableError(f"{self.name}: no route to host.")
         self.cluster.catch_up()
         data = stdin.read_bytes() if isinstance(stdin, Path) else stdin
-        result = scripts.Shell(self.cluster, self.machine, data).run(script, *args)
+        result = Shell(self.cluster, self.machine, data).run(script, *args)
         if check and result.status:
             raise CommandError(self.name, result)
         return result
 
     async def stream(self, script, *args):
-        if scripts.handler_of(script) is not scripts.job:
+        if handler_of(script) is not writing.job:
             yield (await self.run(script, *args)).stdout
             return
         job, (verb, ident) = self.machine.job, args
         assert verb == "follow"
         assert ident in ("", job.id), "another run's job has taken this one's place"
         begun = list(job.journal)
-        yield scripts.lines(begun).encode()
+        yield lines(begun).encode()
         while job.pending:
             await asyncio.sleep(max(1, job.due - self.cluster.clock.elapsed))
             self.cluster.catch_up()
-        yield (scripts.lines(job.journal[len(begun) :]) + job.report).encode()
+        yield (lines(job.journal[len(begun) :]) + job.report).encode()
 
     async def served_certificate(self, address, port):
         process = self.machine.processes.get({6443: layout.APISERVER, 10250: "kubelet"}[port])

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from dataclasses import dataclass
 
 from kubehop.model.layout import ETCD
@@ -33,7 +34,7 @@ def answer(cluster, machine, path, body):
     """Return the gateway's answer. As in the real one, a 64-bit number is a string."""
     etcd = cluster.etcd
     member = etcd.members[machine.name]
-    header = {"header": {"member_id": member.id}}
+    header = {"header": {"member_id": member.id, "revision": str(cluster.api.revision)}}
     match path:
         case "/health":
             return {"health": "true", "reason": ""}
@@ -60,7 +61,7 @@ def answer(cluster, machine, path, body):
             cluster.changed(f"{machine.name}: defragment etcd")
             return header
         case "/v3/maintenance/snapshot":
-            database = f"etcd at revision {cluster.api.revision}".encode()
+            database = json.dumps(cluster.api.objects).encode()
             cluster.changed(f"{machine.name}: take an etcd snapshot")
             blob = base64.b64encode(database + hashlib.sha256(database).digest())
             return {"result": {"blob": blob.decode()}}

@@ -6,6 +6,10 @@ from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.value import from_json, to_json
 from tests.memory import pki
 from tests.memory.api_server import ApiServer
 from tests.memory.clock import Clock
@@ -19,16 +23,22 @@ AGE = timedelta(days=100)
 
 
 def cluster(*names):
-    """Return a new cluster with those of cp1, cp2, cp3, w1 and w2. cp3 is cordoned by hand."""
+    """Return a new cluster with those of cp1 to cp3 and w1 to w3.
+
+    cp3 is cordoned by hand. w3 was not recorded, and is a copy of w2.
+    """
     return _cluster(names).copy()
 
 
 @cache
 def _cluster(names):
     snapshot, clock = recorded.cluster(*names), Clock()
+    if "w3" in names:
+        twin = from_json(as_w3(to_json(recorded.node_of(snapshot, "w2")).decode()), Node)
+        snapshot = replace(snapshot, nodes=(*snapshot.nodes, twin))
     clock.elapsed = -AGE.total_seconds()
-    certificates = {}
-    machines = {node.name: machine_of(node, clock, certificates) for node in snapshot.nodes}
+    authorities = {}
+    machines = {node.name: machine_of(node, clock, authorities) for node in snapshot.nodes}
     clock.elapsed = 0.0
     etcd = Etcd({node.name: node.etcd[0].id for node in snapshot.control_planes})
     api = api_of(snapshot, machines["cp1"].text(certificate_path("ca")))
@@ -37,8 +47,8 @@ def _cluster(names):
     return built
 
 
-def machine_of(node, clock, certificates):
-    """Nodes share the CAs, so `certificates` keeps each by its recorded digest."""
+def machine_of(node, clock, authorities):
+    """`authorities` keeps the CAs' certificates, which the nodes share."""
     seen = node.machine
     machine = Machine(node.name, node.address, clock, seen.processes["kubelet"].argv, seen.servers)
     for path, file in seen.files.items():
@@ -46,9 +56,9 @@ def machine_of(node, clock, certificates):
     for name, binary in seen.binaries.items():
         machine.write(binary.path, program(name, node.kubelet))
     for name, each in seen.certificates.items():
-        lifetime = pki.A_YEAR * (10 if name.endswith("ca") else 1)
-        pem = pki.issue(each.subject, each.names, clock.now, lifetime)
-        machine.write(certificate_path(name), certificates.setdefault(each.digest, pem))
+        is_ca = name.endswith("ca")
+        pem = pki.issue(each.subject, each.names, clock.now, pki.A_YEAR * (10 if is_ca else 1))
+        machine.write(certificate_path(name), authorities.setdefault(name, pem) if is_ca else pem)
         if node.control_plane and not name.endswith(".conf"):
             machine.write(f"{PKI}/{name}.key", "a key")
     for kind in ("key", "pub") if node.control_plane else ():
@@ -67,8 +77,13 @@ def api_of(snapshot, ca):
     for key, document in copy.deepcopy(snapshot.objects).items():
         api.create(f"{key.partition('/')[0]}s", document)
     cordoned = {node.name: node.cordoned for node in snapshot.nodes}
-    for node in json.loads(NODES.read_text())["items"]:
+    *others, w2 = json.loads(NODES.read_text())["items"]
+    for node in (*others, w2, json.loads(as_w3(json.dumps(w2)))):
         if (name := node["metadata"]["name"]) in cordoned:
             node["spec"] |= {"unschedulable": True} if cordoned[name] else {}
             api.create("nodes", node)
     return api
+
+
+def as_w3(text):
+    return text.replace('w2"', 'w3"').replace("10.77.0.22", "10.77.0.23")

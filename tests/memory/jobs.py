@@ -1,8 +1,15 @@
-"""Detached jobs: swap.sh and confirm.sh. A job is plain data, and goes on whoever watches it."""
+"""The detached jobs. Each is plain data, and goes on whether or not a run watches it."""
+
+import json
 
 from kubehop.host.scripts import script
 from kubehop.model import layout
 from tests.memory import kubeadm
+
+SNAPSHOT = f"{layout.HOME}/restore/in/etcd.db"
+NEW_DATA = "/var/lib/etcd/kubehop-restore/new"
+RESTORE_STATE = f"{layout.HOME}/restore/state"
+STATES = {"prepare": "prepared", "stop": "stopped", "start": "started"}
 
 
 class Job:
@@ -102,10 +109,41 @@ class Upgrade(Job):
         self.end("ok", report)
 
 
+class Restore(Job):
+    """One stage of restore.sh. A snapshot is the API's objects as JSON, and then its digest."""
+
+    seconds = 5
+
+    def finish(self, cluster):
+        machine, stage, attempt = self.machine, self.inputs["stage"], self.inputs["restore"]
+        match stage:
+            case "prepare":
+                objects, _ = json.JSONDecoder().raw_decode(machine.text(SNAPSHOT))
+                machine.write(NEW_DATA, json.dumps(objects))
+                machine.write(SNAPSHOT, None)
+            case "stop":
+                machine.processes.clear()
+            case "start":
+                self.place_files()
+                if not cluster.running(layout.ETCD):
+                    cluster.api.objects = json.loads(machine.text(NEW_DATA))
+                    cluster.api.revision = int(attempt.split()[2])
+                machine.write(NEW_DATA, None)
+                for name in ("kubelet", *layout.STATIC_PODS):
+                    machine.start(name)
+            case "kubelet":
+                self.place_files()
+                machine.start("kubelet")
+        if stage in STATES:
+            machine.write(RESTORE_STATE, f"{attempt} {STATES[stage]}")
+        self.end("ok")
+
+
 def job_for(ident, inputs, machine):
     kinds = {
         script("journal", "swap"): Swap,
         script("journal", "kubeadm/upgrade", "kubeadm/confirm"): Upgrade,
+        script("journal", "restore"): Restore,
     }
     assert inputs["run.sh"] in kinds, f"a node in memory cannot run the job {inputs['title']!r}"
     return kinds[inputs["run.sh"]](ident, inputs, machine)

@@ -21,6 +21,7 @@ class File(NamedTuple):
 
 
 class Process(NamedTuple):
+    pid: int
     argv: tuple[str, ...]
     version: str
     started: int
@@ -51,12 +52,14 @@ class Machine:
     files: dict[str, File] = field(default_factory=dict)
     processes: dict[str, Process] = field(default_factory=dict)
     images: set[str] = field(default_factory=set)
+    last_pid: int = 100
     job: object = None
     """The last detached job."""
     counts: Counter = field(default_factory=Counter)
     """How often each process was started. `renew` counts the renewals of its certificates."""
     rolls_back: bool = False
     """Set it to have the next swap fail to come up."""
+    reachable: bool = True
 
     @property
     def control_plane(self):
@@ -73,8 +76,9 @@ class Machine:
             self.files[path] = File(text, self.clock.seconds)
 
     def digest(self, path):
-        text = self.text(path)
-        return "absent" if text is None else hashlib.sha256(text.encode()).hexdigest()
+        if path not in self.files:
+            return "absent"
+        return hashlib.sha256(self.text(path).encode(errors="surrogateescape")).hexdigest()
 
     def glob(self, *patterns):
         """Return the paths that match. Unlike in a shell, `*` also matches a slash."""
@@ -99,19 +103,25 @@ class Machine:
         self.counts[name] += 1
         self.processes[name] = self._kubelet() if name == "kubelet" else self._static_pod(name)
 
+    def _pid(self):
+        self.last_pid += 1
+        return self.last_pid
+
     def _static_pod(self, part):
         container = self.manifest(part)["spec"]["containers"][0]
         version = re.search(r":v?(\d+\.\d+\.\d+)", container["image"])[1]
         self.images.add(container["image"])
         served = self.text(certificate_path("apiserver")) if part == layout.APISERVER else ""
         manifest = self.text(layout.path_of(part))
-        return Process(tuple(container["command"]), version, self.clock.seconds, manifest, served)
+        argv = tuple(container["command"])
+        return Process(self._pid(), argv, version, self.clock.seconds, manifest, served)
 
     def _kubelet(self):
         if KUBELET_CERTIFICATE not in self.files:
             subject = f"{self.name}@{self.clock.seconds}"
             self.write(KUBELET_CERTIFICATE, pki.issue(subject, [self.name], self.clock.now))
         return Process(
+            self._pid(),
             self.kubelet_argv,
             self.version_of(self.kubelet_argv[0]),
             self.clock.seconds,

@@ -1,0 +1,102 @@
+"""The scripts that read a node and change nothing."""
+
+import time
+
+from kubehop.model import layout
+from tests.memory.machine import KUBELET_CERTIFICATE, PKI
+from tests.memory.scripts.shell import encoded, handles, lines
+
+FILES = (
+    *(f"{layout.MANIFESTS}/*", f"{layout.PATCHES}/*", layout.MARKER),
+    *(layout.KUBELET_CONFIG, layout.KUBELET_FLAGS, layout.INSTANCE_CONFIG),
+)
+
+
+@handles("<inspect.sh>")
+def inspect(shell, certificates_dir):
+    return lines(
+        " ".join([kind, *(f":{encoded(str(field))}" for field in fields)])
+        for kind, *fields in describe(shell.machine)
+    )
+
+
+def describe(machine):
+    """Yield the fields of each line."""
+    for path in machine.glob(*FILES):
+        yield "file", path, machine.files[path].modified, machine.text(path)
+    for name, pem in machine.certificates().items():
+        yield "certificate", name, pem
+    if pem := machine.text(KUBELET_CERTIFICATE):
+        yield "certificate", "kubelet-serving", pem
+    for path in machine.glob(f"{PKI}/*ca.key"):
+        yield "signer", path.removeprefix(f"{PKI}/").removesuffix(".key")
+    for config, server in machine.servers.items():
+        yield "server", config, server
+    for name, process in machine.processes.items():
+        version = "" if name in (layout.ETCD, layout.APISERVER) else f"v{process.version}"
+        argv = "".join(f"{word}\0" for word in process.argv)
+        yield "process", name, process.pid, process.started, version, argv
+    yield "binary", "kubelet", "/usr/bin/kubelet", ""
+    for name in ("kubeadm", "kubectl"):
+        yield "binary", name, f"/usr/bin/{name}", machine.text(f"/usr/bin/{name}")
+    for path in machine.glob(f"{layout.HOME}/bin/*"):
+        yield "staged", path
+    if machine.job and machine.job.pending:
+        yield "job", machine.job.inputs["title"]
+
+
+@handles("date +%s%N")
+def date(shell):
+    return str(time.time_ns())
+
+
+@handles("<facts.sh>")
+def facts(shell, *questions):
+    """A node has cgroup v2, every socket, and one disk of 256 GiB that is half free."""
+    disks = (n for n, each in enumerate(questions) if not each.startswith(("socket=", "name=")))
+    answers = (f"disk {n} 4096 {2**26} {2**25} {2**25} 1 /" for n in disks)
+    return lines(["cgroup 0 2", "leftovers 0 0", *answers])
+
+
+@handles("<collect.sh>")
+def collect(shell, verb, *paths):
+    machine = shell.machine
+    usual = ("/etc/kubernetes/*", "/var/lib/kubelet/*", f"{layout.PATCHES}/*", layout.MARKER)
+    named = (f"{path}*" if path.endswith("/") else path for path in paths)
+    return lines(
+        f"600 {machine.files[path].modified} 0 0 {encoded(path)} {encoded(machine.text(path))}"
+        for path in machine.glob(*(usual if verb == "usual" else named))
+    )
+
+
+@handles('do digest "$path"; done')
+def digests(shell, *paths):
+    return lines(map(shell.machine.digest, paths))
+
+
+@handles('echo "$(digest "$path") $(stat')
+def digests_and_times(shell, *paths):
+    machine = shell.machine
+    times = (machine.files[path].modified if path in machine.files else 0 for path in paths)
+    return lines(f"{machine.digest(path)} {t}" for path, t in zip(paths, times, strict=True))
+
+
+@handles(f"{layout.HOME}/bin/* ")
+def list_leftovers(shell):
+    paths = shell.machine.glob(f"{layout.HOME}/bin/*", "/etc/kubernetes/tmp/*")
+    return lines(sorted({path.rpartition("/")[0] for path in paths}))
+
+
+@handles("\ncontainerd_settings")
+def containerd_settings(shell):
+    return 'root = "/var/lib/containerd"\n[plugins."io.containerd.grpc.v1.cri".registry]\n'
+
+
+@handles("\nimages_held")
+def held_images(shell, socket, *images):
+    return lines(f"held {image}" for image in shell.machine.images)
+
+
+@handles("\nfetch_manifest")
+def ask_registry(shell, image, hosts_folder):
+    """The registry has every image."""
