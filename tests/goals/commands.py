@@ -1,0 +1,54 @@
+"""Each goal as a command: a function of an `Access` and `Limits` that approves its own plan."""
+
+from kubehop.engine.converge import converge, unasked
+from kubehop.files.declaration import Declaration
+from kubehop.goals.adopt.goal import AdoptEdits
+from kubehop.goals.backup.goal import CreateBackup
+from kubehop.goals.certs.goal import RenewCertificates
+from kubehop.goals.prune.goal import PruneNodes
+from kubehop.goals.reconcile.goal import reconcile
+from kubehop.goals.reconcile.preview import Declared
+from kubehop.goals.settings.goal import ChangeSettings
+from kubehop.goals.settings.requests import set_and_unset
+from kubehop.goals.skips.goal import StoreSkips, adding_and_removing
+from kubehop.goals.upgrade.goal import Upgrade
+from kubehop.model.events import ignore
+from kubehop.model.planning.request import Request
+from kubehop.model.version import Version
+
+
+def reaching(goal, approve=unasked, interrupt=None):
+    return lambda access, limits: converge(access, goal, approve, limits, interrupt)
+
+
+def upgrade_to(version):
+    return Upgrade(Request(Version.parse(version)), {})
+
+
+def setting(*assignments):
+    return ChangeSettings(set_and_unset(assignments, (), ignore), {})
+
+
+def reconciling(**fields):
+    file = Declaration(**fields)
+    declared = Declared(file, Request(Version.parse(file.version or "1.31.4")), {})
+    return lambda access, limits: reconcile(access, declared, limits, unasked)
+
+
+UPGRADE = reaching(upgrade_to("1.32.3"))
+TWO_HOPS = reaching(upgrade_to("1.33.4"))
+SETTINGS = reaching(
+    setting(
+        "apiServer.extraArgs.profiling=false",
+        "apiServer.certSANs=[api.example.com]",
+        "kubelet.maxPods=200",
+    )
+)
+RENEW = reaching(RenewCertificates())
+ADOPT = reaching(AdoptEdits({}))
+BACK_UP = reaching(CreateBackup())
+PRUNE = reaching(PruneNodes(kubeadm_backups=True))
+SKIP = reaching(StoreSkips(adding_and_removing(["addon/coredns"], [])))
+DECLARED = {"settings": {"scheduler.extraArgs.v": "2"}, "skips": ["addon/coredns"]}
+RECONCILE = reconciling(**DECLARED)
+RECONCILE_VERSION = reconciling(version="1.32.3", **DECLARED)

@@ -1,0 +1,76 @@
+"""What a cluster has come to, without the times and serial numbers in which two runs differ."""
+
+import difflib
+import json
+import pprint
+import re
+
+from kubehop.model import layout
+from tests.memory import pki
+
+TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
+COMES_AND_GOES = ("pods", "leases")
+OLD_KUBEADM = layout.staged("1.31.4", "kubeadm")
+"""A run caches it only if it plans after the installed kubeadm was replaced."""
+
+
+def end_state(cluster):
+    """Return a flat mapping, so that a failed comparison names what differs."""
+    state = {"etcd": {node: member.size for node, member in cluster.etcd.members.items()}}
+    for resource, objects in cluster.api.objects.items():
+        for name, document in objects.items() if resource not in COMES_AND_GOES else ():
+            state[f"{resource}/{name}"] = plain_object(document)
+    for node, machine in cluster.machines.items():
+        for path in machine.files.keys() - {OLD_KUBEADM}:
+            state[f"{node}:{path}"] = plain_text(machine.text(path), cluster)
+        for name, process in machine.processes.items():
+            served = plain_text(process.certificate, cluster)
+            state[f"{node} runs {name}"] = process._replace(pid=0, started=0, certificate=served)
+        state[f"{node} holds"] = machine.images
+        state[f"{node} has restarted or renewed"] = dict(machine.counts)
+    return state
+
+
+def differences(expected, found):
+    for key in sorted(expected | found):
+        if expected.get(key) != found.get(key):
+            texts = (pprint.pformat(state.get(key)).splitlines() for state in (expected, found))
+            _, _, *changed = difflib.unified_diff(*texts, n=1, lineterm="")
+            yield "\n".join([f"{key} differs:", *changed])
+
+
+def plain_object(document):
+    metadata = document["metadata"] | {"uid": "", "resourceVersion": ""}
+    metadata["annotations"] = metadata.get("annotations") or {}
+    if history := document.get("data", {}).get("history.json"):
+        document = document | {"data": json.loads(history, object_hook=without_empty_sections)}
+    return json.loads(TIME.sub("TIME", json.dumps(document | {"metadata": metadata})))
+
+
+def without_empty_sections(mapping):
+    """A resumed change works out the earlier settings, and so loses such as `apiServer: {}`."""
+    return {key: value for key, value in mapping.items() if value != {}}
+
+
+def plain_text(text, cluster):
+    if not text.startswith("-----BEGIN CERTIFICATE"):
+        return text
+    certificate = pki.read(text)
+    days_left = round((certificate.expires - cluster.clock.now).total_seconds() / 86400)
+    return certificate.subject.partition("@")[0], set(certificate.names), days_left
+
+
+def leftovers(cluster):
+    """Name all that only a run in progress may have in the cluster."""
+    objects, lasting = cluster.api.objects, (layout.CHOICES, layout.HISTORY)
+    for resource, names in objects.items():
+        for name in names:
+            if name.startswith("kubehop") and f"{resource[:-1]}/{name}" not in lasting:
+                yield f"{resource}/{name}"
+    for name, node in objects["nodes"].items():
+        taints = [taint["key"] for taint in node["spec"].get("taints", ())]
+        marks = [*node["metadata"]["annotations"], *taints]
+        yield from (f"{mark} on {name}" for mark in marks if mark.startswith("kubehop.io/"))
+    for name, machine in cluster.machines.items():
+        if machine.job and machine.job.pending:
+            yield f"a job on {name}"
