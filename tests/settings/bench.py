@@ -240,7 +240,7 @@ class Bench:
             "engine.goal": {"observe": self._observe},
             "engine.runner": {"back_up": self._back_up},
             "engine.converge": {
-                **dict.fromkeys(("await_turn", "require_unlocked"), nothing),
+                **dict.fromkeys(("await_turn", "tidy_up"), nothing),
                 **dict.fromkeys(("finish_repairs", "undo_leftovers"), nothing),
                 "running": running,
                 "run_steps": self._run_steps,

@@ -10,10 +10,9 @@ from kubehop.engine.approval import require_unblocked, require_within
 from kubehop.engine.checkpoint import checkpointed, mark_finished, read_checkpoint
 from kubehop.engine.goal import Goal, P, Planned
 from kubehop.engine.interrupt import Interrupt
-from kubehop.engine.lock import require_unlocked
 from kubehop.engine.runner import prepare, run_steps
 from kubehop.engine.running import running
-from kubehop.engine.turn import await_turn, join_jobs, undo_leftovers
+from kubehop.engine.turn import await_turn, join_jobs, tidy_up, undo_leftovers
 from kubehop.errors import KubehopError, PausedError, RefusedError
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.ledger import Ledger
@@ -83,8 +82,7 @@ async def carry_out(
 ) -> Outcome[P]:
     """Take the lock, plan again, and run whatever stays within the approved plan."""
     if not approved.has_work and not await read_checkpoint(access.api, goal):
-        await require_unlocked(access.api)  # A live run's taints and marks are no leftovers.
-        await undo_leftovers(access, limits)
+        await tidy_up(access, limits)
         return Outcome(approved, Ledger())
 
     goal = goal.pinned(approved)

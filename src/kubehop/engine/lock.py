@@ -121,6 +121,20 @@ async def require_unlocked(api: Api) -> None:
     await _require_abandoned(api, await api.find(_PATH))
 
 
+async def remove_abandoned(api: Api) -> None:
+    """Remove the lock that a dead run has left. Refuse if the run lives."""
+    lease = await api.find(_PATH)
+    await _require_abandoned(api, lease)
+    if lease:
+        unchanged = {"resourceVersion": lease["metadata"]["resourceVersion"]}
+        try:
+            await api.delete(_PATH, {"preconditions": unchanged})
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+            await require_unlocked(api)  # Another run has just taken it.
+
+
 async def unlock(api: Api) -> str | None:
     """Remove the lock, and say who held it."""
     if lease := await api.find(_PATH):

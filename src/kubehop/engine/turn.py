@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from kubehop.concurrently import concurrently
-from kubehop.engine.lock import require_unlocked
+from kubehop.engine.lock import remove_abandoned, require_unlocked
 from kubehop.errors import PartialError, RefusedError, UnreachableError
 from kubehop.host.job import follow_job, retry_job
 from kubehop.host.transport import Host, last_lines
@@ -43,6 +43,12 @@ async def join_jobs(access: Access, nodes: Iterable[Node], *, tolerate_stuck: bo
 
     busy = [node for node in nodes if node.machine and (node.machine.job or node.machine.stuck)]
     return bool(await concurrently(map(join, busy)))
+
+
+async def tidy_up(access: Access, limits: Limits) -> None:
+    """Undo leftovers without taking the lock, for a run that has nothing else to do."""
+    await remove_abandoned(access.api)  # It refuses for a live run, whose marks are no leftovers.
+    await undo_leftovers(access, limits)
 
 
 async def undo_leftovers(access: Access, limits: Limits) -> None:

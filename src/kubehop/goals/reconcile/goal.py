@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 from kubehop.engine.approval import PlanChangedError, require_unblocked
 from kubehop.engine.converge import carry_out, converge, unasked
 from kubehop.engine.interrupt import Interrupt
-from kubehop.engine.lock import require_unlocked
-from kubehop.engine.turn import await_turn, undo_leftovers
+from kubehop.engine.turn import await_turn, tidy_up
 from kubehop.errors import InputError, PartialError, PausedError, RefusedError
 from kubehop.goals.reconcile.preview import Declared, Preview, preview_of
 from kubehop.goals.skips.goal import StoreSkips
@@ -35,8 +34,7 @@ async def reconcile(
     if not await approve(preview):
         raise RefusedError("The changes were not approved.")
     if preview.is_empty:
-        await require_unlocked(access.api)  # A live run's taints and marks are no leftovers.
-        await undo_leftovers(access, limits)
+        await tidy_up(access, limits)
 
     done: list[str] = []
     try:
@@ -55,8 +53,9 @@ def _require_unblocked(access: Access, preview: Preview, limits: Limits) -> None
         require_unblocked(preview.before.planned.plan.findings)
     if upgrade := preview.upgrade:
         findings = list(upgrade.planned.plan.findings)
-        if preview.before:  # The settings may remove the flag, and the upgrade checks again.
-            findings = [each for each in findings if not each.is_from(checks.REJECTED_FLAG)]
+        if preview.before:  # The settings come first and may fix these. The upgrade checks again.
+            fixable = (checks.REJECTED_FLAG, checks.UNFINISHED_CHANGE)
+            findings = [each for each in findings if not each.is_from(*fixable)]
         require_unblocked(findings)
         require_labels(upgrade.planned.snapshot.nodes, limits, access.pools)
 
