@@ -25,7 +25,7 @@ def test_create_reads_the_nodes_under_the_lock(tmp_path):
         return True
 
     limits = Limits(backup_dir=tmp_path)
-    with pytest.raises(RefusedError, match="does not have this cluster.s CA"):
+    with pytest.raises(RefusedError, match="does not have this cluster's CA"):
         access.run(cluster, lambda each: converge(each, CreateBackup(), approve, limits))
     assert not list(tmp_path.glob("*/backup.json"))
 

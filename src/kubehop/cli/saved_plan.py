@@ -25,7 +25,7 @@ _FIXED = {
 
 
 def request_within(run: Invocation, plan: Plan, version: str | None) -> Request:
-    """The saved request, as far as `version`, and for the workers and phases that are given."""
+    """Return the saved request, cut down to the version, workers and phases that are given."""
     given, unset = run.request(str(plan.request.target)), Request(plan.request.target)
     saved = _unmangled(plan.request, given) if plan.format == 1 else plan.request
     for field, option in _FIXED.items():
@@ -49,7 +49,10 @@ def request_within(run: Invocation, plan: Plan, version: str | None) -> Request:
 
 
 def news_lines(saved: Plan, fresh: Plan, *, asks: bool, code: str | None = None) -> list[Line]:
-    """Nobody has seen the news, so `--yes` does not cover it. The code of a refusal does."""
+    """Show what goes beyond the saved plan, or refuse it.
+
+    Nobody has seen it, so `--yes` does not approve it. The code from a refusal does.
+    """
     moved, news = comings_and_goings(saved, fresh), beyond_saved(saved, fresh)
     if news and not asks and (code or "").lower() != (wanted := approval_code(saved, fresh)):
         advice = f"To approve just that, add --approve {wanted}. Or make the plan again."
@@ -62,7 +65,10 @@ def news_lines(saved: Plan, fresh: Plan, *, asks: bool, code: str | None = None)
 
 
 def keep_approval(path: Path, saved: Plan, fresh: Plan) -> tuple[Intent, ...]:
-    """So that later windows need nobody at a terminal. Returns all that was approved so far."""
+    """Store the approval in the saved plan, and return all that was approved so far.
+
+    Later windows then need nobody at a terminal.
+    """
     if (after := amended(saved, fresh)) != saved:
         try:
             files.save(path, after)
@@ -94,8 +100,8 @@ def _unmangled(saved: Request, given: Request) -> Request:
 
 def _stop(saved: Request, version: Version) -> Version:
     stops = (*saved.via, saved.target)
-    if found := [each for each in stops if version in (each, each.series)]:
-        return max(found)
+    if matching := [each for each in stops if version in (each, each.series)]:
+        return max(matching)
     raise InputError(
         f"The plan has no hop to {version}. Choose one of: {', '.join(map(str, stops))}."
     )

@@ -50,13 +50,13 @@ class Lock:
 
     async def acquire(self) -> None:
         while True:
-            began, found = time.time(), await self._api.find(_PATH)
-            if not found or _holder(found) != self._holder:
-                await _require_abandoned(self._api, found)
+            began, stored = time.time(), await self._api.find(_PATH)
+            if not stored or _holder(stored) != self._holder:
+                await _require_abandoned(self._api, stored)
             annotations = {_FORMAT: "1", _PROCESS: _this_process()}
             metadata: Document = {"name": NAME, "annotations": annotations}
-            if found:
-                metadata["resourceVersion"] = found["metadata"]["resourceVersion"]
+            if stored:
+                metadata["resourceVersion"] = stored["metadata"]["resourceVersion"]
             spec = {"holderIdentity": self._holder, "leaseDurationSeconds": SECONDS}
             lease = {
                 "metadata": metadata,
@@ -144,7 +144,7 @@ async def unlock(api: Api) -> str | None:
 
 
 async def live_run(api: Api) -> str:
-    """Empty if no run holds the lock."""
+    """Describe the run that holds the lock. The text is empty if none does."""
     return await _described(api, await api.find(_PATH))
 
 

@@ -41,7 +41,10 @@ class Log:
         self.write(event.kind, event.subject, event.message, phase=event.phase, step=event.step)
 
     def command(self, node: str, script: str, args: Sequence[str]) -> None:
-        """Input is left out: it holds files. So are a batch's arguments, which hold input."""
+        """Log a command without its input, which holds files.
+
+        A batch's arguments hold input too.
+        """
         text = _abridged(script)
         words = [] if text == "<batch.sh>" else args
         shown = [word if len(word) <= _LONGEST_WORD else f"<{len(word)} bytes>" for word in words]
@@ -70,19 +73,19 @@ def logged(folder: Path, purpose: str) -> Iterator[Log]:
 
 
 def _masked(text: str) -> str:
-    """A file's digest goes too: it would confirm a guess at a secret in the file."""
+    """Redact a text, and hide its digests too: one would confirm a guess at a secret."""
     return _DIGEST.sub(lambda digest: hide(digest[0]), redact(text))
 
 
 def _masked_words(words: Sequence[str]) -> list[str]:
-    """Each is read after the one before it, which may be the flag that it is the value of."""
+    """Redact each word together with the one before it, which may be its flag."""
     pairs = zip(map(_masked, ["", *words]), words, strict=False)
     return [_masked(f"{before} {word}").removeprefix(f"{before} ") for before, word in pairs]
 
 
 @cache
 def _abridged(script: str) -> str:
-    """With the name of each of kubehop's shell files in place of its text."""
+    """Replace the text of each of kubehop's shell files by its name."""
     for package in ("kubehop.host", "kubehop.kubeadm"):
         for file in (files(package) / "shell").iterdir():
             name = "" if file.name == "lib.sh" else f"<{file.name}>"

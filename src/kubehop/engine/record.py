@@ -15,7 +15,10 @@ from kubehop.steps.context import Run
 
 @contextmanager
 def on_record(run: Run, purpose: str) -> Iterator[None]:
-    """The start is written at once, so that a run that is killed shows too."""
+    """Add the run's start and end to the record.
+
+    The start is written at once, so that a run that is killed shows too.
+    """
     if not (path := run.limits.record):
         yield
         return

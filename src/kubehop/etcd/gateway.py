@@ -45,11 +45,13 @@ class Gateway:
             if isinstance(answer, BaseException) and not isinstance(answer, CommandError):
                 raise answer
         if not isinstance(status, dict):
-            return EtcdMember(self._endpoint, _said(status))
+            return EtcdMember(self._endpoint, _last_line(status))
         problems = [str(error) for error in status.get("errors") or ()]
         problems += ["it is still a learner"] if status.get("isLearner") else []
         problems += [] if status.get("leader") else ["it has no leader"]
-        problems += [_said(each) for each in (listed, health) if isinstance(each, CommandError)]
+        problems += [
+            _last_line(each) for each in (listed, health) if isinstance(each, CommandError)
+        ]
         own = str(status.get("header", {}).get("member_id"))
         members = listed.get("members", ()) if isinstance(listed, dict) else ()
         return EtcdMember(
@@ -82,7 +84,9 @@ class Gateway:
             span = {"key": _base64(start), "range_end": _base64(end), "limit": _PAGE}
             page = await self._host.run(script("heads"), json.dumps(span), *self._access)
             if page.stdout.endswith(b"failed\n"):
-                raise RefusedError(f"{self._host.name}: etcd lists no keys: {_said(page.stderr)}")
+                raise RefusedError(
+                    f"{self._host.name}: etcd lists no keys: {_last_line(page.stderr)}"
+                )
             for field, data in _FIELD.findall(page.stdout):
                 decoded = base64.b64decode(data[: len(data) // 4 * 4])
                 if field == b"key":
@@ -93,7 +97,7 @@ class Gateway:
                 return
 
     async def save_snapshot(self, output: BinaryIO) -> None:
-        """As `etcdctl snapshot save` writes it: the database, and then its SHA-256."""
+        """Write a snapshot as `etcdctl snapshot save` does: the database, then its SHA-256."""
         for _ in range(_RESTARTS):
             with suppress(UnreachableError):
                 return await self._save_snapshot(output)
@@ -143,10 +147,10 @@ def _peer(member: dict[str, Any]) -> EtcdPeer:
 
 
 def _bytes(count: object) -> int:
-    """The gateway writes a 64-bit number as a string, and leaves out a zero."""
+    """Read a size. The gateway writes a 64-bit number as a string, and leaves out a zero."""
     return int(str(count)) if re.fullmatch(r"[0-9]{1,19}", str(count)) else 0
 
 
-def _said(error: object) -> str:
+def _last_line(error: object) -> str:
     text = error.result.stderr if isinstance(error, CommandError) else str(error)
     return last_lines(text, 1).removesuffix(" - did you specify the right host or port?")

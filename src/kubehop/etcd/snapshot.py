@@ -26,15 +26,19 @@ def encrypted_objects(snapshot: Path) -> Iterator[tuple[bytes, bytes]]:
         with snapshot.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
             if data.find(ENCRYPTED) < 0:
                 return
-            seen = set()
+            visited = set()
             for revision, record in _Bolt(data).newest_first(b"key"):
                 if not record:  # A restore raises the revision by such a record.
                     continue
                 fields = _protobuf_fields(record)
                 key, value = fields[_KEY_FIELD], fields.get(_VALUE_FIELD, b"")
-                if key not in seen and len(revision) != _TOMBSTONE and value.startswith(ENCRYPTED):
+                if (
+                    key not in visited
+                    and len(revision) != _TOMBSTONE
+                    and value.startswith(ENCRYPTED)
+                ):
                     yield key, value
-                seen.add(key)
+                visited.add(key)
     except (OSError, ValueError, LookupError, RecursionError, struct.error):
         raise RefusedError(
             f"The keys that {snapshot} needs are unknown: kubehop cannot read its pages."
@@ -75,7 +79,7 @@ class _Bolt:
 
 
 def _protobuf_fields(record: bytes) -> dict[int, bytes]:
-    """The byte strings of a KeyValue by field number. Its other fields are all varints."""
+    """Return the byte strings of a KeyValue by field number. Its other fields are all varints."""
     fields, at = {}, 0
     while at < len(record):
         number, is_bytes = record[at] >> 3, record[at] & 2
@@ -86,7 +90,7 @@ def _protobuf_fields(record: bytes) -> dict[int, bytes]:
 
 
 def _varint(record: bytes, at: int) -> tuple[int, int]:
-    """Its value, and the position after it."""
+    """Read a varint, and return its value and the position after it."""
     value = shift = 0
     while record[at] & 0x80:
         value, shift, at = value | (record[at] & 0x7F) << shift, shift + 7, at + 1

@@ -126,11 +126,11 @@ class Api:
         return self._decode(await self._request("PUT", path, params, body), Document, path)
 
     async def patch(self, path: str, body: Document, **params: Param) -> Document:
-        """A JSON merge patch."""
+        """Send a JSON merge patch."""
         return self._decode(await self._request("PATCH", path, params, body), Document, path)
 
     async def delete(self, path: str, body: Document | None = None) -> Document:
-        """Returns an empty document if the object was already gone."""
+        """Delete an object. The result is an empty document if it was already gone."""
         try:
             return self._decode(await self._request("DELETE", path, {}, body), Document, path)
         except ApiError as error:
@@ -142,7 +142,7 @@ class Api:
         return await self._request("GET", path, {})
 
     async def time(self) -> datetime:
-        """The API server's clock, to the second."""
+        """Read the API server's clock, to the second."""
         response = await self._send("GET", "/version", {})
         try:
             return parsedate_to_datetime(response.headers.get("Date", "")).replace(tzinfo=UTC)
@@ -188,7 +188,10 @@ class Api:
         """Called before each try."""
 
     def _passing_failure(self, response: httpx.Response, method: str, path: str) -> RefusedError:
-        """What to raise if this answer persists. Raises at once if waiting cannot help."""
+        """Return what to raise if this answer persists.
+
+        It raises at once if waiting cannot help.
+        """
         code = response.status_code
         try:
             status = msgspec.json.decode(response.content, type=_Status)

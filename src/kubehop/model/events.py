@@ -25,4 +25,4 @@ Listener = Callable[[Event], None]
 
 
 def ignore(_: Event) -> None:
-    """The listener of a run that nobody watches."""
+    """Drop an event. This is the listener of a run that nobody watches."""

@@ -50,12 +50,12 @@ _COLLECTIONS = {
 
 
 def path_of(target: str) -> str:
-    """The file on a node that holds a static pod or the kubelet's configuration."""
+    """Name the file on a node that holds a static pod or the kubelet's configuration."""
     return KUBELET_CONFIG if target == KUBELET else f"{MANIFESTS}/{target}.yaml"
 
 
 def checkpoint(goal: str) -> str:
-    """The ConfigMap that tells how far an unfinished run of that goal has come."""
+    """Name the ConfigMap that tells how far an unfinished run of that goal has come."""
     return f"configmap/kubehop-checkpoint-{goal}"
 
 
@@ -64,6 +64,6 @@ def staged(version: object, name: str) -> str:
 
 
 def api_path(key: str) -> str:
-    """The URL of an object, such as `deployment/coredns`, or of a kind, such as `job`."""
+    """Return the URL of an object, such as `deployment/coredns`, or of a kind, such as `job`."""
     kind, slash, name = key.partition("/")
     return f"{_COLLECTIONS[kind]}{slash}{name}"

@@ -88,8 +88,8 @@ def read_record(
 ) -> T:
     """Read any of kubehop's JSON formats. `advice` is for one that is damaged."""
     try:
-        if (found := from_json(text, _Versioned).format) > newest:
-            raise InputError(f"{source} has format {found}, from a newer kubehop. Use that one.")
+        if (version := from_json(text, _Versioned).format) > newest:
+            raise InputError(f"{source} has format {version}, from a newer kubehop. Use that one.")
         return from_json(text, kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(

@@ -17,7 +17,7 @@ _TERM = re.compile(
 
 
 def parse(text: str) -> Document:
-    """A selector as kubectl takes it, such as `pool=gpu,zone in (a,b),!spot`."""
+    """Parse a selector as kubectl takes it, such as `pool=gpu,zone in (a,b),!spot`."""
     expressions, at = [], 0
     while at < len(text.rstrip()):
         if not (term := _TERM.match(text, at)):
@@ -34,7 +34,10 @@ def parse(text: str) -> Document:
 
 
 def matches(selector: Document | None, labels: Mapping[str, str]) -> bool:
-    """An absent selector matches nothing, and an empty one everything."""
+    """Test labels against a selector.
+
+    An absent selector matches nothing, and an empty one everything.
+    """
     if selector is None:
         return False
     wanted = selector.get("matchLabels") or {}
@@ -45,7 +48,7 @@ def matches(selector: Document | None, labels: Mapping[str, str]) -> bool:
 
 
 def satisfies(value: str | None, operator: str, values: Sequence[str]) -> bool:
-    """One requirement on one label. Only node affinity compares numbers."""
+    """Test one requirement on one label. Only node affinity compares numbers."""
     match operator:
         case "In":
             return value in values

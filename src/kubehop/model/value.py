@@ -24,7 +24,7 @@ def to_json(value: object) -> bytes:
 
 
 def from_json(data: bytes | str, kind: type[T]) -> T:
-    """Raises `msgspec.DecodeError` when the data does not have that shape."""
+    """Decode JSON. It raises `msgspec.DecodeError` when the data does not have that shape."""
     return msgspec.json.decode(data, type=kind, dec_hook=_decode)
 
 

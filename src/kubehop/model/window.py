@@ -38,7 +38,7 @@ class Window:
             raise InputError(f"--window {text!r} has a wrong day or time. {advice}") from None
 
     def spans(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
-        """From yesterday to a week ahead, in UTC."""
+        """List when the window is open, from yesterday to a week ahead, in UTC."""
         for offset in range(-1, 9):
             day = now.astimezone(self.zone).date() + timedelta(days=offset)
             if day.weekday() in self.days:
@@ -50,7 +50,7 @@ class Window:
 
 
 def closing(windows: Iterable[Window], now: datetime) -> datetime:
-    """When the open window ends, or `now` if none is open. Windows that touch are one."""
+    """Return when the open window ends, or `now` if none is open. Windows that touch are one."""
     end = now
     for opens, closes in sorted(span for each in windows for span in each.spans(now)):
         if opens <= end < closes:

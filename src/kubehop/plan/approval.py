@@ -42,7 +42,10 @@ _OWN_DOING = ("image tag", "Corefile")
 
 
 def unapproved(approved: Plan, fresh: Plan) -> list[str]:
-    """What the fresh plan does beyond the approved one. Doing less is fine: that is progress."""
+    """List what the fresh plan does beyond the approved one.
+
+    Doing less is fine: that is progress.
+    """
     known = set(_intents(approved))
     return _lines(each for each in _intents(fresh) if each not in known)
 
@@ -52,23 +55,23 @@ def beyond_saved(saved: Plan, fresh: Plan) -> list[str]:
 
 
 def amended(saved: Plan, fresh: Plan) -> Plan:
-    """The saved plan, with all that the fresh one does beyond it approved."""
+    """Return the saved plan, with all that the fresh one does beyond it approved."""
     sealed = (replace(each, digest=_seal(each)) for each in _beyond(saved, fresh))
     return replace(saved, amendments=(*saved.amendments, *sealed))
 
 
 def approval_code(saved: Plan, fresh: Plan) -> str:
-    """Stands for exactly what the fresh plan does beyond the saved one."""
+    """Return a code that stands for exactly what the fresh plan does beyond the saved one."""
     return digest(" ".join([fresh.cluster, *sorted(map(_seal, _beyond(saved, fresh)))]))[:12]
 
 
 def _seal(intent: Intent) -> str:
-    """An amendment goes by this, and its words are only for people."""
+    """Return the digest by which an amendment is recognised. Its words are only for people."""
     return digest(to_json(intent).decode())
 
 
 def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
-    """A saved plan also vouches for the bytes of its first hop."""
+    """List what goes beyond a saved plan, which also fixes the bytes of its first stage."""
     if saved.cluster != fresh.cluster:
         raise RefusedError(
             "The plan was made for another cluster. Check --kubeconfig and --context."
@@ -81,21 +84,21 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
     # Each intent as it is shown, and as the saved plan's format would have it.
     if is_format1 := saved.format == 1:
         fresh = _without_lost_comments(fresh)
-    found = list(
+    intents = list(
         zip(_intents(fresh), _intents(_in_format1(fresh) if is_format1 else fresh), strict=True)
     )
     if saved.hops and fresh.hops and saved.hops[0].title == fresh.hops[0].title:
-        found += _other_bytes(_writes(saved), _writes(fresh), is_format1)
+        intents += _other_bytes(_writes(saved), _writes(fresh), is_format1)
     known, seals = set(_intents(saved)), {each.digest for each in saved.amendments}
     return [
         intent
-        for intent, as_saved in dict.fromkeys(found)
+        for intent, as_saved in dict.fromkeys(intents)
         if as_saved not in known and seals.isdisjoint(map(_seal, (intent, as_saved)))
     ]
 
 
 def _without_lost_comments(plan: Plan) -> Plan:
-    """Whoever approved a plan of format 1 approved the loss of every comment."""
+    """Leave out lost comments: whoever approved a plan of format 1 approved their loss."""
 
     def kept(diff: Diff) -> Diff:
         return replace(diff, changes=tuple(c for c in diff.changes if c.path[:1] != ("#",)))
@@ -105,7 +108,7 @@ def _without_lost_comments(plan: Plan) -> Plan:
 
 
 def _in_format1(plan: Plan) -> Plan:
-    """The plan with its values redacted as format 1 had them. It must never be shown."""
+    """Return the plan with its values redacted as format 1 had them. It must never be shown."""
 
     def respelled(diff: Diff) -> Diff:
         changes = (replace(c, new=_format1(c.new, c.path)) for c in diff.changes)
@@ -123,17 +126,17 @@ def _format1(value: object, path: tuple[str, ...] = ()) -> Any:
 
 
 def comings_and_goings(saved: Plan, fresh: Plan) -> list[str]:
-    """These need no approval in themselves, since pools grow and shrink."""
+    """List the nodes that have joined, left or been cordoned. That alone needs no approval."""
     if not saved.nodes:
         return []
     before, now = set(saved.nodes), set(fresh.nodes)
-    found = {
+    moves = {
         "joined": now - before,
         "left": before - now,
         "cordoned": set(fresh.cordoned) - set(saved.cordoned),
         "uncordoned": (set(saved.cordoned) - set(fresh.cordoned)) & now,
     }
-    return [f"  {verb}: {_named(sorted(nodes))}" for verb, nodes in found.items() if nodes]
+    return [f"  {verb}: {_named(sorted(nodes))}" for verb, nodes in moves.items() if nodes]
 
 
 def _lines(intents: Iterable[Intent]) -> list[str]:
@@ -152,13 +155,13 @@ def _intents(plan: Plan) -> Iterator[Intent]:
         if edit.label not in _OWN_DOING:
             # The label names the container only while the pod has a sidecar, which may be dropped.
             label = edit.label.removeprefix(f"container {edit.target.rpartition('/')[2]} ")
-            said = f"the hand edit {label} = {shown(edit.live)} in {edit.target}"
-            yield from (Intent(said, node) for node in edit.nodes or ("",))
+            edit_line = f"the hand edit {label} = {shown(edit.live)} in {edit.target}"
+            yield from (Intent(edit_line, node) for node in edit.nodes or ("",))
     for hop in plan.hops:
         for diff in hop.diffs:
             for change in diff.changes:
-                said = f"{hop.title}: {change.label} = {shown(change.new)} in {diff.target}"
-                yield from (Intent(said, node) for node in diff.nodes or ("",))
+                change_line = f"{hop.title}: {change.label} = {shown(change.new)} in {diff.target}"
+                yield from (Intent(change_line, node) for node in diff.nodes or ("",))
         for step in hop.all_steps:
             for what, node in _effects(step):
                 yield Intent(f"{hop.title}: {what}", node)
@@ -190,7 +193,7 @@ def _effects(step: Step | Kubeadm) -> Iterator[tuple[str, str]]:
 def _other_bytes(
     saved: _Writes, fresh: _Writes, is_format1: bool
 ) -> Iterator[tuple[Intent, Intent]]:
-    """The files that would get other bytes, each as it is shown and as it was sealed."""
+    """Yield the files that would get other bytes, each as it is shown and as it was sealed."""
     digest_of = cache(safe_digest)
     for (node, path), write in fresh.items():
         before = saved.get((node, path), write)

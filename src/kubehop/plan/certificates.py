@@ -20,8 +20,8 @@ USERS = {"apiserver": APISERVER, "etcd-server": ETCD, "etcd-peer": ETCD}
 
 
 def served_names(node: Node, name: str) -> tuple[str, ...] | None:
-    found = node.machine.certificates.get(name.replace("-", "/")) if node.machine else None
-    return found.names if found else None
+    certificate = node.machine.certificates.get(name.replace("-", "/")) if node.machine else None
+    return certificate.names if certificate else None
 
 
 def to_reissue(

@@ -44,7 +44,7 @@ def seconds_for(step: Step, limits: Limits) -> float:
 
 
 def turns(plan: Plan, limits: Limits, width: int) -> Iterator[tuple[Version, float]]:
-    """The hop and the seconds of each thing that is not interrupted, in order."""
+    """Yield the version and the seconds of each piece of work that is not interrupted."""
     if plan.backup:
         yield plan.request.target, seconds_for(plan.backup, limits)
     for hop in plan.hops:
@@ -64,8 +64,11 @@ def turns(plan: Plan, limits: Limits, width: int) -> Iterator[tuple[Version, flo
 def by_window(
     plan: Plan, limits: Limits, width: int, now: datetime
 ) -> dict[datetime, list[Version]] | None:
-    """The hops that each window works on, by when the work starts. None if a turn fits in none."""
-    found: dict[datetime, list[Version]] = {}
+    """Return the hops of each window, by when its work starts.
+
+    It is None if a turn fits in no window.
+    """
+    hops_by_start: dict[datetime, list[Version]] = {}
     start, now = now.astimezone(limits.windows[0].zone), now.astimezone(UTC)
     for version, seconds in turns(plan, limits, width):
         needed, last = timedelta(seconds=seconds), now + timedelta(days=_DAYS_SEARCHED)
@@ -74,7 +77,7 @@ def by_window(
             now = start.astimezone(UTC)  # Sums in local time skip a change of the clocks.
             if now > last:
                 return None
-        if version not in found.setdefault(start, []):
-            found[start].append(version)
+        if version not in hops_by_start.setdefault(start, []):
+            hops_by_start[start].append(version)
         now += needed
-    return found
+    return hops_by_start

@@ -70,7 +70,10 @@ def remember_secrets(snapshot: Snapshot) -> None:
 
 
 def safe_digest(write: Write) -> str:
-    """The digest of the redacted text. It changes with a secret, but confirms no guess at one."""
+    """Return the digest of the redacted text.
+
+    It changes with a secret, but confirms no guess at one.
+    """
     return redacted(write).digest
 
 
@@ -83,7 +86,7 @@ class _Redaction:
         self._message = cache(redact)
 
     def of(self, value: Any, field: str) -> Any:
-        """`field` is the name that the value stands under."""
+        """Redact a value that stands under the name `field`."""
         if isinstance(value, str):
             return self._text(value, field)
         if isinstance(value, Struct):
@@ -154,7 +157,7 @@ class _Redaction:
 
 @cache
 def _fields(kind: type[Struct]) -> list[tuple[str, bool]]:
-    """The name of each field, and whether its type leaves its content open."""
+    """List the name of each field, and whether its type leaves its content open."""
 
     def is_open(annotation: Any) -> bool:
         return annotation in (Any, object) or any(map(is_open, get_args(annotation)))
@@ -168,7 +171,10 @@ def _documents(value: Any) -> Any:
 
 
 def _object(document: Document) -> Document:
-    """A stamp is a digest of the data. One that fits must still fit the redacted data."""
+    """Redact an object.
+
+    A stamp that fits its data is replaced by one that fits the redacted data.
+    """
     clean = redact_document(document)
     annotations = (document.get("metadata") or {}).get("annotations") or {}
     if "data" in document and annotations.get(layout.CONFIG_STAMP) == stamp_of(document):

@@ -77,7 +77,7 @@ class _Binary(NamedTuple):
 
 
 async def fetch_for_cluster(access: Access, request: Request, folder: Path) -> Fetched:
-    """By the API alone."""
+    """Download what this cluster's route needs. It reads only the API."""
     snapshot = await read_versions(access.api)
     architectures = {node.name: node.arch for node in snapshot.nodes if not is_windows(node)}
     start = Start(versions_of(snapshot, request), architectures, snapshot)
@@ -87,7 +87,10 @@ async def fetch_for_cluster(access: Access, request: Request, folder: Path) -> F
 async def fetch_route(
     mirror: Mirror, start: Start, request: Request, folder: Path, listener: Listener
 ) -> Fetched:
-    """The folder serves any choice of workers and phases along the same hops."""
+    """Download what a route needs.
+
+    The folder serves any choice of workers and phases along the same hops.
+    """
     if unknown := [name for name, arch in start.architectures.items() if not arch]:
         raise InputError(f"The node {unknown[0]} names no architecture. Use --from and --arch.")
     present = max(node.apiserver or node.kubelet for node in start.versions.control_planes)
@@ -155,7 +158,7 @@ async def _hops(mirror: Mirror, versions: Versions, request: Request) -> list[Ve
 def _binaries(
     start: Start, present: Version, hops: Sequence[Version]
 ) -> tuple[set[_Binary], set[_Binary]]:
-    """Those that an upgrade cannot do without, and those that only its checks ask."""
+    """List the binaries that an upgrade needs, and those that only its checks ask."""
     versions, needed, helpful = start.versions, set[_Binary](), set[_Binary]()
     for node in versions.nodes:
         if not (arch := start.architectures.get(node.name)):

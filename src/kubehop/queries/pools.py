@@ -13,18 +13,21 @@ from kubehop.observe.cluster import no_workers, observe
 async def ask_pools(
     access: Access, pools: Sequence[Pool], goal: Version | None
 ) -> list[PoolStatus]:
-    """Each API server is asked on its own node, past the load balancer."""
+    """Find what each pool's new nodes may run.
+
+    Each API server is asked on its own node, past the load balancer.
+    """
     return pool_statuses(await observe(access, no_workers), pools, goal)
 
 
 def as_variables(statuses: Sequence[PoolStatus]) -> dict[str, object]:
-    """For a .tfvars.json file."""
+    """Return the versions as a .tfvars.json file holds them."""
     pools = {each.name: {"kubelet": each.kubelet, "kubeadm": each.kubeadm} for each in statuses}
     return {"kubehop_pools": pools}
 
 
 def as_external_result(statuses: Sequence[PoolStatus]) -> dict[str, str]:
-    """The `external` data source takes only a flat mapping of strings."""
+    """Return the versions as a flat mapping of strings, for the `external` data source."""
     return {
         f"{each.name}.{field}": str(getattr(each, field))
         for each in statuses

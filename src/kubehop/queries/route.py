@@ -20,7 +20,7 @@ async def route_from_api(api: Api, request: Request) -> Route:
 
 
 async def read_versions(api: Api) -> Snapshot:
-    """Each API server's version is that of its mirror pod."""
+    """Read the versions from the API alone. Each API server's version is that of its mirror pod."""
     snapshot = await read_api(api)
     pods = await api.list(layout.api_path("pod"), Document, labelSelector=f"component={APISERVER}")
     servers = {

@@ -32,7 +32,7 @@ def is_on_nodes(key: str) -> bool:
 async def running_values(
     api: Api, snapshot: Snapshot, key: str
 ) -> tuple[dict[str, object], list[str]]:
-    """The value by node, and the nodes that did not tell."""
+    """Return the value by node, and the nodes that did not tell."""
     stored, values = settings_of(snapshot), dict[str, object]()
     part = next((part for prefix, part in _PARTS.items() if key.startswith(prefix)), None)
 
@@ -52,7 +52,10 @@ async def running_values(
 
 
 def differing(stored: Settings, key: str, running: Mapping[str, object]) -> dict[str, object]:
-    """The nodes whose value is not the stored one. The kubelet leaves out what is zero or off."""
+    """Return the nodes whose value is not the stored one.
+
+    The kubelet leaves out what is zero or off.
+    """
     wanted = lookup(stored, key)
     return {
         node: value

@@ -67,7 +67,7 @@ async def run_kubeadm(run: Run, step: Kubeadm) -> None:
 
 
 async def _await_mirror_pods(run: Run) -> None:
-    """kubeadm reads addresses and versions from them. A kubelet can take 90 s to make one anew."""
+    """Wait for the mirror pods, which kubeadm reads. A kubelet can take 90 s to make one anew."""
 
     async def pending() -> str | None:
         for node in run.control_planes:
@@ -82,7 +82,7 @@ async def _await_mirror_pods(run: Run) -> None:
 
 
 async def _await_leaders(run: Run) -> None:
-    """Healthy is not leading, and kubeadm's test Job needs both controllers at work."""
+    """Wait until both controllers have a leader, since kubeadm's test Job needs them."""
     first_seen: dict[str, object] = {}
 
     async def pending() -> str | None:
@@ -103,7 +103,7 @@ def _elects(run: Run, name: str) -> bool:
 
 @asynccontextmanager
 async def _decoy(run: Run) -> AsyncIterator[None]:
-    """kubeadm 1.28 to 1.31 leaves the addons while an "API server" pod has another image.
+    """Keep kubeadm 1.28 to 1.31 off the addons, with an "API server" pod of another image.
 
     The pod is never scheduled, and its Job removes it if this run dies.
     """
@@ -142,5 +142,5 @@ async def _decoy(run: Run) -> AsyncIterator[None]:
 
 async def _remove_decoys(api: Api) -> None:
     for each in await api.list(layout.api_path("job"), Document):
-        if (found := each["metadata"]["name"]).startswith(_DECOY):
-            await api.delete(layout.api_path(f"job/{found}"), {"propagationPolicy": "Background"})
+        if (name := each["metadata"]["name"]).startswith(_DECOY):
+            await api.delete(layout.api_path(f"job/{name}"), {"propagationPolicy": "Background"})

@@ -71,23 +71,26 @@ async def modify(api: Api, key: str, change: Callable[[Document], Document]) -> 
 
 
 async def await_rollout(run: Run, key: str) -> None:
-    """The time limit is on each pod, since a DaemonSet has as many as there are nodes."""
+    """Wait until an addon's pods are replaced.
+
+    The time limit is on each pod, since a DaemonSet has as many as there are nodes.
+    """
     api = run.access.api
     unready = sum(not node.ready for node in await list_nodes(api))
     fewest: int | None = None
 
     async def outstanding() -> int:
-        found = await api.get(layout.api_path(key))
-        status = found.get("status") or {}
-        if status.get("observedGeneration", 0) < found["metadata"]["generation"]:
+        workload = await api.get(layout.api_path(key))
+        status = workload.get("status") or {}
+        if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
             return _UNSEEN
         if key == layout.PROXY:
-            if (found["spec"].get("updateStrategy") or {}).get("type") == "OnDelete":
+            if (workload["spec"].get("updateStrategy") or {}).get("type") == "OnDelete":
                 return 0
             wanted = status.get("desiredNumberScheduled", 0) - unready
             counts = [status.get(name, 0) for name in ("updatedNumberScheduled", "numberAvailable")]
             return int(sum(max(0, wanted - count) for count in counts))
-        wanted, updated = found["spec"]["replicas"], status.get("updatedReplicas", 0)
+        wanted, updated = workload["spec"]["replicas"], status.get("updatedReplicas", 0)
         unavailable = max(0, wanted - status.get("availableReplicas", 0))
         return int(max(0, wanted - updated) + status.get("replicas", 0) - updated + unavailable)
 
@@ -104,7 +107,7 @@ async def await_rollout(run: Run, key: str) -> None:
 
 
 async def write(api: Api, key: str, before: Document, after: Document) -> None:
-    """Only the differences are written, so that what others set meanwhile survives."""
+    """Write only the differences to an object, so that what others set meanwhile survives."""
     if not before:
         await api.ensure(layout.api_path(key.partition("/")[0]), after)
         return

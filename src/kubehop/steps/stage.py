@@ -20,7 +20,10 @@ _PULL_SECONDS = 1800
 
 
 async def stage(run: Run, stages: Sequence[Staging], cluster: Document | None = None) -> None:
-    """`cluster` is the ClusterConfiguration that names the images, if the stored one does not."""
+    """Put binaries, images and packages on all nodes at once.
+
+    `cluster` is the ClusterConfiguration that names the images, if the stored one does not.
+    """
     cluster = cluster or run.snapshot.cluster_configuration
     await concurrently(_stage(run, each, cluster) for each in stages)
 
@@ -50,8 +53,8 @@ async def _download_packages(run: Run, step: Staging) -> None:
         if not packages.kubelet:
             continue
         if lost := await manager.keep_installed(packages, running(node).kubelet):
-            said = f"{', '.join(lost)} cannot be downloaded any more"
-            run.access.warn(node.name, f"{said}: a rollback restores only the kubelet's file")
+            problem = f"{', '.join(lost)} cannot be downloaded any more"
+            run.access.warn(node.name, f"{problem}: a rollback restores only the kubelet's file")
 
 
 async def _pull(run: Run, step: Staging, cluster: Document) -> None:
@@ -70,10 +73,10 @@ async def _pull(run: Run, step: Staging, cluster: Document) -> None:
         check=False,
     )
     if result.status:
-        said = f"The images of {step.version} cannot be pulled: {last_lines(result.stderr, 3)}"
+        problem = f"The images of {step.version} cannot be pulled: {last_lines(result.stderr, 3)}"
         if not run.waives(checks.IMAGE_PULL.name):
             raise RefusedError(
-                f"{node.name}: {said}\nCheck the registry. If the node holds them already, "
+                f"{node.name}: {problem}\nCheck the registry. If the node holds them already, "
                 "pass --waive ImagePull."
             )
-        run.access.warn(node.name, said)
+        run.access.warn(node.name, problem)

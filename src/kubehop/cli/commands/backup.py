@@ -139,5 +139,5 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
         old = [each for each in backup_folder.superseded(limits.backup_dir, keep) if each in old]
     for folder in old:
         backup_folder.remove(folder)
-    said = f"Backups removed from this machine: {len(old)}. Nodes pruned: {len(leftovers)}."
-    run.report({"removed": list(map(str, old)), "nodes": leftovers}, [said])
+    summary = f"Backups removed from this machine: {len(old)}. Nodes pruned: {len(leftovers)}."
+    run.report({"removed": list(map(str, old)), "nodes": leftovers}, [summary])

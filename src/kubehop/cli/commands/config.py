@@ -316,7 +316,10 @@ def _read(run: Invocation) -> Snapshot:
 
 
 def _value(run: Invocation, snapshot: Snapshot, key: str) -> object:
-    """The stored value, or else what runs: one value if the nodes agree, or else each node's."""
+    """Return the stored value, or else what runs.
+
+    That is one value if the nodes agree, or else each node's.
+    """
     stored = settings.lookup(settings_of(snapshot), key)
     if not is_on_nodes(key):
         return stored
@@ -351,5 +354,8 @@ def _change(run: Invocation, request: SettingsRequest, trial: str | None, review
 
 
 def _summary(plan: Plan) -> object:
-    """Not the steps, which hold the content of sent files."""
+    """Return the diffs and the findings.
+
+    The steps are left out, since they hold the content of sent files.
+    """
     return {"diffs": [diff for hop in plan.hops for diff in hop.diffs], "findings": plan.findings}

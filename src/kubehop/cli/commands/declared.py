@@ -95,18 +95,18 @@ def pools(
         return await ask_pools(access, run.pools, target)
 
     try:
-        found = run.on_cluster(ask)
+        statuses = run.on_cluster(ask)
     except (InputError, UnreachableError) as error:
         if reached or not first:
             raise
         show([f"No cluster answers, so --new-cluster applies. ({error})"], error=True)
-        found = before_the_cluster(run.pools, first)
+        statuses = before_the_cluster(run.pools, first)
     if tfvars:
-        files.write_whole(tfvars, to_json(as_variables(found)), 0o644)
+        files.write_whole(tfvars, to_json(as_variables(statuses)), 0o644)
     if terraform:
-        write(json.dumps(as_external_result(found)) + "\n")
+        write(json.dumps(as_external_result(statuses)) + "\n")
     else:
-        run.report({"pools": found}, pool_lines(found))
+        run.report({"pools": statuses}, pool_lines(statuses))
 
 
 @uses(RENDERS, VERSION_CHANGE, EDITS, APPROVED, BACKS_UP, ROLLS, {"only_canaries"}, acts=True)

@@ -37,9 +37,9 @@ def status(*, options: Options = DEFAULTS) -> int:
     Example: `kubehop status --context production -o json`
     """
     run = Invocation(options)
-    found = run.on_cluster(find_status)
-    run.report(found, status_lines(found))
-    return 3 if any(node.unread for node in found.nodes) else 0
+    cluster = run.on_cluster(find_status)
+    run.report(cluster, status_lines(cluster))
+    return 3 if any(node.unread for node in cluster.nodes) else 0
 
 
 @uses(RENDERS, with_switch={"adopt": Usage(EDITS | LOGGED | TIMES | {"yes"}, acts=True)})
@@ -74,13 +74,13 @@ def drift(
         )
     if review != NO_REVIEW:
         raise InputError("Only `kubehop drift --adopt` has a plan. Add --adopt.")
-    found = run.on_cluster(lambda access: find_drift(access, run.patches))
-    run.report(found, drift_lines(found))
-    if found.unread:
+    differences = run.on_cluster(lambda access: find_drift(access, run.patches))
+    run.report(differences, drift_lines(differences))
+    if differences.unread:
         return RefusedError.exit_code
-    expected = current_ids([ident.lower() for ident in words(expect)], found.edits)
-    others = tuple(edit for edit in found.edits if edit.id not in expected)
-    return 0 if replace(found, edits=others).is_clean else 1
+    expected = current_ids([ident.lower() for ident in words(expect)], differences.edits)
+    others = tuple(edit for edit in differences.edits if edit.id not in expected)
+    return 0 if replace(differences, edits=others).is_clean else 1
 
 
 @uses(OUTPUT, {"show_secrets"})
@@ -134,5 +134,5 @@ def unlock(*, options: Options = DEFAULTS) -> None:
         return holder
 
     holder = run.on_cluster(work)
-    said = f"Removed the lock of {holder}." if holder else "The cluster is not locked."
-    run.report({"holder": holder}, [said])
+    result = f"Removed the lock of {holder}." if holder else "The cluster is not locked."
+    run.report({"holder": holder}, [result])

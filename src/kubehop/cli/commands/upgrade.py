@@ -75,15 +75,20 @@ def plan(
     """
     run, pages = Invocation(options), Pages.at(html, markdown, out)
     pages.limits = limits = run.limits
-    seen, made = planned(run, version, snapshot)
+    observed, proposed = planned(run, version, snapshot)
     run.report(
-        made, [*plan_lines(made, limits), *summary_lines([made], limits), *verdict_lines(made)]
+        proposed,
+        [
+            *plan_lines(proposed, limits),
+            *summary_lines([proposed], limits),
+            *verdict_lines(proposed),
+        ],
     )
-    pages.show(seen, made)
+    pages.show(observed, proposed)
     pages.write()
     if out:
-        files.save(out, made)
-    return 3 if made.blockers else 0
+        files.save(out, proposed)
+    return 3 if proposed.blockers else 0
 
 
 @uses(RENDERS, VERSION_CHANGE, EDITS, {"waive"})
@@ -111,14 +116,17 @@ def diff(
         Work offline, from what `kubehop snapshot` saved.
     """
     run = Invocation(options)
-    _, made = planned(run, version, snapshot)
-    hops = [hop for hop in made.hops if hop.diffs]
-    lines = plan_diff(made)[1:]
+    _, proposed = planned(run, version, snapshot)
+    hops = [hop for hop in proposed.hops if hop.diffs]
+    lines = plan_diff(proposed)[1:]
     if unified:
         lines = unified_lines("".join(each.unified for hop in hops for each in hop.diffs))
-    result = {"hops": [{"version": h.version, "diffs": h.diffs} for h in hops], "edits": made.edits}
-    run.report(result | {"findings": made.findings}, lines)
-    show(finding_lines(made.blockers), error=True)
+    result = {
+        "hops": [{"version": h.version, "diffs": h.diffs} for h in hops],
+        "edits": proposed.edits,
+    }
+    run.report(result | {"findings": proposed.findings}, lines)
+    show(finding_lines(proposed.blockers), error=True)
     return 1 if hops else 0
 
 
@@ -202,8 +210,8 @@ def snapshot(version: str, /, *, out: Path, options: Options = DEFAULTS) -> None
     """
     run = Invocation(options)
     request = run.request(version)
-    seen, _ = run.on_cluster(lambda access: observe_and_plan(access, request, run.patches))
-    files.save(out, seen)
+    observed, _ = run.on_cluster(lambda access: observe_and_plan(access, request, run.patches))
+    files.save(out, observed)
     run.report({"snapshot": str(out)}, [f"Saved {out}."])
 
 
@@ -211,7 +219,7 @@ def planned(run: Invocation, version: str, snapshot: Path | None) -> tuple[Snaps
     request = run.request(version)
     if not snapshot:
         return run.on_cluster(lambda access: observe_and_plan(access, request, run.patches))
-    seen = files.load_snapshot(snapshot)
-    if run.patches and not files.same_patches(run.patches, seen.patches):
+    observed = files.load_snapshot(snapshot)
+    if run.patches and not files.same_patches(run.patches, observed.patches):
         raise InputError(f"{snapshot} was taken with other patches. Take it again with these.")
-    return seen, asyncio.run(plan_offline(seen, request))
+    return observed, asyncio.run(plan_offline(observed, request))

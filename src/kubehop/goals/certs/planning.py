@@ -30,7 +30,7 @@ def fingerprints(snapshot: Snapshot) -> dict[str, str]:
 
 
 def _control_plane_marks(node: Node) -> dict[str, str]:
-    """A node renews all its certificates or none, so one of them stands for all."""
+    """Mark each static pod, and one certificate: a node renews all of them or none."""
     renewable = sorted(each.name for each in certificates_of(node) if each.renewal == "kubehop")
     if not (machine := node.machine) or not node.control_plane or not renewable:
         return {}
@@ -102,7 +102,7 @@ def _renew_kubelets(
         if not node.control_plane and (node.unreadable or (node.machine and not node.ready)):
             check = checks.NODE_UNREADABLE if node.unreadable else checks.NODE_NOT_READY
             message = f"Its kubelet's certificate is not renewed. {node.unreadable}".strip()
-            fix = "Mend the node, and run this again."
+            fix = "Fix the node, and run this again."
             left_out.append(check.warning(node.name, message, fix, waivable=False))
         elif _is_renewed(node, _kubelet_marks(node), baseline):
             continue

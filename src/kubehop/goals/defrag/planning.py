@@ -74,7 +74,7 @@ def _check_release(node: Node, member: EtcdMember) -> Iterator[Finding]:
 
 
 def _check_room(node: Node, member: EtcdMember, disk: Disk | None) -> Iterator[Finding]:
-    """etcd writes the new database beside the old one."""
+    """Check for room for the new database, which etcd writes beside the old one."""
     needed = member.used + _SPARE_BYTES
     if not disk:
         message = "The free space for etcd's data is unknown."

@@ -35,7 +35,7 @@ async def plan_files(access: Access, restore: Restore, snapshot: Path) -> dict[s
 
 
 async def plan_worker(access: Access, index: BackupIndex, found: Found) -> Found:
-    """A worker keeps its present settings, less those that its older kubelet refuses."""
+    """Plan a worker's files. It keeps its settings, except those that its older kubelet refuses."""
     if not found.node.machine or not kubelet_for(index, found):
         return found
     return found._replace(files=await _plan_kubelet(access, index, found, {}))
@@ -46,7 +46,7 @@ async def _plan_member(access: Access, restore: Restore, member: Member, keys: F
     node, host = found.node, access.host(found.node)
 
     def configs(files: Files) -> list[Need]:
-        """Where the backup lacks one, the node's own copy says what else is needed."""
+        """Fetch config files. Where the backup lacks one, the node's own copy is used."""
         required = (need for need in needs_of(node, files) if need.must_be == "file")
         return [*kubelet_needs(node, files), *required]
 

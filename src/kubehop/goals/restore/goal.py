@@ -132,7 +132,10 @@ async def _locked_if(run: Run, lockable: bool) -> AsyncIterator[bool]:
 
 
 async def _switch(run: Run, restore: Restore) -> list[KubehopError]:
-    """No member starts until all have stopped, and no kubelet meets an older API server."""
+    """Stop the control plane, and start it on the backup.
+
+    No member starts until all have stopped, and no kubelet meets an older API server.
+    """
     left = [
         member
         for member in restore.members
@@ -170,7 +173,7 @@ async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
 
 
 async def _restart(run: Run, restore: Restore, workers: list[Found]) -> list[KubehopError]:
-    """A worker that fails must not keep the control plane down, so failures are returned."""
+    """Restart workers, and return their failures: those must not keep the control plane down."""
     try:
         await concurrently(
             stages.restart_worker(run, restore, each) for each in workers if each.node.machine

@@ -51,7 +51,7 @@ def authority(index: BackupIndex, members: Sequence[Member]) -> bytes:
 async def live_cluster(
     access: Access, index: BackupIndex, ca: bytes, trusted: bytes
 ) -> Snapshot | None:
-    """What the API says, if it can. `trusted` holds the kubeconfig's CAs."""
+    """Read the cluster from the API, if that answers. `trusted` holds the kubeconfig's CAs."""
     try:
         snapshot = await read_api(access.api)
     except RefusedError as error:

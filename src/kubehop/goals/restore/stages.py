@@ -34,7 +34,7 @@ _HEALTH_SECONDS = 300
 
 
 async def prepare(run: Run, restore: Restore, member: Member, folder: Path) -> None:
-    """All that is slow or may fail. Nothing that runs is touched."""
+    """Do all that is slow or may fail, without touching anything that runs."""
     found = restore.found[member.node]
     run.access.working(member.node, "sending the snapshot")
     await _upload(run.access.host(found.node), SNAPSHOT, restore.attempt.digest, folder / SNAPSHOT)
@@ -66,7 +66,7 @@ async def restart_worker(run: Run, restore: Restore, found: Found) -> None:
 
 
 async def await_member(run: Run, restore: Restore, member: Member) -> None:
-    """Judged by what runs: each component's health and version, and etcd's revision."""
+    """Wait for each component's health and version, and for etcd's raised revision."""
     node = restore.found[member.node].node
     host = run.access.host(node)
     saved = next(each for each in restore.index.nodes if each.name == member.node)
@@ -94,7 +94,7 @@ async def close(run: Run, restore: Restore, member: Member) -> None:
 
 
 def member_inputs(restore: Restore, member: Member) -> Inputs:
-    """For host/shell/restore.sh, without its files/."""
+    """Return the inputs of host/shell/restore.sh, without its files/."""
     found = restore.found[member.node]
     live, etcd = kubelet_flags(found.node), image_version(member.manifests[ETCD], ETCD)
     inputs: Inputs = {
@@ -119,7 +119,7 @@ def _socket(node: Node) -> str:
 
 
 async def _file_inputs(run: Run, restore: Restore, found: Found) -> Inputs:
-    """The files/ of a job: those that differ on the node, and the kubelet."""
+    """Return the files/ of a job: those that differ on the node, and the kubelet."""
     host, writes = run.access.host(found.node), found.files.writes
     present = await look_at(host, writes) if writes else {}
     manifests = set(map(layout.path_of, STATIC_PODS))  # The job takes these out first.

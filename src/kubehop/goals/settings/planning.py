@@ -117,7 +117,7 @@ async def plan_change(
 async def _with_answers(
     access: Access, snapshot: Snapshot, drafted: PlanAndQueries, renderer: Renderer
 ) -> Snapshot:
-    """With what the real binaries, the workloads, etcd and the registries say of a first plan."""
+    """Add what the real binaries, the workloads, etcd and the registries say of a first plan."""
     plan, version = drafted.plan, drafted.plan.request.target
     access.working("", "checking the values against the real binaries")
     proof = await ask_binaries(
@@ -139,7 +139,7 @@ def _require_same_nodes(snapshot: Snapshot, goal: SettingsRequest) -> None:
 
 
 def _chosen(snapshot: Snapshot, goal: SettingsRequest) -> set[str]:
-    """A node that a change has reached is not left behind for having lost its label."""
+    """Return the nodes that match the selector, and those that the change has reached already."""
     wanted = selector.parse(goal.selector)
     chosen = {node.name for node in snapshot.nodes if selector.matches(wanted, node.labels)}
     chosen.update(*(each.on_nodes for each in (*open_changes(snapshot), *goal.replays)))
@@ -164,7 +164,7 @@ def _reaches_workers(snapshot: Snapshot, goal: SettingsRequest, new: Settings) -
 def _own_kubelets(
     snapshot: Snapshot, goal: SettingsRequest, chosen: Collection[str]
 ) -> dict[str, Document]:
-    """The new configuration of each node that the selector chose."""
+    """Return the new configuration of each node that the selector chose."""
     stored, wanted, own = settings_of(snapshot), selector.parse(goal.selector), {}
     for node in (node for node in snapshot.nodes if node.machine and node.name in chosen):
         config = kubelet_before(snapshot, node.name)
@@ -234,7 +234,7 @@ async def _propose(
         goal.roll_out,
         own,
         sends,
-        {node.name: found for node, found in zip(nodes, digests, strict=True)},
+        {node.name: by_path for node, by_path in zip(nodes, digests, strict=True)},
         before=snapshot.unfinished[0] if snapshot.unfinished else None,
         keys=goal.keys,
         replays=goal.replays,
@@ -242,8 +242,10 @@ async def _propose(
 
 
 def _with_own_kubelets(render: Render, own: Mapping[str, Document]) -> Render:
-    made = {name: Rendered(*[yamlio.dump(config)] * 2) for name, config in own.items()}
+    texts = {name: yamlio.dump(config) for name, config in own.items()}
+    configs = {name: Rendered(text, text) for name, text in texts.items()}
     files = {
-        n: each | ({KUBELET: made[n]} if n in made else {}) for n, each in render.files.items()
+        n: each | ({KUBELET: configs[n]} if n in configs else {})
+        for n, each in render.files.items()
     }
     return replace(render, files=files)

@@ -24,7 +24,7 @@ def on_trial(snapshot: Snapshot, plan: Plan, seconds: int) -> Plan:
 
 
 def _require_readable_afterwards(snapshot: Snapshot) -> None:
-    """A node that goes back from its trial must be able to read what it wrote meanwhile."""
+    """Refuse a trial after which the node could not read what it wrote meanwhile."""
     for name, keys in snapshot.encryption.nodes.items() if snapshot.encryption else ():
         for resource in {*keys.now, *keys.after}:
             if (key := keys_for(keys.after, resource)[0]) not in keys_for(keys.now, resource):

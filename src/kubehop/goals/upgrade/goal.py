@@ -33,5 +33,5 @@ class Upgrade(Goal[Planned]):
         return Planned(snapshot, plan, verifies=verifies)
 
     def pinned(self, approved: Planned) -> Self:
-        """`1.33` stays the patch release that was shown, even if a newer one comes out."""
+        """Keep `1.33` at the patch release that was shown, even if a newer one comes out."""
         return replace(self, request=approved.plan.request)

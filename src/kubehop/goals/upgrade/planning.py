@@ -28,17 +28,17 @@ from kubehop.plan.upgrade.planner import plan_upgrade, plan_upgrade_with_queries
 
 
 async def observe_for(access: Access, request: Request) -> Snapshot:
-    """A worker that the request holds back is not even logged in to."""
+    """Read the cluster, without logging in to the workers that the request holds back."""
     return await observe(
         access, lambda n: may_roll(n, request) and not is_external(n, request.pools), for_plan=True
     )
 
 
 async def observe_and_plan(
-    access: Access, request: Request, patches: Mapping[str, str], seen: Snapshot | None = None
+    access: Access, request: Request, patches: Mapping[str, str], observed: Snapshot | None = None
 ) -> tuple[Snapshot, Plan]:
-    """The plan's request has every version exact."""
-    snapshot = replace(seen or await observe_for(access, request), patches=dict(patches))
+    """Read the cluster and plan the upgrade. A version such as 1.33 becomes its newest patch."""
+    snapshot = replace(observed or await observe_for(access, request), patches=dict(patches))
     require_control_plane(snapshot)
     request = await with_exact_versions(snapshot, request, access.mirror.newest)
     hops = [leg.version for leg in hop_targets(snapshot, request, route_of(snapshot, request))]
@@ -75,8 +75,8 @@ async def observe_and_plan(
 
 async def plan_offline(snapshot: Snapshot, request: Request) -> Plan:
     async def newest(series: Version) -> Version:
-        if found := [version for version in snapshot.renders if version.series == series]:
-            return max(found)
+        if rendered := [version for version in snapshot.renders if version.series == series]:
+            return max(rendered)
         raise RefusedError(f"The snapshot was not taken for {series}. Take it again for that.")
 
     require_control_plane(snapshot)
@@ -86,7 +86,7 @@ async def plan_offline(snapshot: Snapshot, request: Request) -> Plan:
 async def with_exact_versions(
     snapshot: Snapshot, request: Request, newest: Callable[[Version], Awaitable[Version]]
 ) -> Request:
-    """`1.33` means its newest patch, as the target and on the way."""
+    """Replace each version such as 1.33 by its newest patch, as the target and on the way."""
     route_of(snapshot, request)  # A downgrade is refused before any mirror is asked.
     if request.target.patch is None:
         request = replace(request, target=await newest(request.target))

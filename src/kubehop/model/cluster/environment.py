@@ -9,7 +9,7 @@ DiskUse = Literal["binaries", "images", "kubelet", "etcd"]
 
 
 def socket_path(endpoint: str) -> str:
-    """One spelling for each CRI socket."""
+    """Return the socket's path, spelled in one way."""
     path = endpoint.removeprefix("unix://")
     return path.removeprefix("/var") if path.startswith("/var/run/") else path
 

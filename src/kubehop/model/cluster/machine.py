@@ -76,7 +76,7 @@ class Machine(Value, frozen=True):
 
 
 def signer_of(name: str) -> str:
-    """The CA that signs a certificate, by the names of `Machine.certificates`."""
+    """Name the CA that signs a certificate, by the names of `Machine.certificates`."""
     if name.startswith(("etcd/", "etcd-")) or name == "apiserver-etcd-client":
         return "etcd/ca"
     return "front-proxy-ca" if name.startswith("front-proxy") else "ca"

@@ -51,7 +51,7 @@ class Node(Value, frozen=True):
         return file.text if file else None
 
     def kubelet_flag(self, name: str) -> str:
-        """The value of one flag that its kubelet runs with. Empty if there is none."""
+        """Return the value of one flag that its kubelet runs with. Empty if there is none."""
         process = self.machine.processes.get("kubelet") if self.machine else None
         value = ""
         for word, following in pairwise([*process.argv, ""] if process else ()):
@@ -68,11 +68,11 @@ class Node(Value, frozen=True):
         return named if self.text(named) is not None else layout.KUBELET_CONFIG
 
     def path_of(self, target: str) -> str:
-        """The file that holds a static pod or the kubelet's configuration."""
+        """Name the file that holds a static pod or the kubelet's configuration."""
         return self.kubelet_config_path if target == layout.KUBELET else layout.path_of(target)
 
     def document(self, target: str) -> Document | None:
-        """A manifest or the kubelet's config. It is shared, so never change it."""
+        """Return a manifest or the kubelet's config. It is shared, so never change it."""
         path = self.path_of(target)
         if (text := self.text(path)) is None:
             return None
@@ -174,7 +174,7 @@ class Snapshot(Value, frozen=True):
         return Version.reported(str(self.cluster_configuration.get("kubernetesVersion")))
 
     def data(self, key: str) -> dict[str, str]:
-        """A ConfigMap's entries. Empty if it does not exist."""
+        """Return a ConfigMap's entries. Empty if it does not exist."""
         return dict(self.objects.get(key, {}).get("data") or {})
 
     def _stored(self, key: str, entry: str, kind: str) -> Document:

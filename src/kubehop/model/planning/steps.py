@@ -182,7 +182,7 @@ def disturbs_control_plane(step: Step | Kubeadm) -> bool:
 
 
 def unfold(steps: Iterable[Step | Kubeadm | None]) -> Iterator[Step | Kubeadm]:
-    """Each step, followed by those inside it."""
+    """Yield each step, followed by those inside it."""
     for step in filter(None, steps):
         yield step
         match step:

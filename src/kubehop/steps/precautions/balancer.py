@@ -63,5 +63,5 @@ async def _call(access: Access, limits: Limits, node: Node, action: str) -> None
     if failure := await call(limits.lb_hook, facts, limits.hook_timeout):
         raise RefusedError(
             f"{node.name}: the load-balancer hook, asked to {action} it, {failure}\n"
-            "Mend the hook, and see that the balancer has this node."
+            "Fix the hook, and see that the balancer has this node."
         )

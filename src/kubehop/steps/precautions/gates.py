@@ -14,22 +14,25 @@ _CALL_SECONDS = 60
 
 async def await_gates(run: Run) -> None:
     clock = asyncio.get_running_loop().time
-    deadline, said = clock() + run.limits.gate_timeout, ""
+    deadline, announced = clock() + run.limits.gate_timeout, ""
     while shut := await shut_gate(run):
         run.pause_if_asked()
         if clock() >= deadline:
             raise PausedError(
                 f"Waited {run.limits.gate_timeout:g} s in vain for {shut}\n"
-                "Mend what it watches, or raise --gate-timeout."
+                "Fix what it watches, or raise --gate-timeout."
             )
-        if shut != said:
+        if shut != announced:
             run.access.working("", f"waiting for {shut}")
-        said = shut
+        announced = shut
         await asyncio.sleep(min(POLL_SECONDS, run.limits.gate_timeout))
 
 
 async def shut_gate(run: Run) -> str:
-    """The first that is shut and why, if any. A command may hold a secret, so it has a number."""
+    """Describe the first gate that is shut, if any.
+
+    A command may hold a secret, so it is named by its number.
+    """
     for number, gate in enumerate((g for g in run.limits.gates if isinstance(g, str)), 1):
         if failure := await call(gate, {}, min(_CALL_SECONDS, run.limits.gate_timeout)):
             return f"gate {number}, which {failure}"
@@ -41,16 +44,16 @@ async def shut_gate(run: Run) -> str:
 
 async def _unmet(run: Run, gate: Condition) -> str:
     try:
-        found = await run.access.api.find(gate.path)
+        watched = await run.access.api.find(gate.path)
     except ApiError as error:
         return f"cannot be read: {error}"
-    if not found:
+    if not watched:
         return "does not exist"
-    status = found.get("status")
+    status = watched.get("status")
     listed = status.get("conditions") if isinstance(status, dict) else None
     for each in listed if isinstance(listed, list) else ():
         if isinstance(each, dict) and each.get("type") == gate.type:
-            generation = (found.get("metadata") or {}).get("generation")
+            generation = (watched.get("metadata") or {}).get("generation")
             if generation and each.get("observedGeneration", generation) != generation:
                 return "has it from before its last change"
             return "" if each.get("status") == gate.status else f"has it as {each.get('status')!r}"

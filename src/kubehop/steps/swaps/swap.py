@@ -100,22 +100,22 @@ async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: 
 
 def _judge(run: Run, step: Swap, outcome: Outcome, entry: Entry) -> None:
     """Enter in the ledger how the job ended, and fail unless the new files are in place."""
-    node, said = step.node, last_lines(outcome.report, 16)
+    node, report = step.node, last_lines(outcome.report, 16)
     if outcome.end == "refused":
         entry.revert()
         run.ledger.note(node, "untouched by its last step")
-        raise RefusedError(f"{node} was not touched: {said}")
+        raise RefusedError(f"{node} was not touched: {report}")
     if outcome.end == "old":
         if step.renew or step.keep_etcd:  # New certificates and a new etcd can stay.
             entry.fail()
         else:
             entry.revert()
         run.ledger.note(node, "rolled back, and healthy")
-        raise RefusedError(f"{node} was rolled back. {said}")
+        raise RefusedError(f"{node} was rolled back. {report}")
     if outcome.end == "stuck":
         run.ledger.note(node, "NOT healthy, and its rollback has failed: it needs you")
         raise RefusedError(
-            f"{node} did not come up, and its rollback has failed too.\n{said}\n"
+            f"{node} did not come up, and its rollback has failed too.\n{report}\n"
             f"The old and new files and the journal are in {layout.HOME}/job there."
         )
     entry.finish()
@@ -126,8 +126,8 @@ async def require_safe(run: Run, step: Swap) -> None:
     await await_healthy(run, step.node)
     involved = [*run.control_planes, run.nodes[step.node]]
     now = Versions(tuple({node.name: running(node) for node in involved}.values()), None, None)
-    if found := new_violations(now, after(now, step)):
-        raise RefusedError(f"The next step on {step.node} would break skew: {found[0]}")
+    if violations := new_violations(now, after(now, step)):
+        raise RefusedError(f"The next step on {step.node} would break skew: {violations[0]}")
 
 
 async def _verify(run: Run, step: Swap) -> None:

@@ -29,7 +29,7 @@ class BlockedError(PausedError):
 
 
 async def cordon(run: Run, name: str) -> None:
-    """The mark and the cordon are one write, so that any later run knows whose it is."""
+    """Cordon a node and mark it in one write, so that any later run knows who cordoned it."""
     path = f"/api/v1/nodes/{name}"
     node = await run.access.api.get(path)
     if DEFERRED_MARK in (node["metadata"].get("annotations") or {}):
@@ -66,7 +66,7 @@ class _Drain:
         self._evicted: set[str] = set()
 
     async def carry_out(self) -> None:
-        run, name, said = self._run, self._name, ""
+        run, name, announced = self._run, self._name, ""
         pods = await _leaving(run, name)
         first = {pod.metadata.uid for pod in pods}
         while pods:
@@ -78,9 +78,9 @@ class _Drain:
             else:
                 awaited = await self._evict_all(pods)
                 advice = "Make room for the pod, loosen its budget, or raise --drain-timeout."
-            if awaited != said:
+            if awaited != announced:
                 run.access.working(name, f"draining {len(pods)} pod(s): waiting for {awaited}")
-            said = awaited
+            announced = awaited
             if self._clock() > self._deadline:
                 raise BlockedError(
                     f"{name} was not drained in {run.limits.drain_timeout:g} s, "
@@ -115,7 +115,7 @@ class _Drain:
 
 
 def _describe(obstacle: Obstacle) -> tuple[str, str]:
-    """What a drain waits for at a protected pod or Job, and the ways out."""
+    """Return what a drain waits for at a protected pod or Job, and the ways out."""
     if obstacle.check == checks.JOB_CANNOT_RETRY.name:
         awaited = f"the Job {obstacle.pod} to end, as {obstacle.detail}"
     else:
@@ -125,7 +125,7 @@ def _describe(obstacle: Obstacle) -> tuple[str, str]:
 
 
 async def _leaving(run: Run, name: str) -> list[Pod]:
-    """The pods that must go. One that has finished runs nothing, and stays with its logs."""
+    """List the pods that must go. One that has finished runs nothing, and stays with its logs."""
     return [
         pod
         for pod in await pods_on(run.access.api, name)
@@ -134,17 +134,19 @@ async def _leaving(run: Run, name: str) -> list[Pod]:
 
 
 def _refuse_losses(run: Run, name: str, pods: Sequence[Pod]) -> None:
-    """Such a pod came after the plan was made."""
+    """Refuse to evict a pod that would lose something. Such a pod came after the plan."""
     for pod in (pod for pod in pods if not pod.finished):
         for loss in losses(name, pod.title, pod.controller, pod.has_empty_dir):
-            if not is_waived(found := finding_of(loss), run.waives):
-                raise BlockedError(
-                    f"{found.subject}: {found.message} {found.fix} Or pass --waive {found.check}."
-                )
+            if not is_waived(finding := finding_of(loss), run.waives):
+                fix = f"{finding.fix} Or pass --waive {finding.check}."
+                raise BlockedError(f"{finding.subject}: {finding.message} {fix}")
 
 
 async def _last_dns_pod(run: Run, name: str, leaving: Sequence[Pod]) -> Pod | None:
-    """kubeadm gives CoreDNS no budget, and its replicas often share the first node."""
+    """Return the DNS pod to spare for now, if any.
+
+    kubeadm gives CoreDNS no budget, and its replicas often share the first node.
+    """
     if not (serving := [pod for pod in leaving if pod.is_dns and pod.serves]):
         return None
     everywhere = await run.access.api.list(
@@ -159,7 +161,7 @@ async def _last_dns_pod(run: Run, name: str, leaving: Sequence[Pod]) -> Pod | No
 
 
 async def _evict(run: Run, pod: Pod, spared: bool) -> str:
-    """What stands in the way, if anything."""
+    """Evict a pod, and return what stands in the way, if anything."""
     if spared:
         return f"a DNS pod to serve elsewhere, before {pod.title} goes"
     eviction = {

@@ -16,7 +16,10 @@ _JOIN_SECONDS = 600
 
 
 async def await_replacement(run: Run, step: Replace) -> None:
-    """Without a hook, or when the hook is not enough, the run pauses and says what must happen."""
+    """Run a pool's replace hook, and wait for its new nodes.
+
+    Without a hook, or when the hook is not enough, the run pauses and says what must happen.
+    """
     shown = listed(step.nodes)
     task = (
         f"The pool {step.pool.name} is external. Replace {shown} by nodes with kubelet "
@@ -54,7 +57,7 @@ async def await_replacement(run: Run, step: Replace) -> None:
 
 async def _call(hook: str, facts: dict[str, str]) -> int:
     """Run the hook and pass its output on, so that no closed pipe or hang-up ends it half-way."""
-    with tempfile.NamedTemporaryFile() as output, open(output.name, errors="replace") as said:  # noqa: PTH123
+    with tempfile.NamedTemporaryFile() as output, open(output.name, errors="replace") as reader:  # noqa: PTH123
         process = await asyncio.create_subprocess_shell(
             f"trap '' HUP\n{hook}",
             env=os.environ | facts,
@@ -65,5 +68,5 @@ async def _call(hook: str, facts: dict[str, str]) -> int:
         ending = asyncio.ensure_future(process.wait())
         while not ending.done():
             await asyncio.wait([ending], timeout=0.2)
-            sys.stderr.write(said.read())
+            sys.stderr.write(reader.read())
         return ending.result()

@@ -54,7 +54,7 @@ async def _is_ready(run: Run, name: str) -> bool:
 
 
 async def _leave(run: Run, step: Roll) -> None:
-    """A node that is healthy gets its pods back. One that is not stays cordoned, and says so."""
+    """After a failure, uncordon a healthy node. One that is not healthy stays cordoned."""
     if not step.drain or not step.uncordon:
         return
     state = run.ledger.states.get(step.node, "kubelet unchanged")

@@ -33,7 +33,10 @@ class CanariesDoneError(PausedError):
 
 
 def require_labels(nodes: Sequence[Node], limits: Limits, pools: Sequence[Pool]) -> None:
-    """A misspelling would put every worker in one zone or pool, or leave a pool with no limit."""
+    """Refuse labels and pools that no worker has.
+
+    A misspelling would put every worker in one zone or pool, or leave a pool with no limit.
+    """
     if not (workers := [node for node in nodes if not node.control_plane]):
         return
     for option, label in (("--zone-label", limits.zone_label), ("--pool-label", limits.pool_label)):
@@ -45,7 +48,10 @@ def require_labels(nodes: Sequence[Node], limits: Limits, pools: Sequence[Pool])
 
 
 async def roll_workers(run: Run, step: Workers) -> None:
-    """However it ends, the nodes in hand are finished first."""
+    """Roll the workers, several at a time.
+
+    However it ends, the nodes in hand are finished first.
+    """
     require_labels(list(run.nodes.values()), run.limits, run.access.pools)
     canaries = _canaries(run, step) if run.limits.only_canaries else step
     waiting, step = len(step.rolls) - len(canaries.rolls), canaries
@@ -62,7 +68,7 @@ async def roll_workers(run: Run, step: Workers) -> None:
 
 
 def _canaries(run: Run, step: Workers) -> Workers:
-    """Without the upgrades of a pool beyond its first, which may be an earlier run's."""
+    """Keep only the first upgrade of each pool, and none where an earlier run has made it."""
     upgrades = [each for each in step.rolls if _upgrades(run, each)]
     if not (wanted := upgrades[0].swap.kubelet if upgrades and upgrades[0].swap else None):
         return step
@@ -101,7 +107,7 @@ class _Window:
         self._scheduler = Scheduler(map(self._worker, step.rolls), policy)
         self._errors: list[KubehopError] = []
         self._longest = 0.0
-        self._said = ""
+        self._announced = ""
 
     def _worker(self, step: Roll) -> Worker:
         zone = self._run.nodes[step.node].labels.get(self._run.limits.zone_label, "")
@@ -155,22 +161,24 @@ class _Window:
         return scheduler.start(capacity)
 
     async def _look(self) -> DrainCapacity | None:
-        """One node at a time needs no reading. So it goes, too, while a list cannot be read."""
+        """Read how many drains the cluster can take. While it cannot be read, that is one."""
         run, scheduler = self._run, self._scheduler
         if scheduler.policy.serial:
             return DrainCapacity()
         drains = any(worker.drains for worker in scheduler.waiting.values())
-        seen, unread = await read_workloads(run.access.api, datetime.now(UTC), with_pods=drains)
+        workloads, unread = await read_workloads(
+            run.access.api, datetime.now(UTC), with_pods=drains
+        )
         if unread := [each for each in unread if each.pod != "admission webhooks"]:
             self._say(f"one worker at a time, since {unread[0].pod} cannot be read")
             return None if scheduler.running else DrainCapacity(make_room=lambda _: False)
         draining = [worker.name for worker in scheduler.running.values() if worker.drains]
-        return capacity_of(seen, self._pools, draining)
+        return capacity_of(workloads, self._pools, draining)
 
     def _say(self, message: str) -> None:
-        if message != self._said:
+        if message != self._announced:
             self._run.access.working("", message)
-        self._said = message
+        self._announced = message
 
     async def _turn(self, name: str) -> None:
         run, clock = self._run, asyncio.get_running_loop().time

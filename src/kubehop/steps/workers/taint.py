@@ -29,7 +29,7 @@ class _Node(Value, frozen=True):
 
 
 async def set_taints(access: Access, names: Iterable[str], wanted: bool) -> None:
-    """The taint is only a hint, so trouble with it is no reason to fail a run."""
+    """Add or remove the taint. It is only a hint, so a failure is only a warning."""
     try:
         await concurrently((_set(access.api, name, wanted) for name in names), _WIDTH)
     except RefusedError as error:
@@ -40,7 +40,7 @@ async def set_taints(access: Access, names: Iterable[str], wanted: bool) -> None
 
 
 async def remove_taints(access: Access) -> None:
-    """From every node, whichever run put it there."""
+    """Remove the taint from every node, whichever run put it there."""
     try:
         nodes = await access.api.list("/api/v1/nodes", _Node)
     except RefusedError as error:
@@ -60,10 +60,12 @@ async def _set(api: Api, name: str, wanted: bool) -> None:
         if (others != taints) == wanted:
             return
         # The patch replaces the whole list, so it must not pass over another's write.
-        seen = {"resourceVersion": node["metadata"]["resourceVersion"]}
-        ours = [{"key": KEY, "effect": "PreferNoSchedule"}] * wanted
+        unchanged = {"resourceVersion": node["metadata"]["resourceVersion"]}
+        ours = [{"key": KEY, "effect": "PreferNoSchedule"}] if wanted else []
         try:
-            await api.patch(path, {"metadata": seen, "spec": {"taints": others + ours or None}})
+            await api.patch(
+                path, {"metadata": unchanged, "spec": {"taints": others + ours or None}}
+            )
             return
         except ApiError as error:
             if error.status != HTTPStatus.CONFLICT or not tries_left:

@@ -16,7 +16,7 @@ async def await_detached(run: Run, name: str) -> None:
     if not (seconds := run.limits.detach_timeout):
         return
     clock = asyncio.get_running_loop().time
-    deadline, said = clock() + seconds, ""
+    deadline, announced = clock() + seconds, ""
     while volume := await _lingering(run.access.api, name):
         if run.stop_reason:
             raise PausedError(run.stop_reason)
@@ -25,14 +25,14 @@ async def await_detached(run: Run, name: str) -> None:
                 f"{name} still has the volume {volume} attached, {seconds:g} s after its drain. "
                 "Look at its VolumeAttachment, or raise --detach-timeout."
             )
-        if volume != said:
+        if volume != announced:
             run.access.working(name, f"waiting for the volume {volume} to detach")
-        said = volume
+        announced = volume
         await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _lingering(api: Api, node: str) -> str | None:
-    """A volume that is attached, and that no pod which stays there uses."""
+    """Name a volume that is attached, and that no pod which stays there uses."""
     listed = await api.list("/apis/storage.k8s.io/v1/volumeattachments", Document)
     here = (each["spec"]["source"] for each in listed if each["spec"]["nodeName"] == node)
     if not (volumes := sorted(filter(None, (each.get("persistentVolumeName") for each in here)))):
@@ -45,8 +45,8 @@ async def _lingering(api: Api, node: str) -> str | None:
             elif "ephemeral" in each:
                 used.add((pod.metadata.namespace, f"{pod.metadata.name}-{each['name']}"))
     for volume in volumes:
-        found = await api.find(f"/api/v1/persistentvolumes/{volume}") or {}
-        claim = found.get("spec", {}).get("claimRef") or {}
+        persistent_volume = await api.find(f"/api/v1/persistentvolumes/{volume}") or {}
+        claim = persistent_volume.get("spec", {}).get("claimRef") or {}
         if (claim.get("namespace"), claim.get("name")) not in used:
             return str(volume)
     return None
