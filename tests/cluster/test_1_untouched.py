@@ -14,10 +14,11 @@ pytestmark = pytest.mark.real
 APPLY = ("upgrade", "apply", "1.32.3", "--yes")
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _nothing_changes(lab):
+@pytest.fixture(scope="module")
+def lab(shared_lab):
+    lab = shared_lab.get(new=True, will_change=False)
     before = fingerprint(lab)
-    yield
+    yield lab
     assert fingerprint(lab) == before
 
 

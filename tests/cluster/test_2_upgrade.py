@@ -18,6 +18,13 @@ pytestmark = pytest.mark.real
 
 
 @pytest.fixture(scope="module")
+def lab(shared_lab):
+    lab = shared_lab.get(new=True, will_change=True)
+    yield lab
+    lab.kubectl("uncordon", "cp3")
+
+
+@pytest.fixture(scope="module")
 def edited(lab, tmp_path_factory):
     folder = tmp_path_factory.mktemp("edited")
     reported_case.make(lab, "1.32.3")
@@ -122,7 +129,6 @@ def test_every_hand_edit_is_still_in_effect(lab, edited, upgraded):
 
 def test_only_the_node_that_was_cordoned_before_is_cordoned(lab, upgraded):
     assert real.cordoned(lab) == ["cp3"]
-    lab.kubectl("uncordon", "cp3")
 
 
 def test_the_backup_is_whole_and_private(lab, upgraded):
@@ -138,6 +144,21 @@ def test_the_backup_is_whole_and_private(lab, upgraded):
         assert (
             b"v1.31.4" in archive.extractfile("etc/kubernetes/manifests/kube-scheduler.yaml").read()
         )
+
+
+def test_the_logs_name_each_change_and_hold_no_key(lab, upgraded):
+    logs = sorted((lab.folder / "backups").glob("*.log"))
+    text = "".join(log.read_text() for log in logs)
+    entries = [json.loads(line) for line in text.splitlines()]
+    logged = {(each["kind"], each["subject"], each["text"]) for each in entries}
+    assert ("write", "/api/v1/nodes/w1", "PATCH") in logged
+    assert ("command", "cp2", "<job.sh>") in logged
+    assert ("done", "w1", "restarted kubelet") in logged
+    assert {stat.S_IMODE(log.stat().st_mode) for log in logs} == {0o600}
+    key = lab.ssh("cp1", "cat /etc/kubernetes/pki/ca.key").splitlines()[5]
+    login = lab.kubeconfig.read_text().partition("client-key-data: ")[2][100:160]
+    assert key not in text
+    assert login not in text
 
 
 def test_a_second_run_changes_nothing(lab, upgraded):

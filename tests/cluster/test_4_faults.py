@@ -1,8 +1,5 @@
 """The few faults that fit into CI. tests/faults has the sweep."""
 
-import json
-import stat
-
 import pytest
 
 from kubehop.model import layout
@@ -33,18 +30,3 @@ def test_a_change_outlasts_a_second_run_a_kill_and_dropped_ssh(lab):
         assert "--snapshot-count=20000" in real.argv(lab, node, layout.ETCD)
     assert real.cordoned(lab) == []
     assert real.changed_keys(lab) == {"etcd.local.extraArgs.snapshot-count"}
-
-
-def test_the_logs_name_each_change_and_hold_no_key(lab):
-    logs = sorted((lab.folder / "backups").glob("*.log"))
-    text = "".join(log.read_text() for log in logs)
-    entries = [json.loads(line) for line in text.splitlines()]
-    said = {(each["kind"], each["subject"], each["text"]) for each in entries}
-    assert ("write", "/api/v1/nodes/w1", "PATCH") in said
-    assert ("command", "cp2", "<job.sh>") in said
-    assert ("done", "w1", "restarted kubelet") in said
-    assert {stat.S_IMODE(log.stat().st_mode) for log in logs} == {0o600}
-    key = lab.ssh("cp1", "cat /etc/kubernetes/pki/ca.key").splitlines()[5]
-    login = lab.kubeconfig.read_text().partition("client-key-data: ")[2][100:160]
-    assert key not in text
-    assert login not in text
