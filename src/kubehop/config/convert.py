@@ -54,7 +54,7 @@ LACKS = {
 
 
 def api_of(document: Document) -> str:
-    """The version without its group, such as `v1beta4`."""
+    """Return the version without its group, such as `v1beta4`."""
     api_version = document.get("apiVersion")
     if not isinstance(api_version, str) or not api_version:
         raise InputError(f"{_kind(document)} has no apiVersion. Add one, such as {GROUP}/v1beta4.")
@@ -62,7 +62,7 @@ def api_of(document: Document) -> str:
 
 
 def convert(document: Document, api: str) -> Document:
-    """A copy in the given version, without what that version lacks and with no defaults added.
+    """Return a copy in the given version, without the fields it lacks. No defaults are added.
 
     Kinds other than Cluster-, Init- and JoinConfiguration are copied as they are.
     """
@@ -89,7 +89,7 @@ def convert(document: Document, api: str) -> Document:
 
 
 def extra_args(cluster_configuration: Document, section: str) -> dict[str, list[str]]:
-    """Each extra argument of one of `SECTIONS`, with its values in the order written."""
+    """Return each extra argument of one of `SECTIONS`, with its values in the order written."""
     values: dict[str, list[str]] = {}
     for name, value in _arguments(cluster_configuration, f"{SECTIONS[section]}.extraArgs"):
         values.setdefault(name, []).append(value)
@@ -122,7 +122,10 @@ def _move_discovery_timeout(join: Document, api: str) -> None:
 
 
 def locate(document: Document, path: str) -> tuple[Document, str]:
-    """The mapping that holds a dotted path's last key, or a loose empty one, and that key."""
+    """Return the mapping that holds a dotted path's last key, and that key.
+
+    If that mapping is absent, an empty one stands in, which is not part of the document.
+    """
     *parents, key = path.split(".")
     holder = document
     for depth, parent in enumerate(parents, 1):

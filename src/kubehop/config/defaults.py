@@ -3,7 +3,7 @@
 import copy
 
 from kubehop.config.convert import locate
-from kubehop.config.schema import default_of
+from kubehop.config.schema import field_at
 from kubehop.model.value import Document
 
 _SPELLED_OUT = (
@@ -17,7 +17,7 @@ _SPELLED_OUT = (
 # For the kubelet and kube-proxy, these are kubeadm's choices. The schemas hold their own defaults.
 _KUBEADM_DEFAULTS: dict[str, dict[str, object]] = {
     "ClusterConfiguration": {
-        path: default_of("ClusterConfiguration", path) for path in _SPELLED_OUT
+        path: field_at("ClusterConfiguration", path).default for path in _SPELLED_OUT
     },
     "KubeletConfiguration": {
         "authentication.anonymous.enabled": False,

@@ -19,7 +19,7 @@ _PLACEHOLDER = "kubehop.io/placeholder"
 
 
 def empty_fields(kubelet: Document) -> Document:
-    """The part of a kubelet's configuration that kubeadm would lose."""
+    """Return the part of a kubelet's configuration that kubeadm would lose."""
     return {name: empty for name, empty in EMPTY_VALUES.items() if kubelet.get(name) == empty}
 
 

@@ -25,7 +25,7 @@ class EncryptionConfig(NamedTuple):
 
 
 def read_encryption_config(text: str, source: str) -> EncryptionConfig:
-    """Errors quote nothing of the text, since it holds keys."""
+    """Read the keys of an EncryptionConfiguration. Errors quote none of its text."""
     config = EncryptionConfig({}, {})
     try:
         for entry in yamlio.load(text, source)["resources"]:

@@ -54,7 +54,7 @@ class NeededPath(Value, frozen=True):
 
 
 def needed_paths(cluster: Document) -> list[NeededPath]:
-    """Every absolute path that an extra argument names as a file to read or to write."""
+    """Return every absolute path that an extra argument names as a file to read or to write."""
     needed = []
     for section in SECTIONS:
         volumes = _volumes(cluster, section) + _default_volumes(cluster, section)
@@ -70,7 +70,7 @@ def needed_paths(cluster: Document) -> list[NeededPath]:
 
 
 def with_mounts(cluster: Document) -> Document:
-    """A copy with a volume for each needed path that has none, and no idle volume of kubehop's.
+    """Return a copy that mounts each needed path, and has no unused volume of kubehop's.
 
     etcd is left as it is: kubeadm gives it no extra volumes.
     """
@@ -97,7 +97,10 @@ def _wanted_volumes(cluster: Document, section: str) -> list[Document]:
 
 
 def _volume_for(need: NeededPath, others: list[Document]) -> Document:
-    """The file's folder where that is safe: logs rotate there, and configs name neighbours."""
+    """Return a volume for the file, or for its whole folder where that is safe.
+
+    The folder is better: logs rotate there, and configs name their neighbours.
+    """
     folder = PurePosixPath(need.path).parent
     whole = (
         len(folder.parts) > 2
@@ -107,11 +110,12 @@ def _volume_for(need: NeededPath, others: list[Document]) -> Document:
     )
     taken = {other["name"] for other in others}
     names = (f"{VOLUME_PREFIX}{need.flag}{f'-{n}' if n > 1 else ''}" for n in count(1))
+    file_type = "FileOrCreate" if need.written else "File"
     return {
         "name": next(name for name in names if name not in taken),
         "hostPath": posixpath.dirname(need.host_path) if whole else need.host_path,
         "mountPath": str(folder) if whole else need.path,
-        "pathType": "DirectoryOrCreate" if whole else "FileOrCreate" if need.written else "File",
+        "pathType": "DirectoryOrCreate" if whole else file_type,
     } | ({} if need.written else {"readOnly": True})
 
 
@@ -149,7 +153,7 @@ def _default_volumes(cluster: Document, section: str) -> list[Document]:
 
 
 def _volume_over(path: str, volumes: list[Document]) -> Document | None:
-    """The deepest mount that holds the path, which is the one that the pod sees."""
+    """Return the deepest mount that holds the path, which is the one that the pod sees."""
     over = [v for v in volumes if PurePosixPath(path).is_relative_to(v["mountPath"])]
     return max(over, key=lambda v: len(PurePosixPath(v["mountPath"]).parts), default=None)
 

@@ -36,44 +36,45 @@ class Key:
             return cls((*path, rest), shape, shape.value)
         if rest and isinstance(shape, ListOf) and (item := shape.named):
             return cls((*path, rest), shape, item.fields.get("value", item))
-        raise InputError(str(Mistake(path, "can only be named as a whole. End the key there.")))
+        raise InputError(
+            str(Mistake(path, "can only be named as a whole. Remove the rest of the key."))
+        )
 
     def siblings(self, tree: Document) -> dict[str, Any]:
-        """Everything that stands beside this key, by name, itself included."""
+        """Return everything that stands beside this key, by name, itself included."""
         place: Any = tree
         for name in self.path[:-1]:
             place = place.get(name) or {}
         return by_name(place) if isinstance(place, list) else place
 
     def read(self, text: str) -> Any:
-        """The value as typed on a command line, in the type that the schema asks for."""
+        """Convert a value from the command line to the type that the schema asks for."""
         value = _typed(_structure(text, self.shape, ".".join(self.path)), self.shape)
         # Checked inside its holder, which has rules for the name too.
-        found = mistakes(self._holding([value]), self.holder, self.path[:-1])
-        depth = None if isinstance(self.shape, Scalar) else len(self.path)
-        problems = [
-            str(Mistake(self.path + (path[depth:] if depth else ()), problem))
-            for path, problem in found
-        ]
+        wrong = mistakes(self._holding([value]), self.holder, self.path[:-1])
+        problems = []
+        for path, problem in wrong:
+            inside = () if isinstance(self.shape, Scalar) else path[len(self.path) :]
+            problems.append(str(Mistake(self.path + inside, problem)))
         if problems:
             raise InputError("\n".join(problems))
         return value
 
     def put(self, tree: Document, values: list[Any]) -> None:
-        """Only an argument list holds more than one value under a name."""
+        """Set the key in the tree. Only an argument list takes more than one value."""
         *parents, last = self.path
         entries = self._holding(values)
         if isinstance(entries, dict):
-            _made(tree, parents).update(entries)
+            _mapping_at(tree, parents).update(entries)
             return
-        parent = _made(tree, parents[:-1])
+        parent = _mapping_at(tree, parents[:-1])
         items = parent.get(parents[-1]) or []
         first = next((i for i, item in enumerate(items) if item["name"] == last), len(items))
         later = [item for item in items[first:] if item["name"] != last]
         parent[parents[-1]] = [*items[:first], *entries, *later]
 
     def remove(self, tree: Document) -> None:
-        """The key must be present. A list or map that this empties goes too.
+        """Remove the key, which must be present. A list or map that this empties goes too.
 
         So does a section that would mean something else if it stayed empty.
         """
@@ -81,10 +82,10 @@ class Key:
         if isinstance(self.holder, ListOf):
             self.put(tree, [])
         else:
-            del _made(tree, parents)[last]
+            del _mapping_at(tree, parents)[last]
         stays = isinstance(self.holder, Struct) and not self.holder.zero_counts
         if not stays and not self.siblings(tree):
-            del _made(tree, parents[:-1])[parents[-1]]
+            del _mapping_at(tree, parents[:-1])[parents[-1]]
 
     def _holding(self, values: list[Any]) -> list[Any] | Document:
         name = self.path[-1]
@@ -95,7 +96,8 @@ class Key:
         return [value | {"name": name} if isinstance(value, dict) else value for value in values]
 
 
-def _made(tree: Document, path: list[str]) -> Document:
+def _mapping_at(tree: Document, path: list[str]) -> Document:
+    """Return the mapping at a path, and create it if it is absent."""
     for name in path:
         if tree.get(name) is None:
             tree[name] = {}
@@ -104,7 +106,7 @@ def _made(tree: Document, path: list[str]) -> Document:
 
 
 def _structure(text: str, shape: FieldType, source: str) -> Any:
-    """Lists and maps taken apart, with every scalar still text."""
+    """Parse lists and maps, and leave every scalar as text."""
     bare = text.strip()
     if isinstance(shape, Scalar) or not bare.startswith(("[", "{")):
         return text

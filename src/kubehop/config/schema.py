@@ -61,7 +61,7 @@ class ListOf:
 
     @property
     def named(self) -> Struct | None:
-        """The item, if items are told apart by name: arguments, variables and volumes."""
+        """The type of an item, if items are told apart by name: arguments, variables, volumes."""
         return self.item if isinstance(self.item, Struct) and "name" in self.item.fields else None
 
 
@@ -88,12 +88,14 @@ def schema(kind: str, api: str = EVERY_API) -> Struct:
     return _record(_definitions()[kind], api, prefix="")
 
 
-def default_of(kind: str, path: str) -> object:
-    """Return what the field at a dotted path means when it is absent, if the schema says."""
-    shape: Any = schema(kind)
-    for name in path.split("."):
-        shape = shape.fields[name]
-    return shape.default
+def field_at(kind: str, path: str) -> FieldType:
+    """Return the field at a dotted path, in whichever API version has it."""
+    *parents, last = path.split(".")
+    holder: Any = schema(kind)
+    for name in parents:
+        holder = holder.fields[name]
+    result: FieldType = holder.fields[last]
+    return result
 
 
 def since() -> dict[str, Version]:

@@ -35,7 +35,7 @@ class Settings(Value, frozen=True):
 
 
 def lookup(settings: Settings, key: str) -> object:
-    """None when the key is not set. A repeated argument gives a list."""
+    """Return a key's value, or None if it is not set. A repeated argument gives a list."""
     place = Key.parse(key, _root(settings))
     return place.siblings(_tree(settings)).get(place.path[-1])
 
@@ -63,7 +63,10 @@ def assign(settings: Settings, expressions: Sequence[str]) -> Settings:
 
 
 def unset(settings: Settings, keys: Sequence[str]) -> Settings:
-    """A key that is not set is no mistake, so that a rerun succeeds, unless it looks mistyped."""
+    """Remove each key.
+
+    One that is not set is no error, so that a rerun succeeds, unless it looks mistyped.
+    """
     tree, root = _tree(settings), _root(settings)
     problems = []
     for name in dict.fromkeys(keys):
@@ -83,7 +86,7 @@ def unset(settings: Settings, keys: Sequence[str]) -> Settings:
 def overlay(
     settings: Settings, text: str, source: str, objects: Mapping[str, Document] | None = None
 ) -> Settings:
-    """Each document of a user's file replaces the stored one of its kind. See `ignored_kinds`.
+    """Replace each stored document by the one of its kind in a user's file. See `ignored_kinds`.
 
     What a ConfigMap holds beside the settings is refused, unless the cluster's `objects` have it.
     """
@@ -115,18 +118,18 @@ def overlay(
 
 
 def ignored_kinds(settings: Settings, text: str, source: str) -> tuple[str, ...]:
-    """The documents that `overlay` passes over, such as InitConfiguration, to tell the user."""
+    """Return the kinds in a file that `overlay` does not use, such as InitConfiguration."""
     kinds = (document["kind"] for document in read_config(text, source, _documents(settings)))
     return tuple(kind for kind in kinds if kind not in _APPLIED)
 
 
 def to_text(settings: Settings) -> str:
-    """One YAML file, from which `overlay` gives the same settings back."""
+    """Return one YAML file, from which `overlay` gives the same settings back."""
     return yamlio.dump(*_documents(settings))
 
 
 def changes(old: Settings, new: Settings) -> tuple[Difference, ...]:
-    """Each setting whose meaning differs, labelled with its key."""
+    """Return each setting whose meaning differs, labelled with its key."""
     before = Settings(
         convert(old.cluster, api_of(new.cluster)), old.kubelet, old.kube_proxy, old.corefile
     )
@@ -149,7 +152,7 @@ def _root(settings: Settings) -> Struct:
 
 
 def _tree(settings: Settings) -> Document:
-    """Everything in one mapping, laid out as keys name it."""
+    """Return everything in one mapping, laid out as keys name it."""
     sections = (settings.kubelet, settings.kube_proxy, settings.corefile)
     return copy.deepcopy(settings.cluster | dict(zip(_SECTIONS.values(), sections, strict=True)))
 
@@ -186,7 +189,7 @@ def _absent(section: str) -> str:
 
 
 def _unstorable(cluster: Document, api: str) -> list[str]:
-    """What a newer file asks for that the stored API version cannot hold."""
+    """Return what a newer file asks for that the stored API version cannot hold."""
     own = api_of(cluster)
     if own <= api:
         return []

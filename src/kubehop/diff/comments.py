@@ -53,7 +53,7 @@ def with_comments(new: str, old: str) -> Rewrite:
 
 
 def line_name(place: Place) -> str:
-    """The place for people. It holds no value from a list, since that may be a secret."""
+    """Name a place for people. No value from a list is shown, since it may be a secret."""
     if place[-1].startswith("--"):
         return place[-1]
     in_container = place[:2] == ("spec", "containers") and place[3:]
@@ -133,17 +133,21 @@ class _Layout:
 
 
 def _children(node: yaml.Node) -> Iterator[tuple[str, int, yaml.Node]]:
-    """Each entry's name, its line and its value."""
+    """Yield each entry's name, its line and its value."""
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
             # kubeadm has all flags in `command`.
             yield "command" if key.value == "args" else key.value, key.start_mark.line, value
     elif isinstance(node, yaml.SequenceNode):
-        seen: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
         for item in node.value:
             name = _item_name(item)
-            seen[name] += 1
-            yield name if seen[name] == 1 else f"{name} ({seen[name]})", item.start_mark.line, item
+            counts[name] += 1
+            yield (
+                name if counts[name] == 1 else f"{name} ({counts[name]})",
+                item.start_mark.line,
+                item,
+            )
 
 
 def _item_name(item: yaml.Node) -> str:
@@ -156,7 +160,10 @@ def _item_name(item: yaml.Node) -> str:
 
 
 def _free_columns(text: str) -> dict[int, int | None]:
-    """By line, the column from which a `#` starts a comment. None inside a value of many lines."""
+    """Return, by line, the column from which a `#` starts a comment.
+
+    It is None inside a value of many lines.
+    """
     free: dict[int, int | None] = {}
     for token in yaml.scan(text, yaml.CSafeLoader):
         start, end = token.start_mark, token.end_mark

@@ -25,7 +25,10 @@ _NOUNS = {
 
 
 def compare(old: Document, new: Document) -> list[Difference]:
-    """Values are reported as they were spelled. Raises InputError for a malformed document."""
+    """List the differences in meaning, with each value as it was spelled.
+
+    Raises InputError for a malformed document.
+    """
     changes = list(_changes(shape_of(old, new), old, new, ()))
     kind = str(old.get("kind") or new.get("kind"))
     several = kind in OBJECTS and len(_container_names(old) | _container_names(new)) > 1
@@ -36,7 +39,7 @@ def compare(old: Document, new: Document) -> list[Difference]:
 
 
 def pod_spec_path(document: Document) -> Path:
-    """Where a pod or a workload has its pod spec. Empty for other kinds."""
+    """Return where a pod or a workload has its pod spec. Empty for other kinds."""
     kind = document.get("kind")
     if kind not in ("Pod", "Deployment", "DaemonSet"):
         return ()
@@ -44,7 +47,10 @@ def pod_spec_path(document: Document) -> Path:
 
 
 def pod_spec(document: Document) -> tuple[Path, Document]:
-    """Where a pod or a workload has its pod spec, and what that means. Empty for other kinds."""
+    """Return where a pod or a workload has its pod spec, and what that means.
+
+    Empty for other kinds.
+    """
     if not (path := pod_spec_path(document)):
         return (), {}
     spec = document

@@ -34,7 +34,10 @@ class Comparison(Value, frozen=True):
 
 
 def compare_files(a: Path, b: Path) -> list[Comparison]:
-    """One comparison for each kind of document in either file. Secrets are not yet redacted."""
+    """Return one comparison for each kind of document in either file.
+
+    Secrets are not yet redacted.
+    """
     old, new = read_documents(a), read_documents(b)
     if not old.keys() & new.keys():
         raise InputError(
@@ -48,7 +51,7 @@ def compare_files(a: Path, b: Path) -> list[Comparison]:
 
 
 def read_documents(path: Path) -> dict[str, Document]:
-    """A file's documents by kind, taken out of any ConfigMap that wraps them.
+    """Return a file's documents by kind, taken out of any ConfigMap that wraps them.
 
     What is left of a ConfigMap counts as a kind of its own, such as `ConfigMap kube-proxy`.
     """
@@ -75,7 +78,7 @@ def read_documents(path: Path) -> dict[str, Document]:
 
 
 def _numbered(text: str, source: str) -> Iterator[tuple[int, object, Any]]:
-    """Each document and its kind, with the line on which it or its wrapper starts."""
+    """Yield each document and its kind, with the line on which it or its wrapper starts."""
     documents = yamlio.load_all(text, source)
     nodes = (n for n in yaml.compose_all(text, yaml.CSafeLoader) if not n.tag.endswith(":null"))
     for node, document in zip(nodes, documents, strict=False):
@@ -103,7 +106,7 @@ def _unwrapped(documents: list[Any], text: str, source: str) -> Iterator[tuple[o
 
 
 def _entries(config_map: Document) -> Document:
-    """What is compared of a ConfigMap that only one of the files has."""
+    """Return what is compared of a ConfigMap that only one of the files has."""
     data = config_map.get("data", {})
     return {
         "kind": "ConfigMap",

@@ -53,12 +53,12 @@ class Override(NamedTuple):
     source: str
     """A flag, or the path of a drop-in."""
     value: Any
-    """A flag's is text."""
+    """Text, if it comes from a flag."""
 
 
 def overrides(node: Node) -> list[Override]:
     """List every field that the running kubelet takes from elsewhere. The last one counts."""
-    found = [
+    overridden = [
         Override(path, source, value)
         for source, drop_in in drop_ins(node).items()
         for path, value in _leaves(drop_in, ())
@@ -67,10 +67,12 @@ def overrides(node: Node) -> list[Override]:
     for flag, values in kubelet_flags(node).items():
         if flag == "--feature-gates":  # These are merged gate by gate.
             gates = (gate.partition("=") for text in values for gate in text.split(","))
-            found += [Override(("featureGates", g.strip()), flag, on) for g, _, on in gates if on]
+            for gate, _, enabled in gates:
+                if enabled:
+                    overridden.append(Override(("featureGates", gate.strip()), flag, enabled))
         elif path := field_of(flag):
-            found.append(Override(path, flag, values[-1]))
-    return found
+            overridden.append(Override(path, flag, values[-1]))
+    return overridden
 
 
 def field_of(flag: str) -> Path:

@@ -13,7 +13,7 @@ from kubehop.model.value import Document
 
 
 def apply_edits(document: Document, edits: Iterable[Difference]) -> Document:
-    """A copy with each path set to its new value, and all the rest spelled and ordered as it was.
+    """Return a copy with each path set to its new value. The rest keeps its spelling and order.
 
     An edit inside a container, volume or probe that the document lacks has nowhere to go and is
     left out. `conflicts` names it.
@@ -27,21 +27,23 @@ def apply_edits(document: Document, edits: Iterable[Difference]) -> Document:
 def conflicts(
     edits: Iterable[Difference], base: Document, target: Document
 ) -> list[tuple[Difference, Difference]]:
-    """Each edit of `base` that cannot be carried to `target`, with the change in its way."""
+    """Return each edit of `base` that cannot be carried to `target`, with the change in its way."""
     pending = [edit for edit in edits if not holds(target, edit)]
     changes = compare(base, target)
     known = clashes(target) + clashes(apply_edits(base, pending))
     invalid = [clash for clash in clashes(apply_edits(target, pending)) if clash not in known]
-    found = []
+    pairs = []
     for edit in pending:
         contested = [edit.path]
         for one, other in invalid:
-            contested += [other] if overlap(edit.path, one) else []
-            contested += [one] if overlap(edit.path, other) else []
+            if overlap(edit.path, one):
+                contested.append(other)
+            if overlap(edit.path, other):
+                contested.append(one)
         rivals = (change for path in contested for change in changes if overlap(change.path, path))
         if rival := next(rivals, None):
-            found.append((edit, rival))
-    return found
+            pairs.append((edit, rival))
+    return pairs
 
 
 def _set(shape: Shape, value: Any, path: Path, new: Any, above: Path) -> Any:

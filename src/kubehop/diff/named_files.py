@@ -21,7 +21,7 @@ _OF_ONE_NODE = (
 
 
 def named_files(manifest: Document, part: str) -> dict[str, str]:
-    """By flag, the path on the node of each input that lies in a mounted host folder."""
+    """Return, by flag, the path on the node of each input file in a mounted host folder."""
     paths = {
         flag: host_path(manifest, part, value)
         for flag, value in flags(manifest, part).items()
@@ -38,6 +38,6 @@ def is_reloaded(manifest: Document, part: str, flag: str) -> bool:
 
 
 def shared_files(manifest: Document, part: str) -> dict[str, str]:
-    """The named files that should be equal on all control-plane nodes."""
+    """Return the named files that should be equal on all control-plane nodes."""
     named = named_files(manifest, part)
     return {flag: path for flag, path in named.items() if flag not in _OF_ONE_NODE}

@@ -6,7 +6,10 @@ from kubehop.model.value import Document
 
 
 def exact_patch(stock: Document, wanted: Document) -> list[Document]:
-    """A JSON patch that turns this one render into `wanted`. It is wrong for any other render."""
+    """Return a JSON patch that turns this one render into `wanted`.
+
+    It is wrong for any other render.
+    """
     return list(_operations(stock, wanted, ""))
 
 

@@ -14,14 +14,14 @@ _RELEASE_TAG = re.compile(r"v?\d+\.\d+\.\d+(-\d+)?")
 
 
 def spec_of(document: Document) -> Document:
-    """The pod spec as it was written."""
+    """Return the pod spec as it was written."""
     for key in pod_spec_path(document):
         document = document.get(key) or {}
     return document
 
 
 def container(document: Document, name: str) -> Document:
-    """As it was written. Empty if there is none of that name."""
+    """Return the container of that name as it was written, or an empty mapping."""
     containers = spec_of(document).get("containers") or ()
     return next((each for each in containers if each.get("name") == name), {})
 
@@ -32,7 +32,7 @@ def argv(document: Document, name: str) -> list[str]:
 
 
 def flags(document: Document, name: str) -> dict[str, str]:
-    """The last value of each flag."""
+    """Return the last value of each flag."""
     return {flag: values[-1] for flag, values in parse_flags(argv(document, name)[1:]).items()}
 
 
@@ -49,13 +49,16 @@ def image_version(document: Document, name: str) -> Version | None:
 
 
 def release_of(image_tag: object) -> Version | None:
-    """The version of a tag that says nothing more. `v1.11.3-custom` is somebody's own build."""
+    """Return the version of a release's own tag. None for a tag such as `v1.11.3-custom`."""
     text = str(image_tag)
     return Version.reported(text) if _RELEASE_TAG.fullmatch(text) else None
 
 
 def host_path(document: Document, name: str, path: str) -> str | None:
-    """Where a path in the container is on the node. None if no host folder is mounted there."""
+    """Return where a path in the container is on the node.
+
+    None if no host folder is mounted there.
+    """
     inner = PurePosixPath(path)
     mounts = container(document, name).get("volumeMounts") or ()
     over = [mount for mount in mounts if inner.is_relative_to(mount["mountPath"])]

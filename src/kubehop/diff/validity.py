@@ -16,21 +16,22 @@ _HANDLERS = ("exec", "grpc", "httpGet", "tcpSocket")
 
 
 def clashes(document: Document) -> list[Clash]:
+    """List the pairs of places in a pod or a workload that do not fit together."""
     root, spec = pod_spec(document)
     volumes = spec.get("volumes", {})
-    found: list[Clash] = []
+    pairs: list[Clash] = []
     for name, volume in volumes.items():
-        found += _rivals(("volumes", name), [source for source in volume if source != "name"])
+        pairs += _rivals(("volumes", name), [source for source in volume if source != "name"])
     for group in ("containers", "initContainers"):
         for name, container in spec.get(group, {}).items():
             here = (group, name)
-            found += [((*here, *one), (*here, *other)) for one, other in _within(container)]
-            found += [
+            pairs += [((*here, *one), (*here, *other)) for one, other in _within(container)]
+            pairs += [
                 ((*here, "volumeMounts", path), ("volumes", str(mount.get("name"))))
                 for path, mount in container.get("volumeMounts", {}).items()
                 if str(mount.get("name")) not in volumes
             ]
-    return [((*root, *one), (*root, *other)) for one, other in found]
+    return [((*root, *one), (*root, *other)) for one, other in pairs]
 
 
 def _within(container: Document) -> Iterator[Clash]:
@@ -55,5 +56,5 @@ def _within(container: Document) -> Iterator[Clash]:
 
 
 def _rivals(path: Path, fields: list[str]) -> list[Clash]:
-    """Only one of the fields may be set."""
+    """Pair up fields of which only one may be set."""
     return [((*path, one), (*path, other)) for one, other in combinations(sorted(fields), 2)]

@@ -41,6 +41,7 @@ class Effects(Value, frozen=True):
 
 
 def effects(old: Settings, new: Settings) -> Effects:
+    """Work out what a change of settings is refused for, warns of, and needs on each node."""
     changed = changes(old, new)
     state_files = tuple(name for name in _STATE_FILES if _is_stale(name, old, new, changed))
     return Effects(

@@ -25,7 +25,7 @@ _LOST_BY_JOIN = (
     "is empty, and `kubeadm join` leaves an empty value out of a new node's config",
     "Run `kubehop config apply` after a node has joined.",
 )
-# For each key: the check, what is so, and what to do about it.
+# For each key: the check, the fact to tell, and what to do about it.
 _ON_CHANGE = {
     "caCertificateValidityPeriod": _LATER_CERTIFICATES,
     "certificateValidityPeriod": _LATER_CERTIFICATES,
@@ -34,23 +34,23 @@ _ON_CHANGE = {
     "proxy.disabled": _ADDON_SWITCH,
     "clusterName": (
         checks.RELATED_SETTING,
-        "does not reach the kubeconfig files that exist",
+        "does not change the kubeconfig files that exist",
         "Rename the cluster in them if that matters to you.",
     ),
     "dns.imageTag": (
         checks.PINNED_IMAGE,
-        "holds CoreDNS at that tag through every upgrade, while it is set",
+        "keeps CoreDNS at that tag in every upgrade",
         "Unset it when kubeadm should choose again.",
     ),
     "imageRepository": (
         checks.RELATED_SETTING,
-        "does not reach the runtime's pause image, and in a registry of your own kubeadm looks "
+        "does not change the runtime's pause image, and in a registry of your own kubeadm looks "
         "for `coredns` rather than `coredns/coredns`",
         "Set the runtime's sandbox image on each node, and dns.imageRepository if needed.",
     ),
     "apiServer.extraArgs.secure-port": (
         checks.RELATED_SETTING,
-        "does not reach the probes, the kubeconfig files or the load balancer",
+        "does not change the probes, the kubeconfig files or the load balancer",
         "Change those with it.",
     ),
     "etcd.local.extraArgs.advertise-client-urls": (
@@ -60,12 +60,12 @@ _ON_CHANGE = {
     ),
     "kubelet.clusterDNS": (
         checks.RELATED_SETTING,
-        "reaches only new pods, and does not move the kube-dns Service",
+        "applies only to new pods, and does not move the kube-dns Service",
         "Check that DNS answers there, then restart the workloads.",
     ),
     "kubelet.registerWithTaints": (
         checks.RELATED_SETTING,
-        "reaches only nodes that join from now on",
+        "applies only to nodes that join from now on",
         "Use `kubectl taint` on the present ones.",
     ),
     "kubeProxy.mode": (
@@ -77,7 +77,7 @@ _ON_CHANGE = {
 _ON_VALUE = {
     ("apiServer.extraArgs.anonymous-auth", "false"): (
         checks.RELATED_SETTING,
-        "also turns away the kubelet's probes of the API server, and joins by token",
+        "also rejects the kubelet's probes of the API server, and `kubeadm join` with a token",
         "Use --authentication-config to allow anonymous requests to the health endpoints alone.",
     ),
     ("kubelet.enforceNodeAllocatable", "[]"): _LOST_BY_JOIN,
@@ -106,6 +106,7 @@ _EVICTION_SIGNALS = (
 
 
 def notes(old: Settings, new: Settings, changes: tuple[Difference, ...]) -> Iterator[Finding]:
+    """Yield a warning for each change that may not do what the user expects."""
     for change in changes:
         key = change.label
         if note := _ON_CHANGE.get(key) or _ON_VALUE.get((key, str(change.new))):
@@ -113,7 +114,10 @@ def notes(old: Settings, new: Settings, changes: tuple[Difference, ...]) -> Iter
         if lost := _lost_entries(change, new):
             fact = f"replaces kubeadm's own value, and so loses {', '.join(lost)}"
             yield _warning(
-                key, checks.DEFAULT_REPLACED, fact, "Add what is lost, unless you mean it."
+                key,
+                checks.DEFAULT_REPLACED,
+                fact,
+                "Add those entries to your value, unless you want to remove them.",
             )
     yield from _lost_eviction_signals(old, new)
     yield from _unmounted_etcd_files(new, changes)

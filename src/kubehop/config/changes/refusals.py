@@ -25,13 +25,13 @@ def _flags(section: str, names: str) -> tuple[str, ...]:
 _RULES = (
     _Rule(
         ("kubernetesVersion",),
-        "reconfiguring changes no version",
+        "`kubehop config` does not change versions",
         "Use `kubehop upgrade`, which keeps version skew legal.",
         check=checks.VERSION_CHANGE,
     ),
     _Rule(
         ("etcd.local.imageTag",),
-        "it changes etcd's version with no check of the step, and a pin outlasts every upgrade",
+        "nothing checks that etcd can move to that version, and later upgrades would keep the tag",
         "Use `kubehop upgrade`, or check etcd's upgrade guide and waive this.",
         check=checks.ETCD_IMAGE_TAG,
     ),
@@ -67,7 +67,7 @@ _RULES = (
             *_flags("apiServer", "advertise-address"),
             *_flags("etcd.local", "name advertise-client-urls initial-advertise-peer-urls"),
         ),
-        "each control-plane node needs its own value, and this one would reach them all",
+        "each control-plane node needs its own value, and all of them would get this one",
         "Set it on each node with a patch. With one control-plane node, waive this.",
         check=checks.NODE_SPECIFIC_SETTING,
     ),
@@ -82,6 +82,7 @@ _ENCRYPTION = "apiServer.extraArgs.encryption-provider-config"
 
 
 def refusals(old: Settings, new: Settings, changes: tuple[Difference, ...]) -> Iterator[Finding]:
+    """Yield a blocker for each change that would break the cluster."""
     if _etcd_places(old) != _etcd_places(new):
         message = "etcd cannot move between local and external: no data is moved."
         yield checks.UNSAFE_SETTING.blocker("etcd", message, "Leave it as it is.")

@@ -25,7 +25,10 @@ _SECTIONS = (("data",), ("binaryData",), ("metadata", "labels"), ("metadata", "a
 
 
 def settings_entry(config_map: Document) -> str | None:
-    """The key of the entry with the settings. Among several, the ConfigMap's name decides."""
+    """Return the key of the entry with the settings.
+
+    Among several, the ConfigMap's name decides.
+    """
     data = _mapping(config_map, "data")
     keys = [key for key in NAMES if isinstance(data.get(key), str)]
     named = [key for key in keys if _is_named_for(config_map, key)]
@@ -33,7 +36,7 @@ def settings_entry(config_map: Document) -> str | None:
 
 
 def misplaced(config_map: Written, key: str) -> str | None:
-    """Why this is not the ConfigMap from which the cluster reads that entry, if it is not."""
+    """Say why this is not the ConfigMap from which the cluster reads that entry. None if it is."""
     metadata = _mapping(config_map.value, "metadata")
     namespace = metadata.get("namespace") or "kube-system"
     if namespace == "kube-system" and _is_named_for(config_map.value, key):
@@ -46,7 +49,7 @@ def misplaced(config_map: Written, key: str) -> str | None:
 
 
 def unapplied_entries(config_map: Written, objects: Mapping[str, Document]) -> Iterator[str]:
-    """A complaint for all else in the ConfigMap that the cluster's own does not already have."""
+    """Yield an error for each other entry that differs from the cluster's ConfigMap."""
     key = settings_entry(config_map.value) or ""
     live = objects.get(f"configmap/{NAMES[key]}", {})
     paths = [

@@ -28,6 +28,7 @@ def corefile_problem(text: str) -> str | None:
 
 
 def as_config_map(corefile: str) -> Document:
+    """Wrap a Corefile in the coredns ConfigMap."""
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from kubehop.config.convert import APIS, GROUP, convert
-from kubehop.config.schema import default_of
+from kubehop.config.schema import field_at
 from kubehop.config.units import nanoseconds
 from kubehop.model.value import Document
 
 
 def migrate(documents: Sequence[Document]) -> list[Document]:
-    """Documents from `read_config` in v1beta4, in their order.
+    """Convert the documents from `read_config` to v1beta4, and keep their order.
 
     Unlike `kubeadm config migrate`, this keeps the other kinds and adds no defaults.
     """
@@ -26,7 +26,7 @@ def migrate(documents: Sequence[Document]) -> list[Document]:
 
 def _control_plane_timeout(documents: Sequence[Document]) -> str | None:
     """Return the timeout that v1beta4 moved to the node's documents, unless it is the default."""
-    default = default_of("ClusterConfiguration", "apiServer.timeoutForControlPlane")
+    default = field_at("ClusterConfiguration", "apiServer.timeoutForControlPlane").default
     for document in documents:
         match document:
             case {"apiServer": {"timeoutForControlPlane": str(timeout)}}:

@@ -1,4 +1,4 @@
-"""Where a value departs from its schema, in words that say how to mend it."""
+"""Where a value departs from its schema, in words that say how to correct it."""
 
 import difflib
 import json
@@ -30,6 +30,7 @@ class Mistake(NamedTuple):
 
 
 def mistakes(value: Any, shape: FieldType, path: Path = ()) -> Iterator[Mistake]:
+    """Yield each place where a value does not fit its schema."""
     match shape, value:
         case _, None:
             return
@@ -52,6 +53,7 @@ def mistakes(value: Any, shape: FieldType, path: Path = ()) -> Iterator[Mistake]
 
 
 def unknown_field(name: str, record: Struct) -> str:
+    """Say that a field is not known, and suggest the one that was meant."""
     if name in record.lacking:
         return (
             f"is not in this API version, only in {record.lacking[name]}. "
@@ -59,26 +61,28 @@ def unknown_field(name: str, record: Struct) -> str:
         )
     nested = [path for path in record.paths() if path.endswith(f".{name}")]
     hint = f"Did you mean {' or '.join(nested[:3])}?" if nested else suggest(name, record.fields)
-    return f"is not a known field. {hint or 'Check its spelling and where it stands.'}"
+    return f"is not a known field. {hint or 'Check its spelling and its indentation.'}"
 
 
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
-    """A question that names the nearest known word, or nothing if none is near."""
+    """Return a question that names the nearest known word, or nothing if none is near."""
     by_lower = {name.lower(): name for name in known}
     near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)
     return f"Did you mean {quoted(by_lower[near[0]])}?" if near else ""
 
 
 def quoted(text: str) -> str:
-    """Outside text, short and safe to print. A plain word needs no quotes."""
+    """Make outside text short and safe to print. A plain word gets no quotes."""
     return text if re.fullmatch(r"[-\w./]{1,100}", text, re.ASCII) else json.dumps(text[:100])
 
 
 def raise_all(problems: Sequence[str]) -> None:
+    """Raise one InputError that lists the problems, if there are any."""
     if len(problems) == 1:
         raise InputError(problems[0])
     if problems:
-        rest = ["and more."] if len(problems) > _MAX_LISTED else []
+        unlisted = len(problems) - _MAX_LISTED
+        rest = [f"and {unlisted:,} more."] if unlisted > 0 else []
         lines = [f"{len(problems)} mistakes:", *problems[:_MAX_LISTED], *rest]
         raise InputError("\n  ".join(lines))
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from kubehop.config.documents.mistakes import raise_all
 from kubehop.config.documents.validate import read_config
+from kubehop.config.meaning import meaning
+from kubehop.config.schema import field_at
 from kubehop.errors import InputError
 from kubehop.model.value import Document
 from kubehop.model.version import Version
@@ -13,29 +15,19 @@ from kubehop.model.version import Version
 _KIND = "UpgradeConfiguration"
 _SWITCHES = {"etcdUpgrade": "control-plane/etcd", "certificateRenewal": "control-plane/certs"}
 _NO_PRERELEASES = "kubehop upgrades only to final releases. Remove it."
-_OWN_TIMEOUTS = "kubehop does the waiting, by limits of its own. Remove it."
+_OWN_TIMEOUTS = "kubehop has its own time limits. Remove it."
 
-_UNSUPPORTED: dict[str, tuple[tuple[object, ...], str]] = {
-    "allowExperimentalUpgrades": ((False,), _NO_PRERELEASES),
-    "allowRCUpgrades": ((False,), _NO_PRERELEASES),
-    "contextLines": ((0, 3), "Remove it."),
-    "dryRun": ((False,), "Remove it, and run `kubehop upgrade plan`."),
-    "forceUpgrade": ((False,), "Remove it, and pass --yes and --waive CHECK."),
+_ADVICE = {
+    "allowExperimentalUpgrades": _NO_PRERELEASES,
+    "allowRCUpgrades": _NO_PRERELEASES,
+    "dryRun": "Remove it, and run `kubehop upgrade plan`.",
+    "forceUpgrade": "Remove it, and pass --yes and --waive CHECK.",
     "imagePullPolicy": (
-        ("", "IfNotPresent"),
-        "kubehop pulls the images that a node lacks, unless stage/images is skipped. Remove it.",
+        "kubehop pulls the images that a node lacks, unless stage/images is skipped. Remove it."
     ),
-    "imagePullSerial": ((True,), "Remove it."),
-    "printConfig": ((False,), "Remove it, and run `kubehop config get`."),
-    "controlPlaneComponentHealthCheck": (("4m", "4m0s"), _OWN_TIMEOUTS),
-    "discovery": (("5m", "5m0s"), _OWN_TIMEOUTS),
-    "etcdAPICall": (("2m", "2m0s"), _OWN_TIMEOUTS),
-    "kubeletHealthCheck": (("4m", "4m0s"), _OWN_TIMEOUTS),
-    "kubernetesAPICall": (("1m", "1m0s"), _OWN_TIMEOUTS),
-    "tlsBootstrap": (("5m", "5m0s"), _OWN_TIMEOUTS),
-    "upgradeManifests": (("5m", "5m0s"), _OWN_TIMEOUTS),
+    "printConfig": "Remove it, and run `kubehop config get`.",
 }
-"""By field: the spellings of kubeadm's default, which ask for nothing, and the advice otherwise."""
+"""What to do in place of a field that kubehop cannot honour."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class UpgradeFile:
 
 
 def read_upgrade_file(text: str, source: str, target: Version, *, has_patches: bool) -> UpgradeFile:
-    """Raises one InputError with every field that kubehop cannot honour."""
+    """Read an UpgradeConfiguration. One InputError names every field that kubehop cannot honour."""
     documents = {document["kind"]: document for document in read_config(text, source)}
     if not (document := documents.pop(_KIND, None)):
         raise InputError(
@@ -65,19 +57,20 @@ def read_upgrade_file(text: str, source: str, target: Version, *, has_patches: b
         if name == "skipPhases":
             skips += [phase.strip().lower() for phase in value]
         elif name in _SWITCHES:
-            skips += [] if value else [_SWITCHES[name]]
+            if not value:
+                skips.append(_SWITCHES[name])
         elif name == "ignorePreflightErrors" and "all" not in map(str.lower, value):
             waivers += value
         elif name == "patches" and has_patches:
             notes.append(f"--patches takes the place of {path}")
-        elif problem := _problem(name, value, target):
+        elif problem := _problem(path, value, target):
             problems.append(f"{path} {problem}")
     raise_all([f"{source}: {problem}" for problem in problems])
     return UpgradeFile(tuple(dict.fromkeys(skips)), tuple(dict.fromkeys(waivers)), tuple(notes))
 
 
 def _fields(document: Document) -> Iterator[tuple[str, str, Any]]:
-    """The path, name and value of each field that is set."""
+    """Yield the path, name and value of each field that is set."""
     for section, fields in document.items():
         for name, value in fields.items() if isinstance(fields, dict) else ():
             if value is not None:
@@ -94,7 +87,9 @@ def _contradictions(document: Document) -> Iterator[str]:
             )
 
 
-def _problem(name: str, value: Any, target: Version) -> str | None:
+def _problem(path: str, value: Any, target: Version) -> str | None:
+    """Say why a field cannot be honoured. None if it can, or if it is at kubeadm's default."""
+    section, _, name = path.partition(".")
     match name:
         case "kubernetesVersion":
             if not value or Version.reported(value) == target:
@@ -109,5 +104,7 @@ def _problem(name: str, value: Any, target: Version) -> str | None:
             )
         case "ignorePreflightErrors":
             return "has `all`, and there is no waiver for everything. Name each check."
-    defaults, advice = _UNSUPPORTED.get(name, ((), "Remove it."))
-    return None if value in defaults else f"cannot be honoured. {advice}"
+    if meaning(value, field_at(_KIND, path)) is None:
+        return None
+    advice = _OWN_TIMEOUTS if section == "timeouts" else _ADVICE.get(name, "Remove it.")
+    return f"cannot be honoured. {advice}"

@@ -21,7 +21,7 @@ def read_config(
     stored: Sequence[Document] = (),
     objects: Mapping[str, Document] | None = None,
 ) -> list[Document]:
-    """The documents of a file, one of each kind at most.
+    """Return the documents of a file, one of each kind at most.
 
     A ConfigMap gives the document that it holds. A Corefile, bare or not, comes back as the coredns
     ConfigMap. A mistake that a `stored` document has too is not the file's fault, and passes.
@@ -33,7 +33,7 @@ def read_config(
             raise InputError(f"{source} {problem}")
         return [as_config_map(text)]
     inherited = {(each["kind"], mistake) for each in stored for mistake in _mistakes(each)}
-    found: dict[str, Document] = {}
+    by_kind: dict[str, Document] = {}
     problems: list[str] = []
     for outer in written.documents(text, source):
         for entry in _unwrapped(outer, objects, problems):
@@ -41,24 +41,24 @@ def read_config(
                 problems.append(problem)
                 continue
             kind = entry.value["kind"]
-            if kind in found:
+            if kind in by_kind:
                 problems.append(entry.says(f"a second {kind}. Merge the two."))
-            found[kind] = entry.value
+            by_kind[kind] = entry.value
             problems += [
                 entry.at(*mistake.path).says(mistake)
                 for mistake in _mistakes(entry.value)
                 if (kind, mistake) not in inherited
             ]
     raise_all(problems)
-    if not found:
+    if not by_kind:
         raise InputError(f"{source} holds no configuration. Check that it is the right file.")
-    return list(found.values())
+    return list(by_kind.values())
 
 
 def _unwrapped(
     entry: Written, objects: Mapping[str, Document] | None, problems: list[str]
 ) -> Iterator[Written]:
-    """The documents inside what `kubectl get configmap -o yaml` prints, or the entry itself."""
+    """Yield the documents inside a ConfigMap or a list of them, or else the entry itself."""
     match entry.value:
         case {"kind": "List" | "ConfigMapList", "items": list(items)}:
             for index in range(len(items)):

@@ -17,7 +17,10 @@ class Written:
     node: yaml.Node
 
     def at(self, *path: str | int) -> "Written":
-        """The value at a path. Where the text has no such place, the nearest line stands in."""
+        """Return the value at a path.
+
+        Where the text has no such place, the nearest line stands in.
+        """
         if not path:
             return self
         step, node, mark = path[0], self.node, None
@@ -39,13 +42,13 @@ class Written:
         return f"{self.source}, line {self.line}: {problem}"
 
     def embedded(self) -> list["Written"]:
-        """The documents in this value's text, as a ConfigMap holds them."""
+        """Return the documents in this value's text, as a ConfigMap holds them."""
         if isinstance(self.node, yaml.ScalarNode) and self.node.style == "|":
             return documents("\n" * self.line + self.value, self.source)
         return documents(self.value, f"{self.source}, in the text at line {self.line}")
 
     def spelling(self) -> Any:
-        """The value with every scalar as text, so that `1.30` and `no` stay what they were."""
+        """Return the value with every scalar as text, so that `1.30` and `no` stay as typed."""
         if isinstance(self.value, dict):
             return {key: self.at(key).spelling() for key in self.value}
         if isinstance(self.value, list):
@@ -55,6 +58,7 @@ class Written:
 
 
 def documents(text: str, source: str) -> list[Written]:
+    """Parse each YAML document of a text, and keep the line of every value."""
     values = yamlio.load_all(text, source)  # First, since it bounds depth and aliases.
     nodes = [n for n in yaml.compose_all(text, yaml.CSafeLoader) if not n.tag.endswith(":null")]
     return [

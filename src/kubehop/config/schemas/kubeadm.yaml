@@ -101,7 +101,7 @@ UpgradeConfiguration:
     patches: Patches
     printConfig: bool
     skipPhases: {set: text}
-  diff: {contextLines: int, kubernetesVersion: version}
+  diff: {contextLines: int = 3, kubernetesVersion: version}
   node:
     certificateRenewal: bool? = true
     dryRun: bool

@@ -95,7 +95,10 @@ def _flags(
 
 
 def _fits_extra_args(values: list[str], api: str) -> bool:
-    """Before v1beta4 a flag cannot repeat, and since then kubeadm sorts its values."""
+    """Whether extraArgs can hold these values of one flag, in this order.
+
+    Before v1beta4 a flag cannot repeat, and since then kubeadm sorts its values.
+    """
     if len(values) > 1:
         return api == "v1beta4" and values == sorted(values)
     return bool(values)

@@ -58,7 +58,7 @@ def redact_difference(difference: Difference) -> Difference:
 
 
 def redact_value(value: Any, path: Path = ()) -> Any:
-    """Plain data that stands at that place of a document."""
+    """Hide the secrets in plain data that stands at that place of a document."""
     if isinstance(value, dict):
         return _mapping(value, path)
     if isinstance(value, list | tuple):
@@ -74,7 +74,7 @@ def redact_value(value: Any, path: Path = ()) -> Any:
 
 
 def redact_yaml(text: str, documents: list[Any]) -> str:
-    """The text that holds those documents. If it has anything to hide, it is written anew."""
+    """Hide the secrets in the text of those documents. If it has any, it is written anew."""
     clean = list(map(redact_value, documents))
     if len(clean) == 1 and _is_json(text):
         return text if clean == documents else json.dumps(clean[0])
@@ -87,7 +87,7 @@ def redact_yaml(text: str, documents: list[Any]) -> str:
 
 
 def load_documents(text: str) -> list[Any]:
-    """The mappings and lists that the text holds, or none if it is other text."""
+    """Return the mappings and lists that the text holds, or none if it is other text."""
     try:
         documents = yamlio.load_all(text, "text")
     except InputError:
@@ -106,7 +106,7 @@ def _mapping(mapping: Document, path: Path) -> Document:
 
 
 def _operand(value: Any, pointer: str) -> Any:
-    """The value in a step of a JSON patch, which names the entries of a list by position."""
+    """Redact the value in a step of a JSON patch, which names list entries by position."""
     place = tuple(step.replace("~1", "/") for step in pointer.split("/")[1:])
     if place and re.fullmatch(r"-|\d+", place[-1]):
         is_word = place[-2:-1] == ("command",)
@@ -171,7 +171,7 @@ def _holds_numbers(path: Path) -> bool:
 
 
 def _record(value: Any) -> Any:
-    """One of kubehop's records, which holds settings, differences and digests of sent files."""
+    """Redact one of kubehop's records, which hold settings, differences and digests."""
     if isinstance(value, list):
         return [_record(each) for each in value]
     if isinstance(value, dict) and {"path", "old", "new"} <= value.keys():

@@ -48,9 +48,8 @@ def _entry(entry: re.Match[str]) -> str:
         return entry["lead"] + _by_word(value, redact_argv, '"')
     if not value.strip() and "_" not in name:  # Or the end of something in base64.
         return hide(entry[0])
-    quote = (
-        value[0] if value.startswith(("'", '"')) and value.rstrip()[1:].endswith(value[0]) else ""
-    )
+    is_quoted = value.startswith(("'", '"')) and value.rstrip()[1:].endswith(value[0])
+    quote = value[0] if is_quoted else ""
     bare = value.rstrip()[1:-1] if quote else value
     clean = _variable(name, bare)
     return entry[0] if clean == bare else f"{entry['lead']}{quote}{clean}{quote}"
@@ -62,7 +61,7 @@ def _assignment(word: str) -> str:
 
 
 def _variable(name: str, value: str) -> str:
-    """Those named KUBE... hold pieces of the kubelet's command line."""
+    """Redact a variable. Those named KUBE... hold pieces of the kubelet's command line."""
     if name.startswith("KUBE") and value.lstrip(" \t\r\n\\").startswith("-"):
         return _by_word(value, redact_arguments, "'")
     return redact_variable(name, value)

@@ -15,6 +15,7 @@ _HIDDEN = re.compile(r"redacted-[0-9a-f]{12}(\nname: [\w-]+)?")
 
 
 def redact_file(text: str, path: str = "") -> str:
+    """Hide the secrets in a node's file, or the whole file if its kind is not known."""
     if path == layout.MARKER or not text.strip() or _HIDDEN.fullmatch(text):
         return text
     if path.startswith(f"{layout.PATCHES}/"):
@@ -37,7 +38,11 @@ def redact_patch(text: str) -> str:
 
 
 def _is_known(document: object) -> bool:
-    """In a document of another kind, even a key may be a secret. instance-config.yaml has none."""
+    """Whether kubehop knows the document's kind.
+
+    In any other, even a key may be a secret. instance-config.yaml has no kind, and is known by its
+    fields.
+    """
     if not isinstance(document, dict):
         return False
     return document["kind"] in _KINDS if "kind" in document else harmless("fields") >= set(document)

@@ -50,7 +50,7 @@ _GATES = re.compile(r"(true|false)(,\w+=(true|false))*")
 
 
 def format1_value(value: Any, path: Sequence[str] = ()) -> Any:
-    """One side of a difference at that path."""
+    """Redact one side of a difference as plan format 1 did."""
     names = [name for name in path[-2:] if name != "value"]
     return _redact_value(value, "".join(names[-1:]))
 

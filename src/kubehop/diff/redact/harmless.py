@@ -13,7 +13,10 @@ _FREE_TEXT = ("description", "value")
 
 @cache
 def harmless(section: str) -> frozenset[str]:
-    """One section of harmless.toml. `fields` and `maps` also have those of the config schemas."""
+    """Return one section of harmless.toml.
+
+    `fields` and `maps` also have those of the config schemas.
+    """
     names = set(_table()[section].split())
     if section in ("fields", "maps"):
         names |= {name for name, is_map in _config_fields() if is_map == (section == "maps")}
@@ -32,7 +35,7 @@ def _config_fields() -> Iterator[tuple[str, bool]]:
 
 
 def _fields(name: str, shape: FieldType) -> Iterator[tuple[str, bool]]:
-    """The name of each field that holds values, and whether it is a map of them."""
+    """Yield the name of each field that holds values, and whether it is a map of them."""
     if isinstance(shape, Struct):
         for field, child in shape.fields.items():
             yield from _fields(field, child)

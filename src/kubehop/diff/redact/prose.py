@@ -28,7 +28,7 @@ _PUNCTUATION = ".,:;)'`"
 
 
 def redact(text: str) -> str:
-    """Free text without the secrets that kubehop has read, and without any that look like one."""
+    """Hide in free text the secrets that kubehop has read, and anything that looks like one."""
     text = redact_shapes(text)
     text = _PROXY.sub(lambda proxy: proxy["lead"] + redact_address(proxy["address"]), text)
     text = _SHORT_DIGEST.sub(lambda digest: hide(digest[0]), text)
@@ -37,13 +37,16 @@ def redact(text: str) -> str:
 
 
 def redact_shapes(text: str) -> str:
-    """Without keys, tokens, and the logins and queries of URLs. These are secret anywhere."""
+    """Hide keys, tokens, and the logins and queries of URLs. These are secret anywhere."""
     text = _CREDENTIAL.sub(lambda credential: hide(credential[0]), text)
     return _URL.sub(lambda url: redact_address(url[0]), text)
 
 
 def redact_address(address: str) -> str:
-    """What follows a URL's scheme. A password may hold any sign, so the last `@` ends the login."""
+    """Hide the login and the query in what follows a URL's scheme.
+
+    A password may hold any character, so the last `@` ends the login.
+    """
     login, at, place = address.rpartition("@")
     if "?" in login and "/" in login:  # The `@` may as well be part of the query.
         return _hide_word(address)
@@ -55,6 +58,6 @@ def redact_address(address: str) -> str:
 
 
 def _hide_word(word: str) -> str:
-    """The full stop or bracket after it belongs to the sentence."""
+    """Hide a word, but not the full stop or bracket after it."""
     secret = word.rstrip(_PUNCTUATION)
     return hide(secret) + word[len(secret) :]

@@ -34,7 +34,7 @@ class Vault:
         self._public: set[str] = set()
 
     def hide(self, secret: str) -> str:
-        """The marker for a secret. Without the key, it confirms no guess."""
+        """Return the marker for a secret. Without the key, it confirms no guess."""
         if not secret or MARKER.fullmatch(secret):
             return secret
         marker = self._marker(secret)
@@ -42,7 +42,10 @@ class Vault:
         return marker
 
     def watch_for(self, secret: str) -> None:
-        """A program may quote it whole, escaped, or only the piece that it could not parse."""
+        """Remember a secret, to hide it in messages.
+
+        A program may quote it whole, escaped, or only the piece that it could not parse.
+        """
         for piece in _PIECE.findall(secret):
             self._remember(piece, anywhere=_looks_random(piece))
         for text in (secret.strip(), json.dumps(secret)[1:-1]):
@@ -50,11 +53,14 @@ class Vault:
             self._remember(text, anywhere=not is_plain_word)
 
     def declare_public(self, text: str) -> None:
-        """Its words are shown anyway. A variable set to `kube-system` must not hide that name."""
+        """Never hide the words of this text in messages.
+
+        For example, a variable set to `kube-system` must not hide that namespace.
+        """
         self._public.update(_WORD.findall(text))
 
     def without_secrets(self, message: str) -> str:
-        """The message with a marker for each remembered secret that it quotes."""
+        """Return the message with a marker for each remembered secret that it quotes."""
         pieces, done = [], 0
         for word in _WORD_START.finditer(message) if self._quotable else ():
             if word.start() >= done and (secret := self._secret_at(message, word.start())):
@@ -63,7 +69,7 @@ class Vault:
         return "".join([*pieces, message[done:]])
 
     def reveal(self, value: Any) -> Any:
-        """Text or plain data, with the secret for each marker that this command has made."""
+        """Return text or plain data, with the secret for each marker that this command has made."""
         if isinstance(value, dict):
             return {key: self.reveal(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -84,7 +90,7 @@ class Vault:
             self._lengths.setdefault(text[:_SHORTEST], set()).add(len(text))
 
     def _secret_at(self, message: str, start: int) -> str | None:
-        """The longest secret that starts there."""
+        """Return the longest secret that starts there."""
         is_value = message[start - 1 : start] in ("=", '"', "'")
         for length in sorted(self._lengths.get(message[start : start + _SHORTEST], ()))[::-1]:
             end = start + length
@@ -102,6 +108,7 @@ _current = ContextVar("vault", default=_PROCESS_WIDE)
 
 
 def vault() -> Vault:
+    """Return the vault of the running command."""
     return _current.get()
 
 

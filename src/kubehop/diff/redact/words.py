@@ -19,7 +19,7 @@ _PROGRAM = re.compile(r"--|etcd|kubelet|kube-(apiserver|controller-manager|sched
 
 
 def redact_harmless(value: str) -> str:
-    """A value under a harmless name. It may still hold a login, with or without a scheme."""
+    """Redact a value under a harmless name. It may still hold a login."""
     login, at, place = value.rpartition("@")
     if at and ":" in login and "://" not in login and not place.startswith("sha256:"):
         return redact_address(value)
@@ -30,7 +30,7 @@ def redact_harmless(value: str) -> str:
 
 
 def redact_unknown(name: str, value: str) -> str:
-    """A value under a name that is not known. References to variables stay."""
+    """Hide a value under a name that is not known. References to variables stay."""
     if _TRIVIAL.fullmatch(value) or (_NAMES_A_PATH.search(name) and _PATH.fullmatch(value)):
         return value
     pieces = _REFERENCE.split(value)
@@ -44,7 +44,7 @@ def redact_flag(name: str, value: str) -> str:
 
 
 def redact_flag_name(name: str) -> str:
-    """In `-phunter2`, what reads as the name is a letter and its value."""
+    """Hide a value that is glued to a short flag, as in `-phunter2`."""
     is_glued = not name.startswith("--") and len(name) > 3 and name[1:] not in harmless("flags")
     return f"-{hide(name[1:])}" if is_glued else name
 
@@ -60,14 +60,14 @@ def redact_variable(name: str, value: str) -> str:
 
 
 def redact_comment(comment: str) -> str:
-    """Its sign, such as `#`, and the space around its text stay."""
+    """Hide a comment's text. Its sign, such as `#`, and the space around the text stay."""
     text = comment.strip().lstrip("#;").strip()
     before, _, after = comment.rpartition(text or "\0")
     return before + hide(text) + after
 
 
 def redact_argv(argv: Sequence[str]) -> list[str]:
-    """A command line that starts with its program."""
+    """Redact a command line that starts with its program."""
     return [*map(redact_program, argv[:1]), *redact_arguments(argv[1:])]
 
 
@@ -78,6 +78,7 @@ def redact_program(word: str) -> str:
 
 
 def redact_arguments(words: Sequence[str]) -> list[str]:
+    """Redact the words of a command line that follow its program."""
     clean, waiting = [], ""
     for word in words:
         flag = _FLAG.fullmatch(word)

@@ -29,6 +29,7 @@ class Word:
 
 
 def read_words(argv: Sequence[str]) -> list[Word]:
+    """Split a command line into flags with their values, and positional arguments."""
     words = []
     at = 0
     end = _end_of_flags(argv)
@@ -49,7 +50,7 @@ def read_words(argv: Sequence[str]) -> list[Word]:
 
 
 def with_flag(words: Sequence[Word], name: str, values: Sequence[str]) -> list[Word]:
-    """Values change where they stand, and further ones go last."""
+    """Give a flag these values. They change where they stand, and further ones go last."""
     waiting = list(values)
     result = []
     for word in words:
@@ -75,7 +76,7 @@ def with_arguments(words: Sequence[Word], arguments: Sequence[str]) -> list[Word
 
 
 def _unambiguous(words: list[Word]) -> list[Word]:
-    """A bare flag must not swallow a positional argument that has come to stand after it."""
+    """Write `--flag=true` where a bare flag would take the next argument as its value."""
     for at, (word, following) in enumerate(pairwise(words)):
         if word.tokens == (word.name,) and _is_plain(following.tokens[0]):
             words[at] = replace(word, tokens=(f"{word.name}=true",))

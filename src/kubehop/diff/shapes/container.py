@@ -21,11 +21,12 @@ _OWN_PARTS = {"flags": Record(rest=FLAG), "arguments": Leaf([])}
 
 
 def flag_values(value: str | Sequence[str] | None) -> list[str]:
-    """A flag's value is text, a list when it is repeated, and None when it is absent."""
+    """Return a flag's values as a list. It comes as text, a list if repeated, or None."""
     return [value] if isinstance(value, str) else list(value or ())
 
 
 def by_flag(values: Mapping[str, list[str]]) -> Document:
+    """Give each flag its only value, or the list of its values if it repeats."""
     return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
 
 
@@ -61,7 +62,7 @@ class CommandLine(Record):
         return self._respelled(value, executable, words)
 
     def _respelled(self, value: Document, executable: str | None, words: list[Word]) -> Any:
-        """Each word goes back to the list that it came from."""
+        """Write the words back, each to `command` or `args`, wherever it came from."""
         command = [executable] if executable else []
         args: list[str] = []
         in_command = len(value.get("command") or ()) - 1

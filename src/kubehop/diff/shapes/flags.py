@@ -25,7 +25,10 @@ _QUOTED = re.compile(r"""\\?(["'])(.*?)\\?\1""")
 
 
 def parse_flags(argv: Sequence[str]) -> dict[str, list[str]]:
-    """Each flag's values in order, by its name with dashes. A bare flag has the value `true`."""
+    """Return each flag's values in order, by its name with dashes.
+
+    A bare flag has the value `true`.
+    """
     flags: dict[str, list[str]] = {}
     for word in read_words(argv):
         if word.name:
@@ -34,7 +37,7 @@ def parse_flags(argv: Sequence[str]) -> dict[str, list[str]]:
 
 
 def kubelet_flags(node: Node) -> dict[str, list[str]]:
-    """Those that its kubelet runs with. Empty if none was seen running."""
+    """Return the flags that a node's kubelet runs with. Empty if no kubelet runs."""
     process = node.machine.processes.get("kubelet") if node.machine else None
     flags = parse_flags(process.argv[1:]) if process else {}
     return {name.replace("_", "-"): values for name, values in flags.items()}  # As it reads them.
@@ -45,12 +48,12 @@ def is_flags_file(text: str) -> bool:
 
 
 def read_flags_file(text: str, source: str) -> Document:
-    """kubeadm-flags.env as a document that `compare` understands."""
+    """Turn kubeadm-flags.env into a document that `compare` understands."""
     return {"kind": "KubeletFlags", "args": _unquoted(_tokens(text, source))}
 
 
 def without_flags(text: str, names: Iterable[str]) -> str:
-    """kubeadm-flags.env without the named flags, and otherwise byte for byte the same."""
+    """Remove the named flags from kubeadm-flags.env, and keep every other byte."""
     for name in names:
         while span := _span(text, name):
             text = text[: span[0]] + text[span[1] :]
@@ -58,7 +61,7 @@ def without_flags(text: str, names: Iterable[str]) -> str:
 
 
 def _span(text: str, name: str) -> tuple[int, int] | None:
-    """Where the flag first stands, with its value and the gap on one side."""
+    """Return where the flag first stands, with its value and the gap on one side."""
     tokens = _tokens(text, "kubeadm-flags.env")
     word = next((word for word in read_words(_unquoted(tokens)) if word.name == name), None)
     if word is None:

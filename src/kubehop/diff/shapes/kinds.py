@@ -59,7 +59,10 @@ SHAPES: dict[str, Shape] = {
 
 
 def shape_of(*documents: Document) -> Shape:
-    """The shape of the first document that names its kind. An empty document stands for none."""
+    """Return the shape of the first document that names its kind.
+
+    An empty document stands for none.
+    """
     kind = next((str(document["kind"]) for document in documents if "kind" in document), "")
     return SHAPES.get(kind) or api_object()
 

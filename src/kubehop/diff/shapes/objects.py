@@ -32,6 +32,7 @@ _METADATA = Record(
 
 
 def api_object(**fields: Shape) -> Record:
+    """Return the shape of an API object with these fields beside its metadata and status."""
     return Record({"metadata": _METADATA, "status": IGNORED, **fields})
 
 
@@ -47,7 +48,7 @@ def _port(number: str) -> Keyed:
 
 
 def _taint(toleration: Document) -> str:
-    """As kubectl writes the taint: `key=value:effect`."""
+    """Name a toleration as kubectl writes its taint: `key=value:effect`."""
     marks = (("=", "value"), (":", "effect"))
     rest = "".join(f"{mark}{toleration[name]}" for mark, name in marks if toleration.get(name))
     return f"{toleration.get('key') or '*'}{rest}"

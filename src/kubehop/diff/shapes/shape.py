@@ -22,24 +22,24 @@ class Shape:
     """Any value, taken as written. Subclasses know more."""
 
     whole = True
-    """Being there counts, even when empty, and coming or going is one difference."""
+    """Whether an empty value differs from an absent one. Adding it is then one difference."""
 
     def split(self, value: Any) -> Document | None:
-        """The parts by name, or None for a value that has no parts."""
+        """Return the parts by name, or None for a value that has no parts."""
         return value if isinstance(value, dict) else None
 
     def child(self, key: str) -> "Shape":
         return self
 
     def put(self, value: Any, key: str, part: Any) -> Any:
-        """A copy of the value with one part replaced, or removed if `part` is None."""
+        """Return a copy of the value with one part replaced, or removed if `part` is None."""
         mapping = value if isinstance(value, dict) else {}
         if part is None:
             return {name: kept for name, kept in mapping.items() if name != key}
         return {**mapping, key: part}
 
     def normal(self, value: Any) -> Any:
-        """The one spelling of a value that has no parts. None if it says nothing."""
+        """Return the one spelling of a value that has no parts. None if it says nothing."""
         return value
 
     def parts(self, value: Any, path: Path) -> Document | None:
@@ -51,13 +51,13 @@ class Shape:
             raise InputError(f"{'.'.join(path) or 'The document'}: {error}. Correct it.") from None
 
     def meaning(self, value: Any, path: Path = ()) -> Any:
-        """Plain data that is equal exactly when two values mean the same."""
+        """Return plain data that is equal exactly when two values mean the same."""
         parts = self.parts(value, path)
         if parts is None:
             return None if value is None else self.normal(value)
         meanings = {key: self.child(key).meaning(part, (*path, key)) for key, part in parts.items()}
-        said = {key: meaning for key, meaning in meanings.items() if meaning is not None}
-        return said if said or self.whole else None
+        present = {key: meaning for key, meaning in meanings.items() if meaning is not None}
+        return present if present or self.whole else None
 
 
 ANY = Shape()
@@ -118,9 +118,11 @@ class Keyed(Shape):
 
     def put(self, value: Any, key: str, part: Any) -> Any:
         items = value or []
-        found = [str(self.key(item)) == key for item in items]
-        placed = [part if hit else item for item, hit in zip(items, found, strict=True)]
-        return [item for item in (placed if any(found) else [*items, part]) if item is not None]
+        if any(str(self.key(item)) == key for item in items):
+            items = [part if str(self.key(item)) == key else item for item in items]
+        else:
+            items = [*items, part]
+        return [item for item in items if item is not None]
 
 
 def overlap(one: Path, other: Path) -> bool:
@@ -129,14 +131,16 @@ def overlap(one: Path, other: Path) -> bool:
 
 
 def expect(value: Any, kind: type, wanted: str) -> Any:
+    """Return the value if it has that type, and raise WrongShapeError otherwise."""
     if not isinstance(value, kind):
         names = {dict: "a mapping", list: "a list", str: "text", type(None): "nothing"}
-        found = names.get(type(value)) or str(value).lower()
-        raise WrongShapeError(f"expected {wanted}, found {found}")
+        actual = names.get(type(value)) or str(value).lower()
+        raise WrongShapeError(f"expected {wanted}, found {actual}")
     return value
 
 
 def defaults(**values: object) -> dict[str, Shape]:
+    """Return a shape for each field, in which its default equals leaving it out."""
     return {name: Leaf(value) for name, value in values.items()}
 
 

@@ -85,13 +85,12 @@ def plan_adoption(
     for node in nodes:
         old, new = recorded_patches(node), adoption.patches[node.name]
         writes = tuple(
-            Write(
-                f"{layout.PATCHES}/{name}", text, "absent" if text is None else digest(text), None
-            )
+            Write(f"{layout.PATCHES}/{name}", text, digest(text), None)
             for name in old | new
             if (text := new.get(name)) != old.get(name)
         )
-        steps += [Swap(node.name, version, writes)] if writes else []
+        if writes:
+            steps.append(Swap(node.name, version, writes))
     shared = (
         (layout.KUBEADM_CONFIG, "ClusterConfiguration", adoption.cluster_configuration),
         (layout.SHARED_KUBELET_CONFIG, "kubelet", adoption.kubelet_configuration),

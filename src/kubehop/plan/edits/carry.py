@@ -34,21 +34,22 @@ class Carried(NamedTuple):
         return tuple(changes)
 
 
-def carry(tracked: Tracked, made: Rendered, drop: Collection[str] = ()) -> Carried:
+def carry(tracked: Tracked, texts: Rendered, drop: Collection[str] = ()) -> Carried:
+    """Apply a document's hand edits to another render, except those whose IDs are in `drop`."""
     target = tracked.target
-    plain, stock = read_render(target, made.plain), read_render(target, made.patched)
+    plain, stock = read_render(target, texts.plain), read_render(target, texts.patched)
     dropped = [edit for edit in tracked.edits if edit_id(target, edit) in drop]
     kept = [edit for edit in tracked.edits if edit not in dropped]
     # A release's own tag is a version: it moves up, never down, and conflicts with nothing.
     kept = [e for e in kept if not (is_tag(stock, target, e) and release_of(e.new))]
-    found = conflicts(kept, tracked.base, stock)
+    conflicting = conflicts(kept, tracked.base, stock)
     if target.startswith("configmap/"):
-        found = []  # An edited Corefile blocks nothing. `corefile.py` merges what it can.
+        conflicting = []  # An edited Corefile blocks nothing. `corefile.py` merges what it can.
     wanted = apply_edits(stock, [*kept, *tracked.traces, *_newer_tag(tracked, stock)])
     patched = compare(plain, stock)
     return Carried(
         wanted,
-        found,
+        conflicting,
         [
             *_for_reason(dropped, "dropped"),
             *_for_reason([*tracked.unapplied, *patched], "patch"),

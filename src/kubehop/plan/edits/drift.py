@@ -12,6 +12,7 @@ from kubehop.model.cluster.machine import NamedFile
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.layout import KUBELET, STATIC_PODS
 from kubehop.model.status import Disagreement, Drift, Unloaded
+from kubehop.model.text import listed
 from kubehop.model.value import Document
 from kubehop.plan.edits.find import Key, Tracked, list_edits, list_patched, track
 from kubehop.plan.settings.unfinished import check_unfinished
@@ -39,21 +40,28 @@ def drift_of(
 
 
 def _disagreements(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> Iterator[Disagreement]:
-    """By their edits, since each node's own name and address differ by right."""
+    """Yield the settings on which control-plane nodes differ.
+
+    Only edits and patches are compared, since each node has its own name and address.
+    """
     for target in (*STATIC_PODS, KUBELET):
         edits = {
             node.name: {edit.path: redact_difference(edit) for edit in (*each.patched, *each.edits)}
             for node in snapshot.control_planes
             if (each := tracked.get((node.name, target)))
         }
-        for path, sample in {p: e for own in edits.values() for p, e in own.items()}.items():
+        samples = {path: edit for own in edits.values() for path, edit in own.items()}
+        for path, sample in samples.items():
             values = {n: own[path].new if path in own else sample.old for n, own in edits.items()}
             if any(value != sample.new for value in values.values()):
                 yield Disagreement(target, sample.label, values)
 
 
 def _unequal_files(named: Mapping[str, Sequence[NamedFile]]) -> Iterator[Disagreement]:
-    """Contents are numbered, since a digest would let a guess at a short secret be checked."""
+    """Yield the files whose content differs between nodes.
+
+    Contents are numbered, since a digest would let a guess at a short secret be checked.
+    """
     digests: dict[tuple[str, str], dict[str, str]] = {}
     for node, files in named.items():
         for file in files:
@@ -86,7 +94,7 @@ def _unloaded(
             if path == node.kubelet_config_path and node.name in loaded:
                 edits = tracked[node.name, KUBELET].edits
                 if missing := [e.label for e in edits if not holds(loaded[node.name], e)]:
-                    reason = f"the kubelet runs with another {', '.join(missing)}"
+                    reason = f"the kubelet runs with another {listed(missing)}"
             yield Unloaded(node.name, path, reason)
         for stray in stray_manifests(node, node.machine) if node.machine else ():
             reason = "it defines one of kubeadm's pods a second time"

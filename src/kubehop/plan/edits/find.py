@@ -1,4 +1,4 @@
-"""Hand edits: what a live file or object has that its own release's kubeadm would not write."""
+"""Find hand edits: what a live file or object has that its release's kubeadm would not write."""
 
 import hashlib
 import json
@@ -45,8 +45,8 @@ _KINDS = {
     layout.COREDNS_ROLE: "ClusterRole",
     **dict.fromkeys(STATIC_PODS, "Pod"),
 }
-# Joining, scaling and restarting leave these, and nobody would call them edits.
-_NOBODYS = {
+# Joining, scaling and restarting leave these, so they do not count as hand edits.
+_NOT_EDITS = {
     ETCD: ("--initial-cluster", "--initial-cluster-state"),
     KUBELET: (SOCKET,),
     layout.COREDNS: ("replicas", "kubectl.kubernetes.io/restartedAt", layout.CONFIG_STAMP),
@@ -57,15 +57,17 @@ _NOBODYS = {
 
 @dataclass(frozen=True)
 class Tracked:
-    """A live document, held against its base."""
+    """A live document, compared with what kubeadm writes for it."""
 
     target: str
     live: Document
     writer: Version
+    """The release whose kubeadm wrote it."""
     base: Document
+    """What that kubeadm writes, with the patches."""
     edits: tuple[Difference, ...]
     traces: tuple[Difference, ...]
-    """Carried like edits, but nobody's."""
+    """Differences that programs left, such as a replica count. They are carried like edits."""
     unapplied: tuple[Difference, ...]
     """Where `--patches` asks for something that is not live yet."""
     patched: tuple[Difference, ...] = ()
@@ -75,31 +77,33 @@ class Tracked:
 
 
 def track(snapshot: Snapshot, addons: Mapping[str, Addon]) -> dict[Key, Tracked]:
-    """Every manifest, kubelet config and managed addon that could be read."""
-    tracked, planes = {}, without_workers(snapshot)
+    """Compare each manifest, kubelet config and managed addon with what kubeadm writes."""
+    tracked, control_plane = {}, without_workers(snapshot)
     for node, target in subjects(snapshot, addons):
         name = node.name if node else CLUSTER
-        candidates = [
-            _of_file(target, writer, made, node)
-            if node
-            else _against(target, snapshot.objects[target], writer, made)
-            for writer in dict.fromkeys(likely_writers(planes, node, target))
-            if (made := rendered(snapshot.renders.get(writer), name, target))
-        ]
+        candidates = []
+        for writer in dict.fromkeys(likely_writers(control_plane, node, target)):
+            texts = rendered(snapshot.renders.get(writer), name, target)
+            if texts and node:
+                candidates.append(_of_file(target, writer, texts, node))
+            elif texts:
+                candidates.append(_compared(target, snapshot.objects[target], writer, texts))
         if candidates:
             best = min(candidates, key=_distance)
-            tracked[name, target] = (
-                _without_unfinished(planes, name, best) if snapshot.unfinished else best
-            )
+            if snapshot.unfinished:
+                best = _without_unfinished(control_plane, name, best)
+            tracked[name, target] = best
         elif target != ETCD:  # Beside an external etcd, a manifest of that name is not kubeadm's.
+            subject = f"{target} on {name}" if name else target
             raise RefusedError(
-                f"Nothing is known of how kubeadm would write {target} {name}. "
+                f"The snapshot does not hold what kubeadm writes for {subject}. "
                 "Take the snapshot again, with the same options."
             )
     return tracked
 
 
 def subjects(snapshot: Snapshot, addons: Mapping[str, Addon]) -> Iterator[tuple[Node | None, str]]:
+    """Yield each file and addon object that can have hand edits. An object has no node."""
     for node in snapshot.nodes:
         for target in (*(STATIC_PODS if node.control_plane else ()), KUBELET):
             if node.document(target):
@@ -110,6 +114,7 @@ def subjects(snapshot: Snapshot, addons: Mapping[str, Addon]) -> Iterator[tuple[
 
 
 def rendered(render: Render | None, node: str, target: str) -> Rendered | None:
+    """Look up what a kubeadm wrote for a node's file, or for an object if `node` is CLUSTER."""
     if not render:
         return None
     return (render.files.get(node, {}) if node else render.objects).get(target)
@@ -120,42 +125,49 @@ def read_render(target: str, text: str) -> Document:
 
 
 def is_tag(document: Document, target: str, difference: Difference) -> bool:
+    """Whether the difference is in the tag of the component's own image."""
     return difference.path == tag_path(document, target.rpartition("/")[2])
 
 
 def edit_id(target: str, edit: Difference) -> str:
-    """Equal for equal edits on any node, at any release, and in a redacted snapshot."""
+    """Return the ID that `--drop-edit` takes.
+
+    It is equal for equal edits on any node, at any release, and in a redacted snapshot.
+    """
     shown = redact_difference(edit)
-    said = json.dumps([target, shown.path, shown.new], sort_keys=True, default=str)
-    return hashlib.sha256(said.encode()).hexdigest()[:8]
+    identity = json.dumps([target, shown.path, shown.new], sort_keys=True, default=str)
+    return hashlib.sha256(identity.encode()).hexdigest()[:8]
 
 
 def list_edits(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> list[Edit]:
-    """Each edit once, with the nodes that have it."""
-    found: dict[str, Edit] = {}
+    """List each edit once, with the nodes that have it."""
+    by_id: dict[str, Edit] = {}
     nodes: dict[str, list[str]] = {}
     for (node, target), each in tracked.items():
         for edit in each.edits:
             ident = edit_id(target, edit)
             nodes.setdefault(ident, []).extend(filter(None, [node]))
-            if ident not in found:
+            if ident not in by_id:
                 shown = redact_difference(edit)
                 stored = _is_stored(snapshot, target, edit)
-                found[ident] = Edit(
+                by_id[ident] = Edit(
                     ident, target, (), shown.label, shown.old, shown.new, stored, path=shown.path
                 )
-    return [replace(edit, nodes=tuple(nodes[ident])) for ident, edit in found.items()]
+    return [replace(edit, nodes=tuple(nodes[ident])) for ident, edit in by_id.items()]
 
 
 def list_patched(snapshot: Snapshot, tracked: Mapping[Key, Tracked]) -> list[Edit]:
-    """What patches set, under the IDs that it would have as hand edits."""
+    """List what patches set, under the IDs that it would have as hand edits."""
     return list_edits(
         snapshot, {key: replace_field(t, edits=t.patched) for key, t in tracked.items()}
     )
 
 
 def unknown_edits(request: Request, edits: Iterable[Edit]) -> list[Finding]:
-    """Only a warning, so that the same command can run again once the edit is gone."""
+    """Warn of each `--drop-edit` that names no edit.
+
+    It is no error, so that the same command can run again once the edit is gone.
+    """
     known = {edit.id for edit in edits}
     fix = "`kubehop drift` lists the IDs. `drift --adopt --drop-edit` takes one out of a patch."
     return [
@@ -166,21 +178,21 @@ def unknown_edits(request: Request, edits: Iterable[Edit]) -> list[Finding]:
 
 
 def recorded_patches(node: Node) -> dict[str, str]:
-    """The patch files that `drift --adopt` left on the node."""
+    """Return the patch files that `drift --adopt` left on the node."""
     files = node.machine.files if node.machine else {}
     named = (re.fullmatch(rf"{layout.PATCHES}/([\w+~.-]+)", path) for path in files)
     return {match[1]: files[match[0]].text for match in named if match}
 
 
 @lru_cache(maxsize=512)
-def _of_text(target: str, text: str, writer: Version, made: Rendered) -> Tracked:
-    return _against(target, read_render(target, text), writer, made)
+def _of_text(target: str, text: str, writer: Version, texts: Rendered) -> Tracked:
+    return _compared(target, read_render(target, text), writer, texts)
 
 
-def _of_file(target: str, writer: Version, made: Rendered, node: Node) -> Tracked:
+def _of_file(target: str, writer: Version, texts: Rendered, node: Node) -> Tracked:
     path = node.path_of(target)
     try:
-        return _of_text(target, node.text(path) or "", writer, made)
+        return _of_text(target, node.text(path) or "", writer, texts)
     except InputError as error:
         raise InputError(f"{node.name}:{path}: {error}") from None
 
@@ -190,7 +202,7 @@ def _without_unfinished(snapshot: Snapshot, node: str, tracked: Tracked) -> Trac
     target = tracked.target
     stored = rendered(snapshot.renders.get(stored_version(snapshot)), node, target)
     others = {rendered(render, node, target) for render in snapshot.unfinished} - {stored}
-    documents = [read_render(target, made.patched) for made in others if made]
+    documents = [read_render(target, texts.patched) for texts in others if texts]
     if not stored or not documents:
         return tracked
     stock = read_render(target, stored.patched)
@@ -207,19 +219,21 @@ def _without_unfinished(snapshot: Snapshot, node: str, tracked: Tracked) -> Trac
     )
 
 
-def _against(target: str, live: Document, writer: Version, made: Rendered) -> Tracked:
-    plain, base = read_render(target, made.plain), read_render(target, made.patched)
+def _compared(target: str, live: Document, writer: Version, texts: Rendered) -> Tracked:
+    plain, base = read_render(target, texts.plain), read_render(target, texts.patched)
     edits, traces, unapplied = [], [], []
     for difference in compare(base, live):
-        if difference.path[-1] in _NOBODYS.get(target, ()) or was_configured(live):
+        if difference.path[-1] in _NOT_EDITS.get(target, ()) or was_configured(live):
             traces.append(difference)
-        elif made.plain != made.patched and holds(plain, difference):
+        elif texts.plain != texts.patched and holds(plain, difference):
             unapplied.append(difference)
         elif not (is_tag(live, target, difference) and _lags(difference)):
             edits.append(difference)
-    bare = made.bare or made.plain
-    patched = compare(read_render(target, bare), base) if bare != made.patched else ()
-    return Tracked(target, live, writer, base, *map(tuple, (edits, traces, unapplied, patched)))
+    bare = texts.bare or texts.plain
+    patched = compare(read_render(target, bare), base) if bare != texts.patched else ()
+    return Tracked(
+        target, live, writer, base, tuple(edits), tuple(traces), tuple(unapplied), tuple(patched)
+    )
 
 
 def stamp_of(config_map: Document) -> str:
@@ -235,7 +249,7 @@ def was_configured(live: Document) -> bool:
 
 
 def _lags(tag: Difference) -> bool:
-    """An older image is an upgrade that has not happened, not an edit."""
+    """Whether the image is older than kubeadm's. That is a pending upgrade, not an edit."""
     stock, live = release_of(tag.old), release_of(tag.new)
     return bool(stock and live and live < stock)
 

@@ -10,7 +10,7 @@ from kubehop.model.planning.plan import Edit
 
 
 def current_ids(given: Collection[str], edits: Iterable[Edit]) -> tuple[str, ...]:
-    """The given IDs, with each former one replaced by the ID that its edit has now."""
+    """Replace each ID from plan format 1 by the ID that its edit has now."""
     by_id = {edit.id: edit for edit in edits} if given else {}
     if by_id.keys() >= set(given):
         return tuple(given)

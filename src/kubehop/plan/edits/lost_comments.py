@@ -17,7 +17,7 @@ LostComments = dict[tuple[str, tuple[Comment, ...]], list[str]]
 
 @lru_cache(maxsize=512)
 def target_of(path: str, text: str) -> str:
-    """What the plan's diff calls that file."""
+    """Return what the plan's diff calls that file."""
     if yamlio.load_all(text, path)[0].get("kind") == "KubeletConfiguration":
         return KUBELET
     name = PurePosixPath(path).stem
@@ -49,7 +49,10 @@ def _diff(
     reasons: Mapping[str, Reason],
     why: Reason,
 ) -> Diff:
-    """A comment goes for the same reason as its line. `reasons` has those, by the line's name."""
+    """Return the diff of one file's lost comments.
+
+    A comment goes for the same reason as its line. `reasons` has those, by the line's name.
+    """
     nodes = [node for node in nodes if node != CLUSTER]
     file = "/".join([*nodes[:1], target])
     changes, unified = [], [f"--- a/{file}", f"+++ b/{file}"]
