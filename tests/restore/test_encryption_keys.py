@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from kubehop import yamlio
+from kubehop.config.encryption import read_encryption_config, written_with
 from kubehop.errors import RefusedError
 from kubehop.kube.client import connect
 from kubehop.model import layout
@@ -46,7 +47,7 @@ class Store:
         finally:
             server.stop()
 
-    async def copy_to(self, pair):
+    async def objects(self):
         def get(resource):
             key = f"/registry/{resource}/default/sealed"
             listed = json.loads(subprocess.check_output([*self.etcdctl, "get", key, "-wjson"]))
@@ -55,7 +56,10 @@ class Store:
         if not get("secrets"):
             sealed = {"metadata": {"name": "sealed"}}
             await self.through_api(config("a"), lambda api, path: api.create(path, sealed))
-        for [(key, value)] in map(get, PROVIDERS):
+        return [only for [only] in map(get, PROVIDERS)]
+
+    async def copy_to(self, pair):
+        for key, value in await self.objects():
             assert value.startswith(b"k8s:enc:")
             pair.etcdctl("put", key, stdin=value)
         pair.mount("/etc/enc", "/etc/enc", f"--encryption-provider-config={PATH}")
@@ -73,6 +77,14 @@ def store(binaries, node_root, tmp_path_factory):
     etcdctl = [*node_program(node_root, "etcdctl"), f"--endpoints={url}"]
     with daemon(etcd, folder / "etcd.log", lambda: listening(port)):
         yield Store(folder, binaries("1.32.3") / "kube-apiserver", etcdctl, port)
+
+
+async def test_the_first_bytes_tell_two_keys_of_one_name_apart(store):
+    right, wrong = (read_encryption_config(config(letter), PATH) for letter in "ab")
+    for (_, value), resource in zip(await store.objects(), PROVIDERS, strict=True):
+        assert written_with(value[:100], [wrong, right]) == right.keyring[resource][0]
+        assert not written_with(value[:100], [wrong]).fingerprint
+        assert not written_with(value[:30], [right]).fingerprint
 
 
 async def test_a_replaced_key_comes_back_and_the_newer_one_is_kept(pair, store):
@@ -97,7 +109,7 @@ async def test_a_key_that_left_the_file_before_the_backup_is_named_and_then_merg
     pair.cp.put(PATH, config("b"))  # The right name on the wrong secret.
     with pytest.raises(RefusedError, match="UnreadableData") as refusal:
         await pair.restore(folder)
-    for provider in ("aescbc", "aesgcm"):
+    for provider in PROVIDERS.values():
         assert f"the {provider} key 'key1'" in str(refusal.value)
     pair.assert_untouched()
 

@@ -76,6 +76,20 @@ def _opens(provider: str, secret: bytes, sealed: bytes) -> bool:
         if provider == "aesgcm":
             stream = Cipher(algorithms.AES(secret), modes.GCM(sealed[:12]))
             return stream.decryptor().update(sealed[12:28]).startswith(_OBJECT_STARTS)
+        if provider == "secretbox":
+            return _secretbox_start(secret, sealed).startswith(_OBJECT_STARTS)
     except ValueError:
         return False
-    return True  # secretbox: only the name can be compared.
+    return False
+
+
+def _secretbox_start(secret: bytes, sealed: bytes) -> bytes:
+    """Decrypt the first bytes of a value: a nonce, a tag, and then the data.
+
+    Opening a box takes all of it. The cipher is a stream, so sealing a part again decrypts it.
+    """
+    from nacl.secret import SecretBox
+
+    nonce, data = sealed[: SecretBox.NONCE_SIZE], sealed[SecretBox.NONCE_SIZE :]
+    start = data[SecretBox.MACBYTES :][:16]
+    return SecretBox(secret).encrypt(start, nonce).ciphertext[SecretBox.MACBYTES :]
