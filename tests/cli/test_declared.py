@@ -9,6 +9,7 @@ from kubehop.config.settings import lookup
 from kubehop.files.declaration import read_declaration
 from kubehop.plan.settings.history import settings_of
 from tests.plan.example import cluster
+from tests.real_api import write_kubeconfig
 
 ROOT = Path(__file__).parents[2]
 POOLS = "pools:\n- {name: a, selector: pool=a, policy: external}\n- {name: b, selector: pool=b}\n"
@@ -71,6 +72,28 @@ def test_a_new_cluster_needs_its_option(kubehop, monkeypatch):
     }
     monkeypatch.setattr("sys.stdin", io.StringIO('{"cluster": "c.yaml", "new_cluster": "1.33.4"}'))
     assert kubehop("pools --terraform").json["b.kubelet"] == "1.33.4"
+
+
+def test_a_kubeconfig_that_is_not_written_yet_is_a_new_cluster(kubehop):
+    ran = kubehop("pools --new-cluster 1.33.4 --kubeconfig later/admin.conf --context new")
+    assert (ran.code, "1.33.4" in ran.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--kubeconfig good --context tset", "has no context 'tset'"),
+        ("--kubeconfig garbled", "garbled"),
+        ("--kubeconfig .", "Cannot read"),
+    ],
+)
+def test_a_faulty_kubeconfig_is_no_new_cluster(kubehop, options, cause):
+    write_kubeconfig(Path("good"), {"server": "https://127.0.0.1:1"}, {"token": "a"})
+    Path("garbled").write_text("clusters: [")
+    Path("v.json").write_text("old")
+    ran = kubehop(f"pools --new-cluster 1.33.4 --tfvars v.json {options}")
+    assert (ran.code, ran.out, Path("v.json").read_text()) == (2, "", "old")
+    assert cause in ran.err
 
 
 @pytest.mark.parametrize("query", ["[1]", '{"kubeconfig": 1}', '{"clusters": "c.yaml"}'])

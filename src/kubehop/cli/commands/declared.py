@@ -31,6 +31,7 @@ from kubehop.files import saved as files
 from kubehop.files.declaration import Declaration
 from kubehop.goals.reconcile import goal
 from kubehop.goals.reconcile.preview import Declared, Preview, preview_of
+from kubehop.kube.connection.kubeconfig import NoKubeconfigError
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request
 from kubehop.model.status import PoolStatus
@@ -96,7 +97,7 @@ def pools(
 
     try:
         statuses = run.on_cluster(ask)
-    except (InputError, UnreachableError) as error:
+    except (NoKubeconfigError, UnreachableError) as error:
         if reached or not first:
             raise
         show([f"No cluster answers, so --new-cluster applies. ({error})"], error=True)

@@ -15,6 +15,10 @@ from kubehop.model.value import Document
 T = TypeVar("T")
 
 
+class NoKubeconfigError(InputError):
+    """No file is there, as before a cluster is created."""
+
+
 class Cluster(msgspec.Struct, rename="kebab"):
     server: str
     certificate_authority: str | None = None
@@ -72,7 +76,7 @@ class Context:
 
 def read_kubeconfig(path: Path | None, context: str | None) -> Context:
     """Read a context from `path`, else from the files in $KUBECONFIG, else ~/.kube/config."""
-    merged = _Merged([path] if path else _default_files())
+    merged = _Merged(_existing([path] if path else _default_files()))
     name = context or merged.current_context
     if not name:
         raise InputError(
@@ -94,13 +98,25 @@ def read_kubeconfig(path: Path | None, context: str | None) -> Context:
 
 def _default_files() -> list[Path]:
     listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
-    wanted = listed or [Path.home() / ".kube" / "config"]
-    if not (existing := [file for file in wanted if os.access(file, os.F_OK)]):
-        raise InputError(
+    return listed or [Path.home() / ".kube" / "config"]
+
+
+def _existing(wanted: list[Path]) -> list[Path]:
+    if not (existing := [file for file in wanted if not _is_absent(file)]):
+        raise NoKubeconfigError(
             f"There is no kubeconfig at {', '.join(map(str, wanted))}. "
             "Pass --kubeconfig, or set KUBECONFIG."
         )
     return existing
+
+
+def _is_absent(file: Path) -> bool:
+    """A file that cannot be looked at may exist. Reading it gives the reason."""
+    try:
+        file.stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
 
 
 def _is_http_url(text: str) -> bool:
