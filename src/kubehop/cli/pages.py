@@ -15,7 +15,7 @@ from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.version import Version
 from kubehop.plan.redacted import redacted
-from kubehop.report.pages.page import Form, page
+from kubehop.report.pages.page import Form, page, page_without_plan
 from kubehop.report.progress import Progress
 from kubehop.report.terminal import Line, show
 from kubehop.report.timeline import RunReport, lanes_of
@@ -39,7 +39,10 @@ class Pages:
 
     @classmethod
     def at(cls, html: Path | None, markdown: Path | None, out: Path | None = None) -> "Pages":
-        """A bad path is refused now, not after hours of work."""
+        """Refuse a bad path now, not after hours of work, and replace any earlier report.
+
+        Even a run that is killed then leaves no report that passes for its own.
+        """
         asked: dict[Form, Path | None] = {"html": html, "md": markdown}
         paths = {form: path for form, path in asked.items() if path}
         for path in paths.values():
@@ -50,6 +53,9 @@ class Pages:
         for (one, path), (other, other_path) in combinations(given, 2):
             if path == other_path:
                 raise InputError(f"{one} and {other} name one file. Give each its own.")
+        for form, path in paths.items():
+            if path.is_file():
+                write_whole(path, page_without_plan(form, None).encode())
         return cls(paths)
 
     def show(self, snapshot: Snapshot, plan: Plan) -> None:
@@ -57,10 +63,15 @@ class Pages:
         self.plan, self.kubelets = plan, {node.name: node.kubelet for node in snapshot.nodes}
 
     def write(self, outcome: RunReport | None = None) -> None:
-        if self.plan and self.paths:
-            plan, outcome = redacted(self.plan), redacted(outcome)
-            for form, path in self.paths.items():
-                write_whole(path, page(form, plan, self.kubelets, outcome, self.limits).encode())
+        if not self.paths:
+            return
+        plan, outcome = redacted(self.plan), redacted(outcome)
+        for form, path in self.paths.items():
+            if plan:
+                text = page(form, plan, self.kubelets, outcome, self.limits)
+            else:
+                text = page_without_plan(form, outcome)
+            write_whole(path, text.encode())
 
     @contextmanager
     def recording(self, progress: Progress) -> Iterator[None]:

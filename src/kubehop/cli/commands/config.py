@@ -130,7 +130,7 @@ def set_(
     if not assignments and not files:
         raise InputError("Nothing to set. Write KEY=VALUE, such as kubelet.maxPods=200.")
     run = Invocation(options)
-    return _change(run, goals.to_set(run, assignments, files), trial, review)
+    return _change(run, Converging(run, review), goals.to_set(run, assignments, files), trial)
 
 
 @app.command
@@ -152,7 +152,7 @@ def unset(
     if not keys:
         raise InputError("Nothing to unset. Name a key, such as kubelet.maxPods.")
     run = Invocation(options)
-    return _change(run, goals.to_unset(run, keys), trial, review)
+    return _change(run, Converging(run, review), goals.to_unset(run, keys), trial)
 
 
 @app.command
@@ -172,8 +172,9 @@ def edit(
             "and run `kubehop config apply -f FILE --preview`."
         )
     run = Invocation(options)
+    converging = Converging(run, review)
     with goals.from_editor(run, settings_of(_read(run)), files) as goal:
-        return _change(run, goal, trial, review)
+        return _change(run, converging, goal, trial)
 
 
 @app.command
@@ -213,7 +214,7 @@ def apply(
     Example: `kubehop config apply`
     """
     run = Invocation(options)
-    return _change(run, goals.to_apply(run, source, files), trial, review)
+    return _change(run, Converging(run, review), goals.to_apply(run, source, files), trial)
 
 
 @app.command
@@ -273,7 +274,7 @@ def rollback(
         The revision to go back to, from `config history`.
     """
     run = Invocation(options)
-    return _change(run, goals.to_roll_back(run, _read(run), number), trial, review)
+    return _change(run, Converging(run, review), goals.to_roll_back(run, _read(run), number), trial)
 
 
 @app.command
@@ -338,8 +339,10 @@ def _listed(revision: Revision) -> dict[str, object]:
     return {name: getattr(revision, name) for name in fields} | {"changes": list(changes)}
 
 
-def _change(run: Invocation, request: SettingsRequest, trial: str | None, review: Review) -> int:
-    seconds, converging = duration("--try", trial), Converging(run, review)
+def _change(
+    run: Invocation, converging: Converging, request: SettingsRequest, trial: str | None
+) -> int:
+    seconds = duration("--try", trial)
 
     def describe(planned: Planned) -> list[Line]:
         require_hooks_in_change(run.flags, planned.plan)

@@ -35,6 +35,45 @@ def page(
 
     `kubelets` are the nodes' versions at the start.
     """
+    readiness = "blocked" if plan.blockers else "ready"
+    rows = cohorts(plan.route, kubelets)
+    central = {node for row in rows if row.control_plane for node in row.nodes}
+    shown, others = notable(outcome.lanes if outcome else (), central)
+    return (
+        _templates(form)
+        .get_template(f"page.{form}.j2")
+        .render(
+            plan=plan,
+            outcome=outcome,
+            verdict=outcome.end if outcome else readiness,
+            written=_now(),
+            nodes=len(kubelets),
+            scope=_scope(plan),
+            duration=list(map(str, duration_lines(plan, limits)[2:]))
+            if limits and not outcome
+            else [],
+            cohorts=rows,
+            findings=by_check(plan.findings),
+            carried=[edit for edit in plan.edits if not edit.dropped],
+            dropped=[edit for edit in plan.edits if edit.dropped],
+            lanes=shown,
+            other_lanes=others,
+            crowd=crowd,
+            by_target=by_target,
+            diff_lines=diff_lines,
+            edit_lines=edit_lines,
+            step_lines=_steps,
+        )
+    )
+
+
+def page_without_plan(form: Form, outcome: RunReport | None) -> str:
+    """Render the report of a run that has shown no plan. With no `outcome`, it has not ended."""
+    template = _templates(form).get_template(f"no_plan.{form}.j2")
+    return template.render(outcome=outcome, written=_now())
+
+
+def _templates(form: Form) -> Environment:
     templates = Environment(
         loader=PackageLoader("kubehop.report"),
         autoescape=form == "html",
@@ -45,30 +84,11 @@ def page(
         keep_trailing_newline=True,
     )
     templates.filters |= {"few": few, "counted": count, "clock": clock, "fenced": _fenced}
-    readiness = "blocked" if plan.blockers else "ready"
-    rows = cohorts(plan.route, kubelets)
-    central = {node for row in rows if row.control_plane for node in row.nodes}
-    shown, others = notable(outcome.lanes if outcome else (), central)
-    return templates.get_template(f"page.{form}.j2").render(
-        plan=plan,
-        outcome=outcome,
-        verdict=outcome.end if outcome else readiness,
-        written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        nodes=len(kubelets),
-        scope=_scope(plan),
-        duration=list(map(str, duration_lines(plan, limits)[2:])) if limits and not outcome else [],
-        cohorts=rows,
-        findings=by_check(plan.findings),
-        carried=[edit for edit in plan.edits if not edit.dropped],
-        dropped=[edit for edit in plan.edits if edit.dropped],
-        lanes=shown,
-        other_lanes=others,
-        crowd=crowd,
-        by_target=by_target,
-        diff_lines=diff_lines,
-        edit_lines=edit_lines,
-        step_lines=_steps,
-    )
+    return templates
+
+
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _scope(plan: Plan) -> dict[str, str]:
