@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 _NUMBER = r"(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
 _SUFFIXES = {
@@ -34,8 +35,11 @@ def normal_quantity(quantity: object) -> object:
 
 def nanoseconds(duration: object) -> int | None:
     """Return the length of `1m30s` or `-5ms`, or None if it is not a duration."""
-    if not isinstance(duration, str):
-        return None
+    return _parse_duration(duration) if isinstance(duration, str) else None
+
+
+@lru_cache(maxsize=512)  # Thousands of workers share a few values.
+def _parse_duration(duration: str) -> int | None:
     text = duration.replace("µs", "us")
     if not _DURATION.fullmatch(text):
         return None
@@ -48,6 +52,7 @@ def seconds(duration: object) -> float:
     return max(0, nanoseconds(duration) or 0) / 1e9
 
 
+@lru_cache(maxsize=512)
 def spell_duration(length: int) -> str:
     """Write nanoseconds as a duration such as `1m30s`."""
     text, rest = "", abs(length)
