@@ -87,6 +87,14 @@ def in_effect(binaries, document):
     )
 
 
+def required(kind, version):
+    """What kubeadm would otherwise ask the network for."""
+    return {
+        CLUSTER: {"kubernetesVersion": f"v{version}"},
+        INIT: {"localAPIEndpoint": {"advertiseAddress": "192.0.2.1"}},
+    }.get(kind, {})
+
+
 def without_empties(config):
     """Once defaults are in, a nil map or list acts as an empty one."""
     pruned = {k: without_empties(v) if isinstance(v, dict) else v for k, v in config.items()}
@@ -105,12 +113,25 @@ def test_a_zero_that_is_taken_for_unset_has_no_effect(binaries, version, kind, r
     zeros = zeros_taken_for_unset(fields_of(kind), lambda fields: reader(kind, **fields))
     assert len(zeros) > 3
     zeros.get("etcd", {}).pop("external", None)  # It cannot stand beside `local`.
-    needed = {
-        CLUSTER: {"kubernetesVersion": f"v{version}"},
-        INIT: {"localAPIEndpoint": {"advertiseAddress": "192.0.2.1"}},
-    }.get(kind, {})
+    needed = required(kind, version)
     plain, zeroed = (bare(kind, **fields | needed) for fields in ({}, zeros))
     assert in_effect(binaries(version), zeroed) == in_effect(binaries(version), plain)
+
+
+def defaults_of(record):
+    nested = {n: defaults_of(f) for n, f in record.fields.items() if isinstance(f, Struct)}
+    own = {n: f.default for n, f in record.fields.items() if f.default is not None}
+    return own | {name: values for name, values in nested.items() if values}
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("kind", [KUBELET, PROXY, CLUSTER, INIT])
+def test_the_defaults_in_the_schemas_are_the_real_ones(binaries, kind):
+    version, defaults = VERSIONS[-1], defaults_of(fields_of(kind))
+    assert defaults
+    plain, spelled = bare(kind, **required(kind, version)), bare(kind, **defaults)
+    spelled = apply_edits(spelled, compare(bare(kind), plain))
+    assert in_effect(binaries(version), spelled) == in_effect(binaries(version), plain)
 
 
 COUNTING = [
