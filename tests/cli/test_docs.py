@@ -1,5 +1,6 @@
 """The docs' links lead somewhere, their commands parse, and those that need no cluster run."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -16,10 +17,12 @@ from kubehop.cli.options.shared import DEFAULTS
 from kubehop.files.declaration import read_declaration
 from kubehop.model.planning.checks import REGISTRY
 from tests.cli.inputs import CONFIG, NEW, NODES, OLD
+from tests.memory import access, example
 from tests.plan.example import PATH as SNAPSHOT
 
 ROOT = Path(__file__).parents[2]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+CLOCK_TIMES = re.compile(r"^ +\d+:\d\d|\d{8}T[\d.]+Z", re.MULTILINE)
 PROGRAM = r"(?:sudo )?(?:\w+=\S+ )*(?:(?:\S*/)?kubehop|kubectl hop) (.+)"
 
 
@@ -165,12 +168,44 @@ def test_documented_files_load(tmp_path, name):
             assert read_declaration(tmp_path / name).version
 
 
+def not_printed(page, command, output):
+    """The lines that a page quotes as a command's output, and that the output lacks."""
+    blocks = [block for _, block in FENCE.findall(text_of(ROOT / "docs" / page))]
+    [quoted] = [block for block in blocks if block.startswith(f"$ kubehop {command}\n")]
+    printed = CLOCK_TIMES.sub("", output).splitlines()
+    lines = CLOCK_TIMES.sub("", quoted).splitlines()[1:]
+    return [line for line in lines if line not in ("...", *printed)]
+
+
 def test_the_first_upgrade_quotes_the_real_plan(kubehop):
-    blocks = [block for _, block in FENCE.findall(text_of(ROOT / "docs/first-upgrade.md"))]
-    [quoted] = [block for block in blocks if block.startswith("$ kubehop upgrade plan")]
-    printed = kubehop("upgrade plan 1.32.3 --snapshot", SNAPSHOT).out.splitlines()
-    assert [line for line in quoted.splitlines()[1:] if line not in ("...", *printed)] == []
+    ran = kubehop("upgrade plan 1.32.3 --snapshot", SNAPSHOT)
+    assert not_printed("first-upgrade.md", "upgrade plan 1.32.3", ran.out) == []
+
+
+@pytest.mark.parametrize(
+    ("page", "command"),
+    [
+        ("first-upgrade.md", "drift"),
+        ("first-upgrade.md", "upgrade apply 1.32.3"),
+        ("defrag.md", "status"),
+    ],
+)
+def test_quoted_output_is_what_the_cluster_in_memory_gives(kubehop, monkeypatch, page, command):
+    cluster = example.cluster("cp1", "cp2", "cp3", "w1", "w2")
+    mirror = access.connection_to(cluster, monkeypatch).binaries
+    ran = kubehop(command, "--yes", "--binaries", mirror)
+    assert not_printed(page, command, ran.out + ran.err) == []
 
 
 def test_the_python_page_has_every_public_name():
     assert set(package.__all__) <= set(re.findall(r"\w+", code(ROOT / "docs/python.md")))
+
+
+def test_the_python_page_names_each_functions_parameters():
+    rows = re.findall(r"(?m)^\| `(\w+)\((.+)\)` \|", text_of(ROOT / "docs/python.md"))
+    documented = {name: arguments.split(", ") for name, arguments in rows}
+    for name in package.__all__:
+        if inspect.isfunction(function := getattr(package, name)):
+            parameters = inspect.signature(function).parameters.keys() - {"limits", "listener"}
+            assert len(documented[name]) == len(parameters), name
+            assert {word[:-1] for word in documented[name] if word.endswith("=")} <= parameters
