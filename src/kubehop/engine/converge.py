@@ -90,7 +90,7 @@ async def carry_out(
     async with running(run, goal.purpose, interrupt):
         planned = await _plan_again(run, goal)
         require_within(goal, approved, planned)
-        await undo_leftovers(run.access, limits)
+        await undo_leftovers(run.access, limits, planned.plan.steps)
         await prepare(run, planned)
         async with checkpointed(run, goal, planned), goal.recording(run, planned):
             await _run_stages(run, goal, approved, planned)

@@ -10,8 +10,10 @@ from kubehop.host.job import follow_job, retry_job
 from kubehop.host.transport import Host, last_lines
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.steps import Roll, Step, unfold
 from kubehop.observe.access import Access
 from kubehop.steps.precautions.balancer import restore_balancer
+from kubehop.steps.precautions.hooks import call_owed_hooks
 from kubehop.steps.workers.deferral import remove_outdated_deferrals
 from kubehop.steps.workers.taint import remove_taints
 
@@ -51,11 +53,16 @@ async def tidy_up(access: Access, limits: Limits) -> None:
     await undo_leftovers(access, limits)
 
 
-async def undo_leftovers(access: Access, limits: Limits) -> None:
-    """Remove the taints and marks that a killed run has left. No plan shows them."""
+async def undo_leftovers(access: Access, limits: Limits, coming: Iterable[Step] = ()) -> None:
+    """Remove the taints and marks that a killed run has left. No plan shows them.
+
+    `coming` holds the steps that this run is about to take.
+    """
     await remove_taints(access)
     await remove_outdated_deferrals(access.api)
     await restore_balancer(access, limits)
+    to_roll = {step.node for step in unfold(coming) if isinstance(step, Roll)}
+    await call_owed_hooks(access, limits, to_roll)
 
 
 async def _follow(access: Access, host: Host, tolerate_stuck: bool = False) -> None:

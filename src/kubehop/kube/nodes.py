@@ -78,6 +78,13 @@ async def list_images(api: Api) -> dict[str, set[str]]:
     }
 
 
+async def list_annotated(api: Api, key: str) -> dict[str, str]:
+    """Return that annotation's value on each node that has it."""
+    nodes = await api.list("/api/v1/nodes", _Node)
+    annotations = {node.metadata.name: node.metadata.annotations or {} for node in nodes}
+    return {name: own[key] for name, own in annotations.items() if key in own}
+
+
 async def list_outdated_deferrals(api: Api) -> list[str]:
     """Name the nodes that were deferred under another kubelet than they run now."""
     nodes = await api.list("/api/v1/nodes", _Node)

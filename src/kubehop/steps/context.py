@@ -62,10 +62,7 @@ class Run:
         return [node for node in self.nodes.values() if node.control_plane]
 
     def pool_name(self, node: Node) -> str:
-        """Return the name of the node's pool. It is empty for a node in no pool."""
-        if pool := pool_of(node, self.access.pools):
-            return pool.name
-        return "" if node.control_plane else node.labels.get(self.limits.pool_label, "")
+        return pool_name_of(node, self.access, self.limits)
 
     def reached(self, subject: str, state: str) -> None:
         """Note the state that a step has brought its subject to, and tell the listener."""
@@ -98,3 +95,10 @@ class Run:
             announced = awaited
             await asyncio.sleep(pause)
             pause = min(pause * 1.1, 2)
+
+
+def pool_name_of(node: Node, access: Access, limits: Limits) -> str:
+    """Return the name of the node's pool. It is empty for a node in no pool."""
+    if pool := pool_of(node, access.pools):
+        return pool.name
+    return "" if node.control_plane else node.labels.get(limits.pool_label, "")

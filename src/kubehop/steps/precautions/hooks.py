@@ -5,18 +5,23 @@ import os
 import signal
 import tempfile
 from asyncio.subprocess import Process
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import IO
 
 from kubehop.diff.redact import redact
 from kubehop.errors import KubehopError, PausedError, RefusedError
 from kubehop.host.transport import last_lines
+from kubehop.kube.nodes import list_annotated, list_nodes
 from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.steps import Roll
-from kubehop.steps.context import Run
+from kubehop.observe.access import Access
+from kubehop.steps.context import Run, pool_name_of
 from kubehop.steps.workers.drain import BlockedError
 
+OWED_MARK = "kubehop.io/after-node-owed"
+"""Its value is the result to give to --after-node."""
 _TAIL_BYTES = 4096
 _LOOK_SECONDS = 2
 
@@ -84,36 +89,85 @@ def facts_of(node: Node) -> dict[str, str]:
 
 @asynccontextmanager
 async def around_node(run: Run, step: Roll) -> AsyncIterator[None]:
-    """Once the first hook has succeeded, the second runs however the node's turn ends."""
-    await _hook(run, step, "--before-node", run.limits.before_node)
+    """Run --before-node, the block, and then --after-node however the block ends.
+
+    Until --after-node has succeeded, a mark on the Node tells a later run that it is owed.
+    """
+    access, limits, node = run.access, run.limits, run.nodes[step.node]
+    owed_already = await _mark_owed(access, limits, node)
+    try:
+        await _hook(access, limits, node, "--before-node", limits.before_node)
+    except RefusedError:
+        if not owed_already:
+            await _set_mark(access, limits, node, None)
+        raise
     try:
         yield
     except KubehopError as error:
         result = "paused" if isinstance(error, PausedError) else "failed"
         result = "deferred" if isinstance(error, BlockedError) else result
         try:
-            await _hook(run, step, "--after-node", run.limits.after_node, KUBEHOP_RESULT=result)
+            await _after_node(access, limits, node, result)
         except RefusedError as second:
-            run.access.warn(step.node, str(second))
+            access.warn(step.node, str(second))
         raise
-    await _hook(run, step, "--after-node", run.limits.after_node, KUBEHOP_RESULT="done")
+    await _set_mark(access, limits, node, "done")
+    await _after_node(access, limits, node, "done")
+
+
+async def call_owed_hooks(access: Access, limits: Limits, to_roll: Collection[str]) -> None:
+    """Run --after-node for each node that an earlier run has left without it.
+
+    A node that is still cordoned for its turn gets the call when that turn ends.
+    """
+    if not limits.after_node or not (owed := await list_annotated(access.api, OWED_MARK)):
+        return
+    for node in await list_nodes(access.api):
+        in_its_turn = node.cordoned and (node.cordoned_by_us or node.name in to_roll)
+        if node.name in owed and not in_its_turn:
+            result = "done" if owed[node.name] == "done" else "paused"
+            await _after_node(access, limits, node, result)
 
 
 async def while_drained(run: Run, step: Roll) -> None:
-    """Not on the control plane, where a reboot would pass by the swap's care for quorum."""
-    if not run.nodes[step.node].control_plane:
-        await _hook(run, step, "--while-drained", run.limits.while_drained)
+    """Run --while-drained on a worker. A control-plane node's reboot could cost etcd its quorum."""
+    node = run.nodes[step.node]
+    if not node.control_plane:
+        await _hook(run.access, run.limits, node, "--while-drained", run.limits.while_drained)
 
 
-async def _hook(run: Run, step: Roll, option: str, command: str, **more: str) -> None:
+async def _after_node(access: Access, limits: Limits, node: Node, result: str) -> None:
+    await _hook(access, limits, node, "--after-node", limits.after_node, KUBEHOP_RESULT=result)
+    await _set_mark(access, limits, node, None)
+
+
+async def _mark_owed(access: Access, limits: Limits, node: Node) -> bool:
+    """Note that --after-node is owed. Returns whether an earlier run owed it already."""
+    if not limits.after_node:
+        return False
+    path = f"/api/v1/nodes/{node.name}"
+    annotations = (await access.api.get(path))["metadata"].get("annotations") or {}
+    await access.api.patch(path, {"metadata": {"annotations": {OWED_MARK: "paused"}}})
+    return OWED_MARK in annotations
+
+
+async def _set_mark(access: Access, limits: Limits, node: Node, result: str | None) -> None:
+    if limits.after_node:
+        marked = {"metadata": {"annotations": {OWED_MARK: result}}}
+        with suppress(RefusedError):  # At worst, the next run repeats the hook.
+            await access.api.patch(f"/api/v1/nodes/{node.name}", marked)
+
+
+async def _hook(
+    access: Access, limits: Limits, node: Node, option: str, command: str, **more: str
+) -> None:
     if not command:
         return
-    node = run.nodes[step.node]
-    facts = facts_of(node) | {"KUBEHOP_POOL": run.pool_name(node)} | more
-    run.access.working(node.name, f"running the {option} hook")
+    facts = facts_of(node) | {"KUBEHOP_POOL": pool_name_of(node, access, limits)} | more
+    access.working(node.name, f"running the {option} hook")
 
     def show(line: str) -> None:
-        run.access.working(node.name, f"{option}: {line}")
+        access.working(node.name, f"{option}: {line}")
 
-    if failure := await call(command, facts, run.limits.hook_timeout, show):
+    if failure := await call(command, facts, limits.hook_timeout, show):
         raise RefusedError(f"{node.name}: the {option} hook {failure}\nMend the hook.")
