@@ -22,7 +22,6 @@ from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from kubehop.model.cluster.machine import ApiServer
 from kubehop.model.cluster.snapshot import Node
-from kubehop.model.events import ignore
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.steps import Backup
 from kubehop.model.version import Version
@@ -60,7 +59,7 @@ class DownApi:
 class Pair:
     def __init__(self, cp, worker, folder, node_root):
         self.cp, self.worker, self.folder, self.node_root = cp, worker, folder, node_root
-        self.backups, self.question = folder / "backups", ""
+        self.backups, self.question, self.events = folder / "backups", "", []
         self.publish_kubelet(f"#!/bin/sh\necho Kubernetes v{OLD}".encode())
 
     def publish_kubelet(self, program):
@@ -90,7 +89,8 @@ class Pair:
 
     def access(self, mirror):
         hosts = {"cp1": self.cp, "w1": self.worker}
-        return Access(DownApi(), SimpleNamespace(host=lambda name, _: hosts[name]), mirror, ignore)
+        transport = SimpleNamespace(host=lambda name, _: hosts[name])
+        return Access(DownApi(), transport, mirror, self.events.append)
 
     async def back_up(self):
         self.etcdctl("put", "before", "1")

@@ -3,6 +3,7 @@
 import hashlib
 import random
 import sys
+import tarfile
 
 import pytest
 
@@ -137,3 +138,16 @@ async def test_a_restore_looks_again_after_its_question(pair):
     with pytest.raises(RefusedError, match=r"w1: its kubelet is now 1.33.4"):
         await pair.restore(folder, meanwhile=upgrade)
     pair.assert_untouched()
+
+
+async def test_a_backup_names_the_large_files_that_it_leaves_out(pair):
+    pair.cp.sh("cd /etc/kubernetes && truncate -s 5M 'old audit.log' tokens.csv")
+    pair.mount("/etc/kubernetes/tokens.csv", "/tokens", "--token-auth-file=/tokens", kind="File")
+    folder = await pair.back_up()
+    with tarfile.open(folder / "cp1.tar.gz") as archive:
+        large = [each.name for each in archive if each.size > 2**22]
+    assert large == ["etc/kubernetes/tokens.csv"]
+    [warning] = [event for event in pair.events if event.kind == "warning"]
+    assert warning.subject == "cp1"
+    assert "/etc/kubernetes/old audit.log" in warning.message
+    assert "tokens.csv" not in warning.message

@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -12,21 +12,27 @@ from kubehop.host.transport import Host
 from kubehop.model.planning.restore import SavedFile
 
 _RESTARTS = 2
+_LARGE = b"large "
 
 
-async def usual_files(host: Host, certificates_dir: str) -> dict[str, SavedFile]:
-    """Fetch what every control-plane node has: /etc/kubernetes, and the kubelet's own files."""
-    return _files(host, await _streamed(host, "usual", certificates_dir))
+async def usual_files(host: Host, certificates_dir: str) -> tuple[dict[str, SavedFile], list[str]]:
+    """Fetch what every control-plane node has: /etc/kubernetes, and the kubelet's own files.
+
+    Also returns the paths that are left out for being over 4 MiB.
+    """
+    lines = (await _streamed(host, "usual", certificates_dir)).splitlines()
+    large = [_large_path(host, line) for line in lines if line.startswith(_LARGE)]
+    return _files(host, (line for line in lines if not line.startswith(_LARGE))), large
 
 
 async def whole_files(host: Host, paths: Collection[str]) -> dict[str, SavedFile]:
     """Fetch the paths that exist, whatever their size. A folder's path ends in a slash."""
-    return _files(host, await _streamed(host, "named", *paths))
+    return _files(host, (await _streamed(host, "named", *paths)).splitlines())
 
 
 async def config_files(host: Host, paths: Collection[str]) -> dict[str, SavedFile]:
     """Fetch files as `whole_files` does, within a command's usual limits on time and output."""
-    return _files(host, (await host.run(script("collect"), "named", *paths)).stdout)
+    return _files(host, (await host.run(script("collect"), "named", *paths)).stdout.splitlines())
 
 
 async def _streamed(host: Host, *arguments: str) -> bytes:
@@ -39,9 +45,16 @@ async def _streamed(host: Host, *arguments: str) -> bytes:
     return await once()
 
 
-def _files(host: Host, output: bytes) -> dict[str, SavedFile]:
+def _large_path(host: Host, line: bytes) -> str:
+    try:
+        return str(PurePosixPath(os.fsdecode(base64.b64decode(line.removeprefix(_LARGE)))))
+    except ValueError:
+        raise RefusedError(f"{host.name} sent a garbled file name. Check the node.") from None
+
+
+def _files(host: Host, lines: Iterable[bytes]) -> dict[str, SavedFile]:
     files = {}
-    for line in output.splitlines():
+    for line in lines:
         try:
             mode, modified, owner, group, name, content = line.split(b" ")
             path = PurePosixPath(os.fsdecode(base64.b64decode(name)))

@@ -22,6 +22,7 @@ from kubehop.host.collect import usual_files, whole_files
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.steps import Backup
 from kubehop.model.records import BackupIndex, Whereabouts
+from kubehop.model.text import listed
 from kubehop.model.value import to_json
 from kubehop.observe.nodes import gateways
 from kubehop.observe.restore.needed_files import with_needed_files
@@ -79,8 +80,8 @@ def _require_intact(folder: Path) -> None:
 
 
 async def _revision(run: Run) -> int:
-    listed = await run.access.api.get("/api/v1/namespaces", limit="1")
-    version = str(listed["metadata"].get("resourceVersion"))
+    namespaces = await run.access.api.get("/api/v1/namespaces", limit="1")
+    version = str(namespaces["metadata"].get("resourceVersion"))
     return int(version) if version.isdecimal() else 0
 
 
@@ -96,8 +97,14 @@ async def _save_etcd(run: Run, node: Node, folder: Path) -> None:
 
 async def _save_files(run: Run, node: Node, folder: Path) -> None:
     host = run.access.host(node)
-    usual = await usual_files(host, run.snapshot.certificates_dir)
+    usual, large = await usual_files(host, run.snapshot.certificates_dir)
     files = await with_needed_files(usual, partial(needs_of, node), partial(whole_files, host))
+    if left_out := sorted(set(large) - files.keys()):
+        run.access.warn(
+            node.name,
+            "the backup leaves out files over 4 MiB that no component is known to need: "
+            f"{listed(map(repr, left_out))}. Copy them yourself if you need them",
+        )
     with (
         _private(folder / f"{node.name}.tar.gz") as file,
         tarfile.open(fileobj=file, mode="w:gz") as archive,

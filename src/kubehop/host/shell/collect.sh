@@ -1,5 +1,5 @@
 # Print files: "MODE MODIFIED OWNER GROUP NAME CONTENT" for each, the last two in base64.
-# Nodes may have no tar.
+# Nodes may have no tar. For a file that is left out for its size, print "large NAME".
 #
 #   collect.sh usual FOLDER    a control-plane node's configuration and keys, and FOLDER
 #   collect.sh named PATH...   those that exist, of any size. A folder's name ends in a slash.
@@ -8,7 +8,10 @@ largest=
 
 print_file() {
   [ -f "$1" ] || return 0
-  [ -z "$largest" ] || [ "$(stat -L -c %s "$1")" -le "$largest" ] || return 0
+  if [ -n "$largest" ] && [ "$(stat -L -c %s "$1")" -gt "$largest" ]; then
+    echo "large $(printf %s "$1" | base64 -w0)"
+    return 0
+  fi
   printf '%s %s ' "$(stat -L -c '%a %Y %u %g' "$1")" "$(printf %s "$1" | base64 -w0)"
   base64 -w0 <"$1"
   echo
