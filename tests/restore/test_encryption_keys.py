@@ -11,6 +11,7 @@ from kubehop.config.encryption import read_encryption_config, written_with
 from kubehop.errors import RefusedError
 from kubehop.kube.client import connect
 from kubehop.model import layout
+from kubehop.plan.restore import keys
 from tests.loopback import daemon, free_ports, listening, node_program
 from tests.real_api import RealApi
 
@@ -79,6 +80,12 @@ def store(binaries, node_root, tmp_path_factory):
         yield Store(folder, binaries("1.32.3") / "kube-apiserver", etcdctl, port)
 
 
+def test_keys_are_compared_by_their_secrets():
+    first, again, other = (read_encryption_config(config(each), PATH).keyring for each in "aab")
+    assert keys.key_changes(first, again) == []
+    assert len(keys.key_changes(first, other)) == len(PROVIDERS) + 1
+
+
 async def test_the_first_bytes_tell_two_keys_of_one_name_apart(store):
     right, wrong = (read_encryption_config(config(letter), PATH) for letter in "ab")
     for (_, value), resource in zip(await store.objects(), PROVIDERS, strict=True):
@@ -100,6 +107,21 @@ async def test_a_replaced_key_comes_back_and_the_newer_one_is_kept(pair, store):
     done = await pair.restore(folder)
     assert pair.cp.read(PATH) == config("a")
     assert pair.cp.read(f"{layout.HOME}/restore/{done.attempt.id}{PATH}") == config("b", "key2")
+    for resource, provider in PROVIDERS.items():
+        assert (
+            f"New {resource} will be written with the {provider} key 'key1' from the backup (if it "
+            f"has leaked, rotate it again), and not with the {provider} key 'key2'"
+        ) in pair.question
+    assert "The restored API server lacks the aescbc key 'key2', the aesgcm" in pair.question
+
+
+async def test_the_question_says_that_a_restore_turns_encryption_off(pair):
+    folder = await pair.back_up()
+    pair.cp.put(PATH, config("a"))
+    pair.mount("/etc/enc", "/etc/enc", f"--encryption-provider-config={PATH}")
+    await pair.restore(folder)
+    assert "New secrets will be written with identity (plain text)" in pair.question
+    assert pair.cp.read(PATH) == config("a")
 
 
 async def test_a_key_that_left_the_file_before_the_backup_is_named_and_then_merged(pair, store):

@@ -8,9 +8,20 @@ from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.etcd.snapshot import encrypted_objects
 from kubehop.host.collect import config_files
+from kubehop.host.transport import Host
 from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning import checks
-from kubehop.model.planning.restore import FilePlan, Files, Found, Member, Need, Restore, SavedFile
+from kubehop.model.planning.restore import (
+    FilePlan,
+    Files,
+    Found,
+    Member,
+    Need,
+    Restore,
+    SavedFile,
+    Writes,
+)
 from kubehop.model.records import BackupIndex
 from kubehop.observe.access import Access
 from kubehop.observe.restore.cluster import look_at
@@ -61,10 +72,24 @@ async def _plan_member(access: Access, restore: Restore, member: Member, keys: F
     plan = FilePlan(
         writes,
         tuple(path for path, file in writes.items() if differs(file, present.get(path))),
-        (*keys.notes, *kubelet.notes),
+        (*keys.notes, *await _key_changes(host, node, member, writes), *kubelet.notes),
         (*missing_files(node.name, needs, writes, present), *keys.findings, *kubelet.findings),
     )
     return found._replace(files=plan)
+
+
+async def _key_changes(host: Host, node: Node, member: Member, writes: Writes) -> list[str]:
+    """Compare the node's encryption config with the one that it will have."""
+    now = restore_keys.present_config_path(node, member)
+    then = restore_keys.encryption_config_path(member)
+    if not (paths := {path for path in (now, then) if path}):
+        return []
+    files = await config_files(host, paths)
+    present = restore_keys.keys_in(files.get(now) if now else None).keyring
+    restored = restore_keys.keys_in({**files, **writes}.get(then) if then else None).keyring
+    if (now and not present) or (then and not restored):
+        return []  # A config that is missing or broken has no keys to compare.
+    return restore_keys.key_changes(present, restored)
 
 
 async def _plan_keys(access: Access, restore: Restore, snapshot: Path) -> dict[str, FilePlan]:

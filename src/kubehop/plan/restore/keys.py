@@ -10,16 +10,30 @@ from kubehop.config.encryption import EncryptionConfig, read_encryption_config, 
 from kubehop.diff.named_files import ENCRYPTION_FLAG
 from kubehop.diff.pods import flags, host_path
 from kubehop.errors import InputError
-from kubehop.model.cluster.encryption import EncryptionKey
+from kubehop.model.cluster.encryption import PLAIN, EncryptionKey, Keyring, keys_for
+from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning import checks
 from kubehop.model.planning.restore import FilePlan, Member, SavedFile
+from kubehop.model.text import listed
+from kubehop.model.value import Document
 
 _SOURCE = "the encryption config"
 
 
 def encryption_config_path(member: Member) -> str | None:
-    manifest = member.manifests[APISERVER]
+    return _config_path(member.manifests[APISERVER])
+
+
+def present_config_path(node: Node, member: Member) -> str | None:
+    """Find the config that the node has now. With no readable manifest, the saved one names it."""
+    with suppress(InputError):
+        if manifest := node.document(APISERVER):
+            return _config_path(manifest)
+    return encryption_config_path(member)
+
+
+def _config_path(manifest: Document) -> str | None:
     inside = flags(manifest, APISERVER).get(ENCRYPTION_FLAG)
     path = host_path(manifest, APISERVER, posixpath.normpath(inside)) if inside else None
     return path and posixpath.normpath(path)
@@ -73,6 +87,30 @@ def plan_keys(
         return FilePlan(findings=tuple(findings))
     notes = (f"The snapshot needs the key {key.name!r} too, so {path} gets it" for key in added)
     return FilePlan({path: _with_keys(file, added)}, (path,), tuple(notes), tuple(findings))
+
+
+def key_changes(present: Keyring, restored: Keyring) -> list[str]:
+    """Say which key a restore makes the write key again, and which keys it takes out of use."""
+    switches: dict[tuple[EncryptionKey, EncryptionKey], list[str]] = {}
+    for resource in {**present, **restored}:
+        now, then = keys_for(present, resource)[0], keys_for(restored, resource)[0]
+        if now != then:
+            switches.setdefault((now, then), []).append(resource)
+    notes = []
+    for (now, then), resources in switches.items():
+        advice = "" if then == PLAIN else " (if it has leaked, rotate it again)"
+        notes.append(
+            f"New {listed(resources)} will be written with {then} from the backup{advice}, "
+            f"and not with {now} that is in use now"
+        )
+    staying = {PLAIN, *(key for keys in restored.values() for key in keys)}
+    leaving = {str(key) for keys in present.values() for key in keys if key not in staying}
+    if leaving:
+        notes.append(
+            f"The restored API server lacks {listed(sorted(leaving))} of the present encryption "
+            "config. That file is kept"
+        )
+    return notes
 
 
 def _with_keys(file: SavedFile, secrets: Mapping[EncryptionKey, bytes]) -> SavedFile:
