@@ -16,6 +16,7 @@ from kubehop.checks.suite import check_upgrade
 from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.config.settings import assign, unset
 from kubehop.errors import RefusedError
+from kubehop.goals.defrag.planning import plan_defragmentation
 from kubehop.model import layout
 from kubehop.model.cluster.environment import ApiClient, Disk, HostEnvironment, HostFacts, Image
 from kubehop.model.cluster.machine import EtcdPeer
@@ -119,6 +120,11 @@ case(checks.JOB_RUNNING, upgrade, with_machine(SOUND, "w1", job="swap"))
 case(checks.JOB_STUCK, upgrade, with_machine(SOUND, "w1", stuck="swap"))
 case(checks.NODE_NOT_READY, upgrade, with_node(SOUND, "w1", ready=False))
 case(checks.NODE_UNREADABLE, upgrade, with_node(SOUND, "w1", machine=None, unreadable="No route."))
+
+
+@raises(checks.ETCD_DEFRAG_BUG)
+def an_old_etcd_is_to_be_defragmented():
+    return plan_defragmentation(SOUND, {CP.name: None}, finished=(), waivers=()).findings
 
 
 @raises(checks.ETCD_LEARNER)
@@ -318,6 +324,12 @@ case(checks.FLAGS_UNCHECKED, answering, flagged, unasked={SCHEDULER: "It is not 
 case(checks.STALE_SETTING, upgrade, with_stored(SOUND, featureGates={"IPv6DualStack": True}))
 case(checks.UNKNOWN_EDIT, upgrade, drop_edits=("00000000",))
 case(checks.UNREADABLE_DATA, upgrade, rendering(SOUND, NEW, APISERVER, *prefix))
+
+
+@raises(checks.COREFILE_CHANGE_MISSED)
+def a_release_changes_a_plugin_that_was_edited():
+    corefile = SOUND.data(layout.COREFILE)["Corefile"].replace("cache 30", "cache 60")
+    return upgrade(with_field(SOUND, layout.COREFILE, "data|Corefile", corefile))
 
 
 @raises(checks.PATCH_OVERRIDDEN)
