@@ -21,10 +21,12 @@ from kubehop.model.cluster.snapshot import Node, Render, Snapshot
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Edit, Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
 from kubehop.model.planning.steps import Send, Swap
+from kubehop.model.text import listed
 from kubehop.model.value import Document
 from kubehop.plan.builder import BinaryQueries, HopBuilder, PlanBuilder
 from kubehop.plan.certificates import USERS, to_reissue
@@ -102,12 +104,14 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
     hops = (hop.finish(),) if hop.steps else ()
     known = effects(proposal.old, proposal.new)
     stages = image_stages(snapshot, hops)
+    restored = grouped({key: each.restored for key, each in rebased.items()})
     findings = [
         *known.refusals,
         *known.notes,
         *check_plan(snapshot, hops),
         *builder.findings,
         *unknown,
+        *(_differs_from_stored(each) for each in restored if any(each.nodes)),
     ]
     plan = Plan(
         snapshot.uid,
@@ -122,8 +126,20 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
         control_planes=tuple(node.name for node in snapshot.control_planes),
     )
     removed = grouped({key: each.removed for key, each in rebased.items()})
-    restored = grouped({key: each.restored for key, each in rebased.items()})
     return PlanAndQueries(plan, builder.queries[request.target], removed, restored)
+
+
+def _differs_from_stored(restored: HandEdit) -> Finding:
+    """Warn of a value that only the nodes get back.
+
+    Storing it would be a guess: it may be the ConfigMap's former value, or a hand edit.
+    """
+    return checks.STORED_CONFIG_DIFFERS.warning(
+        f"{restored.target} on {listed(restored.nodes)}",
+        f"The rollback undoes {redact_difference(restored.edit).label} there, but not in the "
+        "stored config. A node that joins gets what is stored.",
+        "To make them agree, store what the nodes run with `kubehop config set` or `config unset`.",
+    )
 
 
 def _rebase(hop: HopBuilder, proposal: Proposal) -> dict[Key, Rebased]:
