@@ -18,9 +18,10 @@ from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.shared import Options
 from kubehop.cli.saved_plan import keep_approval, request_within
 from kubehop.diff.redact import redact
-from kubehop.engine.lock import live_run, require_unlocked
+from kubehop.engine.lock import NAME, SECONDS, live_run, require_unlocked
 from kubehop.engine.log import logged
 from kubehop.engine.record import on_record
+from kubehop.engine.running import running
 from kubehop.errors import InputError, PartialError
 from kubehop.files.saved import load_plan, load_snapshot, save
 from kubehop.host.transport import MAX_LINE, last_lines
@@ -37,6 +38,8 @@ from kubehop.plan.status import status_of
 from kubehop.steps.context import Run
 from kubehop.steps.workers.deferral import mark_deferred
 from tests.cli.planted import ApiWith, Planted
+from tests.memory import access as memory
+from tests.memory import example
 from tests.plan.example import cluster, edited, node_of, planned, with_field, with_flags, with_node
 
 GOLDEN = Path(__file__).parents[1] / "golden/format-1"
@@ -146,6 +149,20 @@ def test_no_secret_in_an_annotation_of_a_node_or_the_lease_is_in_any_output(
     assert {
         name: places for name, text in outputs.items() if (places := planted.found_in(text))
     } == {}
+
+
+def test_a_run_notes_its_step_on_the_lease_without_secrets(kubehop):
+    planted = Planted(0)
+
+    async def work(access):
+        run = Run(access, observed(planted.snapshot), Limits(), lambda _: False)
+        async with running(run, "upgrade", None):
+            run.access.warn("cp2", planted.complaint)
+            await asyncio.sleep(SECONDS / 2)  # On a virtual clock. The Lease is renewed by then.
+            return json.dumps(await access.api.get(layout.api_path(f"lease/{NAME}")))
+
+    lease = memory.run(example.cluster("cp1"), work)
+    assert ("cp2, cannot use" in lease, planted.found_in(lease)) == (True, [])
 
 
 @pytest.mark.parametrize("inside", [8, 20, 32])
