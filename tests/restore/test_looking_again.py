@@ -13,7 +13,7 @@ from kubehop.goals.backup.goal import CreateBackup
 from kubehop.goals.prune.goal import PruneNodes, leftovers_in
 from kubehop.model import layout
 from kubehop.model.planning.limits import Limits
-from tests.cli.test_backup import saved
+from tests.cli.backups import saved
 from tests.memory import access, example
 
 

@@ -20,7 +20,7 @@ from tests.checks.staged_workloads import (  # noqa: F401
     stage,
 )
 from tests.real_api import api, real_api  # noqa: F401
-from tests.steps.test_workers_real import roll, run, specs  # noqa: F401
+from tests.steps.workers_run import roll, run, specs  # noqa: F401
 
 # ruff: noqa: F811
 

@@ -1,9 +1,7 @@
 """The worker loop against a real API server. No kubelet runs, so the rolls have no swap."""
 
 import asyncio
-from dataclasses import replace as changed
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -19,50 +17,26 @@ from kubehop.model.planning.limits import Condition, Limits
 from kubehop.model.planning.request import Pool
 from kubehop.model.planning.steps import Roll, Swap, Workers
 from kubehop.model.window import Window
-from kubehop.steps.context import Run
 from kubehop.steps.precautions.balancer import MARK, out_of_balancer
 from kubehop.steps.swaps import swap
 from kubehop.steps.workers import rollout as workers
 from kubehop.steps.workers import taint
 from kubehop.steps.workers.drain import cordon, drain
 from tests.checks.staged_workloads import CORE, disruption_controller, stage  # noqa: F401
-from tests.plan.example import NEW, cluster
+from tests.plan.example import NEW
 from tests.real_api import api, real_api  # noqa: F401
+from tests.steps.workers_run import (
+    NAMES,
+    STEP,
+    THEIRS,
+    roll,
+    run,  # noqa: F401
+    specs,
+)
 
 # ruff: noqa: F811
 
 pytestmark = pytest.mark.real
-
-NAMES = ("w1", "w2", "w3")
-THEIRS = {"key": "theirs", "effect": "PreferNoSchedule"}
-STEP = Workers(tuple(Roll(name, None, True, None, True) for name in NAMES))
-
-
-@pytest.fixture
-async def run(stage):
-    ready = [{"type": "Ready", "status": "True"}]
-    status = {"conditions": ready, "nodeInfo": {"kubeletVersion": "v1.31.4"}}
-    for name in (*NAMES, "cp1", "cp2"):
-        role = {"node-role.kubernetes.io/control-plane": ""} if name.startswith("cp") else {}
-        await stage.node(name, role, taints=[THEIRS])
-        await stage.api.patch(f"/api/v1/nodes/{name}/status", {"status": status})
-    said = []
-
-    def hear(subject, message):
-        said.append(f"{subject}: {message}")
-
-    access = SimpleNamespace(api=stage.api, pools=(), said=said, working=hear, done=hear, warn=hear)
-    snapshot = replace(cluster("cp1"), nodes=tuple(await list_nodes(stage.api)))
-    return Run(access, snapshot, Limits(), lambda _: False)
-
-
-async def roll(run, **limits):
-    run.limits = changed(run.limits, **limits)
-    await run_steps(run, [STEP])
-
-
-async def specs(run):
-    return [(await run.access.api.get(f"/api/v1/nodes/{name}"))["spec"] for name in NAMES]
 
 
 async def test_by_default_nothing_is_said_but_each_nodes_end(run):
