@@ -3,6 +3,8 @@ BIN := .venv/bin
 LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent
 SHELL_FILES = $(sort $(shell find src -name '*.sh'; grep -rIlx '.!/bin/sh' .ci src --exclude='*.py'))
+# slipcover stops watching a line once it has run. coverage.py doubles the time on Python 3.11.
+COVERED_PYTEST = $(BIN)/python -m slipcover --source src/kubehop --json --out .coverage-$@.json -m pytest
 WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 
 .PHONY: test lint test-logic test-parts test-cluster e2e faults demo bench setup lab-packages browser
@@ -10,20 +12,23 @@ WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 # The quick parts run two at a time. The cluster then has the machine to itself.
 test: setup browser
 	$(MAKE) --jobs 2 $(WHOLE_OUTPUTS) test-logic lint test-parts
+	$(BIN)/python -m tests.coverage_report .coverage-test-logic.json .coverage-test-parts.json
 	$(BIN)/pytest tests/cluster -m 'not long'
 
+# The grep finds a test file that imports another. What they share belongs in a plain module.
 lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/shellcheck $(SHELL_FILES)
 	$(BIN)/lint-imports
+	! grep -rnE --include='*.py' '^ *(from|import) +tests\S*\.test_' tests benchmarks
 
 test-logic: .venv/installed
-	$(BIN)/pytest -m 'not real and not e2e and not faults'
+	$(COVERED_PYTEST) -m 'not real and not e2e and not faults'
 
 test-parts: .venv/installed
-	$(BIN)/pytest -m 'real and not e2e and not faults' --ignore tests/cluster
+	$(COVERED_PYTEST) -m 'real and not e2e and not faults' --ignore tests/cluster
 
 test-cluster: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites

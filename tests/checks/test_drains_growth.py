@@ -41,8 +41,11 @@ def calls_for(size):
     with cProfile.Profile() as profile:
         found = Counter(each.check for each in drain_obstacles(seen, drained))
     assert found == {"LocalVolume": 3 * size}
-    return sum(entry.callcount for entry in profile.getstats())
+    # Only the calls that kubehop makes: the coverage tool makes some too.
+    ours = [entry for entry in profile.getstats() if "/src/kubehop/" in str(entry.code)]
+    calls = (call for entry in ours for call in entry.calls or ())
+    return sum(call.callcount for call in calls if "slipcover" not in str(call.code))
 
 
 def test_four_times_the_cluster_is_four_times_the_work():
-    assert calls_for(600) < 4.2 * calls_for(150)
+    assert 0 < calls_for(600) < 4.2 * calls_for(150)
