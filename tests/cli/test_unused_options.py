@@ -114,7 +114,8 @@ def test_the_files_options_fail_no_command_and_are_named(kubehop):
 def test_the_files_selector_narrows_a_change_openly(kubehop, monkeypatch):
     selectors = []
     monkeypatch.setattr(
-        "kubehop.cli.commands.config._change", lambda _, goal, *__: selectors.append(goal.selector)
+        "kubehop.cli.commands.config._change",
+        lambda _, __, goal, *___: selectors.append(goal.selector),
     )
     Path("kubehop.yaml").write_text("selector: a=b\n")
     assert "limits this to the kubelets with a=b" in kubehop("config set kubelet.maxPods=9").err
