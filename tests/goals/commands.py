@@ -5,6 +5,7 @@ from kubehop.files.declaration import Declaration
 from kubehop.goals.adopt.goal import AdoptEdits
 from kubehop.goals.backup.goal import CreateBackup
 from kubehop.goals.certs.goal import RenewCertificates
+from kubehop.goals.defrag.goal import Defragment
 from kubehop.goals.prune.goal import PruneNodes
 from kubehop.goals.reconcile.goal import reconcile
 from kubehop.goals.reconcile.preview import Declared
@@ -18,7 +19,11 @@ from kubehop.model.version import Version
 
 
 def reaching(goal, approve=unasked, interrupt=None):
-    return lambda access, limits: converge(access, goal, approve, limits, interrupt)
+    def command(access, limits):
+        return converge(access, goal, approve, limits, interrupt)
+
+    command.goal = goal
+    return command
 
 
 def upgrade_to(version):
@@ -46,6 +51,7 @@ SETTINGS = reaching(
 )
 RENEW = reaching(RenewCertificates())
 ADOPT = reaching(AdoptEdits({}))
+DEFRAGMENT = reaching(Defragment())
 BACK_UP = reaching(CreateBackup())
 PRUNE = reaching(PruneNodes(kubeadm_backups=True))
 SKIP = reaching(StoreSkips(adding_and_removing(["addon/coredns"], [])))

@@ -192,6 +192,25 @@ def test_a_backup_comes_before_the_control_plane_restarts(one, run, backup):
     assert ("etcd snapshot" if backup else "start swap") in first
 
 
+def test_etcd_is_defragmented_after_a_snapshot_and_its_leader_last(three, run):
+    example.upgrade_etcd(three)
+    run(commands.DEFRAGMENT, three, backup=False)
+    assert [change for change in three.changes if change.startswith("cp")] == [
+        "cp1: take an etcd snapshot",
+        "cp2: defragment etcd",
+        "cp3: defragment etcd",
+        "cp1: hand over etcd's leadership",
+        "cp1: defragment etcd",
+    ]
+
+
+def test_a_blocker_refuses_before_the_lock(three, fails):
+    code, message = fails(commands.DEFRAGMENT, three)
+    assert code == 3
+    assert "[EtcdDefragBug] etcd on cp1, etcd on cp2, etcd on cp3" in message
+    assert three.changes == []
+
+
 def test_events_count_the_steps_up_and_the_time_down(one, run):
     events = []
     run(commands.UPGRADE, one, listener=events.append)

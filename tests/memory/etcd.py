@@ -22,8 +22,6 @@ class Etcd:
         self.members = {node: Member(id) for node, id in ids.items()}
         self.leader = next(iter(ids))
         """The name of the leader's node."""
-        self.defragmented = []
-        """Each node that was defragmented, and whether it led at the time."""
 
     def elect(self, running):
         if running and self.leader not in running:
@@ -48,8 +46,6 @@ def answer(cluster, machine, path, body):
         case "/v3/cluster/member/list":
             members = [{"ID": each.id, "name": node} for node, each in etcd.members.items()]
             return header | {"members": members}
-        case "/v3/maintenance/alarm":
-            return header
         case "/v3/maintenance/transfer-leadership":
             assert etcd.leader == machine.name, "only the leader can hand over"
             [etcd.leader] = (n for n, each in etcd.members.items() if each.id == body["targetID"])
@@ -57,7 +53,6 @@ def answer(cluster, machine, path, body):
             return header
         case "/v3/maintenance/defragment":
             member.size = member.used
-            etcd.defragmented.append((machine.name, etcd.leader == machine.name))
             cluster.changed(f"{machine.name}: defragment etcd")
             return header
         case "/v3/maintenance/snapshot":

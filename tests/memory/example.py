@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.value import from_json, to_json
 from tests.memory import pki
@@ -28,6 +29,14 @@ def cluster(*names):
     cp3 is cordoned by hand. w3 was not recorded, and is a copy of w2.
     """
     return _cluster(names).copy()
+
+
+def upgrade_etcd(cluster):
+    """Move every member to a release that is safe to defragment. The recorded one is not."""
+    path = layout.path_of(layout.ETCD)
+    for machine in map(cluster.machines.get, cluster.etcd.members):
+        machine.write(path, machine.text(path).replace("etcd:3.5.15-0", "etcd:3.5.24-0"))
+        machine.start(layout.ETCD)
 
 
 @cache

@@ -1,0 +1,139 @@
+"""Kill each goal at each step, run it again, and find what an uninterrupted run leaves.
+
+Planning takes most of the time, so the slowest cases try a seeded sample of their steps.
+KILLS=all tries every step of every case, which takes minutes. KILL_SEED=N draws another sample.
+"""
+
+import os
+import pkgutil
+import random
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+import pytest
+
+from kubehop import goals
+from kubehop.engine.goal import Goal
+from kubehop.errors import KubehopError
+from kubehop.files.backup_folder import INDEX, verify
+from kubehop.model import layout
+from tests.goals import commands, kills
+from tests.goals.end_state import differences, end_state, leftovers
+from tests.memory import example
+from tests.memory.machine import program
+
+ONE = ("cp1", "w1")
+THREE = ("cp1", "cp2", "cp3", "w1")
+THREE_WORKERS = ("cp1", "w1", "w2", "w3")
+
+
+def with_old_binaries(cluster):
+    for machine in cluster.machines.values():
+        machine.write(layout.staged("1.30.3", "kubeadm"), program("kubeadm", "1.30.3"))
+        machine.write("/etc/kubernetes/tmp/kubeadm-backup-etcd-2026-01-05-10-00-00/db", "old")
+
+
+def with_stored_comment(cluster):
+    """kubeadm's upload drops it, and kubehop must put it back."""
+    data = cluster.api.get("configmaps", "kubelet-config")["data"]
+    data["kubelet"] = f"# Ask the platform team before you change this.\n{data['kubelet']}"
+
+
+class Case(NamedTuple):
+    command: Callable
+    nodes: tuple[str, ...]
+    prepare: Callable = lambda cluster: None
+    sample: int = 0
+    """If set, only so many kills are tried."""
+    among: str = "swap|kubeadm upgrade|PATCH|PUT|EVICT"
+    """A pattern for the changes that the sample is drawn from."""
+    repeats: bool = False
+    """Whether it does all its work again after a run that has finished."""
+
+
+CASES = {
+    "upgrade": Case(commands.UPGRADE, ONE, with_stored_comment),
+    "upgrade-ha": Case(commands.UPGRADE, THREE, sample=2),
+    "upgrade-workers": Case(commands.UPGRADE, THREE_WORKERS, sample=2, among="nodes/w"),
+    "upgrade-hops": Case(commands.TWO_HOPS, ONE, sample=1),
+    "settings": Case(commands.SETTINGS, ONE),
+    "settings-ha": Case(commands.SETTINGS, THREE, sample=1),
+    "certificates": Case(commands.RENEW, ONE, repeats=True),
+    "certificates-ha": Case(commands.RENEW, THREE, repeats=True),
+    "adoption": Case(commands.ADOPT, ONE),
+    "adoption-ha": Case(commands.ADOPT, THREE),
+    "backup": Case(commands.BACK_UP, ONE),
+    "backup-ha": Case(commands.BACK_UP, THREE),
+    "defrag": Case(commands.DEFRAGMENT, ONE, example.upgrade_etcd, repeats=True),
+    "defrag-ha": Case(commands.DEFRAGMENT, THREE, example.upgrade_etcd, repeats=True),
+    "prune": Case(commands.PRUNE, THREE, with_old_binaries),
+    "skips": Case(commands.SKIP, ONE),
+    "reconcile": Case(commands.RECONCILE, ONE),
+    "reconcile-upgrade": Case(commands.RECONCILE_VERSION, ONE, sample=1, among="swap at 1.31"),
+}
+
+
+def trials(name, found):
+    """Pair each kill that is to be tried with a way for the next run to start."""
+    case, dice = CASES[name], random.Random(f"{name} {os.environ.get('KILL_SEED', 0)}")
+    everything = os.environ.get("KILLS") == "all"
+    if case.sample and not everything:
+        found = dice.sample([k for k in found if re.search(case.among, k.after)], case.sample)
+    for kill in found:
+        # The two ways hardly differ unless a job runs.
+        busy = any(each.job and each.job.pending for each in kill.cluster.machines.values())
+        ways = [kills.at_once, kills.once_the_lock_lapses]
+        for restart in dice.sample(ways, 2 if busy and everything else 1):
+            yield kill, restart
+
+
+def faults_after(kill, restart, command, expected):
+    """Run the command again, and list what is wrong afterwards."""
+    cluster = kill.cluster.copy()
+    restart(cluster)
+    try:
+        kills.run(command, cluster, kill.backups)
+    except KubehopError as error:
+        return [f"the next run fails: {error}"]
+    return [
+        *differences(expected, end_state(cluster)),
+        *(f"{each} is left over" for each in leftovers(cluster)),
+        *(f"{each.name} is left over" for each in kill.backups.glob("*.partial")),
+    ]
+
+
+def sound_backups(folder):
+    return [verify(index.parent) for index in folder.glob(f"*/{INDEX}")]
+
+
+def test_every_goal_has_a_case():
+    for module in pkgutil.walk_packages(goals.__path__, "kubehop.goals."):
+        import_module(module.name)
+    known = {each for each in Goal.__subclasses__() if each.__module__.startswith("kubehop.")}
+    commanded = (getattr(case.command, "goal", None) for case in CASES.values())
+    assert {type(goal) for goal in commanded if goal} == known
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_killed_goal_ends_as_an_uninterrupted_one(name, tmp_path):
+    case = CASES[name]
+    cluster = example.cluster(*case.nodes)
+    case.prepare(cluster)
+    before = end_state(cluster)
+    found = kills.run_and_copy(case.command, cluster, tmp_path)
+    expected, backs_up = end_state(cluster), bool(sound_backups(tmp_path / "whole"))
+    assert expected != before or backs_up
+    assert not list(leftovers(cluster))
+    if case.repeats:  # Once its checkpoint is gone the run is over, and the next is a new one.
+        assert all(change.startswith("DELETE") for change in cluster.changes[-2:])
+        found = found[:-2]
+
+    faults = []
+    for kill, restart in trials(name, found):
+        wrong = faults_after(kill, restart, case.command, expected)
+        if backs_up and not sound_backups(kill.backups):
+            wrong.append("no backup was taken")
+        faults += [f"killed after {kill.after}, and run {restart.__name__}: {w}" for w in wrong]
+    assert not faults, "\n".join(faults)
