@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from kubehop.config.units import seconds
+from kubehop.kube.capacity import amounts
 from kubehop.kube.client import Api
 from kubehop.kube.pod_fields import (
     DO_NOT_DISRUPT,
@@ -17,7 +18,6 @@ from kubehop.kube.pod_fields import (
     Status,
     shared,
 )
-from kubehop.kube.room import amounts
 from kubehop.model.cluster import workloads
 from kubehop.model.cluster.workloads import CORDON, Apart, Choice, Requirement, Rules, Term
 from kubehop.model.value import Value

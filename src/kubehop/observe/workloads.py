@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from kubehop.checks.hops import first_drains, kubeadm_hops
 from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.errors import RefusedError
+from kubehop.kube.capacity import list_capacities, volume_reach
 from kubehop.kube.client import Api
 from kubehop.kube.jobs import list_jobs
 from kubehop.kube.pods import pods_on
 from kubehop.kube.policies import list_budgets, list_webhooks
-from kubehop.kube.room import list_rooms, volume_reach
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.cluster.workloads import Obstacle, Pod, Workloads
 from kubehop.model.planning import checks
@@ -65,10 +65,10 @@ async def read_workloads(
         return tuple(pod.compact(now, reach) for pod in drawn if not pod.finished)[::-1]
 
     if not with_pods:
-        return Workloads(rooms=await attempt("nodes", list_rooms(api))), unread
+        return Workloads(rooms=await attempt("nodes", list_capacities(api))), unread
     pods, rooms, budgets, webhooks = await asyncio.gather(
         attempt("pods", read_pods()),
-        attempt("nodes", list_rooms(api)),
+        attempt("nodes", list_capacities(api)),
         attempt("poddisruptionbudgets", list_budgets(api)),
         attempt("admission webhooks", list_webhooks(api)),
     )

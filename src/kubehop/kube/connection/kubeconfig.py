@@ -158,21 +158,21 @@ class _Merged:
     def names(self, kind: str) -> str:
         return ", ".join(repr(name) for of, name in self._entries if of == kind) or "none"
 
-    def entry(self, kind: str, name: str, shape: type[T]) -> T:
+    def entry(self, kind: str, name: str, struct: type[T]) -> T:
         if (kind, name) not in self._entries:
             raise InputError(
                 f"{self.source} has no {kind} {name!r}; it has {self.names(kind)}. "
                 "Check --kubeconfig and --context."
             )
         file, body = self._entries[kind, name]
-        entry = _convert(body or {}, shape, file, f"{kind} {name!r}")
+        entry = _convert(body or {}, struct, file, f"{kind} {name!r}")
         _anchor_paths(entry, file.absolute().parent)
         return entry
 
 
-def _convert(value: object, shape: type[T], file: Path, what: str) -> T:
+def _convert(value: object, struct: type[T], file: Path, what: str) -> T:
     try:
-        return msgspec.convert(value, shape)
+        return msgspec.convert(value, struct)
     except msgspec.ValidationError as error:  # It names types and fields, never values.
         raise InputError(f"{file}: {what} is malformed: {error}. Correct the kubeconfig.") from None
 

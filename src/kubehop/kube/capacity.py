@@ -69,11 +69,11 @@ class _Volume(Value, frozen=True):
     status: _VolumeStatus = _VolumeStatus()
 
 
-async def list_rooms(api: Api) -> tuple[NodeCapacity, ...]:
-    return tuple(map(_room, await api.list("/api/v1/nodes", _Node)))
+async def list_capacities(api: Api) -> tuple[NodeCapacity, ...]:
+    return tuple(map(_capacity, await api.list("/api/v1/nodes", _Node)))
 
 
-def _room(node: _Node) -> NodeCapacity:
+def _capacity(node: _Node) -> NodeCapacity:
     hard = [taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule"]
     lasting = [taint for taint in hard if not taint.key.startswith(_BY_CONDITION)]
     usable = lasting == hard and not node.spec.unschedulable
