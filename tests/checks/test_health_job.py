@@ -6,6 +6,7 @@ import pytest
 
 from kubehop.errors import RefusedError
 from kubehop.model import layout
+from kubehop.model.ledger import Ledger
 from kubehop.model.planning.steps import Kubeadm
 from kubehop.steps import confirm
 from tests.plan.example import NEW, cluster, planned, with_manifest
@@ -33,7 +34,7 @@ async def run_through(monkeypatch, reports):
     monkeypatch.setattr(confirm, "upgrade", upgrade)
     access = SimpleNamespace(working=lambda *_: None, host=lambda _: None)
     nodes = {"w1": cluster("w1").nodes[0]}
-    run = SimpleNamespace(nodes=nodes, planned=nodes, access=access, states={}, changed=False)
+    run = SimpleNamespace(nodes=nodes, planned=nodes, access=access, ledger=Ledger())
     run.wait = run.require_lock = at_once
     await confirm.run_kubeadm(run, Kubeadm("w1", NEW, ("upgrade", "node"), {}, {}, (), ()))
 

@@ -170,4 +170,4 @@ async def _hook(
         access.working(node.name, f"{option}: {line}")
 
     if failure := await call(command, facts, limits.hook_timeout, show):
-        raise RefusedError(f"{node.name}: the {option} hook {failure}\nMend the hook.")
+        raise RefusedError(f"{node.name}: the {option} hook {failure}\nFix the hook.")
