@@ -27,12 +27,14 @@ def end_state(cluster):
             served = plain_text(process.certificate, cluster)
             state[f"{node} runs {name}"] = process._replace(pid=0, started=0, certificate=served)
         state[f"{node} holds"] = machine.images
-        state[f"{node} has restarted or renewed"] = dict(machine.counts)
+        restarts = dict(machine.counts)
+        state[f"{node} has renewed"] = restarts.pop("renew", 0)
+        state[f"{node} has restarted"] = restarts
     return state
 
 
-def differences(expected, found):
-    for key in sorted(expected | found):
+def differences(expected, found, ignored=()):
+    for key in sorted((expected | found).keys() - set(ignored)):
         if expected.get(key) != found.get(key):
             texts = (pprint.pformat(state.get(key)).splitlines() for state in (expected, found))
             _, _, *changed = difflib.unified_diff(*texts, n=1, lineterm="")
