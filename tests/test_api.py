@@ -221,3 +221,25 @@ def test_restore_backup_brings_back_the_files_and_the_objects(connection, cluste
 def test_restore_backup_explains_a_folder_that_is_no_backup(connection, tmp_path):
     with pytest.raises(InputError, match="Name the folder of a finished backup"):
         kubehop.restore_backup(connection, tmp_path, approve=yes)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (SettingsChange(unset="kubelet.maxPods"), "takes several keys"),
+        (SettingsChange(files={"/etc/audit/policy.yaml": "\udc80"}), "not valid Unicode"),
+    ],
+)
+def test_a_malformed_change_is_an_input_error(connection, change, message):
+    with pytest.raises(InputError, match=message):
+        kubehop.plan_settings(connection, change)
+
+
+def test_a_deadline_needs_a_time_zone():
+    with pytest.raises(InputError, match="no time zone"):
+        Limits(until=datetime(2030, 1, 1))
+
+
+async def test_a_call_inside_an_event_loop_says_what_to_do():
+    with pytest.raises(InputError, match="to_thread"):
+        kubehop.plan_upgrade(PATH, Request(NEW))

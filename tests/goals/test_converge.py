@@ -138,12 +138,13 @@ def test_a_step_that_would_end_too_late_is_not_started(one, fails):
     assert not list(leftovers(one))
 
 
-def test_an_old_checkpoint_does_not_count_for_a_new_renewal(one, run, fails):
+@pytest.mark.parametrize("age", [checkpoint.LIFETIME, timedelta(days=-1)], ids=["old", "future"])
+def test_a_checkpoint_of_another_time_does_not_count_for_a_new_renewal(one, run, fails, age):
     one.machines["w1"].rolls_back = True
     fails(commands.RENEW, one)
     [stored] = (each for name, each in one.api.objects["configmaps"].items() if "checkp" in name)
     began = json.loads(stored["data"]["checkpoint.json"])
-    began["began"] = (one.clock.now - checkpoint.LIFETIME).isoformat()
+    began["began"] = (one.clock.now - age).isoformat()
     stored["data"]["checkpoint.json"] = json.dumps(began)
     one.wait(2)
     run(commands.RENEW, one)

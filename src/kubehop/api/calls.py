@@ -7,6 +7,7 @@ from typing import TypeVar
 from kubehop.diff.redact.vault import open_vault
 from kubehop.engine.converge import converge
 from kubehop.engine.goal import Goal, P, Planned
+from kubehop.errors import InputError
 from kubehop.model.events import Listener, ignore
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
@@ -21,13 +22,28 @@ DEFAULT_LIMITS = Limits()
 def on_cluster(
     connection: Connection, work: Callable[[Access], Awaitable[T]], listener: Listener = ignore
 ) -> T:
-    """Open the cluster, and do the work there in a new event loop."""
+    """Open the cluster, and do the work there."""
 
     async def main() -> T:
-        open_vault()
         async with opened(connection, listener) as access:
             return await work(access)
 
+    return in_own_loop(main)
+
+
+def in_own_loop(work: Callable[[], Awaitable[T]]) -> T:
+    """Do the work in a new event loop, with a vault of secrets of its own."""
+
+    async def main() -> T:
+        open_vault()
+        return await work()
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        raise InputError("kubehop runs its own event loop. Call it with `asyncio.to_thread`.")
     return asyncio.run(main())
 
 

@@ -96,8 +96,12 @@ def roll_back_settings(
 def _goal(change: SettingsChange, patches: Path | None, listener: Listener) -> ChangeSettings:
     if not (change.set or change.unset or change.files):
         raise InputError("The change is empty. Give it `set`, `unset` or `files`.")
+    if isinstance(change.unset, str):
+        raise InputError(f"`unset` takes several keys. Write unset=({change.unset!r},).")
     for path, text in change.files.items():
         require_sendable(path)
+        if text.encode(errors="replace").decode() != text:
+            raise InputError(f"The text for {path} is not valid Unicode. Read the file as UTF-8.")
         redact_file(text)  # So that its secrets are known where a message quotes them.
     assignments = [f"{key}={_as_text(key, value)}" for key, value in change.set.items()]
     request = replace(

@@ -1,10 +1,8 @@
 """Look at a cluster, and upgrade it."""
 
-import asyncio
 from pathlib import Path
 
-from kubehop.api.calls import DEFAULT_LIMITS, Approve, on_cluster, reach
-from kubehop.diff.redact.vault import open_vault
+from kubehop.api.calls import DEFAULT_LIMITS, Approve, in_own_loop, on_cluster, reach
 from kubehop.files.patches import read_patches
 from kubehop.files.saved import load_snapshot
 from kubehop.goals.upgrade.goal import Upgrade
@@ -35,15 +33,13 @@ def plan_upgrade(
 ) -> Plan:
     """Plan an upgrade of a cluster, or of a saved snapshot. The steps hold unredacted files."""
 
-    async def offline(path: Path) -> Plan:
-        open_vault()
-        return await plan_offline(load_snapshot(path), request)
-
     async def online(access: Access) -> Plan:
         _, plan = await observe_and_plan(access, request, read_patches(patches))
         return plan
 
-    return asyncio.run(offline(source)) if isinstance(source, Path) else on_cluster(source, online)
+    if isinstance(source, Connection):
+        return on_cluster(source, online)
+    return in_own_loop(lambda: plan_offline(load_snapshot(Path(source)), request))
 
 
 def apply_upgrade(

@@ -48,6 +48,8 @@ class Pages:
         for path in paths.values():
             if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
                 raise InputError(f"Cannot write {path}. Name a file in a folder that is yours.")
+        if out and (out.is_dir() or not out.parent.is_dir()):
+            raise InputError(f"Cannot write {out}. Name a file in a folder that exists.")
         options = {"--html": html, "--markdown": markdown, "--out": out}
         given = [(option, path.resolve()) for option, path in options.items() if path]
         for (one, path), (other, other_path) in combinations(given, 2):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from kubehop.engine.goal import Goal, P
 from kubehop.errors import RefusedError
 from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.plan import Plan
 from kubehop.model.text import listed
+from kubehop.plan.approval import unapproved
 
 
 class PlanChangedError(RefusedError):
@@ -30,13 +31,13 @@ def require_unblocked(findings: Iterable[Finding]) -> None:
         raise RefusedError("\n".join(lines))
 
 
-def require_within(goal: Goal[P], approved: P, fresh: P) -> None:
+def require_within(approved: Plan, fresh: Plan) -> None:
     """Refuse a plan, made again under the lock, that is blocked or goes beyond the approved one.
 
     A question can wait for hours, and no lock is held meanwhile.
     """
-    require_unblocked(fresh.plan.findings)
-    if news := goal.unapproved(approved, fresh):
+    require_unblocked(fresh.findings)
+    if news := unapproved(approved, fresh):
         changed = "The cluster has changed since the plan was shown. Nobody has approved:"
         advice = "Run the command again to see a new plan."
         raise PlanChangedError("\n".join([changed, *news, advice]))

@@ -21,6 +21,7 @@ from kubehop.steps.objects import modify
 
 LIFETIME = timedelta(days=14)
 """After this a run starts over: last year's half renewal must not count as this year's."""
+_CLOCK_SKEW = timedelta(hours=1)  # Two API servers may not agree on the time.
 _ENTRY = "checkpoint.json"
 
 
@@ -32,7 +33,8 @@ async def read_checkpoint(api: Api, goal: Goal[P]) -> Checkpoint | None:
     if not (config_map := await api.find(layout.api_path(key))):
         return None
     checkpoint = _parsed(config_map, key)
-    return checkpoint if await api.time() - checkpoint.began < LIFETIME else None
+    age = await api.time() - checkpoint.began
+    return checkpoint if -_CLOCK_SKEW < age < LIFETIME else None
 
 
 @asynccontextmanager

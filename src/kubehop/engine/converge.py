@@ -20,6 +20,7 @@ from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Step
 from kubehop.observe.access import Access
+from kubehop.plan.approval import unapproved
 from kubehop.plan.stages import with_backup
 from kubehop.steps.context import Keeps, Run
 from kubehop.steps.repairs import finish_repairs
@@ -89,7 +90,7 @@ async def carry_out(
     run = Run(access, approved.snapshot, limits, approved.plan.request.waives, keeps=keeps)
     async with running(run, goal.purpose, interrupt):
         planned = await _plan_again(run, goal)
-        require_within(goal, approved, planned)
+        require_within(approved.plan, planned.plan)
         await undo_leftovers(run.access, limits, planned.plan.steps)
         await prepare(run, planned)
         async with checkpointed(run, goal, planned), goal.recording(run, planned):
@@ -112,7 +113,7 @@ async def _run_stages(run: Run, goal: Goal[P], approved: P, planned: P) -> None:
         _require_done(finished, planned.plan.hops)
         planned = _without(finished, planned)
         require_unblocked(planned.plan.findings)
-        if news := goal.unapproved(approved, planned):
+        if news := unapproved(approved.plan, planned.plan):
             raise PausedError("\n".join(["The plan now differs from the approved one:", *news]))
         run.counter.expect(planned.plan.steps)
 

@@ -13,7 +13,6 @@ from kubehop.model.records import Checkpoint
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
-from kubehop.plan.approval import unapproved
 from kubehop.steps.context import Run
 
 
@@ -70,10 +69,6 @@ class Goal(ABC, Generic[P]):
     def pinned(self, approved: P) -> Self:
         """Return the goal with what it left open decided as it was approved."""
         return self
-
-    def unapproved(self, approved: P, fresh: P) -> list[str]:
-        """Return a line for each thing that the fresh plan does beyond the approved one."""
-        return unapproved(approved.plan, fresh.plan)
 
     def recording(self, run: Run, planned: P) -> AbstractAsyncContextManager[None]:
         """Return a context around all stages, in which the goal keeps a record of its own."""

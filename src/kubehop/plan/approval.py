@@ -27,6 +27,7 @@ from kubehop.model.planning.steps import (
     Update,
     Workers,
     Write,
+    disturbs_control_plane,
 )
 from kubehop.model.text import listed
 from kubehop.model.value import Document, to_json
@@ -89,6 +90,7 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
     )
     if saved.hops and fresh.hops and saved.hops[0].title == fresh.hops[0].title:
         intents += _other_bytes(_writes(saved), _writes(fresh), is_format1)
+    intents += [(each, each) for each in _dropped_precautions(saved, fresh)]
     known, seals = set(_intents(saved)), {each.digest for each in saved.amendments}
     return [
         intent
@@ -150,7 +152,21 @@ def _named(nodes: list[str]) -> str:
     return listed(nodes, _NAMED)
 
 
+def _dropped_precautions(saved: Plan, fresh: Plan) -> Iterator[Intent]:
+    """Yield each precaution that the saved plan takes and the fresh one does not."""
+    before, now = ([s for hop in plan.hops for s in hop.all_steps] for plan in (saved, fresh))
+    if saved.backup and not fresh.backup and any(map(disturbs_control_plane, now)):
+        yield Intent("no backup is taken first", "")
+    if any(map(_is_trial, before)) and now and not any(map(_is_trial, now)):
+        yield Intent("the change is made without a trial (--try)", "")
+
+
+def _is_trial(step: Step | Kubeadm) -> bool:
+    return isinstance(step, Swap) and step.trial > 0
+
+
 def _intents(plan: Plan) -> Iterator[Intent]:
+    yield from plan.decisions if plan.hops else ()
     for edit in plan.edits if plan.hops else ():
         if edit.label not in _OWN_DOING:
             # The label names the container only while the pod has a sidecar, which may be dropped.

@@ -12,6 +12,7 @@ def closing_lines(ledger: Ledger) -> list[Line]:
     subjects = {
         "Restarted static pods on": [swap.node for swap in swaps if swap.restart],
         "Restarted the kubelet on": [swap.node for swap in swaps if swap.kubelet],
+        "Wrote files on": [swap.node for swap in swaps if not (swap.restart or swap.kubelet)],
         "Drained": [step.node for step in steps if isinstance(step, Roll) and step.drain],
         "Updated": [step.key for step in steps if isinstance(step, Update)],
     }

@@ -10,6 +10,8 @@ from kubehop.cli.options.usage import APPROVED, BACKS_UP, NODE_HOOKS, NODES, RES
 from kubehop.engine.goal import Planned
 from kubehop.errors import RefusedError
 from kubehop.goals.certs.goal import RenewCertificates
+from kubehop.model.planning import checks
+from kubehop.model.text import listed
 from kubehop.queries.certificates import list_certificates
 from kubehop.report.settings import certificate_lines, change_plan_lines
 from kubehop.report.terminal import Line
@@ -53,5 +55,14 @@ def renew(*, review: Review = NO_REVIEW, options: Options = DEFAULTS) -> int:
         require_hooks_in_change(run.flags, planned.plan)
         return change_plan_lines(planned.plan)
 
-    renewed = ["Renewed. A copy of admin.conf that you keep elsewhere is still the old one."]
-    return converging.reach(RenewCertificates(run.waivers), describe, lambda _: renewed)
+    return converging.reach(RenewCertificates(run.waivers), describe, _conclusion)
+
+
+def _conclusion(planned: Planned) -> list[Line]:
+    lines: list[Line] = [
+        "Renewed. A copy of admin.conf that you keep elsewhere is still the old one."
+    ]
+    gaps = (checks.NODE_UNREADABLE, checks.NODE_NOT_READY, checks.EXTERNAL_CA)
+    if nodes := sorted({each.subject for each in planned.plan.findings if each.is_from(*gaps)}):
+        lines.append(f"Some certificates on {listed(nodes)} were NOT renewed. See the findings.")
+    return lines

@@ -1,6 +1,6 @@
 """Store hand edits where kubeadm keeps them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -8,10 +8,13 @@ from msgspec.structs import replace
 from kubehop.engine.goal import Goal, Planned
 from kubehop.errors import RefusedError
 from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.plan import Intent
+from kubehop.model.planning.steps import Step, Swap
 from kubehop.model.records import Checkpoint
 from kubehop.model.status import Adopted
 from kubehop.observe.access import Access
 from kubehop.plan.edits.adoption import plan_adoption
+from kubehop.plan.redacted import safe_digest
 from kubehop.plan.stages import plan_of, stage_of
 from kubehop.queries.drift import with_stock_files
 
@@ -40,9 +43,19 @@ class AdoptEdits(Goal[PlannedAdoption]):
             raise RefusedError("\n".join([reason, *unread]))
         adopted, steps = plan_adoption(snapshot, self.leave_out)
         plan = plan_of(snapshot, [stage_of(snapshot, "adoption", steps)])
-        edits = tuple(each.edit for each in adopted)
-        return PlannedAdoption(snapshot, replace(plan, edits=edits), adopted)
+        decisions = (*_destinations(adopted), *_patch_files(steps))
+        return PlannedAdoption(snapshot, replace(plan, decisions=decisions), adopted)
 
-    def unapproved(self, approved: PlannedAdoption, fresh: PlannedAdoption) -> list[str]:
-        news = (each for each in fresh.adopted if each not in approved.adopted)
-        return [f"  the hand edit {each.edit.label} in {each.edit.target}" for each in news]
+
+def _destinations(adopted: Iterable[Adopted]) -> Iterator[Intent]:
+    for each in adopted:
+        edit = each.edit
+        what = f"the hand edit {edit.id} ({edit.label} in {edit.target}): {each.place}"
+        yield from (Intent(what, node) for node in edit.nodes or ("",))
+
+
+def _patch_files(steps: Iterable[Step]) -> Iterator[Intent]:
+    for swap in (step for step in steps if isinstance(step, Swap)):
+        for write in swap.writes:
+            verb = "removed" if write.text is None else "written"
+            yield Intent(f"{write.path} is {verb}", swap.node, safe_digest(write))

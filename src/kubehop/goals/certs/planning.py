@@ -102,7 +102,7 @@ def _renew_kubelets(
         if not node.control_plane and (node.unreadable or (node.machine and not node.ready)):
             check = checks.NODE_UNREADABLE if node.unreadable else checks.NODE_NOT_READY
             message = f"Its kubelet's certificate is not renewed. {node.unreadable}".strip()
-            fix = "Fix the node, and run this again."
+            fix = "Fix the node first, since a later renewal restarts the control plane again."
             left_out.append(check.warning(node.name, message, fix, waivable=False))
         elif _is_renewed(node, _kubelet_marks(node), baseline):
             continue

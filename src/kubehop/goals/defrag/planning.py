@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from msgspec.structs import replace
+
 from kubehop.checks.health import check_health
 from kubehop.checks.hosts.disks import size_text
 from kubehop.errors import RefusedError
@@ -13,6 +15,7 @@ from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop, Plan
 from kubehop.model.planning.steps import Action
+from kubehop.model.text import listed
 from kubehop.plan.stages import plan_of, stage_of, whole_backup
 from kubehop.releases.etcd import safe_to_defragment_from
 
@@ -45,6 +48,9 @@ def plan_defragmentation(
                 *_check_room(node, member, disks[node.name]),
             ]
     stages = [_stage(snapshot, node, member) for node, member in left]
+    if stages and finished:
+        note = f"An earlier run has defragmented {listed(finished)}."
+        stages[0] = replace(stages[0], notes=(*stages[0].notes, note))
     return plan_of(snapshot, stages, findings, waivers, whole_backup(snapshot) if left else None)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from kubehop.errors import InputError
 from kubehop.model.window import Window
 
 WIDTH = r"[1-9][0-9]{0,5}%?"
@@ -65,3 +66,7 @@ class Limits:
     """A text file to which each run adds who ran what, and how it ended."""
     backup: bool = True
     """Take a backup before settings or certificates change. An upgrade goes by its phases."""
+
+    def __post_init__(self) -> None:
+        if self.until and not self.until.tzinfo:
+            raise InputError("`until` has no time zone. Add one, as with `astimezone()`.")

@@ -128,6 +128,8 @@ class Plan(Value, frozen=True):
     """What the plan is for, such as `config` or `certs-renew`."""
     backup: Backup | None = None
     """Taken before the first stage. An upgrade has a backup in each hop instead."""
+    decisions: tuple[Intent, ...] = ()
+    """What else the goal has decided, that needs approval and that no diff shows."""
 
     @property
     def title(self) -> str:

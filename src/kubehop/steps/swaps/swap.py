@@ -83,7 +83,7 @@ async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: 
             advice = "it goes back unless you confirm, here or with `kubehop config confirm`"
             run.access.warn(node.name, f"on trial for {step.trial} s: {advice}")
             on_trial.set()
-        elif line.startswith(_TOLD):
+        elif line.startswith(_TOLD) and line != "stopping":  # Then there is nothing to stop.
             run.access.working(node.name, line.replace("awaiting", "waiting for"))
 
     async def ask() -> None:
