@@ -11,6 +11,7 @@ from kubehop.kube.client import connect
 from kubehop.lab.exercise import workload
 from kubehop.lab.files import render
 from kubehop.model.cluster.snapshot import CORDON_MARK
+from kubehop.model.ledger import Ledger
 from kubehop.model.version import Version
 from kubehop.steps.workers.drain import drain
 from tests.checks.staged_workloads import (  # noqa: F401
@@ -272,7 +273,7 @@ def run_on(api):
         access=SimpleNamespace(api=api, working=lambda *_: None),
         limits=SimpleNamespace(drain_timeout=60),
         waives=lambda _: False,
-        changed=False,
+        ledger=Ledger(),
         booked_retries={},
         stop_reason="",
     )

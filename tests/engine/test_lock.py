@@ -234,5 +234,5 @@ async def test_a_renewal_that_crosses_an_unlock_does_not_bring_the_lease_back(ku
     lock = await held(kube)
     read = await kube.get(LEASE)
     await unlock(kube)
-    assert not await lock._store(read, time.time())
+    assert not await lock._store(kube, read, time.time())
     assert not await kube.find(LEASE)

@@ -12,7 +12,6 @@ from kubehop.engine.turn import undo_leftovers
 from kubehop.errors import InputError, PausedError, RefusedError
 from kubehop.host.job import Outcome
 from kubehop.kube.nodes import list_nodes
-from kubehop.model.layout import APISERVER
 from kubehop.model.planning.limits import Condition, Limits
 from kubehop.model.planning.request import Pool
 from kubehop.model.planning.steps import Roll, Swap, Workers
@@ -134,7 +133,7 @@ async def test_a_rerun_undoes_what_a_killed_run_left(run, tmp_path):
     assert all(len(spec["taints"]) == 2 for spec in await specs(run))
     run.limits = Limits(lb_hook=f'echo "$KUBEHOP_ACTION $KUBEHOP_NODE" >>{tmp_path}/log')
     with pytest.raises(SystemExit):
-        async with out_of_balancer(run, Swap("cp2", NEW, (), restart=(APISERVER,))):
+        async with out_of_balancer(run, "cp2"):
             raise SystemExit
     await undo_leftovers(run.access, run.limits)
     assert await specs(run) == [{"taints": [THEIRS]}] * 3
