@@ -27,8 +27,11 @@ def amount(quantity: object) -> Fraction | None:
 def normal_quantity(quantity: object) -> object:
     """Spell `1024Mi` as `1Gi`, and `0.5` as `500m`. Anything else, such as `10%`, stays."""
     value = amount(quantity)
-    if value is None:
-        return quantity
+    return quantity if value is None else _shortest_spelling(value)
+
+
+@lru_cache(maxsize=512)
+def _shortest_spelling(value: Fraction) -> str:
     exact = [f"{value / size}{suffix}" for suffix, size in _SUFFIXES.items() if value % size == 0]
     return min(exact, key=len, default=str(value))
 
