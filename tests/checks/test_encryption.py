@@ -3,19 +3,22 @@
 import base64
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from msgspec.structs import replace
 
-from kubehop.checks.encryption import check_encryption, resources_at_risk
+from kubehop.checks.encryption import ConfigChange, check_encryption, resources_at_risk
 from kubehop.config.encryption import read_encryption_config, written_with
 from kubehop.errors import InputError
+from kubehop.host.transport import Result
 from kubehop.model.cluster.encryption import PLAIN, Encryption, EncryptionKey, NodeKeys
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning.plan import Hop
-from kubehop.model.planning.steps import Swap
+from kubehop.model.planning.steps import Send, Swap
+from kubehop.observe.encryption import _read_node
 from tests.plan.example import OLD as VERSION
 from tests.plan.example import cluster
 
@@ -99,3 +102,37 @@ def test_a_broken_config_is_named_and_not_quoted(text):
     with pytest.raises(InputError, match=r"enc\.yaml is not") as caught:
         read_encryption_config(text, "enc.yaml")
     assert "hunter2" not in str(caught.value)
+
+
+def kms_text(version, endpoint="unix:///kms.sock"):
+    provider = {"kms": {"apiVersion": version, "name": "vault", "endpoint": endpoint}}
+    return json.dumps({"resources": [{"resources": ["secrets"], "providers": [provider]}]})
+
+
+def kms(version):
+    return read_encryption_config(kms_text(version), "enc.yaml").keyring["secrets"]
+
+
+def test_a_kms_provider_is_another_key_in_another_version():
+    stored = (written_with(b"k8s:enc:kms:v1:vault:sealed", []),)
+    assert verdict([keys(kms("v1"), kms("v1"))], stored) == "safe"
+    assert verdict([keys(kms("v1"), kms("v2"))], stored) == "refused"
+
+
+def test_a_kms_provider_in_use_does_not_get_another_plugin_unasked():
+    vault = kms("v2")
+    assert verdict([replace(keys(vault, vault), moved=vault)], vault) == "waivable"
+    second = replace(keys((OLD, *vault), (OLD, *vault)), moved=vault)
+    assert verdict([second], (OLD, *vault)) == "waivable"
+    assert verdict([second], (OLD,)) == "safe"
+
+
+@pytest.mark.parametrize(("endpoint", "moves"), [("unix:///kms.sock", False), ("unix:///b", True)])
+async def test_the_endpoint_of_a_sent_file_is_compared_with_the_nodes(endpoint, moves):
+    async def run(*_):
+        return Result(0, f"1\n{kms_text('v2')}".encode(), "")
+
+    [node, *_], path = cluster("cp1").control_planes, "/etc/enc/enc.yaml"
+    change = ConfigChange(path, path, Send(path, "", kms_text("v2", endpoint)), restarts=True)
+    read = await _read_node(SimpleNamespace(name="cp1", run=run), node, change)
+    assert read.keys.moved == (kms("v2") if moves else ())

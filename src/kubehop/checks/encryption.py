@@ -56,6 +56,7 @@ def resources_at_risk(nodes: Sequence[NodeKeys]) -> list[str]:
         for resource in _resources(nodes)
         if any(
             not writer.loaded
+            or not set(writer.moved).isdisjoint(keys_for(writer.now, resource))
             or not set(keys_for(writer.now, resource)) <= set(keys_for(reader.after, resource))
             for writer in nodes
             for reader in nodes
@@ -85,9 +86,12 @@ def check_encryption(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Findin
 
 
 def _dangers(encryption: Encryption, name: str) -> Iterator[Finding]:
-    for resource in _resources(list(encryption.nodes.values())):
+    resources = _resources(list(encryption.nodes.values()))
+    for resource in resources:
         yield from _lost_keys(encryption, name, resource)
         yield from _mixed_keys(encryption, name, resource)
+    for resource in resources:  # Last, since only the first finding is shown.
+        yield from _moved_plugins(encryption, name, resource)
 
 
 def _lost_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Finding]:
@@ -134,6 +138,20 @@ def _mixed_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Fi
                 "loaded its encryption config since that file changed, and may lack the key."
             )
             yield _finding(name, message, _SAFE_ORDER, waivable=True)
+
+
+def _moved_plugins(encryption: Encryption, name: str, resource: str) -> Iterator[Finding]:
+    """Report a KMS provider in use whose plugin may change. Only a plugin knows its own keys."""
+    own = encryption.nodes[name]
+    for key in own.moved:
+        if key in (*encryption.stored.get(resource, ()), keys_for(own.now, resource)[0]):
+            cause = "names another endpoint for it" if own.loaded else "has changed since the start"
+            message = f"{resource} are written with {key}, and {own.path} {cause}."
+            fix = (
+                "Check that the plugin at that endpoint holds the same key. A plugin with another "
+                f"key needs another name. {_SAFE_ORDER}"
+            )
+            yield _finding(name, message, fix, waivable=True)
 
 
 def _has(node: NodeKeys, resource: str, key: EncryptionKey) -> bool:

@@ -13,7 +13,7 @@ from kubehop.model.cluster.encryption import PLAIN, EncryptionKey, Keyring
 from kubehop.model.fingerprint import fingerprint
 from kubehop.model.value import Document
 
-_HEADER = re.compile(rb"k8s:enc:(\w+):v[12]:([^:]*):(.*)", re.DOTALL)
+_HEADER = re.compile(rb"k8s:enc:(\w+):(v[12]):([^:]*):(.*)", re.DOTALL)
 _OBJECT_STARTS = (b"k8s\0", b'{"api', b'{"kind', b"\xd9\xd9\xf7")
 """How a stored object begins, as protobuf, JSON and CBOR."""
 
@@ -22,14 +22,16 @@ class EncryptionConfig(NamedTuple):
     keyring: Keyring
     secrets: dict[EncryptionKey, bytes]
     """They stay in memory."""
+    plugins: dict[EncryptionKey, str]
+    """The endpoint of each KMS provider."""
 
 
 def read_encryption_config(text: str, source: str) -> EncryptionConfig:
     """Read the keys of an EncryptionConfiguration. Errors quote none of its text."""
-    config = EncryptionConfig({}, {})
+    config = EncryptionConfig({}, {}, {})
     try:
         for entry in yamlio.load(text, source)["resources"]:
-            keys = [key for each in entry["providers"] for key in _keys(each, config.secrets)]
+            keys = [key for each in entry["providers"] for key in _keys(each, config)]
             for resource in entry["resources"]:
                 name = resource if resource.startswith("*") else resource.removesuffix(".")
                 config.keyring[name] = (*config.keyring.get(name, ()), *keys)
@@ -45,26 +47,35 @@ def written_with(head: bytes, configs: Iterable[EncryptionConfig]) -> Encryption
     """Find the key of a stored value by its first bytes. It has no fingerprint if none fits."""
     if not (match := _HEADER.match(head)):
         return PLAIN
-    provider, name = (part.decode(errors="replace") for part in match.groups()[:2])
+    provider, version, name = (part.decode(errors="replace") for part in match.groups()[:3])
+    if provider == "kms":
+        return _kms_key(version, name)
     for config in configs:
         for key, secret in config.secrets.items():
-            if (key.provider, key.name) == (provider, name) and _opens(provider, secret, match[3]):
+            if (key.provider, key.name) == (provider, name) and _opens(provider, secret, match[4]):
                 return key
     return EncryptionKey(provider, name)
 
 
-def _keys(provider: Document, secrets: dict[EncryptionKey, bytes]) -> list[EncryptionKey]:
+def _keys(provider: Document, config: EncryptionConfig) -> list[EncryptionKey]:
     [(kind, settings)] = provider.items()
     if kind == PLAIN.provider:
         return [PLAIN]
     if kind == "kms":
-        return [EncryptionKey(kind, str(settings["name"]))]
+        key = _kms_key(settings.get("apiVersion") or "v1", str(settings["name"]))
+        config.plugins[key] = str(settings["endpoint"])
+        return [key]
     keys = []
     for each in settings["keys"]:
         secret = base64.b64decode("".join(each["secret"].split()), validate=True)
         keys.append(EncryptionKey(kind, str(each["name"]), fingerprint(secret.hex())))
-        secrets[keys[-1]] = secret
+        config.secrets[keys[-1]] = secret
     return keys
+
+
+def _kms_key(version: str, name: str) -> EncryptionKey:
+    """Name a KMS provider's key. Neither version of the provider reads what the other wrote."""
+    return EncryptionKey(f"kms {version}", name)
 
 
 def _opens(provider: str, secret: bytes, sealed: bytes) -> bool:

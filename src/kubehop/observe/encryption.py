@@ -19,7 +19,7 @@ from kubehop.model.planning.plan import Plan
 from kubehop.observe.access import Access
 from kubehop.observe.nodes import gateways
 
-_NO_ENCRYPTION = EncryptionConfig({}, {})
+_NO_ENCRYPTION = EncryptionConfig({}, {}, {})
 _STORED_AS = {
     "endpoints": "services/endpoints",
     "ingresses": "ingress",
@@ -73,7 +73,10 @@ async def _read_node(host: Host, node: Node, change: ConfigChange) -> _Configs:
     process = node.machine.processes.get(APISERVER) if node.machine else None
     reloaded = is_reloaded(node.document(APISERVER) or {}, APISERVER, ENCRYPTION_FLAG)
     loaded = reloaded or not process or not is_later(modified, process)
-    return _Configs(NodeKeys(change.new_path, now.keyring, loaded, after.keyring), now, after)
+    kept = (key for key in now.plugins if key in after.plugins)
+    moved = tuple(key for key in kept if not loaded or now.plugins[key] != after.plugins[key])
+    keys = NodeKeys(change.new_path, now.keyring, loaded, after.keyring, moved)
+    return _Configs(keys, now, after)
 
 
 async def _read_config(host: Host, path: str) -> tuple[EncryptionConfig, int]:

@@ -28,6 +28,8 @@ class NodeKeys(Value, frozen=True):
     """Whether the API server has read that file since it was last saved."""
     after: Keyring
     """Once the plan is done."""
+    moved: tuple[EncryptionKey, ...] = ()
+    """The KMS providers that keep their name, but may get another plugin than the running one."""
 
 
 class Encryption(Value, frozen=True):

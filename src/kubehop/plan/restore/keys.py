@@ -44,7 +44,7 @@ def keys_in(file: SavedFile | None) -> EncryptionConfig:
     with suppress(InputError):
         if file:
             return read_encryption_config(_text(file), _SOURCE)
-    return EncryptionConfig({}, {})
+    return EncryptionConfig({}, {}, {})
 
 
 def keys_needed(
@@ -80,7 +80,7 @@ def plan_keys(
             "would not have."
         )
         fix = "Use another backup."
-        if own and key.provider != "kms":
+        if own and not key.provider.startswith("kms"):
             fix = f"Add that key to {path} on one control-plane node, or use another backup."
         findings.append(checks.UNREADABLE_DATA.blocker(member.node, message, fix))
     if not (added and file and path):
