@@ -1,7 +1,10 @@
 """Changes of settings that are killed, that meet a hand edit, and that name a dead registry."""
 
+import json
+
 import pytest
 
+from kubehop import yamlio
 from kubehop.lab.cluster import Spec
 from kubehop.lab.exercise.hand_edits import add_flags, await_flag, edit_file, runs_with
 from kubehop.lab.shell import wait_for
@@ -90,6 +93,30 @@ def test_a_setting_replaces_a_hand_edit_and_a_rollback_brings_it_back(lab):
     assert kubehop(lab, "config", "get", key).stdout == "1\n"
     kubehop(lab, "config", "unset", key, "--yes")
     assert "--v=1" not in real.argv(lab, "cp1", layout.SCHEDULER)
+
+
+def test_a_rollback_takes_an_edit_out_of_the_config_maps(lab):
+    def stored(name, entry):
+        return yamlio.load(real.get(lab, "configmap", name)["data"][entry], name)
+
+    def store(name, entry, document):
+        patch = json.dumps({"data": {entry: yamlio.dump(document)}})
+        lab.kubectl("-n", "kube-system", "patch", "configmap", name, "--type=merge", "-p", patch)
+
+    places = (("kubeadm-config", "ClusterConfiguration"), ("kubelet-config", "kubelet"))
+    cluster, kubelet = before = [stored(*place) for place in places]
+    arguments = [*cluster["scheduler"].get("extraArgs", ()), {"name": "v", "value": "3"}]
+    store(*places[0], cluster | {"scheduler": {"extraArgs": arguments}})
+    store(*places[1], kubelet | {"containerLogMaxFiles": 7})
+    kubehop(lab, "config", "apply", "--yes")
+    assert runs_with(lab, "cp1", "--v=3")
+    assert "containerLogMaxFiles: 7" in lab.ssh("w1", f"cat {layout.KUBELET_CONFIG}")
+
+    kubehop(lab, "config", "rollback", "--yes")
+    assert not runs_with(lab, "cp1", "--v=3")
+    assert "containerLogMaxFiles" not in lab.ssh("w1", f"cat {layout.KUBELET_CONFIG}")
+    assert [stored(*place) for place in places] == before
+    kubehop(lab, "drift")
 
 
 def test_a_kubelets_hand_edit_is_told_and_unset(lab):

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from kubehop import yamlio
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, KUBELET, SCHEDULER
-from tests.plan.example import with_file, with_object
+from tests.plan.example import with_file
 from tests.settings.bench import PLANES
 
 pytestmark = pytest.mark.real
@@ -181,38 +180,3 @@ def test_get_tells_what_runs(kubehop, bench, config):
     ran = kubehop(f"config get {V}")
     assert ran.out == "4\n"
     assert '["4", "9"] on cp2' in " ".join(ran.err.split())
-
-
-@pytest.mark.parametrize(
-    ("key", "entry", "addition", "setting"),
-    [
-        (
-            layout.KUBEADM_CONFIG,
-            "ClusterConfiguration",
-            {"scheduler": {"extraArgs": [{"name": "v", "value": "4"}]}},
-            V,
-        ),
-        (layout.SHARED_KUBELET_CONFIG, "kubelet", {"maxPods": 200}, "kubelet.maxPods"),
-    ],
-)
-def test_a_rollback_says_that_an_edited_config_map_stays(
-    kubehop, bench, config, key, entry, addition, setting
-):
-    def on_nodes():
-        return bench.flag(SCHEDULER, "--v"), bench.kubelets("maxPods")
-
-    before, config_map = on_nodes(), bench.now.objects[key]
-    text = yamlio.dump(yamlio.load(config_map["data"][entry], key) | addition)
-    bench.now = with_object(bench.now, key, config_map | {"data": {entry: text}})
-    assert "The change is made." in config("apply")
-    assert on_nodes() != before
-
-    said = config("rollback")
-    assert on_nodes() == before
-    assert "The change is made." not in said
-    question, result = said.split("they now differ from the stored config.")
-    for part in (question, result):
-        assert "StoredConfigDiffers" in part
-
-    config(f"unset {setting}")
-    assert (on_nodes(), edits(kubehop)) == (before, [])

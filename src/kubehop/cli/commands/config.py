@@ -33,7 +33,6 @@ from kubehop.engine.goal import Planned
 from kubehop.errors import InputError
 from kubehop.goals.settings.goal import ChangeSettings
 from kubehop.model.cluster.snapshot import Snapshot
-from kubehop.model.planning import checks
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.value import to_json
@@ -352,18 +351,9 @@ def _change(
     return converging.reach(
         ChangeSettings(request, run.patches, max(1, round(seconds)) if seconds else 0),
         describe,
-        conclude=_conclusion,
+        conclude=lambda planned: ["The change is made."] if planned.has_work else [],
         as_json=lambda planned: _summary(planned.plan),
     )
-
-
-def _conclusion(planned: Planned) -> list[Line]:
-    if not planned.has_work:
-        return []
-    if apart := [f for f in planned.plan.findings if f.is_from(checks.STORED_CONFIG_DIFFERS)]:
-        result = "The nodes are rolled back, but they now differ from the stored config."
-        return [result, *finding_lines(apart)]
-    return ["The change is made."]
 
 
 def _summary(plan: Plan) -> object:

@@ -429,11 +429,6 @@ SHADOWED = Check(
     _SETTINGS,
     "warns when a patch on a node overrides the new value of a kubelet setting",
 )
-STORED_CONFIG_DIFFERS = Check(
-    "StoredConfigDiffers",
-    _SETTINGS,
-    "warns when a rollback gives nodes a value that the stored config does not have",
-)
 UNFINISHED_CHANGE = Check(
     "UnfinishedChange",
     _SETTINGS,

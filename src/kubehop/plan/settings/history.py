@@ -48,6 +48,8 @@ class Revision(Value, frozen=True):
     restored_edits: tuple[HandEdit, ...] = ()
     names_by_hand: dict[str, dict[str, tuple[str, ...]]] = {}  # noqa: RUF012
     """By node and certificate, the names that it had before this change listed them."""
+    spared_edits: tuple[HandEdit, ...] = ()
+    """The hand edits that stayed in the place of a changed setting. A rollback leaves them too."""
 
     @property
     def sent_paths(self) -> list[str]:

@@ -34,7 +34,7 @@ def names(keys: Iterable[str], target: str, edit: Difference, live: Document) ->
     """
     if target == KUBELET:
         return any(overlap(edit.path, path) for path in kubelet_paths(keys))
-    return not _keys_in_pod(target, edit, live).isdisjoint(keys)
+    return not keys_in_pod(target, edit, live).isdisjoint(keys)
 
 
 def settings_in(part: str, pod: Document) -> dict[str, object]:
@@ -57,7 +57,8 @@ def settings_in(part: str, pod: Document) -> dict[str, object]:
     return values
 
 
-def _keys_in_pod(target: str, edit: Difference, live: Document) -> set[str]:
+def keys_in_pod(target: str, edit: Difference, live: Document) -> set[str]:
+    """Return the keys that stand for the place of a hand edit in a pod."""
     top, spec = pod_spec(live)
     own = target.rpartition("/")[2]
     section = SECTIONS[SECTION_OF[target]] if target in SECTION_OF else None

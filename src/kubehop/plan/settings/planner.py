@@ -21,12 +21,10 @@ from kubehop.model.cluster.snapshot import Node, Render, Snapshot
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.planning import checks
-from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Edit, Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
 from kubehop.model.planning.steps import Send, Swap
-from kubehop.model.text import listed
 from kubehop.model.value import Document
 from kubehop.plan.builder import BinaryQueries, HopBuilder, PlanBuilder
 from kubehop.plan.certificates import USERS, to_reissue
@@ -38,6 +36,7 @@ from kubehop.plan.nodes.static_pods import (
     with_dependents,
     write_manifests,
 )
+from kubehop.plan.settings.former import Pending, former_settings
 from kubehop.plan.settings.history import (
     HandEdit,
     Revision,
@@ -51,7 +50,7 @@ from kubehop.plan.settings.pending import pending
 from kubehop.plan.settings.places import names
 from kubehop.plan.settings.replaced_edits import EditRules, Rebased, Renders, Replay, grouped
 from kubehop.plan.settings.steps import plan_addon_settings, plan_kubelets, plan_stored
-from kubehop.plan.settings.unfinished import settings_in_play
+from kubehop.plan.settings.unfinished import settings_before, settings_in_play
 
 
 @dataclass(frozen=True)
@@ -82,13 +81,20 @@ class PlanAndQueries(NamedTuple):
     questions: BinaryQueries
     removed_edits: tuple[HandEdit, ...]
     restored_edits: tuple[HandEdit, ...]
+    spared_edits: tuple[HandEdit, ...]
+    former: Settings
+    """What the nodes ran before: without an unfinished change, or an edit of a ConfigMap."""
 
 
 def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> PlanAndQueries:
     builder = PlanBuilder(snapshot, request)
     hop = HopBuilder(builder, request.target, proposal.render, why="config")
     unknown = unknown_edits(builder.request, list_edits(snapshot, builder.tracked))
-    rebased = _rebase(hop, proposal)
+    former, waiting = settings_before(snapshot), {}
+    if proposal.roll_out:
+        waiting = pending(snapshot, builder.tracked, proposal.bare)
+        former = former_settings(former, builder.tracked, waiting, proposal.bare)
+    rebased = _rebase(hop, proposal, waiting)
     if request.selector:
         plan_kubelets(hop, proposal.old, proposal.new, proposal.kubelets, proposal.keys)
     else:
@@ -104,14 +110,12 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
     hops = (hop.finish(),) if hop.steps else ()
     known = effects(proposal.old, proposal.new)
     stages = image_stages(snapshot, hops)
-    restored = grouped({key: each.restored for key, each in rebased.items()})
     findings = [
         *known.refusals,
         *known.notes,
         *check_plan(snapshot, hops),
         *builder.findings,
         *unknown,
-        *(_differs_from_stored(each) for each in restored if any(each.nodes)),
     ]
     plan = Plan(
         snapshot.uid,
@@ -125,30 +129,27 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
         findings=tuple(apply_waivers(findings, request)),
         control_planes=tuple(node.name for node in snapshot.control_planes),
     )
-    removed = grouped({key: each.removed for key, each in rebased.items()})
-    return PlanAndQueries(plan, builder.queries[request.target], removed, restored)
-
-
-def _differs_from_stored(restored: HandEdit) -> Finding:
-    """Warn of a value that only the nodes get back.
-
-    Storing it would be a guess: it may be the ConfigMap's former value, or a hand edit.
-    """
-    return checks.STORED_CONFIG_DIFFERS.warning(
-        f"{restored.target} on {listed(restored.nodes)}",
-        f"The rollback undoes {redact_difference(restored.edit).label} there, but not in the "
-        "stored config. A node that joins gets what is stored.",
-        "To make them agree, store what the nodes run with `kubehop config set` or `config unset`.",
+    return PlanAndQueries(
+        plan,
+        builder.queries[request.target],
+        removed_edits=grouped({key: each.removed for key, each in rebased.items()}),
+        restored_edits=grouped({key: each.restored for key, each in rebased.items()}),
+        spared_edits=grouped({key: each.spared for key, each in rebased.items()}),
+        former=former,
     )
 
 
-def _rebase(hop: HopBuilder, proposal: Proposal) -> dict[Key, Rebased]:
+def _rebase(hop: HopBuilder, proposal: Proposal, waiting: Pending) -> dict[Key, Rebased]:
     """Decide on the hand edits of each document that the change may write."""
     builder, snapshot = hop.builder, hop.builder.snapshot
-    waiting = pending(snapshot, builder.tracked, proposal.bare) if proposal.roll_out else {}
+    rolled_out = {(target, edit.path) for (_, target), own in waiting.items() for edit in own}
     undone = list(map(inverse, open_changes(snapshot)))
     rules = EditRules(
-        Replay(undone), Replay(proposal.replays), proposal.keys, builder.request.drop_edits
+        Replay(undone),
+        Replay(proposal.replays),
+        proposal.keys,
+        builder.request.drop_edits,
+        rolled_out,
     )
     rebased = {}
     for (node, target), tracked in builder.tracked.items():

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from kubehop.config.files import VOLUME_PREFIX
 from kubehop.diff.compare import compare
-from kubehop.diff.merge import apply_edits
+from kubehop.diff.merge import apply_edits, holds
 from kubehop.diff.pods import host_path
-from kubehop.diff.shapes.shape import overlap
+from kubehop.diff.shapes.shape import Path, overlap
 from kubehop.model.difference import Difference
 from kubehop.model.value import Document
 from kubehop.plan.edits.find import Key, Tracked, edit_id, is_tag
@@ -30,6 +30,7 @@ class Rebased(NamedTuple):
     """Ready to be carried onto the proposed render."""
     removed: list[Difference]
     restored: list[Difference]
+    spared: list[Difference]
 
 
 class Replay:
@@ -37,11 +38,17 @@ class Replay:
 
     def __init__(self, revisions: Iterable[Revision]) -> None:
         self._moves: dict[Key, list[tuple[Difference, bool]]] = {}
+        self._spared: set[tuple[Key, str]] = set()
         for revision in revisions:
+            for each in revision.spared_edits:
+                self._spared |= {((node, each.target), _gist(each.edit)) for node in each.nodes}
             for edits, comes in ((revision.removed_edits, False), (revision.restored_edits, True)):
                 for each in edits:
                     for node in each.nodes:
                         self._moves.setdefault((node, each.target), []).append((each.edit, comes))
+
+    def spares(self, key: Key, edit: Difference) -> bool:
+        return (key, _gist(edit)) in self._spared
 
     def onto(self, key: Key, edits: Sequence[Difference]) -> list[Difference]:
         """Replay the changes on a document's edits. A newer edit in the same place stays."""
@@ -65,6 +72,8 @@ class EditRules:
     replays: Replay
     keys: Collection[str]
     drop_edits: Collection[str]
+    rolled_out: Collection[tuple[str, Path]]
+    """The target and the place of each stored setting that is pending on some node."""
 
     def rebase(
         self, key: Key, tracked: Tracked, renders: Renders, pending: Collection[Difference]
@@ -81,19 +90,29 @@ class EditRules:
             rivals = [change for change in altered if overlap(change.path, edit.path)]
             if edit in pending or names(self.keys, target, edit, live):
                 return True
+            if self.replays.spares(key, edit):
+                return False
             return bool(rivals) and not any(_is_worse_mount(r, tracked, renders) for r in rivals)
 
         kept = self.replays.onto(key, [edit for edit in before if not gives_way(edit)])
+        # What comes back is no edit if the proposed settings say the same.
+        kept = [edit for edit in kept if edit in before or not holds(renders.proposed, edit)]
         # `carry` leaves these out itself, and says so in the diff.
         staying = [edit for edit in kept if edit_id(target, edit) not in self.drop_edits]
         removed = [edit for edit in before if edit not in staying]
         restored = [edit for edit in staying if edit not in before]
+        spared = [
+            edit
+            for edit in staying
+            if (target, edit.path) in self.rolled_out or self.replays.spares(key, edit)
+        ]
 
         known = {each.path for each in (*tracked.edits, *tracked.unapplied, *tracked.unfinished)}
         known |= {each.path for each in (*before, *restored)}
         traces = tuple(each for each in compare(renders.stored, live) if each.path not in known)
-        # An edit that comes back is in no conflict with the change that brings it back.
-        settled = [c for c in altered if any(overlap(c.path, edit.path) for edit in restored)]
+        # An edit is in no conflict with the change that brings it back or spares it.
+        meant = (*restored, *spared)
+        settled = [c for c in altered if any(overlap(c.path, edit.path) for edit in meant)]
         # `carry` never lowers a tag that is live, but here a setting may.
         lowered = [
             Difference(each.path, each.label, each.new, each.old)
@@ -108,7 +127,7 @@ class EditRules:
             edits=tuple(kept),
             traces=traces,
         )
-        return Rebased(rebased, removed, restored)
+        return Rebased(rebased, removed, restored, spared)
 
 
 def grouped(edits: Mapping[Key, Sequence[Difference]]) -> tuple[HandEdit, ...]:
@@ -120,6 +139,11 @@ def grouped(edits: Mapping[Key, Sequence[Difference]]) -> tuple[HandEdit, ...]:
     return tuple(
         HandEdit(target, tuple(nodes), edit) for (target, _), (edit, nodes) in groups.items()
     )
+
+
+def _gist(edit: Difference) -> str:
+    """Identify an edit without kubeadm's own value, which a change of settings alters."""
+    return repr((edit.path, edit.new))
 
 
 def _is_worse_mount(change: Difference, tracked: Tracked, renders: Renders) -> bool:

@@ -23,7 +23,6 @@ from kubehop.plan.settings.planner import PlanAndQueries, Proposal
 from kubehop.plan.settings.request import SettingsRequest
 from kubehop.plan.settings.steps import stored_kubelet
 from kubehop.plan.settings.unfinished import (
-    settings_before,
     settings_in_play,
     takes_over,
     unfinished_change,
@@ -49,7 +48,7 @@ def sends_to(snapshot: Snapshot, goal: SettingsRequest, node: str) -> tuple[Send
 def revision_of(
     snapshot: Snapshot, goal: SettingsRequest, proposal: Proposal, drafted: PlanAndQueries, by: str
 ) -> Revision:
-    old, new, on_nodes = settings_before(snapshot), proposal.new, {}
+    old, new, on_nodes = drafted.former, proposal.new, {}
     for name, config in proposal.kubelets.items():
         before = kubelet_before(snapshot, name)
         if differences := compare(before, config):
@@ -73,6 +72,7 @@ def revision_of(
         on_nodes=on_nodes,
         removed_edits=drafted.removed_edits,
         restored_edits=drafted.restored_edits,
+        spared_edits=drafted.spared_edits,
         names_by_hand=_names_by_hand(snapshot, new.cluster),
     )
 

@@ -1,0 +1,115 @@
+"""A rollback of a plain `config apply` takes the edit out of the ConfigMap too."""
+
+import pytest
+
+from kubehop import yamlio
+from kubehop.config.settings import changes
+from kubehop.model import layout
+from kubehop.model.layout import KUBELET, SCHEDULER, STATIC_PODS
+from kubehop.plan.settings.history import settings_of
+from tests.plan.example import with_object
+from tests.settings.bench import NODES, PLANES
+
+pytestmark = pytest.mark.real
+
+CLUSTER = layout.KUBEADM_CONFIG, "ClusterConfiguration"
+KUBELETS = layout.SHARED_KUBELET_CONFIG, "kubelet"
+VOLUME = {"name": "logs", "hostPath": "/var/log/new", "mountPath": "/logs"}
+
+
+def scheduler(**fields):
+    return {"scheduler": fields}
+
+
+def flag(name, *values):
+    return scheduler(extraArgs=[{"name": name, "value": value} for value in values])
+
+
+def edit_config_map(bench, place, fields):
+    key, entry = place
+    config_map = bench.now.objects[key]
+    text = yamlio.dump(yamlio.load(config_map["data"][entry], key) | fields)
+    bench.now = with_object(bench.now, key, config_map | {"data": {entry: text}})
+
+
+def on_nodes(bench):
+    pods = [bench.document(node, part) for node in PLANES for part in STATIC_PODS]
+    containers = [pod["spec"]["containers"][0] for pod in pods]
+    return (
+        [(sorted(each["command"]), each["image"], each.get("env")) for each in containers],
+        [sorted(map(str, pod["spec"]["volumes"])) for pod in pods],
+        bench.kubelets("maxPods"),
+        bench.image(layout.PROXY),
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "place", "fields"),
+    [
+        ("", CLUSTER, flag("v", "4")),
+        ("", CLUSTER, flag("bind-address", "0.0.0.0")),
+        ("scheduler.extraArgs.v=2", CLUSTER, flag("v", "4")),
+        ("scheduler.extraArgs.v=2 scheduler.extraArgs.v=3", CLUSTER, flag("v", "4")),
+        ("scheduler.extraArgs.v=2", CLUSTER, scheduler()),
+        ("", CLUSTER, scheduler(extraEnvs=[{"name": "GOGC", "value": "50"}])),
+        (
+            "scheduler.extraEnvs.GOGC=80",
+            CLUSTER,
+            scheduler(extraEnvs=[{"name": "GOGC", "value": "5"}]),
+        ),
+        ("", CLUSTER, scheduler(extraVolumes=[VOLUME])),
+        (
+            'scheduler.extraVolumes.logs={"hostPath":"/var/log/old","mountPath":"/logs"}',
+            CLUSTER,
+            scheduler(extraVolumes=[VOLUME]),
+        ),
+        ("", CLUSTER, {"imageRepository": "new.example/k8s"}),
+        ("imageRepository=old.example/k8s", CLUSTER, {"imageRepository": "new.example/k8s"}),
+        ("", KUBELETS, {"maxPods": 200}),
+        ("kubelet.maxPods=150", KUBELETS, {"maxPods": 200}),
+    ],
+)
+def test_the_nodes_and_the_config_map_go_back(kubehop, bench, config, first, place, fields):
+    if first:
+        config(f"set {first}")
+    stored, before = settings_of(bench.now), on_nodes(bench)
+    edit_config_map(bench, place, fields)
+    edited = settings_of(bench.now)
+    config("apply")
+    after = on_nodes(bench)
+    assert after != before
+
+    config("rollback")
+    assert (on_nodes(bench), changes(stored, settings_of(bench.now))) == (before, ())
+    assert kubehop("drift -o json").json["edits"] == []
+    config("rollback")
+    assert (on_nodes(bench), changes(edited, settings_of(bench.now))) == (after, ())
+
+
+@pytest.mark.parametrize("way", ["whole", "killed and finished", "killed"])
+def test_a_kubelet_with_its_own_value_keeps_it(bench, config, killed, way):
+    config("set kubelet.maxPods=150")
+    bench.edit(NODES[-1], KUBELET, lambda kubelet: kubelet.update(maxPods=250))
+    edit_config_map(bench, KUBELETS, {"maxPods": 200})
+    if way != "whole":
+        killed("apply")
+    if way != "killed":
+        config("apply")
+        assert bench.kubelets("maxPods") == [200, 200, 200, 250]
+
+    config("rollback")
+    assert bench.kubelets("maxPods") == [150, 150, 150, 250]
+    assert settings_of(bench.now).kubelet["maxPods"] == 150
+    if way != "killed":
+        config("rollback")
+        assert bench.kubelets("maxPods") == [200, 200, 200, 250]
+
+
+def test_a_setting_that_one_node_ran_already_stays_stored(bench, config):
+    config("set scheduler.extraArgs.v=4")
+    stored = settings_of(bench.now)
+    bench.add_flag("cp2", SCHEDULER, "--v=9")
+    config("apply")
+    assert bench.flag(SCHEDULER, "--v") == ["4", "4"]
+    config("rollback")
+    assert (bench.flag(SCHEDULER, "--v"), settings_of(bench.now)) == (["4", "9"], stored)
