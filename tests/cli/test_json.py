@@ -14,7 +14,9 @@ from kubehop.cli.json_output import NO_JSON, SHAPES
 from kubehop.engine.converge import Outcome
 from kubehop.engine.goal import Planned
 from kubehop.goals.adopt.goal import PlannedAdoption
-from kubehop.goals.reconcile.preview import Part, Preview
+from kubehop.goals.reconcile.goal import PlannedReconcile
+from kubehop.goals.reconcile.parts import Part, Parts
+from kubehop.goals.skips.goal import PlannedSkips
 from kubehop.lab import prerequisites
 from kubehop.lab.cluster import Lab
 from kubehop.model.ledger import Entry, Ledger
@@ -46,7 +48,8 @@ def cases():
     removal = Action("prune", "", "remove outgrown files", {"w2": ("/x",)})
     pruning = Planned(seen, plan_of(seen, [stage_of(seen, "prune", [removal])]))
     pruned = Outcome(pruning, Ledger([Entry("prune", removal, "finished")]))
-    part = Part(None, planned)
+    part, skips = Part(None, planned), Part(None, PlannedSkips(seen, plan, ("addon",)))
+    declared = PlannedReconcile(seen, plan, Parts(skips, part, part, {"key": "value"}))
     return {
         "status": ("", status_of(seen)),
         "upgrade route": (f"1.33 --nodes {NODES}",),
@@ -78,7 +81,7 @@ def cases():
         "backup restore": ("a1", SimpleNamespace(members=(), attempt=attempt)),
         "backup prune": ("--backup-dir . --keep 1 --yes", pruning, pruned),
         "pools": ("", [PoolStatus("all", "in-place", version, version, "", {"w2": version})]),
-        "reconcile": ("declared.yaml", Preview(("addon",), part, part, ("key",))),
+        "reconcile": ("declared.yaml", Outcome(declared, Ledger())),
         "unlock": ("", "someone"),
         "lab up": ("1.31.4",),
         "lab down": ("",),

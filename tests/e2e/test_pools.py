@@ -92,8 +92,12 @@ def test_with_the_api_down_it_fails_and_leaves_the_file(lab, folder):
 
 
 def test_reconcile_finishes_the_hop_sets_the_flag_and_waits_for_the_pool(lab, folder):
+    reconcile = ("reconcile", "cluster.yaml")
+    kubehop(lab, *reconcile, "--preview", "--out=plan.json", cwd=folder, exits=1)
     with skew_watched(lab) as seen:
-        done = kubehop(lab, "reconcile", "cluster.yaml", "--yes", cwd=folder, exits=4)
+        review = ("--plan=plan.json", "--markdown=run.md")
+        done = kubehop(lab, *reconcile, *review, "--yes", cwd=folder, exits=4)
+    assert "kubehop reconcile: paused" in (folder / "run.md").read_text()
     assert "Replace w1 by nodes with kubelet 1.32.3, joined with kubeadm 1.32.3" in done.stderr
     assert seen.breaches == []
     versions = real.running_versions(lab)

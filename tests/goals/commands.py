@@ -7,8 +7,8 @@ from kubehop.goals.backup.goal import CreateBackup
 from kubehop.goals.certs.goal import RenewCertificates
 from kubehop.goals.defrag.goal import Defragment
 from kubehop.goals.prune.goal import PruneNodes
-from kubehop.goals.reconcile.goal import reconcile
-from kubehop.goals.reconcile.preview import Declared
+from kubehop.goals.reconcile.goal import Reconcile
+from kubehop.goals.reconcile.sequence import reconcile
 from kubehop.goals.settings.goal import ChangeSettings
 from kubehop.goals.settings.requests import set_and_unset
 from kubehop.goals.skips.goal import StoreSkips, adding_and_removing
@@ -36,8 +36,8 @@ def setting(*assignments):
 
 def reconciling(**fields):
     file = Declaration(**fields)
-    declared = Declared(file, Request(Version.parse(file.version or "1.31.4")), {})
-    return lambda access, limits: reconcile(access, declared, limits, unasked)
+    request = Request(Version.parse(file.version or "1.31.4"))
+    return lambda access, limits: reconcile(access, Reconcile(file, request, {}, limits), unasked)
 
 
 UPGRADE = reaching(upgrade_to("1.32.3"))

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 from kubehop import yamlio
 from kubehop.host.scripts import pack, script, unpack
@@ -19,6 +20,8 @@ from kubehop.lab.build import conda
 from tests.real_kubeadm import AS_A_NODE
 
 PATH = Path(__file__).parents[1] / "recorded" / "kubeadm-renders.json.xz"
+ENVIRONMENT = dict(os.environ)
+"""From before a test moves HOME, under which the lab keeps its downloads."""
 
 
 def render(version, what, inputs):
@@ -47,7 +50,8 @@ def recorded():
 
 
 def run_kubeadm(version, what, inputs):
-    kubeadm = conda.binaries(version) / "kubeadm"
+    with patch.dict(os.environ, ENVIRONMENT, clear=True):
+        kubeadm = conda.binaries(version) / "kubeadm"
     with tempfile.TemporaryDirectory() as scratch:
         sandbox = ["unshare", "--mount", "--net", "sh", "-c", AS_A_NODE, "sh", scratch]
         command = [*sandbox, "-c", script("kubeadm/render"), "render", kubeadm, what, "inactive"]

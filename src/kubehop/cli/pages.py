@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from kubehop.errors import InputError, KubehopError, PartialError, PausedError
-from kubehop.files.saved import write_whole
+from kubehop.files.saved import save, write_whole
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
@@ -31,6 +31,8 @@ class Pages:
     """Its plan, kubelets and limits are filled in as the command learns them."""
 
     paths: Mapping[Form, Path]
+    out: Path | None = None
+    """Where the plan itself is saved."""
     plan: Plan | None = None
     kubelets: Mapping[str, Version] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
@@ -58,11 +60,18 @@ class Pages:
         for form, path in paths.items():
             if path.is_file():
                 write_whole(path, page_without_plan(form, None).encode())
-        return cls(paths)
+        return cls(paths, out)
 
     def show(self, snapshot: Snapshot, plan: Plan) -> None:
         """Take the plan that the pages are about."""
         self.plan, self.kubelets = plan, {node.name: node.kubelet for node in snapshot.nodes}
+
+    def publish(self, snapshot: Snapshot, plan: Plan) -> None:
+        """Write the pages and the saved plan, for a plan that is not run."""
+        self.show(snapshot, plan)
+        self.write()
+        if self.out:
+            save(self.out, plan)
 
     def write(self, outcome: RunReport | None = None) -> None:
         if not self.paths:

@@ -26,6 +26,8 @@ from kubehop.steps.context import Keeps, Run
 from kubehop.steps.repairs import finish_repairs
 from kubehop.steps.workers.rollout import require_labels
 
+Approve = Callable[[P], Awaitable[bool]]
+
 
 @dataclasses.dataclass(frozen=True)
 class Outcome(Generic[P]):
@@ -38,19 +40,25 @@ class Outcome(Generic[P]):
 async def converge(
     access: Access,
     goal: Goal[P],
-    approve: Callable[[P], Awaitable[bool]],
+    approve: Approve[P],
     limits: Limits,
     interrupt: Interrupt | None = None,
     keeps: Keeps | None = None,
 ) -> Outcome[P]:
     """Bring the cluster to the goal. However it stops, the same call goes on from there."""
+    approved = await approved_plan(access, goal, approve, limits)
+    return await carry_out(access, goal, approved, limits, interrupt, keeps)
+
+
+async def approved_plan(access: Access, goal: Goal[P], approve: Approve[P], limits: Limits) -> P:
+    """Wait for a turn, plan, and ask. Refuses if something blocks or the answer is no."""
     await await_turn(access)
     planned = await plan_for(access, goal, await observe_at_rest(access, goal), limits)
     require_unblocked(planned.plan.findings)
     require_labels(planned.snapshot.nodes, limits, access.pools)
     if not await approve(planned):
         raise RefusedError("The plan was not approved.")
-    return await carry_out(access, goal, planned, limits, interrupt, keeps)
+    return planned
 
 
 async def unasked(_: Planned) -> bool:

@@ -46,6 +46,12 @@ class Ledger:
     def note(self, subject: str, state: str) -> None:
         self.states[subject] = state
 
+    def extend(self, later: "Ledger") -> None:
+        """Add what a later run of the same command has done."""
+        self.entries += later.entries
+        self.states |= later.states
+        self.backups += later.backups
+
     def revert_all(self) -> None:
         for entry in self.entries:
             entry.revert()

@@ -77,11 +77,6 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
         raise RefusedError(
             "The plan was made for another cluster. Check --kubeconfig and --context."
         )
-    if saved.goal != fresh.goal:
-        raise InputError(
-            f"The saved plan is for {saved.goal!r}, and this command is for {fresh.goal!r}. "
-            "Use the command that saved it."
-        )
     # Each intent as it is shown, and as the saved plan's format would have it.
     if is_format1 := saved.format == 1:
         fresh = _without_lost_comments(fresh)

@@ -1,6 +1,5 @@
 """The last lines of every plan: what restarts, what drains, what the API does, and how long."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
@@ -71,15 +70,14 @@ class _Disruption:
                 assert_never(step)
 
 
-def summary_lines(plans: Sequence[Plan], limits: Limits) -> list[Line]:
-    """Sum up the plans, of any goal, that one question approves. These lines go just above it."""
-    if all(plan.is_empty for plan in plans):
+def summary_lines(plan: Plan, limits: Limits) -> list[Line]:
+    """Sum up the plan of any goal. These lines go just above the question."""
+    if plan.is_empty:
         return []
-    disruption = _Disruption(len(plans[0].control_planes))
-    for hop in (hop for plan in plans for hop in plan.hops):
-        for step in hop.all_steps:
-            disruption.add(step)
-    seconds = sum(expected_seconds(plan, limits) for plan in plans)
+    disruption = _Disruption(len(plan.control_planes))
+    for step in (step for hop in plan.hops for step in hop.all_steps):
+        disruption.add(step)
+    seconds = expected_seconds(plan, limits)
     rows = {
         "Restarts": _restarts(disruption),
         "Drains": _drains(disruption),

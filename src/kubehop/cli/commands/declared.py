@@ -3,13 +3,14 @@
 import json
 import sys
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from cyclopts import Parameter
 
+from kubehop.cli.converging import SAVED_PLANS, Converging, Review
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.idle_hooks import require_hooks_in_upgrade
 from kubehop.cli.options.limits import duration
@@ -29,10 +30,10 @@ from kubehop.errors import InputError, PausedError, UnreachableError
 from kubehop.facts.pools import before_the_cluster
 from kubehop.files import saved as files
 from kubehop.files.declaration import Declaration
-from kubehop.goals.reconcile import goal
-from kubehop.goals.reconcile.preview import Declared, Preview, preview_of
+from kubehop.goals.reconcile import sequence
+from kubehop.goals.reconcile.goal import PlannedReconcile, Reconcile
+from kubehop.goals.reconcile.parts import Parts
 from kubehop.kube.connection.kubeconfig import NoKubeconfigError
-from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request
 from kubehop.model.status import PoolStatus
 from kubehop.model.value import to_json
@@ -43,11 +44,20 @@ from kubehop.releases.catalog import NEWEST
 from kubehop.report.plan import plan_lines
 from kubehop.report.settings import change_plan_lines
 from kubehop.report.status import pool_lines
-from kubehop.report.summary import summary_lines
 from kubehop.report.terminal import Line, heading, paragraph, show, write
 
 _QUERY_PATHS = ("cluster", "config", "kubeconfig", "ssh_config", "inventory")
 _QUERY_TEXTS = ("context", "ssh_user", "new_cluster")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ReviewOfFile(Review):
+    preview: Annotated[bool, SAVED_PLANS] = False
+    """Show every stage and change nothing. Exits 1 if there is any."""
+
+
+NO_REVIEW = ReviewOfFile()
 
 
 @uses(NODES)
@@ -115,13 +125,15 @@ def reconcile(
     file: Path | None = None,
     /,
     *,
-    preview_only: Annotated[Switch, Parameter(name="--preview")] = False,
     watch: Switch = False,
     interval: str = "1m",
     schema: Switch = False,
+    review: ReviewOfFile = NO_REVIEW,
     options: Options = DEFAULTS,
 ) -> int:
     """Bring the cluster to what a file declares: version, pools, settings and stored skips.
+
+    With --preview it exits 1 if anything would change.
 
     Example: `kubehop reconcile cluster.yaml --preview`
 
@@ -133,8 +145,6 @@ def reconcile(
     ----------
     file
         The declared cluster.
-    preview_only
-        Show every stage and change nothing. Exits 1 if there is any.
     watch
         Keep running. It waits out a pause or an unreachable cluster, and stops at a failure.
     interval
@@ -149,10 +159,12 @@ def reconcile(
     seconds = duration("--interval", interval) or 0
     while True:
         run = Invocation(options)  # The file is read anew each round.
-        if watch and (preview_only or not run.options.yes):
+        if watch and review != NO_REVIEW:
+            raise InputError("--watch takes no option for previews, saved plans or reports.")
+        if watch and not run.options.yes:
             raise InputError("--watch changes the cluster unattended, so it needs --yes.")
         try:
-            code = _round(run, preview_only)
+            code = _round(run, review)
             if not watch or run.interrupt.asked:
                 return code
         except (PausedError, UnreachableError) as error:
@@ -162,7 +174,7 @@ def reconcile(
         time.sleep(seconds)
 
 
-def _round(run: Invocation, preview_only: bool) -> int:
+def _round(run: Invocation, review: Review) -> int:
     if not (declared := run.declared):
         raise InputError("Name the file that declares the cluster: kubehop reconcile cluster.yaml")
     if run.flags.selector and any(key.lower().startswith("kubelet") for key in declared.settings):
@@ -181,48 +193,52 @@ def _round(run: Invocation, preview_only: bool) -> int:
         workers=run.options.workers or declared.workers,
     )
 
-    async def approve(preview: Preview) -> bool:
-        if preview.upgrade:
-            require_hooks_in_upgrade(run.flags, preview.upgrade.planned.plan)
-        return run.approves(_lines(preview, limits), ask=not preview.is_empty)
+    def describe(planned: PlannedReconcile) -> list[Line]:
+        if planned.parts.upgrade and not review.preview:
+            require_hooks_in_upgrade(run.flags, planned.parts.upgrade.planned.plan)
+        return _lines(planned.parts)
 
-    wanted, limits = Declared(declared, request, run.patches), run.limits
-    if preview_only:
-        preview = run.on_cluster(lambda access: preview_of(access, wanted, limits))
-        run.report(_summary(preview), _lines(preview, limits))
-        return 0 if preview.is_empty else 1
-    preview = run.on_cluster(
-        lambda access: goal.reconcile(access, wanted, limits, approve, run.interrupt)
+    converging = Converging(run, review)
+    goal = Reconcile(declared, request, run.patches, converging.limits)
+    if review.preview:
+        return 1 if converging.preview(goal, describe, _summary).has_work else 0
+    return converging.reach(
+        goal,
+        describe,
+        conclude=lambda planned: ["The cluster is as declared."] if planned.has_work else [],
+        as_json=_summary,
+        driver=lambda access, approve: sequence.reconcile(access, goal, approve, run.interrupt),
     )
-    run.report(_summary(preview), [] if preview.is_empty else ["The cluster is as declared."])
-    return 0
 
 
-def _lines(preview: Preview, limits: Limits) -> list[Line]:
+def _lines(parts: Parts) -> list[Line]:
     stages: dict[str, list[Line]] = {}
-    if preview.skips is not None:
-        stages["stored skips"] = paragraph(", ".join(preview.skips) or "None.")
-    if preview.before:
-        stages["reconfigure"] = change_plan_lines(preview.before.planned.plan)
-    if preview.upgrade:
-        stages["upgrade"] = plan_lines(preview.upgrade.planned.plan)
-    if preview.after:
-        stages["reconfigure, once the new release runs"] = paragraph(", ".join(preview.after))
+    if parts.skips:
+        stages["stored skips"] = paragraph(", ".join(parts.skips.planned.skips) or "None.")
+    if parts.before:
+        stages["reconfigure"] = change_plan_lines(parts.before.planned.plan)
+    if parts.upgrade:
+        stages["upgrade"] = plan_lines(parts.upgrade.planned.plan)
+    if parts.after:
+        stages["reconfigure, once the new release runs"] = [
+            *paragraph(", ".join(parts.after)),
+            *paragraph("This stage is planned after the upgrade. The summary leaves it out."),
+        ]
     lines: list[Line] = []
     for number, (title, body) in enumerate(stages.items(), 1):
         lines += [*heading(f"Stage {number} of {len(stages)}: {title}"), "", *body]
-    plans = [part.planned.plan for part in (preview.before, preview.upgrade) if part]
-    lines += summary_lines(plans, limits)
-    if preview.after:
-        lines += paragraph("The last stage is planned after the upgrade, and may restart more.")
     return lines[1:] or ["The cluster is as declared."]
 
 
-def _summary(preview: Preview) -> object:
-    stages = preview.before.planned.plan.hops if preview.before else ()
-    before = [diff for stage in stages for diff in stage.diffs]
-    upgrade = preview.upgrade.planned.plan if preview.upgrade else None
-    return {"skips": preview.skips, "before": before, "upgrade": upgrade, "after": preview.after}
+def _summary(planned: PlannedReconcile) -> object:
+    parts = planned.parts
+    stages = parts.before.planned.plan.hops if parts.before else ()
+    return {
+        "skips": parts.skips.planned.skips if parts.skips else None,
+        "before": [diff for stage in stages for diff in stage.diffs],
+        "upgrade": parts.upgrade.planned.plan if parts.upgrade else None,
+        "after": list(parts.after),
+    }
 
 
 def _query() -> dict[str, str]:

@@ -41,7 +41,7 @@ def _show_recorded() -> None:
         request = Request(Version.parse(TARGET), waivers=("SystemVerification",))
         plan = asyncio.run(plan_offline(load_snapshot(path), request))
     show([*heading("RECORDED: the plan for a snapshot of a lab cluster. Nothing was run."), ""])
-    show([*plan_lines(plan), *summary_lines([plan], Limits())])
+    show([*plan_lines(plan), *summary_lines(plan, Limits())])
 
 
 def _upgrade_a_lab() -> None:

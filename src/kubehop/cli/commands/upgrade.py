@@ -80,14 +80,11 @@ def plan(
         proposed,
         [
             *plan_lines(proposed, limits),
-            *summary_lines([proposed], limits),
+            *summary_lines(proposed, limits),
             *verdict_lines(proposed),
         ],
     )
-    pages.show(observed, proposed)
-    pages.write()
-    if out:
-        files.save(out, proposed)
+    pages.publish(observed, proposed)
     return 3 if proposed.blockers else 0
 
 

@@ -1,95 +1,113 @@
-"""Converge on a declared cluster: up to four goals in a row, approved with one question."""
+"""Which goals a declared cluster needs, in which order, and the plan of each."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from kubehop.engine.approval import PlanChangedError, require_unblocked
-from kubehop.engine.converge import carry_out, converge, unasked
-from kubehop.engine.interrupt import Interrupt
-from kubehop.engine.turn import await_turn, tidy_up
-from kubehop.errors import InputError, PartialError, PausedError, RefusedError
-from kubehop.goals.reconcile.preview import Declared, Preview, preview_of
-from kubehop.goals.skips.goal import StoreSkips
-from kubehop.model.planning import checks
+from kubehop.config.settings import changes
+from kubehop.engine.approval import require_unblocked
+from kubehop.engine.converge import observe_at_rest, plan_for
+from kubehop.engine.goal import Goal, P, Planned
+from kubehop.errors import InputError, RefusedError
+from kubehop.facts.versions import choices_of
+from kubehop.files.declaration import Declaration
+from kubehop.goals.reconcile.parts import Part, Parts, whole_plan
+from kubehop.goals.settings.goal import ChangeSettings
+from kubehop.goals.settings.planning import PlannedSettings
+from kubehop.goals.skips.goal import Skips, StoreSkips, with_skips
+from kubehop.goals.upgrade.goal import Upgrade
+from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.limits import Limits
-from kubehop.model.version import Version
+from kubehop.model.planning.request import Request
+from kubehop.model.records import Checkpoint
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import read_api
-from kubehop.steps.workers.rollout import require_labels
+from kubehop.plan.phases import canonical
+from kubehop.plan.settings.history import settings_of, unfinished
+from kubehop.plan.settings.request import SettingsRequest
 
 
-async def reconcile(
-    access: Access,
-    declared: Declared,
-    limits: Limits,
-    approve: Callable[[Preview], Awaitable[bool]],
-    interrupt: Interrupt | None = None,
-) -> Preview:
-    """Bring the cluster to what is declared, and return what was approved.
+@dataclass(frozen=True)
+class PlannedReconcile(Planned):
+    parts: Parts
 
-    A cluster that is as declared sees no write.
-    """
-    await await_turn(access)
-    preview = await preview_of(access, declared, limits, joins=True)
-    _require_unblocked(access, preview, limits)
-    if not await approve(preview):
-        raise RefusedError("The changes were not approved.")
-    if preview.is_empty:
-        await tidy_up(access, limits)
-
-    done: list[str] = []
-    try:
-        await _in_order(access, declared, preview, limits, interrupt, done.append)
-    except PlanChangedError as error:
-        raise PausedError(str(error)) from None
-    except (InputError, RefusedError) as error:
-        if not done:
-            raise
-        raise PartialError(f"{error}\nThese stages were done before: {', '.join(done)}.") from None
-    return preview
+    @property
+    def has_work(self) -> bool:
+        return not self.parts.is_empty
 
 
-def _require_unblocked(access: Access, preview: Preview, limits: Limits) -> None:
-    if preview.before:
-        require_unblocked(preview.before.planned.plan.findings)
-    if upgrade := preview.upgrade:
-        findings = list(upgrade.planned.plan.findings)
-        if preview.before:  # The settings come first and may fix these. The upgrade checks again.
-            fixable = (checks.REJECTED_FLAG, checks.UNFINISHED_CHANGE)
-            findings = [each for each in findings if not each.is_from(*fixable)]
-        require_unblocked(findings)
-        require_labels(upgrade.planned.snapshot.nodes, limits, access.pools)
+@dataclass(frozen=True)
+class Reconcile(Goal[PlannedReconcile]):
+    """A declared cluster, with the options that it is to be reached with."""
 
+    file: Declaration
+    request: Request
+    patches: Mapping[str, str]
+    limits: Limits
+    joins_jobs: bool = False
+    """Whether planning first finishes the jobs of an earlier run. A preview does not."""
 
-async def _in_order(
-    access: Access,
-    declared: Declared,
-    preview: Preview,
-    limits: Limits,
-    interrupt: Interrupt | None,
-    on_done: Callable[[str], None],
-) -> None:
-    waiting = None
-    if (skips := preview.skips) is not None:
-        await converge(access, StoreSkips(lambda _: skips), unasked, limits, interrupt)
-        on_done("the stored skips")
-    if before := preview.before:
-        await carry_out(access, before.goal, before.planned, limits, interrupt)
-        on_done("the settings")
-    if upgrade := preview.upgrade:
+    name = "reconcile"
+    purpose = "reconcile"
+    plans_own_backups = True
+
+    async def observe(self, access: Access) -> Snapshot:
+        """Read only the API. Each part that has work reads the nodes that it needs."""
+        return await read_api(access.api)
+
+    async def plan(
+        self, access: Access, snapshot: Snapshot, _: Checkpoint | None
+    ) -> PlannedReconcile:
+        parts = await self._parts(access, snapshot)
+        return PlannedReconcile(snapshot, whole_plan(snapshot, parts, self.limits), parts)
+
+    def settings_goal(self, removals_only: bool = False) -> ChangeSettings:
+        request = SettingsRequest(
+            "reconcile",
+            lambda now: self.file.applied_to(now, removals_only),
+            drop_edits=self.request.drop_edits,
+            waivers=self.request.waivers,
+        )
+        return ChangeSettings(request, self.patches)
+
+    async def _parts(self, access: Access, listed: Snapshot) -> Parts:
+        wanted = self._skips(listed)
+        store = StoreSkips(lambda _: wanted)
+        skips = _with_work(store, await plan_for(access, store, listed, self.limits))
+
+        async def part(goal: Goal[P]) -> Part[P] | None:
+            reading = observe_at_rest(access, goal) if self.joins_jobs else goal.observe(access)
+            planned = await plan_for(access, goal, with_skips(await reading, wanted), self.limits)
+            return _with_work(goal, planned)
+
+        async def settings_part(goal: ChangeSettings) -> Part[PlannedSettings] | None:
+            return await part(goal) if _differs(listed, goal.request) else None
+
+        upgrade = await part(Upgrade(self.request, self.patches)) if self.file.version else None
         try:
-            await carry_out(access, upgrade.goal, upgrade.planned, limits, interrupt)
-        except PausedError as error:
-            target = upgrade.planned.plan.request.target
-            if not preview.after or not await _control_plane_runs(access, target):
+            before = await settings_part(self.settings_goal())
+            if before and upgrade:
+                require_unblocked(before.planned.plan.findings)
+            return Parts(skips, before, upgrade, {})
+        except (InputError, RefusedError):  # Only the new release may know these settings.
+            if not upgrade:
                 raise
-            waiting = error  # For workers alone, which need not hold up the settings.
-        on_done("the upgrade")
-    if preview.after:
-        await converge(access, declared.settings_goal(), unasked, limits, interrupt)
-    if waiting:
-        raise waiting
+        try:
+            before = await settings_part(self.settings_goal(removals_only=True))
+        except RefusedError:  # A hop is open, and must be finished first.
+            before = None
+        return Parts(skips, before, upgrade, self.file.settings)
+
+    def _skips(self, listed: Snapshot) -> Skips:
+        """Return the skips to be stored. Another order is no change."""
+        stored = choices_of(listed).skips
+        wanted = stored if self.file.skips is None else tuple(map(canonical, self.file.skips))
+        return stored if set(wanted) == set(stored) else wanted
 
 
-async def _control_plane_runs(access: Access, version: Version) -> bool:
-    listed = await read_api(access.api)
-    return {listed.stored_version, *(node.kubelet for node in listed.control_planes)} == {version}
+def _with_work(goal: Goal[P], planned: P) -> Part[P] | None:
+    return Part(goal, planned) if planned.has_work else None
+
+
+def _differs(listed: Snapshot, request: SettingsRequest) -> bool:
+    stored = settings_of(listed)
+    return bool(changes(stored, request.edit(stored)) or unfinished(listed))

@@ -1,0 +1,82 @@
+"""The goals that a declared cluster needs, and the one plan that stands for all of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Generic
+
+from msgspec.structs import replace
+
+from kubehop.diff.redact import redact_difference
+from kubehop.engine.goal import Goal, P, Planned
+from kubehop.goals.settings.planning import PlannedSettings
+from kubehop.goals.skips.goal import PlannedSkips
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.difference import Difference
+from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Intent, Plan
+from kubehop.plan.builder import shown
+from kubehop.plan.stages import plan_of
+
+
+@dataclass(frozen=True)
+class Part(Generic[P]):
+    """One goal, with its plan."""
+
+    goal: Goal[P]
+    planned: P
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The parts in their order. Each is None or empty where nothing is to be done."""
+
+    skips: Part[PlannedSkips] | None
+    before: Part[PlannedSettings] | None
+    """The settings that the running release takes. They may remove what the next one rejects."""
+    upgrade: Part[Planned] | None
+    after: Mapping[str, object]
+    """The settings that must wait for the upgrade."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.skips or self.before or self.upgrade or self.after)
+
+
+def whole_plan(snapshot: Snapshot, parts: Parts, limits: Limits) -> Plan:
+    """Join the plans of the parts. It is approved, saved and reported, and the parts are run."""
+    skips, before, upgrade = (
+        part.planned.plan if part else plan_of(snapshot)
+        for part in (parts.skips, parts.before, parts.upgrade)
+    )
+    backup = (before.backup,) if before.backup else ()
+    settings = [replace(hop, name="settings", steps=(*backup, *hop.steps)) for hop in before.hops]
+    return replace(
+        upgrade,
+        stages=(*before.stages, *upgrade.stages),
+        hops=(*skips.hops, *settings, *upgrade.hops),
+        edits=(*before.edits, *(edit for edit in upgrade.edits if edit not in before.edits)),
+        findings=(*before.findings, *_findings_after_settings(parts, upgrade)),
+        decisions=tuple(Intent(what, "") for what in _decisions(parts, upgrade, limits)),
+    )
+
+
+def _findings_after_settings(parts: Parts, upgrade: Plan) -> Iterator[Finding]:
+    """Leave out what the settings may fix, since they come first. The upgrade checks again."""
+    for finding in upgrade.findings:
+        if not (parts.before and finding.is_from(checks.REJECTED_FLAG, checks.UNFINISHED_CHANGE)):
+            yield finding
+
+
+def _decisions(parts: Parts, upgrade: Plan, limits: Limits) -> Iterator[str]:
+    """Yield what needs approval, and is in no diff and no step."""
+    if parts.skips:
+        yield f"the stored skips become: {', '.join(parts.skips.planned.skips) or 'none'}"
+    if not limits.backup and (parts.before or parts.after):
+        yield "no backup is taken before the settings change"
+    for skipped in upgrade.skipped:
+        yield f"the upgrade skips {skipped.phase}"
+    for key, value in parts.after.items():
+        setting = redact_difference(Difference(tuple(key.split(".")), key, None, value))
+        yield f"after the upgrade: {key} = {shown(setting.new)}"
