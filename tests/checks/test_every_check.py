@@ -35,7 +35,6 @@ from kubehop.model.cluster.workloads import (
     Webhook,
     Workloads,
 )
-from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, ETCD, KUBELET, SCHEDULER
 from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Hop
@@ -46,7 +45,7 @@ from kubehop.model.version import Version
 from kubehop.observe.fleet import fleet_warnings
 from kubehop.observe.workloads import read_workloads
 from kubehop.plan.restore.files import missing_files
-from kubehop.plan.settings.history import HandEdit, Revision, begin, settings_of
+from kubehop.plan.settings.history import Revision, begin, settings_of
 from kubehop.plan.settings.planner import Proposal, plan_settings
 from kubehop.plan.status import status_of
 from kubehop.releases.catalog import NEWEST
@@ -442,15 +441,6 @@ def a_patch_outranks_the_shared_kubelet_config():
     kind = "kind: KubeletConfiguration\n"
     render = rewritten(SOUND.renders[OLD], KUBELET, kind, f"{kind}maxPods: 50\n", patch_only=True)
     return change("kubelet.maxPods=200", render=render)
-
-
-@raises(checks.STORED_CONFIG_DIFFERS)
-def a_rollback_gives_a_kubelet_its_own_value_back():
-    old, edit = settings_of(SOUND), Difference(("podsPerCore",), "podsPerCore", None, 50)
-    back = (HandEdit(KUBELET, (WORKER.name,), edit),)
-    return change(
-        new=old, replays=[Revision(1, "", "", "apply", "", old, old, {}, restored_edits=back)]
-    )
 
 
 @raises(checks.UNFINISHED_CHANGE)

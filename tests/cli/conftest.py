@@ -6,7 +6,8 @@ import pytest
 
 from kubehop.cli import main
 from kubehop.model.value import to_json
-from tests.plan.example import cluster
+from tests.memory import access, example
+from tests.plan import example as plan_example
 
 
 class Ran(NamedTuple):
@@ -26,9 +27,17 @@ def kubehop(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.delenv("FORCE_COLOR", raising=False)
-    Path("s.json").write_bytes(to_json(cluster("cp2", "w2")))
+    Path("s.json").write_bytes(to_json(plan_example.cluster("cp2", "w2")))
 
     def run(line, *more):
         return Ran(main([*line.split(), *map(str, more)]), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def cluster(kubehop, monkeypatch):
+    """A cluster in memory, which the commands then connect to."""
+    built = example.cluster("cp1", "w1")
+    access.connection_to(built, monkeypatch)
+    return built

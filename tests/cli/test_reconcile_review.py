@@ -4,19 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.memory import access, example
+from tests.memory import access
 
 SETTINGS = "settings: {scheduler.extraArgs.v: 2}\nskips: [addon/coredns]\n"
 LATER = (
     "version: 1.32.3\nsettings: {scheduler.extraArgs.v: 2, kubelet.singleProcessOOMKill: true}\n"
 )
-
-
-@pytest.fixture
-def cluster(kubehop, monkeypatch):
-    built = example.cluster("cp1", "w1")
-    access.connection_to(built, monkeypatch)
-    return built
 
 
 @pytest.fixture

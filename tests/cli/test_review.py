@@ -2,16 +2,9 @@
 
 import pytest
 
-from tests.memory import access, example
+from tests.memory import access
 
 VERBOSE = "config set scheduler.extraArgs.v=2"
-
-
-@pytest.fixture
-def cluster(kubehop, monkeypatch):
-    built = example.cluster("cp1", "w1")
-    access.connection_to(built, monkeypatch)
-    return built
 
 
 @pytest.fixture

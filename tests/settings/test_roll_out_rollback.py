@@ -37,7 +37,7 @@ def on_nodes(bench):
     containers = [pod["spec"]["containers"][0] for pod in pods]
     return (
         [(sorted(each["command"]), each["image"], each.get("env")) for each in containers],
-        [sorted(map(str, pod["spec"]["volumes"])) for pod in pods],
+        [{each["name"]: each for each in pod["spec"]["volumes"]} for pod in pods],
         bench.kubelets("maxPods"),
         bench.image(layout.PROXY),
     )
@@ -113,3 +113,31 @@ def test_a_setting_that_one_node_ran_already_stays_stored(bench, config):
     assert bench.flag(SCHEDULER, "--v") == ["4", "4"]
     config("rollback")
     assert (bench.flag(SCHEDULER, "--v"), settings_of(bench.now)) == (["4", "9"], stored)
+
+
+def add_scratch(pod):
+    pod["spec"]["volumes"].append({"name": "logs", "emptyDir": {}})
+    pod["spec"]["containers"][0]["volumeMounts"].append({"name": "logs", "mountPath": "/logs"})
+
+
+def add_reference(pod):
+    source = {"resourceFieldRef": {"resource": "limits.cpu"}}
+    pod["spec"]["containers"][0]["env"] = [{"name": "GOMAXPROCS", "valueFrom": source}]
+
+
+@pytest.mark.parametrize(
+    ("by_hand", "fields"),
+    [
+        (add_scratch, scheduler(extraVolumes=[VOLUME])),
+        (add_reference, scheduler(extraEnvs=[{"name": "GOMAXPROCS", "value": "2"}])),
+    ],
+)
+def test_what_cannot_be_stored_comes_back_as_a_hand_edit(bench, config, by_hand, fields):
+    for node in PLANES:
+        bench.edit(node, SCHEDULER, by_hand)
+    before = on_nodes(bench)
+    edit_config_map(bench, CLUSTER, fields)
+    config("apply")
+    assert on_nodes(bench) != before
+    config("rollback")
+    assert on_nodes(bench) == before

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from kubehop.config.convert import api_of
 from kubehop.config.settings import Settings, assign, lookup, unset
 from kubehop.diff.compare import pod_spec
 from kubehop.diff.merge import apply_edits
 from kubehop.diff.shapes.container import flag_values
 from kubehop.diff.shapes.shape import overlap
+from kubehop.errors import InputError
 from kubehop.model.cluster.snapshot import Render
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
@@ -34,11 +34,25 @@ def former_settings(
     """
     former = replace(stored, kubelet=apply_edits(stored.kubelet, _of_kubelets(tracked, pending)))
     for key, value in _of_static_pods(tracked, pending, bare):
-        if value is not None:
-            former = assign(former, [f"{key}={text}" for text in _as_texts(former, value)])
-        elif lookup(former, key) is not None:
-            former = unset(former, [key])
+        former = _with_value(former, key, value)
     return former
+
+
+def _with_value(settings: Settings, key: str, value: object) -> Settings:
+    """Set the key, or unset it for None.
+
+    A value that `config set` does not take, such as an emptyDir volume, stays a hand edit.
+    """
+    if value is None:
+        return settings if lookup(settings, key) is None else unset(settings, [key])
+    if isinstance(value, str | list):
+        texts = flag_values(value)
+    else:
+        texts = [to_json(value).decode()] if ".extraVolumes." in key else []
+    try:
+        return assign(settings, [f"{key}={text}" for text in texts])
+    except InputError:
+        return settings
 
 
 def _of_kubelets(tracked: Mapping[Key, Tracked], pending: Pending) -> Iterator[Difference]:
@@ -92,11 +106,3 @@ def _settings(part: str, pod: Document) -> dict[str, object]:
 def _most_common(values: Sequence[object]) -> object:
     counts = Counter(map(repr, values))
     return max(values, key=lambda value: counts[repr(value)])
-
-
-def _as_texts(settings: Settings, value: object) -> list[str]:
-    """Spell a value as `config set` takes it. Only v1beta4 can repeat a flag."""
-    if not isinstance(value, str | list | tuple):
-        return [to_json(value).decode()]
-    texts = flag_values(value)
-    return texts if api_of(settings.cluster) == "v1beta4" else texts[-1:]
