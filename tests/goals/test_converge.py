@@ -10,7 +10,7 @@ import pytest
 from kubehop.engine import checkpoint
 from kubehop.engine.goal import Goal, Planned
 from kubehop.engine.interrupt import Interrupt
-from kubehop.errors import KubehopError, RefusedError
+from kubehop.errors import KubehopError, RefusedError, UnreachableError
 from kubehop.goals.certs.goal import RenewCertificates
 from kubehop.model import layout
 from kubehop.model.planning.steps import Action
@@ -66,6 +66,15 @@ def test_an_upgrade_moves_every_process_and_keeps_the_hand_edits(three, run):
     assert [name for name in nodes if nodes[name]["spec"].get("unschedulable")] == ["cp3"]
     assert {entry.result for entry in ledger.entries} == {"finished"}
     assert len(ledger.backups) == 1
+
+
+@pytest.mark.parametrize(("error", "code"), [(UnreachableError, 5), (RefusedError, 3)])
+def test_a_write_with_no_answer_may_be_a_change(one, fails, monkeypatch, error, code):
+    async def write(*_):
+        raise error("No luck.")
+
+    monkeypatch.setattr("kubehop.steps.objects.write", write)
+    assert fails(commands.SKIP, one)[0] == code
 
 
 def test_a_goal_that_is_reached_writes_nothing(one, run):

@@ -137,7 +137,7 @@ async def _run_stage(run: Run, goal: Goal[P], planned: P, stage: Hop) -> None:
 
 
 async def _take_back(run: Run, goal: Goal[P], steps: list[Step], cause: KubehopError) -> None:
-    """Undo a failed stage, unless a node is down. No window, gate or interrupt holds that up."""
+    """Undo a failed stage, unless its effect is unknown. No window, gate or interrupt delays it."""
     if not steps or run.ledger.unsound:
         return
     run.access.warn("", "taking the change back everywhere")

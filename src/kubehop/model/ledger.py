@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from kubehop.model.planning.steps import Kubeadm, Step, Swap
+from kubehop.model.planning.steps import Kubeadm, Step, Swap, Update
 
 Result = Literal["started", "finished", "failed", "reverted"]
 """`started` has an unknown effect, `failed` has left some, and `reverted` has left none."""
@@ -68,9 +68,9 @@ class Ledger:
 
     @property
     def unsound(self) -> set[str]:
-        """The nodes that a swap has left unhealthy, or in an unknown state."""
+        """The nodes and objects that a step has left unhealthy, or in an unknown state."""
         return {
             entry.subject
             for entry in self.entries
-            if isinstance(entry.step, Swap) and entry.result == "started"
+            if isinstance(entry.step, Swap | Update) and entry.result == "started"
         }

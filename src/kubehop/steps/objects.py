@@ -1,6 +1,7 @@
 """Write API objects, and wait for what they roll out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 
 from kubehop import yamlio
@@ -8,10 +9,11 @@ from kubehop.diff.comments import with_comments
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
 from kubehop.diff.shapes.kinds import with_embedded_comments
-from kubehop.errors import RefusedError
+from kubehop.errors import KubehopError, RefusedError, UnreachableError
 from kubehop.kube.client import Api, ApiError
 from kubehop.kube.nodes import list_nodes
 from kubehop.model import layout
+from kubehop.model.ledger import Entry
 from kubehop.model.planning.steps import SwitchAddons, Update
 from kubehop.model.value import Document
 from kubehop.steps.context import Run
@@ -26,8 +28,8 @@ class ChangedMeanwhileError(RefusedError):
 
 async def update(run: Run, step: Update) -> None:
     """Write an object and wait for its rollout. A rollout that stalls is taken back."""
-    await write(run.access.api, step.key, step.before, step.after)
-    entry = run.ledger.start(step.key, step)
+    with _entered(run, step.key, step) as entry:
+        await write(run.access.api, step.key, step.before, step.after)
     if step.key in (layout.COREDNS, layout.PROXY):
         try:
             await await_rollout(run, step.key)
@@ -52,10 +54,25 @@ async def switch_addons(run: Run, step: SwitchAddons) -> None:
         config_map["data"]["ClusterConfiguration"] = with_comments(yamlio.dump(cluster), text).text
         return config_map
 
-    await modify(run.access.api, layout.KUBEADM_CONFIG, switched)
-    run.ledger.start(layout.KUBEADM_CONFIG, step).finish()
+    with _entered(run, layout.KUBEADM_CONFIG, step) as entry:
+        await modify(run.access.api, layout.KUBEADM_CONFIG, switched)
+    entry.finish()
     fields = (f"{name}.disabled is {str(value).lower()}" for name, value in step.disabled.items())
     run.reached(layout.KUBEADM_CONFIG, ", ".join(fields))
+
+
+@contextmanager
+def _entered(run: Run, key: str, step: Update | SwitchAddons) -> Iterator[Entry]:
+    """Enter a write in the ledger. A refused one is no change, but one with no answer may be."""
+    entry = run.ledger.start(key, step)
+    try:
+        yield entry
+    except UnreachableError:
+        run.ledger.note(key, "may have been written")
+        raise
+    except KubehopError:
+        entry.revert()
+        raise
 
 
 async def modify(api: Api, key: str, change: Callable[[Document], Document]) -> None:
