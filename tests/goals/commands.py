@@ -1,5 +1,7 @@
 """Each goal as a command: a function of an `Access` and `Limits` that approves its own plan."""
 
+from dataclasses import replace
+
 from kubehop.engine.converge import converge, unasked
 from kubehop.files.declaration import Declaration
 from kubehop.goals.adopt.goal import AdoptEdits
@@ -14,6 +16,7 @@ from kubehop.goals.settings.requests import set_and_unset
 from kubehop.goals.skips.goal import StoreSkips, adding_and_removing
 from kubehop.goals.upgrade.goal import Upgrade
 from kubehop.model.events import ignore
+from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request
 from kubehop.model.version import Version
 
@@ -36,8 +39,13 @@ def setting(*assignments):
 
 def reconciling(**fields):
     file = Declaration(**fields)
-    request = Request(Version.parse(file.version or "1.31.4"))
-    return lambda access, limits: reconcile(access, Reconcile(file, request, {}, limits), unasked)
+    goal = Reconcile(file, Request(Version.parse(file.version or "1.31.4")), {}, Limits())
+
+    def command(access, limits):
+        return reconcile(access, replace(goal, limits=limits), unasked)
+
+    command.goal = goal
+    return command
 
 
 UPGRADE = reaching(upgrade_to("1.32.3"))

@@ -47,10 +47,11 @@ def test_damage_is_looked_up_by_exact_version():
     assert v("1.32.3") not in release(v("1.32.3")).damaging
 
 
-def test_a_future_minor_inherits_behaviour_but_no_migration():
-    future = release(Version(1, NEWEST.minor + 2, 1))
-    assert future.config_apis == release(NEWEST).config_apis
-    assert release(NEWEST).kubeadm_effects
+def test_a_future_minor_inherits_behaviour_but_no_migration(monkeypatch):
+    monkeypatch.setattr("kubehop.releases.catalog.NEWEST", v("1.37"))
+    future = release(v("1.39.1"))
+    assert future.config_apis == release(v("1.37")).config_apis
+    assert release(v("1.37")).kubeadm_effects
     assert future.kubeadm_effects == future.dropped_kubelet_flags == ()
 
 

@@ -1,4 +1,4 @@
-"""Which checks run on a plan. Every planner calls `check_plan` or `check_upgrade`."""
+"""Which checks run on a plan. The planners of upgrades, settings and certificates call them."""
 
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,4 +1,4 @@
-# The first minor that knows a setting. Under 1.35 stands everything that 1.34 lacks.
+# The first minor that knows a setting. Settings that came after 1.34 are all listed under 1.35.
 "1.24":
   - kubeProxy.detectLocal
 "1.25":
