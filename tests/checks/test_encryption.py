@@ -125,6 +125,8 @@ def test_a_kms_provider_in_use_does_not_get_another_plugin_unasked():
     second = replace(keys((OLD, *vault), (OLD, *vault)), moved=vault)
     assert verdict([second], (OLD, *vault)) == "waivable"
     assert verdict([second], (OLD,)) == "safe"
+    promoted = replace(keys((OLD, *vault), (*vault, OLD)), moved=vault)
+    assert verdict([promoted] * 3, (OLD,)) == "waivable"
 
 
 @pytest.mark.parametrize(("endpoint", "moves"), [("unix:///kms.sock", False), ("unix:///b", True)])

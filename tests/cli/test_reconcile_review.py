@@ -66,6 +66,23 @@ def test_a_saved_plan_holds_no_secret_that_waits_for_the_upgrade(reconcile):
     assert "All of this is within" in reconcile(text, "--plan p.json --preview").out
 
 
+def test_the_report_names_the_skips_and_what_waits_for_the_upgrade(reconcile):
+    reconcile(f"{LATER}skips: [addon/coredns]", "--preview --markdown p.md")
+    page = Path("p.md").read_text()
+    assert "the stored skips become: addon/coredns" in page
+    assert "kubelet.singleProcessOOMKill = true" in page
+    assert "forecast" not in page
+
+
+def test_another_command_for_a_pool_goes_beyond_the_saved_plan(reconcile):
+    pool = "{name: a, selector: kubernetes.io/hostname=w1, policy: external, replace: ./one.sh}"
+    text = f"version: 1.32.3\npools: [{pool}]"
+    reconcile(text, "--preview --out p.json")
+    assert "All of this is within" in reconcile(text, "--preview --plan p.json").out
+    ran = reconcile(text.replace("one.sh", "two.sh"), "--plan p.json --yes")
+    assert (ran.code, "the pool a: replace" in ran.err) == (3, True)
+
+
 def test_watching_takes_no_saved_plan(reconcile):
     ran = reconcile(SETTINGS, "--watch --yes --out p.json")
     assert (ran.code, "takes no option" in ran.err) == (2, True)

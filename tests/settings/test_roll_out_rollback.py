@@ -6,6 +6,7 @@ from kubehop import yamlio
 from kubehop.config.settings import changes
 from kubehop.model import layout
 from kubehop.model.layout import KUBELET, SCHEDULER, STATIC_PODS
+from kubehop.plan.settings.former import _shared
 from kubehop.plan.settings.history import settings_of
 from tests.plan.example import with_object
 from tests.settings.bench import NODES, PLANES
@@ -141,3 +142,52 @@ def test_what_cannot_be_stored_comes_back_as_a_hand_edit(bench, config, by_hand,
     assert on_nodes(bench) != before
     config("rollback")
     assert on_nodes(bench) == before
+
+
+def test_one_components_own_registry_is_not_stored_for_all(bench, config):
+    def fork(pod):
+        pod["spec"]["containers"][0]["image"] = "fork.example/x/kube-scheduler:v1.31.4"
+
+    config("set imageRepository=old.example/k8s")
+    for node in PLANES:
+        bench.edit(node, SCHEDULER, fork)
+    stored, before = settings_of(bench.now), on_nodes(bench)
+    config("apply")
+    config("rollback")
+    assert (on_nodes(bench), settings_of(bench.now)) == (before, stored)
+
+
+def test_values_of_single_nodes_are_not_stored(bench, config):
+    bench.add_flag("cp1", SCHEDULER, "--v=9")
+    stored, before = settings_of(bench.now), on_nodes(bench)
+    edit_config_map(bench, CLUSTER, flag("v", "4"))
+    config("apply")
+    config("rollback")
+    assert (on_nodes(bench), changes(stored, settings_of(bench.now))) == (before, ())
+
+
+def test_a_nodes_own_address_is_not_stored():
+    assert _shared([("cp1", "10.0.0.1")], {"cp1": "10.0.0.1"}) is None
+    assert _shared([("cp1", "0.0.0.0")], {"cp1": "10.0.0.1"}) == "0.0.0.0"
+
+
+def test_one_nodes_own_volume_survives(bench, config):
+    def add_logs(pod):
+        pod["spec"]["volumes"].append({"name": "logs", "hostPath": {"path": "/own", "type": ""}})
+        pod["spec"]["containers"][0]["volumeMounts"].append({"name": "logs", "mountPath": "/logs"})
+
+    bench.edit("cp1", SCHEDULER, add_logs)
+    before = on_nodes(bench)
+    edit_config_map(bench, CLUSTER, scheduler(extraVolumes=[VOLUME]))
+    config("apply")
+    config("rollback")
+    assert on_nodes(bench) == before
+
+
+def test_a_kubelet_field_that_was_replaced_is_stored_whole(bench, config):
+    stored, before = settings_of(bench.now), bench.kubelets("evictionHard")
+    edit_config_map(bench, KUBELETS, {"evictionHard": {"memory.available": "200Mi"}})
+    config("apply")
+    config("rollback")
+    assert len(before[0]) == 3
+    assert (bench.kubelets("evictionHard"), changes(stored, settings_of(bench.now))) == (before, ())

@@ -143,8 +143,9 @@ def _mixed_keys(encryption: Encryption, name: str, resource: str) -> Iterator[Fi
 def _moved_plugins(encryption: Encryption, name: str, resource: str) -> Iterator[Finding]:
     """Report a KMS provider in use whose plugin may change. Only a plugin knows its own keys."""
     own = encryption.nodes[name]
+    writers = [keys_for(keyring, resource)[0] for keyring in (own.now, own.after)]
     for key in own.moved:
-        if key in (*encryption.stored.get(resource, ()), keys_for(own.now, resource)[0]):
+        if key in (*encryption.stored.get(resource, ()), *writers):
             cause = "names another endpoint for it" if own.loaded else "has changed since the start"
             message = f"{resource} are written with {key}, and {own.path} {cause}."
             fix = (

@@ -22,8 +22,8 @@ class EncryptionConfig(NamedTuple):
     keyring: Keyring
     secrets: dict[EncryptionKey, bytes]
     """They stay in memory."""
-    plugins: dict[EncryptionKey, str]
-    """The endpoint of each KMS provider."""
+    plugins: dict[EncryptionKey, set[str]]
+    """The endpoints of each KMS provider."""
 
 
 def read_encryption_config(text: str, source: str) -> EncryptionConfig:
@@ -63,7 +63,7 @@ def _keys(provider: Document, config: EncryptionConfig) -> list[EncryptionKey]:
         return [PLAIN]
     if kind == "kms":
         key = _kms_key(settings.get("apiVersion") or "v1", str(settings["name"]))
-        config.plugins[key] = str(settings["endpoint"])
+        config.plugins.setdefault(key, set()).add(str(settings["endpoint"]))
         return [key]
     keys = []
     for each in settings["keys"]:

@@ -16,6 +16,7 @@ from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Intent, Plan
+from kubehop.model.planning.steps import Replace
 from kubehop.plan.builder import shown
 from kubehop.plan.stages import plan_of
 
@@ -52,10 +53,13 @@ def whole_plan(snapshot: Snapshot, parts: Parts, limits: Limits) -> Plan:
     )
     backup = (before.backup,) if before.backup else ()
     settings = [replace(hop, name="settings", steps=(*backup, *hop.steps)) for hop in before.hops]
+    hops = [*settings, *upgrade.hops] or list(skips.hops)
+    if before.hops or upgrade.hops:  # The skips get no stage, since only a first stage is exact.
+        hops[0] = replace(hops[0], steps=(*skips.steps, *hops[0].steps))
     return replace(
         upgrade,
         stages=(*before.stages, *upgrade.stages),
-        hops=(*skips.hops, *settings, *upgrade.hops),
+        hops=tuple(hops),
         edits=(*before.edits, *(edit for edit in upgrade.edits if edit not in before.edits)),
         findings=(*before.findings, *_findings_after_settings(parts, upgrade)),
         decisions=tuple(Intent(what, "") for what in _decisions(parts, upgrade, limits)),
@@ -63,10 +67,10 @@ def whole_plan(snapshot: Snapshot, parts: Parts, limits: Limits) -> Plan:
 
 
 def _findings_after_settings(parts: Parts, upgrade: Plan) -> Iterator[Finding]:
-    """Leave out what the settings may fix, since they come first. The upgrade checks again."""
+    """Only warn of what the settings may fix, since they come first. The upgrade checks again."""
     for finding in upgrade.findings:
-        if not (parts.before and finding.is_from(checks.REJECTED_FLAG, checks.UNFINISHED_CHANGE)):
-            yield finding
+        may_be_fixed = finding.is_from(checks.REJECTED_FLAG, checks.UNFINISHED_CHANGE)
+        yield replace(finding, severity="warning") if parts.before and may_be_fixed else finding
 
 
 def _decisions(parts: Parts, upgrade: Plan, limits: Limits) -> Iterator[str]:
@@ -77,6 +81,14 @@ def _decisions(parts: Parts, upgrade: Plan, limits: Limits) -> Iterator[str]:
         yield "no backup is taken before the settings change"
     for skipped in upgrade.skipped:
         yield f"the upgrade skips {skipped.phase}"
+    for step in upgrade.steps:
+        if isinstance(step, Replace) and (command := limits.hooks.get(step.pool.name)):
+            yield f"the pool {step.pool.name}: {_assignment('replace', command)}"
     for key, value in parts.after.items():
-        setting = redact_difference(Difference(tuple(key.split(".")), key, None, value))
-        yield f"after the upgrade: {key} = {shown(setting.new)}"
+        yield f"after the upgrade: {_assignment(key, value)}"
+
+
+def _assignment(key: str, value: object) -> str:
+    """Spell a value, or its marker if it may be a secret. Equal values have equal markers."""
+    setting = redact_difference(Difference(tuple(key.split(".")), key, None, value))
+    return f"{key} = {shown(setting.new)}"

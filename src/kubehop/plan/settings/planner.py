@@ -36,7 +36,7 @@ from kubehop.plan.nodes.static_pods import (
     with_dependents,
     write_manifests,
 )
-from kubehop.plan.settings.former import Pending, former_settings
+from kubehop.plan.settings.former import Pending, former_settings, pending_kubelet_fields
 from kubehop.plan.settings.history import (
     HandEdit,
     Revision,
@@ -50,7 +50,7 @@ from kubehop.plan.settings.pending import pending
 from kubehop.plan.settings.places import names
 from kubehop.plan.settings.replaced_edits import EditRules, Rebased, Renders, Replay, grouped
 from kubehop.plan.settings.steps import plan_addon_settings, plan_kubelets, plan_stored
-from kubehop.plan.settings.unfinished import settings_before, settings_in_play
+from kubehop.plan.settings.unfinished import settings_in_play
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,8 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
     builder = PlanBuilder(snapshot, request)
     hop = HopBuilder(builder, request.target, proposal.render, why="config")
     unknown = unknown_edits(builder.request, list_edits(snapshot, builder.tracked))
-    former, waiting = settings_before(snapshot), {}
-    if proposal.roll_out:
-        waiting = pending(snapshot, builder.tracked, proposal.bare)
-        former = former_settings(former, builder.tracked, waiting, proposal.bare)
+    waiting = pending(snapshot, builder.tracked, proposal.bare) if proposal.roll_out else {}
+    former = former_settings(snapshot, builder.tracked, waiting, proposal.bare)
     rebased = _rebase(hop, proposal, waiting)
     if request.selector:
         plan_kubelets(hop, proposal.old, proposal.new, proposal.kubelets, proposal.keys)
@@ -142,14 +140,13 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
 def _rebase(hop: HopBuilder, proposal: Proposal, waiting: Pending) -> dict[Key, Rebased]:
     """Decide on the hand edits of each document that the change may write."""
     builder, snapshot = hop.builder, hop.builder.snapshot
-    rolled_out = {(target, edit.path) for (_, target), own in waiting.items() for edit in own}
     undone = list(map(inverse, open_changes(snapshot)))
     rules = EditRules(
         Replay(undone),
         Replay(proposal.replays),
         proposal.keys,
         builder.request.drop_edits,
-        rolled_out,
+        pending_kubelet_fields(waiting),
     )
     rebased = {}
     for (node, target), tracked in builder.tracked.items():

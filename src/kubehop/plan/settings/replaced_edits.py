@@ -8,8 +8,9 @@ from kubehop.config.files import VOLUME_PREFIX
 from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits, holds
 from kubehop.diff.pods import host_path
-from kubehop.diff.shapes.shape import Path, overlap
+from kubehop.diff.shapes.shape import overlap
 from kubehop.model.difference import Difference
+from kubehop.model.layout import KUBELET
 from kubehop.model.value import Document
 from kubehop.plan.edits.find import Key, Tracked, edit_id, is_tag
 from kubehop.plan.settings.history import HandEdit, Revision
@@ -72,8 +73,8 @@ class EditRules:
     replays: Replay
     keys: Collection[str]
     drop_edits: Collection[str]
-    rolled_out: Collection[tuple[str, Path]]
-    """The target and the place of each stored setting that is pending on some node."""
+    rolled_out: Collection[str]
+    """The fields of the kubelets' config that this change rolls out from an edited ConfigMap."""
 
     def rebase(
         self, key: Key, tracked: Tracked, renders: Renders, pending: Collection[Difference]
@@ -104,7 +105,8 @@ class EditRules:
         spared = [
             edit
             for edit in staying
-            if (target, edit.path) in self.rolled_out or self.replays.spares(key, edit)
+            if (target == KUBELET and edit.path[0] in self.rolled_out)
+            or self.replays.spares(key, edit)
         ]
 
         known = {each.path for each in (*tracked.edits, *tracked.unapplied, *tracked.unfinished)}

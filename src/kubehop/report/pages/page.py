@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Hop, Plan
+from kubehop.model.text import listed
 from kubehop.model.version import Version
 from kubehop.report.diff import diff_lines, edit_lines
 from kubehop.report.duration import duration_lines
@@ -21,6 +22,7 @@ from kubehop.report.timeline import RunReport, clock, crowd
 
 Form = Literal["html", "md"]
 
+_DECISIONS = 50
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
@@ -103,6 +105,7 @@ def _scope(plan: Plan) -> dict[str, str]:
         "Approved after the plan was saved": few(
             list(dict.fromkeys(each.what for each in plan.amendments))
         ),
+        "Also part of the plan": listed([each.what for each in plan.decisions], _DECISIONS),
         "Backup": "taken first" if plan.backup else "",
         "Staged first on": few(list(dict.fromkeys(stage.node for stage in plan.stages))),
     }
