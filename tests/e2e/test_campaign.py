@@ -173,4 +173,5 @@ def test_the_rest_runs_unattended_and_leaves_all_as_it_should_be(lab, kubehop):
     assert all(f"starts: upgrade to {hop}" in record for hop in HOPS)
     assert "w3 was not drained" in record
     assert "--terminated-pod-gc-threshold: 500" in kubehop("drift", exits=1)
-    assert "Backups removed from this machine: 1." in kubehop("backup", "prune", "--yes")
+    # Three stay, of one for `config unset` and one for each hop.
+    assert "Backups removed from this machine: 2." in kubehop("backup", "prune", "--yes")
