@@ -146,7 +146,9 @@ def _moved_plugins(encryption: Encryption, name: str, resource: str) -> Iterator
     writers = [keys_for(keyring, resource)[0] for keyring in (own.now, own.after)]
     for key in own.moved:
         if key in (*encryption.stored.get(resource, ()), *writers):
-            cause = "names another endpoint for it" if own.loaded else "has changed since the start"
+            cause = "names another endpoint for it"
+            if not own.loaded:
+                cause = "was changed after this API server started"
             message = f"{resource} are written with {key}, and {own.path} {cause}."
             fix = (
                 "Check that the plugin at that endpoint holds the same key. A plugin with another "

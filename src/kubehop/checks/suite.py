@@ -1,4 +1,4 @@
-"""Which checks run on a plan. The planners of upgrades, settings and certificates call them."""
+"""Which checks run on the plans for upgrades, settings and certificates."""
 
 from collections.abc import Callable, Iterable, Sequence
 

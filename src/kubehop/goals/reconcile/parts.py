@@ -53,13 +53,13 @@ def whole_plan(snapshot: Snapshot, parts: Parts, limits: Limits) -> Plan:
     )
     backup = (before.backup,) if before.backup else ()
     settings = [replace(hop, name="settings", steps=(*backup, *hop.steps)) for hop in before.hops]
-    hops = [*settings, *upgrade.hops] or list(skips.hops)
-    if before.hops or upgrade.hops:  # The skips get no stage, since only a first stage is exact.
+    if hops := [*settings, *upgrade.hops]:
+        # Only a first stage counts as exact, so the skips must not take its place.
         hops[0] = replace(hops[0], steps=(*skips.steps, *hops[0].steps))
     return replace(
         upgrade,
         stages=(*before.stages, *upgrade.stages),
-        hops=tuple(hops),
+        hops=tuple(hops) or skips.hops,
         edits=(*before.edits, *(edit for edit in upgrade.edits if edit not in before.edits)),
         findings=(*before.findings, *_findings_after_settings(parts, upgrade)),
         decisions=tuple(Intent(what, "") for what in _decisions(parts, upgrade, limits)),

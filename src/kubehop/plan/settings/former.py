@@ -38,7 +38,8 @@ def former_settings(
 
     If a node runs the stored value, the others differ by hand edits, and a rollback restores those.
     """
-    stored, addresses = settings_before(snapshot), {n.name: n.address for n in snapshot.nodes}
+    stored = settings_before(snapshot)
+    addresses = {node.name: node.address for node in snapshot.nodes}
     kubelet = apply_edits(stored.kubelet, _of_kubelets(tracked, pending, addresses))
     former = replace(stored, kubelet=kubelet)
     pods = {place: each for place, each in tracked.items() if each.target in STATIC_PODS}
@@ -50,10 +51,11 @@ def former_settings(
     }
     for key in sorted(keys):
         values = _values_in_pods(key, pods, bare)
+        shared = _shared(values, addresses)
         # A node's own volume or variable is an edit inside the stored one, which must then stay.
         is_whole = ".extraArgs." in key or key == _REGISTRY
-        if values and (is_whole or len({repr(value) for _, value in values}) == 1):
-            former = _with_value(former, key, _shared(values, addresses))
+        if values and (is_whole or all(value == shared for _, value in values)):
+            former = _with_value(former, key, shared)
     return former
 
 
