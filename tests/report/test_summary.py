@@ -15,8 +15,8 @@ def upgrade():
     return planned(cluster())
 
 
-def summary(*plans, **limits):
-    return " ".join(" ".join(map(str, summary_lines(plans, Limits(**limits)))).split())
+def summary(plan, **limits):
+    return " ".join(" ".join(map(str, summary_lines(plan, Limits(**limits)))).split())
 
 
 def with_steps(plan, *steps):
@@ -56,9 +56,9 @@ def test_a_change_that_disturbs_nothing(upgrade):
     assert "Restarts nothing Drains no node API stays up Time under a minute" in text
 
 
-def test_several_plans_add_up(upgrade):
+def test_several_stages_add_up(upgrade):
     plan = with_steps(upgrade, Roll("w1", None, True, None, True))
-    text = summary(plan, plan, drain_estimate=2400)
+    text = summary(replace(plan, hops=plan.hops * 2), drain_estimate=2400)
     assert "Drains 1 node: w1 (2 drains in all)" in text
     assert "about 1 h 20 min" in text
 
