@@ -91,6 +91,30 @@ def test_the_release_is_the_one_named_or_the_files_or_any():
     assert "NoSwap, LimitedSwap" in complaint(KUBELET + "memorySwap: {swapBehavior: UnlimitedSwap}")
 
 
+@pytest.mark.parametrize(
+    ("text", "first", "said"),
+    [
+        (KUBELET + "featureGates: {ExecProbeTimeout: false}", 35, "locked to the other value"),
+        (KUBELET + "featureGates: {GitRepoVolumeDriver: true}", 36, "locked to the other value"),
+        (KUBELET + "featureGates: {MemoryManager: true}", 36, "is gone"),
+    ],
+)
+def test_a_rule_starts_with_its_release(text, first, said):
+    assert validate(text, "f", Version(1, first - 1))
+    assert said in complaint(text, f"1.{first}")
+    assert said in complaint(text, "1.37")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        KUBELET + "featureGates: {ExecProbeTimeout: true, GitRepoVolumeDriver: false}",
+    ],
+)
+def test_a_good_file_passes_in_1_37(text):
+    assert validate(text, "f", Version(1, 37))
+
+
 def test_a_named_release_must_read_the_file():
     assert "kubeadm 1.30 does not read v1beta4" in complaint(CLUSTER, "1.30")
     assert "no longer runs" in complaint(CLUSTER + "kubernetesVersion: v1.31.0", "1.33")

@@ -24,6 +24,16 @@ def test_nothing_is_removed_twice():
         assert len(names) == len(set(names)) > 0
 
 
+def test_a_gate_is_locked_once_and_only_while_it_exists():
+    seen = set()
+    for _, removed in removals(NEWEST):
+        seen |= set(removed.gates)
+        for gate in removed.locked_on + removed.locked_off:
+            assert gate not in seen
+            assert removed.forbids(gate, on=True) != removed.forbids(gate, on=False)
+            seen.add(gate)
+
+
 @pytest.mark.real
 def test_the_gates_of_a_minor_are_unknown_to_it(binaries):
     for gate in release(VERSION).removed.gates:

@@ -27,6 +27,10 @@ class Removals(Value, frozen=True, forbid_unknown_fields=True):
     flags: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (msgspec copies the default)
     """By binary, or under `all` for each of Kubernetes' own."""
     gates: tuple[str, ...] = ()
+    locked_on: tuple[str, ...] = ()
+    """Gates that may no longer be set to false. Recorded from 1.35."""
+    locked_off: tuple[str, ...] = ()
+    """Gates that may no longer be set to true. Recorded from 1.35."""
     kubeadm_gates: tuple[str, ...] = ()
     admission_plugins: tuple[str, ...] = ()
     runtime_config: tuple[str, ...] = ()
@@ -43,3 +47,7 @@ class Removals(Value, frozen=True, forbid_unknown_fields=True):
     def flags_of(self, binary: str) -> tuple[str, ...]:
         shared = self.flags.get("all", ()) if binary.startswith("kube") else ()
         return self.flags.get(binary, ()) + shared
+
+    def forbids(self, gate: str, on: bool) -> bool:
+        """Whether this minor locks the gate to the other value."""
+        return gate in (self.locked_off if on else self.locked_on)

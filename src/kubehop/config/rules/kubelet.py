@@ -72,6 +72,11 @@ def _is_removed(gate: str, minor: int) -> bool:
     return any(gate in removed.gates for _, removed in removals(Version(1, minor)))
 
 
+def _is_locked(gate: str, gates: Mapping[str, Any], minor: int) -> bool:
+    on = bool(gates[gate])
+    return any(removed.forbids(gate, on) for _, removed in removals(Version(1, minor)))
+
+
 def _is_cpu_set(text: str) -> bool:
     ranges = [re.fullmatch("([0-9]{1,9})(?:-([0-9]{1,9}))?", part) for part in text.split(",")]
     return all(each and int(each[1]) <= int(each[2] or each[1]) for each in ranges)
@@ -303,6 +308,12 @@ RULES = (
     *_SHUTDOWN,
     *_LOGS,
     Rule("featureGates.* minor", _is_removed, "is gone from the kubelet {release}. Remove it."),
+    Rule(
+        "featureGates.* featureGates minor",
+        _is_locked,
+        "is locked to the other value in the kubelet {release}. Remove it.",
+        since=35,
+    ),
     _needs_gate("serverTLSBootstrap", "RotateKubeletServerCertificate"),
     Rule(
         "tlsCipherSuites.*",
