@@ -16,6 +16,8 @@ from kubehop.model.version import Version
 CLUSTER = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n"
 JOIN = CLUSTER.replace("Cluster", "Join")
 KUBELET = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+NO_QOS = KUBELET + "featureGates: {MemoryQoS: false}\n"
+SYSCTLS = KUBELET + "defaultPodSysctls: {net.ipv4.ip_forward: '1'}\n"
 SWAP = KUBELET + "featureGates: {NodeSwap: true}\nmemorySwap: {swapBehavior: UnlimitedSwap}\n"
 
 
@@ -97,6 +99,11 @@ def test_the_release_is_the_one_named_or_the_files_or_any():
         (KUBELET + "featureGates: {ExecProbeTimeout: false}", 35, "locked to the other value"),
         (KUBELET + "featureGates: {GitRepoVolumeDriver: true}", 36, "locked to the other value"),
         (KUBELET + "featureGates: {MemoryManager: true}", 36, "is gone"),
+        (KUBELET + "featureGates: {GracefulNodeShutdown: false}", 35, "depend on it"),
+        (KUBELET + "logging: {flushFrequency: -5s}", 35, "above 0s"),
+        (KUBELET + "imageMinimumGCAge: -1m", 36, "0s or more"),
+        (NO_QOS + "memoryThrottlingFactor: 0.8", 37, "Set featureGates.MemoryQoS to true"),
+        (CLUSTER + "etcd: {external: {caFile: /ca}}", 37, "has no endpoints"),
     ],
 )
 def test_a_rule_starts_with_its_release(text, first, said):
@@ -109,10 +116,22 @@ def test_a_rule_starts_with_its_release(text, first, said):
     "text",
     [
         KUBELET + "featureGates: {ExecProbeTimeout: true, GitRepoVolumeDriver: false}",
+        KUBELET + "featureGates: {GracefulNodeShutdown: false, AllBeta: false}",
+        KUBELET + "featureGates: {GracefulNodeShutdown: false, WindowsGracefulNodeShutdown: false,"
+        " GracefulNodeShutdownBasedOnPodPriority: false}",
+        KUBELET + "memoryThrottlingFactor: 0.8",
+        NO_QOS + "memoryThrottlingFactor: 0.9",
+        SYSCTLS + "featureGates: {DefaultPodSysctls: true}",
+        CLUSTER + "etcd:\n  external:\n    {endpoints: ['https://a:2379'], caFile: /ca,"
+        " httpEndpoints: ['http://a:2381']}",
     ],
 )
 def test_a_good_file_passes_in_1_37(text):
     assert validate(text, "f", Version(1, 37))
+
+
+def test_default_sysctls_need_their_gate():
+    assert "Set featureGates.DefaultPodSysctls to true" in complaint(SYSCTLS, "1.37")
 
 
 def test_a_named_release_must_read_the_file():

@@ -26,6 +26,7 @@ _VERSION = (
     r"((release|ci)/)?(v?(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}(-[-\w.]+)?(\+[-\w.]+)?"
     r"|(latest|stable)(-[1-9](\.[1-9]\d?)?)?)"
 )
+_ETCD_FILES = "etcd.external.caFile etcd.external.certFile etcd.external.keyFile"
 _NODE_MASK = "node-cidr-mask-size-ipv4 or node-cidr-mask-size-ipv6 in controllerManager.extraArgs"
 
 
@@ -92,21 +93,12 @@ def _certificate_key(field: str) -> Rule:
     )
 
 
-def _etcd_urls(field: str, since: int) -> tuple[Rule, ...]:
-    files = "etcd.external.caFile etcd.external.certFile etcd.external.keyFile"
-    return (
-        Rule(
-            f"{field}.* {files}",
-            lambda url, *_: not is_url(url),
-            "is not a URL. Write it as https://HOST:2379.",
-            since,
-        ),
-        Rule(
-            f"{field}.* {files}",
-            lambda url, *paths: scheme(url) != "https" and any(paths),
-            "must start with https://, because certificate files are set. Correct it.",
-            since,
-        ),
+def _etcd_url(field: str, since: int) -> Rule:
+    return Rule(
+        f"{field}.* {_ETCD_FILES}",
+        lambda url, *_: not is_url(url),
+        "is not a URL. Write it as https://HOST:2379.",
+        since,
     )
 
 
@@ -157,8 +149,14 @@ _CLUSTER = (
         "is {0}, which is over 16 bits larger than a node's subnet: /24 by default, or /64 for "
         f"IPv6. Make it smaller, or correct {_NODE_MASK}.",
     ),
-    *_etcd_urls("etcd.external.endpoints", since=23),
-    *_etcd_urls("etcd.external.httpEndpoints", since=35),
+    _etcd_url("etcd.external.endpoints", since=23),
+    _etcd_url("etcd.external.httpEndpoints", since=35),
+    Rule(
+        f"etcd.external.endpoints.* {_ETCD_FILES}",
+        lambda url, *paths: scheme(url) != "https" and any(paths),
+        "must start with https://, because certificate files are set. Correct it.",
+    ),
+    Rule("etcd.external", _lacks("endpoints"), "has no endpoints. Add one for each member.", 37),
     Rule(
         "etcd.external.certFile etcd.external.keyFile etcd.external.caFile",
         lambda _, key, ca: not (key and ca),

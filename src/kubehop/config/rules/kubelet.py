@@ -33,6 +33,7 @@ _CIPHER_SUITE = (
     "|(RSA|ECDHE_RSA|ECDHE_ECDSA)_WITH_"
     "(RC4_128_SHA|AES_128_CBC_SHA(256)?|AES_256_CBC_SHA|AES_128_GCM_SHA256|AES_256_GCM_SHA384))"
 )
+_AFTER_SHUTDOWN = ("GracefulNodeShutdownBasedOnPodPriority", "WindowsGracefulNodeShutdown")
 _ALLOWLISTED = "NeverVerifyAllowlistedImages"
 
 
@@ -75,6 +76,12 @@ def _is_removed(gate: str, minor: int) -> bool:
 def _is_locked(gate: str, gates: Mapping[str, Any], minor: int) -> bool:
     on = bool(gates[gate])
     return any(removed.forbids(gate, on) for _, removed in removals(Version(1, minor)))
+
+
+def _outlives_shutdown_gate(on: bool, gates: Mapping[str, Any]) -> bool:
+    """Whether a gate that depends on GracefulNodeShutdown is on without it. Both are beta."""
+    default = gates.get("AllBeta", True)
+    return not on and any(gates.get(gate, default) for gate in _AFTER_SHUTDOWN)
 
 
 def _is_cpu_set(text: str) -> bool:
@@ -166,6 +173,8 @@ _RESOURCES = (
         lambda factor: not 0 < factor <= 1,
         "is {0}. Choose a number above 0, and 1 at most.",
     ),
+    # 0.9 was the default until then, and is let through.
+    _needs_gate("memoryThrottlingFactor", "MemoryQoS", 37, lambda factor: factor != 0.9),
     _one_of("memoryReservationPolicy", "None", "TieredReservation", since=36),
     _needs_gate("memoryReservationPolicy", "MemoryQoS", 36, lambda name: name != "None"),
     _one_of("memorySwap.swapBehavior", "LimitedSwap", "UnlimitedSwap", since=23, until=29),
@@ -198,6 +207,7 @@ _IMAGES = (
         lambda low, high: high <= low,
         "is {0}, and must be below imageGCHighThresholdPercent, which is {1}. Change one of them.",
     ),
+    Rule("imageMinimumGCAge", lambda age: age < 0, "is {0}. Choose 0s or more.", since=36),
     _needs_gate("imageMaximumGCAge", "ImageMaximumGCAge", 29),
     Rule(
         "imageMaximumGCAge imageMinimumGCAge",
@@ -246,6 +256,12 @@ _SHUTDOWN = (
         lambda _, period: period > 0,
         "cannot stand beside shutdownGracePeriod. Remove one.",
     ),
+    Rule(
+        "featureGates.GracefulNodeShutdown featureGates",
+        _outlives_shutdown_gate,
+        f"is false, but {' and '.join(_AFTER_SHUTDOWN)} depend on it. Set both to false.",
+        since=35,
+    ),
 )
 
 _LOGS = (
@@ -268,6 +284,12 @@ _LOGS = (
         lambda query, handler: query and handler is False,
         "needs enableSystemLogHandler. Set that to true.",
         since=27,
+    ),
+    Rule(
+        "logging.flushFrequency",
+        lambda period: period < 0,
+        "is {0}. Choose a period above 0s.",
+        since=35,
     ),
     _needs_gate("logging.format", "LoggingBetaOptions", 25),
     _needs_gate("logging.options.json.infoBufferSize", "LoggingAlphaOptions", 25),
@@ -314,6 +336,7 @@ RULES = (
         "is locked to the other value in the kubelet {release}. Remove it.",
         since=35,
     ),
+    _needs_gate("defaultPodSysctls", "DefaultPodSysctls", 37),
     _needs_gate("serverTLSBootstrap", "RotateKubeletServerCertificate"),
     Rule(
         "tlsCipherSuites.*",
