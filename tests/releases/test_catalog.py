@@ -45,6 +45,7 @@ def test_only_one_minor_brings_the_admin_group():
 def test_damage_is_looked_up_by_exact_version():
     assert "kube-proxy" in release(v("1.32.0")).damaging[v("1.32.0")]
     assert v("1.32.3") not in release(v("1.32.3")).damaging
+    assert list(release(v("1.36")).damaging) == [v("1.36.0")]
 
 
 def test_a_future_minor_inherits_behaviour_but_no_migration(monkeypatch):

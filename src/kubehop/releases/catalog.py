@@ -65,7 +65,7 @@ class Release(Value, frozen=True, forbid_unknown_fields=True):
     cautions: tuple[str, ...] = ()
     """What else this minor changes that can hurt, and that no check looks for."""
     damaging: dict[Version, str] = {}  # noqa: RUF012 (msgspec copies the default)
-    """Patch releases whose kubeadm is known to break an upgrade, and how."""
+    """Patch releases whose kubeadm or kubelet is known to break an upgrade, and how."""
     removed: Removals = msgspec.field(default_factory=Removals)
 
 
