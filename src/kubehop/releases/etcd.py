@@ -5,6 +5,7 @@ from kubehop.model.version import Version
 # The patch that every member must run before its minor is left.
 LAST_STOP = {
     # https://etcd.io/docs/v3.6/upgrades/upgrade_3_6/
+    # Its image in registry.k8s.io: https://github.com/kubernetes/k8s.io/pull/9672
     Version(3, 5): Version(3, 5, 32),
     # https://etcd.io/docs/v3.7/upgrades/upgrade_3_7/
     Version(3, 6): Version(3, 6, 11),
