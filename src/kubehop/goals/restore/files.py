@@ -27,9 +27,9 @@ from kubehop.observe.access import Access
 from kubehop.observe.restore.cluster import look_at
 from kubehop.observe.restore.needed_files import with_needed_files
 from kubehop.observe.restore.older_kubelet import refused_settings
+from kubehop.plan.nodes.kubelet_unit import unit_files
 from kubehop.plan.restore import keys as restore_keys
 from kubehop.plan.restore.files import differs, files_of, missing_files
-from kubehop.plan.restore.kubelet_unit import unit_files
 from kubehop.plan.restore.needed_files import kubelet_needs, needs_of
 from kubehop.plan.restore.older_kubelet import with_socket_flag, without
 from kubehop.plan.restore.planner import kubelet_for

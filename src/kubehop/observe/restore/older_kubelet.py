@@ -8,8 +8,8 @@ from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.restore import Files
-from kubehop.plan.restore.kubelet_unit import kubelet_command
-from kubehop.plan.restore.older_kubelet import Setting, config_paths, suspects, without
+from kubehop.plan.nodes.kubelet_unit import config_paths, kubelet_command
+from kubehop.plan.restore.older_kubelet import Setting, suspects, without
 
 _FATAL = re.compile(r"^(?:[EF]\d{4} .*?\] |Error: |panic: )(.*)", re.MULTILINE)
 _CAUSE = re.compile(r'err="(.*)"')

@@ -17,7 +17,7 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import STATIC_PODS
 from kubehop.model.planning.restore import Files, Need
 from kubehop.model.value import Document
-from kubehop.plan.restore.kubelet_unit import kubelet_command
+from kubehop.plan.nodes.kubelet_unit import kubelet_command
 
 _INPUT_FLAG = re.compile(r"--(.*(file|config|-certificate|-key))")
 _OUTPUT_FLAGS = ("--audit-log-path", "--log-file", "--log-outputs", "--data-dir", "--wal-dir")

@@ -14,7 +14,7 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.restore import Files, SavedFile
 from kubehop.model.value import Document
 from kubehop.plan.edits.find import SOCKET
-from kubehop.plan.restore.kubelet_unit import kubelet_command, unit_files
+from kubehop.plan.nodes.kubelet_unit import config_paths, kubelet_command, unit_files
 
 _GATES = "--feature-gates"
 _SOCKET_FLAG = "--container-runtime-endpoint"
@@ -34,14 +34,6 @@ class Setting(NamedTuple):
     def __str__(self) -> str:
         separator = " " if self.keys[0].startswith("-") else "."
         return f"{separator.join(self.keys)} in {self.file}"
-
-
-def config_paths(node: Node, files: Files) -> list[str]:
-    """List the kubelet's config and then its drop-ins, as far as `files` holds them."""
-    command = kubelet_command(node, files)
-    config, folder = command.path("--config"), command.path("--config-dir")
-    drop_ins = [p for p in files if folder and p.startswith(f"{folder}/") and p.endswith(".conf")]
-    return [path for path in (config, *sorted(drop_ins)) if path in files]
 
 
 def suspects(node: Node, files: Files, complaint: str) -> list[Setting]:

@@ -1,6 +1,6 @@
 """The command line that systemd will give the kubelet at its next start.
 
-A restore cannot go by the running process: there may be none, and its files are about to change.
+The running process does not tell: there may be none, and its files are about to change.
 """
 
 import posixpath
@@ -61,6 +61,14 @@ def kubelet_command(node: Node, files: Files) -> KubeletCommand:
         process = node.machine.processes.get("kubelet") if node.machine else None
         arguments = list(process.argv[1:]) if process else [f"--config={layout.KUBELET_CONFIG}"]
     return KubeletCommand(tuple(arguments), environment, paths)
+
+
+def config_paths(node: Node, files: Files) -> list[str]:
+    """List the kubelet's config and then its drop-ins, as far as `files` holds them."""
+    command = kubelet_command(node, files)
+    config, folder = command.path("--config"), command.path("--config-dir")
+    drop_ins = [p for p in files if folder and p.startswith(f"{folder}/") and p.endswith(".conf")]
+    return [path for path in (config, *sorted(drop_ins)) if path in files]
 
 
 def _expanded(command: str, environment: dict[str, str]) -> Iterator[str]:
