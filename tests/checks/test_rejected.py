@@ -19,11 +19,11 @@ from kubehop.observe.binaries import ask_binaries
 from kubehop.plan.builder import HopBuilder, PlanBuilder
 from kubehop.plan.nodes.rejections import guard_flags, guard_gates
 from kubehop.plan.upgrade.planner import plan_upgrade_with_queries
+from kubehop.releases.catalog import release
 from tests.checks.this_machine import ThisMachine
 from tests.plan.example import (
     NEW,
     cluster,
-    edited,
     node_of,
     planned,
     steps,
@@ -177,6 +177,15 @@ def test_the_proxys_gates_fall_back_on_what_is_known():
     assert "unset kubeProxy.featureGates.KMSv2" in found.fix
 
 
+@pytest.mark.parametrize(("on", "hops"), [(False, ["1.35.2"]), (True, [])])
+def test_a_locked_gate_blocks_only_with_the_other_value(on, hops):
+    gate = release(v("1.35")).removed.locked_on[0]
+    found = guarded(
+        SMALL, lambda hop: guard_gates(hop, "kube-proxy", {gate: on}), "1.34.3", "1.35.2"
+    )
+    assert [str(each.hop) for each in found if "locked to true" in each.message] == hops
+
+
 def checked(snapshot, step, *versions):
     hops = [Hop(v(each), (step(v(each)),), ()) for each in versions]
     return [(f.check, f.severity, str(f.hop)) for f in check_rejected(snapshot, hops)]
@@ -204,16 +213,6 @@ def test_the_kubelets_config_and_a_flag_that_waits_for_a_restart():
         ("RejectedSetting", "blocker", "1.30.3"),
         ("StaleSetting", "warning", "1.31.4"),
     ]
-
-
-def test_a_scheduler_config_that_is_not_read_warns_where_its_api_goes():
-    [confirm] = steps(planned(SMALL), Confirm)
-    configured = with_flags(SMALL, "cp1", SCHEDULER, "--config=/etc/scheduler.yaml")
-    old = edited(configured, "cp1", SCHEDULER, ":v1.31.4", ":v1.28.2")
-    assert checked(old, lambda _: confirm, "1.28.9", "1.29.4", "1.30.3") == [
-        ("FlagsUnchecked", "warning", "1.29.4")
-    ]
-    assert checked(configured, lambda _: confirm, "1.32.3") == []
 
 
 def test_a_retired_value_in_a_kubelet_drop_in_blocks():

@@ -28,12 +28,15 @@ def revisions(lab):
 
 
 def test_a_static_pod_that_does_not_start_is_rolled_back(lab):
-    """The scheduler is the quickest to restart. It takes the flag, and then exits on the file."""
+    """The scheduler is the quickest to restart. It exits on the file, as its dry start says."""
     files, _, stored, _ = real.fingerprint(lab)
     history = revisions(lab)
 
     change = ("config", "set", "scheduler.extraArgs.config=/etc/hosts", "--no-backup", "--yes")
-    stderr = kubehop(lab, *change, exits=3).stderr
+    refused = kubehop(lab, *change, exits=3).stderr
+    assert "[RejectedSetting]" in refused
+    assert "stopping" not in refused
+    stderr = kubehop(lab, *change, "--waive=RejectedSetting", exits=3).stderr
 
     first = re.search(r"(cp.) was rolled back. kube-scheduler keeps exiting", stderr)[1]
     assert set(re.findall(r"(cp.): stopping", stderr)) == {first}
@@ -73,7 +76,7 @@ def test_a_value_that_stops_the_api_server_leaves_the_cluster_as_it_was(lab):
     files, _, stored, _ = real.fingerprint(lab)
     history = revisions(lab)
     plugins = "apiServer.extraArgs.enable-admission-plugins=NoSuchPlugin"
-    done = kubehop(lab, "config", "set", plugins, "--yes", exits=3)
+    done = kubehop(lab, "config", "set", plugins, "--waive=RejectedSetting", "--yes", exits=3)
     assert "loses NodeRestriction" in " ".join(done.stdout.split())
     assert "NoSuchPlugin" in done.stderr.rpartition("rolled back")[2]
     assert real.fingerprint(lab)[::2] == (files, stored)

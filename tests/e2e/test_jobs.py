@@ -70,7 +70,7 @@ def test_a_new_etcd_minor_that_listens_but_never_answers_is_taken_back(lab, tmp_
     store.add_image("etcd", "3.6.1-0", [base, program])
     manifest = real.manifest(lab, "cp1", layout.ETCD)
 
-    waivers = "--waive=EtcdImageTag,EtcdVersion"
+    waivers = "--waive=EtcdImageTag,EtcdVersion,RejectedSetting"
     change = real.command(lab, "config", "set", "etcd.local.imageTag=3.6.1-0", waivers, "--yes")
     said = lab.run(*change, stdin="").stderr
     assert "cannot open the data" in said

@@ -103,7 +103,9 @@ def test_a_swap_that_does_not_come_up_rolls_itself_back(lab, tmp_path):
     add = [{"op": "add", "path": "/spec/containers/0/command/-", "value": "--config=/missing"}]
     (tmp_path / "kube-scheduler+json.json").write_text(json.dumps(add))
     before = lab.ssh("cp1", "sha256sum /etc/kubernetes/manifests/*")
-    done = kubehop(lab, "upgrade", "apply", "1.32.2", "--patches", tmp_path, "--yes", exits=5)
+    assert blockers(lab, "--patches", tmp_path) == {"RejectedSetting"}
+    options = ("--patches", tmp_path, "--waive=RejectedSetting", "--yes")
+    done = kubehop(lab, "upgrade", "apply", "1.32.2", *options, exits=5)
     assert "cp1: rolled back, and healthy" in done.stderr
     assert "/missing" in done.stderr
     assert lab.ssh("cp1", "sha256sum /etc/kubernetes/manifests/*") == before

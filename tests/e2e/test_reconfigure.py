@@ -122,6 +122,29 @@ def test_apply_rolls_out_what_was_edited_in_the_config_map(lab, tmp_path):
     assert kubehop(lab, "config", "diff", "-f", tmp_path / "all.yaml").stdout == "No difference.\n"
 
 
+def test_the_real_programs_refuse_before_any_restart(lab, tmp_path):
+    corefile = real.get(lab, layout.COREFILE)["data"]["Corefile"]
+    (tmp_path / "Corefile").write_text(corefile.replace("loadbalance", "loadbalnce"))
+    (tmp_path / "auth.yaml").write_text(
+        "apiVersion: apiserver.config.k8s.io/v1beta1\nkind: AuthenticationConfiguration\n"
+    )
+    both = (
+        "apiServer.extraArgs.authentication-config=/etc/kubernetes/auth/auth.yaml",
+        "apiServer.extraArgs.oidc-client-id=kubernetes",
+        f"--file=/etc/kubernetes/auth/auth.yaml={tmp_path}/auth.yaml",
+    )
+    before = real.fingerprint(lab)
+    for change, reason in (
+        (("set", *both), "mutually exclusive"),
+        (("apply", "-f", tmp_path / "Corefile"), "Unknown directive"),
+        (("set", "kubeProxy.nodePortAddresses=[eth0]"), "eth0"),
+    ):
+        said = kubehop(lab, "config", *change, "--yes", exits=3).stderr
+        assert "[RejectedSetting]" in said
+        assert reason in " ".join(said.split())
+    assert real.fingerprint(lab) == before
+
+
 def test_the_editor_changes_kube_proxy_and_the_corefile(lab):
     editor = (
         "sed -i 's/max_concurrent 1000/max_concurrent 900/; s/strictARP: false/strictARP: true/'"

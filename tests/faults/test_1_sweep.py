@@ -26,6 +26,13 @@ from tests.real_cluster import as_json, kubehop
 pytestmark = pytest.mark.faults
 
 UPGRADE, NEXT_UPGRADE = (("upgrade", "apply", version, "--yes") for version in (FIRST, SECOND))
+CRASHING = (
+    "config",
+    "set",
+    "scheduler.extraArgs.config=/etc/hosts",
+    "--waive=RejectedSetting",
+    "-y",
+)
 DEFAULTS = "/etc/default/kubelet"
 
 
@@ -77,7 +84,7 @@ def test_a_swap_goes_back_on_a_disk_that_has_filled_up(lab):
     fill = "while :; do cat /dev/zero >>/etc/kubernetes/filler; sleep 0.02; done"
     with mishaps.on_small_disks(lab):
         mishaps.once_removed(lab, layout.SCHEDULER, "filler", fill)
-        done = kubehop(lab, "config", "set", "scheduler.extraArgs.config=/etc/hosts", "-y", exits=3)
+        done = kubehop(lab, *CRASHING, exits=3)
         node = re.search(r"(cp.) was rolled back", done.stderr)[1]
         assert lab.ssh(node, "df --output=avail /etc/kubernetes").split()[-1] in ("0", "4", "8")
         assert real.fingerprint(lab)[0] == files
@@ -169,7 +176,7 @@ def test_a_change_is_killed_at_each_kind_of_step(lab):
 
 def test_a_node_loses_power_while_it_rolls_back(lab):
     files = real.fingerprint(lab)[0]
-    with started(lab, "config", "set", "scheduler.extraArgs.config=/etc/hosts", "--yes") as run:
+    with started(lab, *CRASHING) as run:
         cut_power_at(lab, run, "rolling back", real.control_planes(lab))
         assert run.end() == 3
     assert "was rolled back" in run.said

@@ -33,8 +33,8 @@ def upgrade_to(version):
     return Upgrade(Request(Version.parse(version)), {})
 
 
-def setting(*assignments):
-    return ChangeSettings(set_and_unset(assignments, (), ignore), {})
+def setting(*assignments, waivers=()):
+    return ChangeSettings(replace(set_and_unset(assignments, (), ignore), waivers=waivers), {})
 
 
 def reconciling(**fields):

@@ -1,4 +1,7 @@
-"""A throwaway copy of a lab node with dash and a real containerd, and registries for it."""
+"""A throwaway copy of a lab node with dash and a real containerd, and registries for it.
+
+It sees the folders of the `binaries` fixture at their own paths.
+"""
 
 import asyncio
 import subprocess
@@ -20,6 +23,8 @@ mount -t overlay -o "lowerdir=$1,upperdir=upper,workdir=work" overlay root
 mount --rbind /dev root/dev; mount -t proc proc root/proc
 touch root/usr/local/bin/kubectl; mount --bind -o ro "$3" root/usr/local/bin/kubectl
 mkdir -p root/var/lib/etcd; mount -t tmpfs -o size=8m tmpfs root/var/lib/etcd
+mkdir -p root/var/lib/containerd; mount -t tmpfs tmpfs root/var/lib/containerd
+mkdir -p "root$4"; mount --bind -o ro "$4" "root$4"
 printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >root/srv/daemon.toml
 exec chroot root containerd --config /srv/daemon.toml
 """
@@ -57,7 +62,7 @@ def host(node_root, binaries, tmp_path_factory):
     (folder / "scratch").mkdir()
     log, kubectl = folder / "log", binaries("1.32.3") / "kubectl"
     unshare = ["unshare", "--mount", "--pid", "--kill-child"]
-    command = [*unshare, "sh", "-c", BOOT, "boot", node_root, folder, kubectl]
+    command = [*unshare, "sh", "-c", BOOT, "boot", node_root, folder, kubectl, kubectl.parents[1]]
     with daemon(command, log, lambda: "successfully booted" in log.read_text()) as process:
         yield Chroot(int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()))
 

@@ -1,5 +1,7 @@
 """The read-only scripts under dash, in a throwaway copy of a lab node with a real containerd."""
 
+import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -85,6 +87,21 @@ async def test_disks_sockets_names_and_the_clock(host):
     assert facts.leftovers >= 2**20
     assert facts.clock[0] <= 0 <= facts.clock[1]
     assert addresses == {"api.test": {"127.0.0.9"}}
+
+
+async def test_kernel_modules_are_looked_up_and_not_loaded(host):
+    """The real modprobe is not on the node. This one knows a module, and must not load it."""
+    modprobe = '#!/bin/sh\n[ "$*" = "--dry-run --quiet -- ip_vs_sh" ]'
+    await host.write("/usr/local/bin/modprobe", modprobe)
+    await host.run("chmod +x /usr/local/bin/modprobe")
+    listing = f"/lib/modules/{os.uname().release}/modules.dep"
+    await host.write(listing, "")
+    facts, _ = await read_facts(host, {}, (), (), ["ip_vs_sh", "ip_vs_none"])
+    assert facts.missing_modules == ("ip_vs_none",)
+
+    await host.run('rm /usr/local/bin/modprobe "$1"', listing)
+    facts, _ = await read_facts(host, {}, (), (), ["ip_vs", "ip_vs_none"])
+    assert facts.missing_modules == (() if Path("/proc/net/ip_vs").exists() else ("ip_vs",))
 
 
 async def test_images_are_asked_about_and_not_pulled(host, registries):

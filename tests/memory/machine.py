@@ -52,6 +52,8 @@ class Machine:
     files: dict[str, File] = field(default_factory=dict)
     processes: dict[str, Process] = field(default_factory=dict)
     images: set[str] = field(default_factory=set)
+    tried: list = field(default_factory=list)
+    """The image of each dry start, and the API server's process at that time."""
     last_pid: int = 100
     job: object = None
     """The last detached job."""

@@ -258,6 +258,7 @@ class Bench:
                 "read_api": read_api,
                 "file_digests": file_digests,
                 "read_obstacles": nothing,
+                "read_verdicts": nothing,
                 "read_host_environment": self._surroundings,
             },
         }

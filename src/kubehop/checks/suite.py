@@ -14,6 +14,7 @@ from kubehop.checks.hosts.environment import (
     check_single_endpoints,
     check_unread_hosts,
 )
+from kubehop.checks.hosts.modules import check_modules
 from kubehop.checks.hosts.platform import check_platforms
 from kubehop.checks.hosts.sockets import check_sockets
 from kubehop.checks.hosts.static_pods import check_static_pods
@@ -21,6 +22,7 @@ from kubehop.checks.hosts.tools import check_tools
 from kubehop.checks.releases import check_releases
 from kubehop.checks.settings.rejected import check_rejected
 from kubehop.checks.settings.repeated_keys import check_repeated_keys
+from kubehop.checks.settings.verdicts import check_verdicts
 from kubehop.checks.workloads.drains import check_drains
 from kubehop.checks.workloads.usage import check_usage
 from kubehop.model.cluster.snapshot import Snapshot
@@ -38,8 +40,10 @@ _EVERY_PLAN: tuple[Checker, ...] = (
     check_drains,
     check_unread_hosts,
     check_tools,
+    check_modules,
     check_disks,
     check_images,
+    check_verdicts,
 )
 _UPGRADES_ONLY: tuple[Checker, ...] = (
     check_releases,

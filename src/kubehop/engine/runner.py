@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
+from kubehop.engine.approval import require_unblocked
 from kubehop.engine.goal import Planned
 from kubehop.model.planning.steps import (
     Action,
@@ -21,6 +22,7 @@ from kubehop.steps.action import Perform, act
 from kubehop.steps.backup import back_up
 from kubehop.steps.confirm import confirm
 from kubehop.steps.context import Run
+from kubehop.steps.dry_starts import ask_staged_programs
 from kubehop.steps.objects import switch_addons, update
 from kubehop.steps.precautions.deadline import require_time
 from kubehop.steps.precautions.gates import await_gates
@@ -32,13 +34,14 @@ from kubehop.steps.workers.rollout import CanariesDoneError, roll_workers
 
 
 async def prepare(run: Run, planned: Planned) -> None:
-    """Do what comes before the first stage and disturbs nothing: staging, and the backup."""
+    """Do what comes before the first stage and disturbs nothing: staging, checks, a backup."""
     plan = planned.plan
     backups = [plan.backup] if plan.backup else []
     run.counter.expect([*plan.stages[:1], *backups, *plan.steps])
     if plan.stages:
         run.counter.begin(plan.stages[0])
         await stage(run, plan.stages, planned.images_from)
+    require_unblocked(await ask_staged_programs(run, planned.snapshot, plan.hops))
     await run_steps(run, backups)
 
 

@@ -12,13 +12,18 @@ from kubehop.model.cluster.environment import Disk, DiskUse, HostFacts
 
 
 async def read_facts(
-    host: Host, folders: Mapping[DiskUse, str], sockets: Collection[str], names: Collection[str]
+    host: Host,
+    folders: Mapping[DiskUse, str],
+    sockets: Collection[str],
+    names: Collection[str],
+    modules: Collection[str] = (),
 ) -> tuple[HostFacts, dict[str, set[str]]]:
     """Return the host's facts, and the addresses that it resolves each name to."""
     questions = [
         *folders.items(),
         *(("socket", path) for path in sockets),
         *(("name", name) for name in names),
+        *(("module", name) for name in modules),
     ]
     words = (f"{kind}={value}" for kind, value in questions)
     answers: dict[str, list[tuple[int, str]]] = defaultdict(list)
@@ -37,6 +42,7 @@ async def read_facts(
             disks=_disks({list(folders)[index]: answer for index, answer in answers["disk"]}),
             leftovers=int(answers["leftovers"][0][1] or 0),
             dead_sockets=tuple(questions[index][1] for index, _ in answers["dead"]),
+            missing_modules=tuple(questions[index][1] for index, _ in answers["absent"]),
         )
     except (ValueError, IndexError):
         raise RefusedError(

@@ -35,8 +35,6 @@ class Removals(Value, frozen=True, forbid_unknown_fields=True):
     admission_plugins: tuple[str, ...] = ()
     runtime_config: tuple[str, ...] = ()
     """API versions that `--runtime-config` may not even name. Most unserved ones are harmless."""
-    scheduler_configs: tuple[str, ...] = ()
-    """API versions that the file of the scheduler's `--config` may no longer have."""
     values: tuple[RemovedValue, ...] = ()
     apis: tuple[RemovedApi, ...] = ()
     labels: dict[str, str] = {}  # noqa: RUF012

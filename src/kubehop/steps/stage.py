@@ -36,11 +36,11 @@ async def _stage(run: Run, step: Staging, cluster: Document) -> None:
     async def fetch(name: str) -> None:
         await access.cache.stage(host, node, step.version, name)
         if name == "kubeadm":
-            await _pull(run, step, cluster)
+            await pull(run, step, cluster)
 
     await concurrently(map(fetch, step.binaries))
     if "kubeadm" not in step.binaries:
-        await _pull(run, step, cluster)
+        await pull(run, step, cluster)
     await _download_packages(run, step)
     access.done(node.name, f"{step.version} is staged")
 
@@ -57,7 +57,8 @@ async def _download_packages(run: Run, step: Staging) -> None:
             run.access.warn(node.name, f"{problem}: a rollback restores only the kubelet's file")
 
 
-async def _pull(run: Run, step: Staging, cluster: Document) -> None:
+async def pull(run: Run, step: Staging, cluster: Document) -> None:
+    """Have the node hold the step's images."""
     if not step.images:
         return
     node = run.nodes[step.node]

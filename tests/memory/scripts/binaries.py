@@ -5,6 +5,19 @@ from kubehop.host.transport import Result
 from tests.memory.renders import render
 from tests.memory.scripts.shell import handles
 
+# The last lines of kube-scheduler 1.32.3 and etcd 3.5.16.
+REFUSALS = {
+    "--config=/missing": (
+        'E1231 09:08:41.123147      86 run.go:72] "command failed" '
+        'err="open /missing: no such file or directory"'
+    ),
+    "--heartbeat-interval=900": (
+        '{"level":"warn","ts":"2026-12-31T09:01:20.031742Z","caller":"etcdmain/etcd.go:75",'
+        '"msg":"failed to verify flags","error":"--election-timeout[1000ms] should be at least as '
+        '5 times as --heartbeat-interval[900ms]"}'
+    ),
+}
+
 
 @handles('sh -c "$script" render')
 def render_files(shell, script, kubeadm, what, resolved):
@@ -22,6 +35,18 @@ def try_flags(shell, binary, *flags):
 def dry_run(shell, script):
     """kubeadm has no objection, as it had none to the recorded cluster."""
     shell.machine.version_of(shell.inputs()["kubeadm"])
+
+
+@handles("<dry_start.sh>")
+def dry_start(shell, sandbox, binary, socket, image, *command):
+    """A program accepts its settings, unless one is in `REFUSALS`."""
+    machine = shell.machine
+    if not binary and image not in machine.images:
+        return "unheld\n"
+    api_server = machine.processes.get("kube-apiserver")
+    machine.tried.append((image, api_server and api_server.pid))
+    refusals = (f"{REFUSALS[word]}\nexited 1\n" for word in command if word in REFUSALS)
+    return next(refusals, "ready\n")
 
 
 @handles("<try_kubelet.sh>")

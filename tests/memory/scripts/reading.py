@@ -52,8 +52,9 @@ def date(shell):
 
 @handles("<facts.sh>")
 def facts(shell, *questions):
-    """A node has cgroup v2, every socket, and one disk of 256 GiB that is half free."""
-    disks = (n for n, each in enumerate(questions) if not each.startswith(("socket=", "name=")))
+    """A node has cgroup v2, every socket and module, and one disk of 256 GiB, half free."""
+    others = ("socket=", "name=", "module=")
+    disks = (n for n, each in enumerate(questions) if not each.startswith(others))
     answers = (f"disk {n} 4096 {2**26} {2**25} {2**25} 1 /" for n in disks)
     return lines(["cgroup 0 2", "leftovers 0 0", *answers])
 

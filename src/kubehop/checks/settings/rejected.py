@@ -12,7 +12,7 @@ from kubehop.checks.settings.origins import kubelet_files, kubelet_fix, naming
 from kubehop.checks.settings.retired import retired_entries, retired_flag, retired_values
 from kubehop.config.convert import SECTION_OF, SECTIONS, extra_args
 from kubehop.diff.kubelet_overrides import drop_ins, with_drop_ins
-from kubehop.diff.pods import argv, flags, image_version
+from kubehop.diff.pods import argv, flags
 from kubehop.diff.shapes.flags import kubelet_flags, parse_flags
 from kubehop.errors import InputError
 from kubehop.model import layout
@@ -46,7 +46,6 @@ def _at_hop(snapshot: Snapshot, hop: Hop) -> _Found:
             case Confirm():
                 yield from _kubeadm_gates(snapshot, hop.version)
                 yield from _idle_arguments(snapshot, hop.version)
-                yield from _scheduler_configs(snapshot, hop.version)
             case Update(key=layout.PROXY):
                 yield from _proxy_flags(step, hop.version)
                 yield from _proxy_config(snapshot, hop.version)
@@ -85,26 +84,6 @@ def _idle_arguments(snapshot: Snapshot, version: Version) -> _Found:
                 message = f"{key} would stop {part} {version} on a node that joins: {reason}"
                 fix = f"Correct it, or run `kubehop config unset {key}`."
                 yield key, checks.STALE_SETTING.warning(layout.KUBEADM_CONFIG, message, fix)
-
-
-def _scheduler_configs(snapshot: Snapshot, version: Version) -> _Found:
-    for node in snapshot.control_planes:
-        manifest = node.document(layout.SCHEDULER) or {}
-        path = flags(manifest, layout.SCHEDULER).get("--config")
-        running = image_version(manifest, layout.SCHEDULER)
-        if not path:
-            continue
-        for series, removed in removals(version):
-            if running and running.series >= series:
-                continue
-            for api in removed.scheduler_configs:
-                message = (
-                    f"kubehop did not read the scheduler's config {path}. From {series}, the "
-                    f"scheduler does not start with {api}."
-                )
-                fix = "Check that its apiVersion is kubescheduler.config.k8s.io/v1."
-                subject = f"{layout.SCHEDULER} on {node.name}"
-                yield api, checks.FLAGS_UNCHECKED.warning(subject, message, fix)
 
 
 def _proxy_flags(update: Update, version: Version) -> _Found:

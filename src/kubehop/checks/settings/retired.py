@@ -20,18 +20,24 @@ def entries(values: Iterable[str]) -> dict[str, str]:
 def retired_flag(binary: str, name: str, values: Iterable[str], version: Version) -> str | None:
     """Say why the binary would reject that flag under `--version`, or return None."""
     if name == GATES_FLAG:
-        return " ".join(filter(None, (retired_gate(g, version) for g in entries(values)))) or None
+        reasons = (retired_gate(gate, on, version) for gate, on in entries(values).items())
+        return " ".join(filter(None, reasons)) or None
     for series, removed in removals(version):
         if name in removed.flags_of(binary):
             return f"the flag was removed in {series}."
     return None
 
 
-def retired_gate(gate: str, version: Version) -> str | None:
+def retired_gate(gate: str, on: str, version: Version) -> str | None:
+    """Say why that release rejects the gate with the value `on`, or return None."""
+    name, enabled = gate.removeprefix("kube:"), on.lower() in ("true", "t", "1")
+    reason = None
     for series, removed in removals(version):
-        if gate.removeprefix("kube:") in removed.gates:
+        if name in removed.gates:
             return f"{gate} was removed in {series}."
-    return None
+        if removed.forbids(name, enabled):
+            reason = f"{gate} is locked to {str(not enabled).lower()} from {series}."
+    return reason
 
 
 def retired_entries(

@@ -70,8 +70,8 @@ _ON_CHANGE = {
     ),
     "kubeProxy.mode": (
         checks.RELATED_SETTING,
-        "needs that mode's kernel modules on every node, and may leave the old mode's rules behind",
-        "Check the modules first. A reboot clears old rules.",
+        "may leave the old mode's rules behind on every node",
+        "A reboot clears them.",
     ),
 }
 _ON_VALUE = {

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kubehop import yamlio
 from kubehop.checks.health import require_control_plane
+from kubehop.checks.hosts.modules import new_modules
 from kubehop.checks.waivers import apply_waivers
 from kubehop.concurrently import concurrently
 from kubehop.config.changes.effects import effects
@@ -27,6 +28,7 @@ from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.observe.binaries import ask_binaries
 from kubehop.observe.cluster import observe, read_api
+from kubehop.observe.dry_starts import read_verdicts
 from kubehop.observe.encryption import read_encryption
 from kubehop.observe.hosts.environment import read_host_environment
 from kubehop.observe.renders import Renderer, with_renders
@@ -46,6 +48,8 @@ from kubehop.plan.settings.planner import PlanAndQueries, Proposal, plan_setting
 from kubehop.plan.settings.request import SettingsRequest, finishing
 from kubehop.plan.settings.revision import check_takeover, kubelet_before, revision_of, sends_to
 from kubehop.plan.settings.unfinished import settings_before, settings_in_play, unfinished_change
+
+_WORKERS_KEYS = ("kubelet", "imageRepository", "dns", "kubeProxy.mode", "kubeProxy.ipvs.scheduler")
 
 
 @dataclass(frozen=True)
@@ -124,12 +128,14 @@ async def _with_answers(
     proof = await ask_binaries(
         access, snapshot, version, drafted.questions, exact=True, renderer=renderer
     )
+    snapshot = replace(snapshot, proofs={version: proof})
+    asks_hosts = plan.stages or new_modules(snapshot, plan.hops)
     return replace(
         snapshot,
-        proofs={version: proof},
+        verdicts=await read_verdicts(access, snapshot, plan.hops, {version: drafted.questions}),
         obstacles=await read_obstacles(access, snapshot, plan),
         encryption=await read_encryption(access, snapshot, plan),
-        surroundings=await read_host_environment(access, snapshot, plan) if plan.stages else None,
+        surroundings=await read_host_environment(access, snapshot, plan) if asks_hosts else None,
     )
 
 
@@ -150,14 +156,14 @@ def _chosen(snapshot: Snapshot, goal: SettingsRequest) -> set[str]:
 
 
 def _reaches_workers(snapshot: Snapshot, goal: SettingsRequest, new: Settings) -> bool:
-    """Whether kubelets may change, or an addon may need another image."""
+    """Whether kubelets may change, or an addon may need another image or kernel module."""
     earlier = (*open_changes(snapshot), *goal.replays)
     olds = (settings_of(snapshot), *settings_in_play(snapshot))
     keys = {*goal.keys, *(change.label for old in olds for change in changes(old, new))}
     edits = (edit for each in earlier for edit in (*each.removed_edits, *each.restored_edits))
     return (
         bool(goal.selector or goal.roll_out)
-        or any(is_under(key, ("kubelet", "imageRepository", "dns")) for key in keys)
+        or any(is_under(key, _WORKERS_KEYS) for key in keys)
         or any(edit.target not in STATIC_PODS for edit in edits)
     )
 

@@ -17,6 +17,7 @@ from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.binaries import ask_binaries
 from kubehop.observe.cluster import observe
+from kubehop.observe.dry_starts import read_verdicts
 from kubehop.observe.encryption import read_encryption
 from kubehop.observe.hosts.environment import read_host_environment
 from kubehop.observe.hosts.packages import read_offers
@@ -70,6 +71,8 @@ async def observe_and_plan(
         offers=offers,
         encryption=await read_encryption(access, snapshot, plan),
     )
+    verdicts = await read_verdicts(access, snapshot, plan.hops, questions)
+    snapshot = replace(snapshot, verdicts=verdicts)
     return snapshot, plan_upgrade(snapshot, request)
 
 

@@ -64,11 +64,11 @@ def _common_images() -> Path:
         write(folder / "base-layer.json", json.dumps(base))
         etcd = {f"/usr/local/bin/{name}": root / "usr/bin" / name for name in ("etcd", "etcdctl")}
         pause = {"/pause": _SCRIPTS / "pause"}
-        dns = {"/coredns": coredns, "/start": _SCRIPTS / "start-coredns"}
+        dns = {"/coredns": _SCRIPTS / "start-coredns", "/old/coredns": coredns}
         store.add_image("busybox", ANY_TAG, [base], Cmd=["sh"])
         store.add_image("etcd", ANY_TAG, [base, store.add_layer(etcd)])
         store.add_image("pause", ANY_TAG, [base, store.add_layer(pause)], Entrypoint=["/pause"])
-        store.add_image("coredns", ANY_TAG, [base, store.add_layer(dns)], Entrypoint=["/start"])
+        store.add_image("coredns", ANY_TAG, [base, store.add_layer(dns)], Entrypoint=["/coredns"])
 
     return cached("images", (root.name, coredns.parent.name, _recipe()), build)
 

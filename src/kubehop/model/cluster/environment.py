@@ -53,6 +53,8 @@ class HostFacts(Value, frozen=True):
     """Those that kubeadm may read, and that do not exist."""
     selinux: bool = False
     """Whether SELinux is enforcing or permissive."""
+    missing_modules: tuple[str, ...] = ()
+    """Of the kernel modules that the plan needs, those that it cannot load."""
 
 
 class ApiClient(Value, frozen=True):

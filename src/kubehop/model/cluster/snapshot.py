@@ -3,6 +3,7 @@
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
+from typing import Literal
 
 from kubehop import yamlio
 from kubehop.errors import InputError
@@ -126,6 +127,18 @@ class BinaryAnswers(Value, frozen=True):
     objections: tuple[Objection, ...] = ()
 
 
+class Verdict(Value, frozen=True):
+    """The result of a dry start in which the program did not accept its settings."""
+
+    subject: str
+    hop: Version
+    outcome: Literal["refused", "later", "unasked"]
+    """`later` means that it is asked once its image or binary is staged."""
+    reason: str
+    others: int = 0
+    """How many other nodes have the same settings."""
+
+
 class Snapshot(Value, frozen=True):
     uid: str
     """That of kube-system."""
@@ -152,6 +165,7 @@ class Snapshot(Value, frozen=True):
     format: int = FORMAT
     encryption: Encryption | None = None
     """Read for a plan that restarts an API server with an encryption config."""
+    verdicts: tuple[Verdict, ...] = ()
 
     @property
     def control_planes(self) -> list[Node]:

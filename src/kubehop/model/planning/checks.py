@@ -99,6 +99,12 @@ IMAGE_PULL = Check(
 MISSING_TOOL = Check(
     "MissingTool", _NODES, "blocks when a node that would change lacks a tool that kubehop runs"
 )
+MISSING_MODULE = Check(
+    "MissingModule",
+    _NODES,
+    "blocks when kube-proxy would need an IPVS module that a node's kernel lacks",
+    waivable=True,
+)
 KUBELET_CERTIFICATE = Check(
     "KubeletCertificate",
     _NODES,
@@ -239,7 +245,7 @@ _RELEASES = "Releases and the route"
 DAMAGING_RELEASE = Check(
     "DamagingRelease",
     _RELEASES,
-    "blocks when that release of kubeadm is known to damage clusters",
+    "blocks when that release of Kubernetes is known to damage clusters",
     waivable=True,
 )
 ETCD_VERSION = Check(
@@ -310,7 +316,7 @@ EDIT_CONFLICT = Check(
 FLAGS_UNCHECKED = Check(
     "FlagsUnchecked",
     _EDITS,
-    "warns when a binary could not be asked about your flags, or a config file was not read",
+    "warns when a program could not be asked about your flags or its other settings",
 )
 PATCH_OVERRIDDEN = Check(
     "PatchOverridden", _EDITS, "warns when a hand edit overrides a patch, and is kept"
@@ -325,8 +331,7 @@ REJECTED_FLAG = Check(
 REJECTED_SETTING = Check(
     "RejectedSetting",
     _EDITS,
-    "blocks when the new release rejects a setting of the kubelet or kube-proxy, or a restored "
-    "kubelet would not start",
+    "blocks when a static pod, a kubelet, kube-proxy or CoreDNS would not start with its settings",
     waivable=True,
 )
 STALE_SETTING = Check(

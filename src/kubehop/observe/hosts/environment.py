@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from kubehop.checks.hosts.modules import new_modules
 from kubehop.concurrently import concurrently
 from kubehop.diff.shapes.flags import kubelet_flags
 from kubehop.errors import RefusedError
@@ -53,7 +54,7 @@ class Visit(NamedTuple):
 async def read_host_environment(
     access: Access, snapshot: Snapshot, plan: Plan
 ) -> HostEnvironment | None:
-    needed = needed_images(snapshot, plan.hops)
+    needed, modules = needed_images(snapshot, plan.hops), new_modules(snapshot, plan.hops)
     shared, unread = await list_clients(access.api, snapshot)
     reported: dict[str, set[str]] = {}
     with suppress(RefusedError):  # Each image is then asked about on its node, or is unknown.
@@ -68,7 +69,7 @@ async def read_host_environment(
         if not node.machine:
             return Visit(HostFacts(), _unknown(images, _UNVISITED), {})
         try:
-            return await visit(access.host(node), node, images, names_on(node, shared))
+            return await visit(access.host(node), node, images, names_on(node, shared), modules)
         except RefusedError as error:
             return Visit(HostFacts(unreadable=str(error)), [], {})
 
@@ -93,7 +94,11 @@ async def read_host_environment(
 
 
 async def visit(
-    host: Host, node: Node, images: Mapping[str, Version], names: Collection[str]
+    host: Host,
+    node: Node,
+    images: Mapping[str, Version],
+    names: Collection[str],
+    modules: Collection[str] = (),
 ) -> Visit:
     """Read one host's facts, and ask about the `images` that its Node's status does not show.
 
@@ -108,7 +113,7 @@ async def visit(
 
     asking = (ask_registries(batch, containerd, {n: images[n]}) for n in images if containerd)
     (facts, addresses), held, offered = await asyncio.gather(
-        read_facts(batch, _folders(node, containerd), sorted(sockets), names),
+        read_facts(batch, _folders(node, containerd), sorted(sockets), names, modules),
         read_held(),
         concurrently(asking),
     )

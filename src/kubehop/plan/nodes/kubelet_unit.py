@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kubehop.diff.shapes.argv import read_words
 from kubehop.diff.shapes.flags import parse_flags
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
@@ -21,6 +22,7 @@ _ASSIGNMENT = re.compile(
 _COMMENT = re.compile(r"^[ \t]*[#;].*\n?", re.MULTILINE)
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
+_FLAG = re.compile(r"--[\w-]+")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -58,8 +60,7 @@ def kubelet_command(node: Node, files: Files) -> KubeletCommand:
             environment[name] = double.replace('\\"', '"') or single or bare.strip()
     program, *arguments = [*_expanded(" ".join(directives["ExecStart"]), environment)] or [""]
     if posixpath.basename(program) != "kubelet":  # Only the process tells what a wrapper does.
-        process = node.machine.processes.get("kubelet") if node.machine else None
-        arguments = list(process.argv[1:]) if process else [f"--config={layout.KUBELET_CONFIG}"]
+        arguments = _running_arguments(node, files)
     return KubeletCommand(tuple(arguments), environment, paths)
 
 
@@ -69,6 +70,18 @@ def config_paths(node: Node, files: Files) -> list[str]:
     config, folder = command.path("--config"), command.path("--config-dir")
     drop_ins = [p for p in files if folder and p.startswith(f"{folder}/") and p.endswith(".conf")]
     return [path for path in (config, *sorted(drop_ins)) if path in files]
+
+
+def _running_arguments(node: Node, files: Files) -> list[str]:
+    """Return the process's arguments, without the flags that leave kubeadm-flags.env."""
+    process = node.machine.processes.get("kubelet") if node.machine else None
+    if not process:
+        return [f"--config={layout.KUBELET_CONFIG}"]
+    old, path = node.text(layout.KUBELET_FLAGS) or "", layout.KUBELET_FLAGS
+    new = files[path].data.decode(errors="replace") if path in files else old
+    leaving = {*_FLAG.findall(old)} - {*_FLAG.findall(new)}
+    words = (word for word in read_words(process.argv[1:]) if word.name not in leaving)
+    return [token for word in words for token in word.tokens]
 
 
 def _expanded(command: str, environment: dict[str, str]) -> Iterator[str]:

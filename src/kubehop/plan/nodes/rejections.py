@@ -97,7 +97,7 @@ def safe(name: str, text: str | None) -> str | None:
 def _against_gate(hop: HopBuilder, judge: str, gate: str, on: str) -> str | None:
     """Say why the gate is unknown or locked to the other value. None if it is accepted."""
     if judge in hop.answers.unasked:
-        return retired_gate(gate, hop.version)
+        return retired_gate(gate, on, hop.version)
     complaints = hop.answers.rejected.get(judge, {})
     if _by_gate(complaints):
         return complaints.get(f"{GATES_FLAG}={gate}={on}")

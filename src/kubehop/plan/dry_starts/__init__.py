@@ -1,0 +1,1 @@
+"""What each program that a plan restarts will be started with."""
