@@ -98,6 +98,7 @@ def test_virtual_ip():
         with Probe(lab) as probe:
             upgrade(lab)
         print(f"{probe.result.failed} of {probe.result.total} reads failed")
+        assert probe.result.failed <= probe.result.total / 200
         restore(lab)
         assert len(holders()) == 1
         assert all(real.pid(lab, node, "keepalived") for node in lab.nodes)

@@ -9,6 +9,7 @@
 # etcd that has answered; `readers` names containers of other static pods to restart at the end;
 # `linger` is the API server's shutdown delay; probes/GOAL-NAME are kubectl arguments;
 # `trial` is the time within which somebody must create `confirmed`; packages/ is for packages.sh.
+# `virtual-ip` is "CONTAINER HOST", for a static pod that may hold the API's address.
 # A run works from what it finds on the node. The journal only remembers the direction.
 PATIENCE=240 # seconds, for what is slow but has not crashed
 parts=$(cat restart)
@@ -181,6 +182,7 @@ await_kubelet() {
 
 converge() {
   stopped=
+  [ "$manner" != gently ] || move_virtual_ip
   if [ -n "$parts" ] && [ -e kubelet ] && [ "$manner" = gently ]; then
     # A kubelet that restarts anyway need not be waited for until it has forgotten the pods.
     note "stopping $parts"

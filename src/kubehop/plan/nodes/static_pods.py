@@ -18,6 +18,7 @@ from kubehop.plan.nodes.etcd_guards import pinned_tag
 from kubehop.plan.nodes.etcd_required_patch import last_stop_swap
 from kubehop.plan.nodes.guards import guard_manifest
 from kubehop.plan.nodes.readers import readers_note, readers_of_renewed
+from kubehop.plan.nodes.virtual_ip import virtual_ip_of
 from kubehop.plan.phases import CERTS, KUBEADM_PHASES
 from kubehop.releases.catalog import release
 
@@ -95,8 +96,16 @@ def stops_api(swap: Swap, control_planes: int) -> bool:
 
 
 def note_outage(hop: HopBuilder) -> None:
-    count = len(hop.builder.snapshot.control_planes)
-    stops = sum(stops_api(step, count) for step in unfold(hop.steps) if isinstance(step, Swap))
+    """Say when the API is away, or its address moves so that it is not."""
+    snapshot, swaps = hop.builder.snapshot, [s for s in unfold(hop.steps) if isinstance(s, Swap)]
+    for node in (hop.builder.nodes[swap.node] for swap in swaps if APISERVER in swap.restart):
+        if address := virtual_ip_of(snapshot, node):
+            hop.notes.append(
+                f"{address.container} restarts on a node that holds {address.host}, so that the "
+                "address moves before the API server stops."
+            )
+    count = len(snapshot.control_planes)
+    stops = sum(stops_api(swap, count) for swap in swaps)
     if stops:
         cause = "one control-plane node" if count == 1 else "two etcd members"
         hop.notes.append(

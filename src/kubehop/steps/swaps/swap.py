@@ -27,11 +27,21 @@ from kubehop.observe.nodes import read_machine
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.balancer import out_of_balancer
 from kubehop.steps.precautions.health import await_healthy, hand_over_leadership, probe_again
+from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
 from kubehop.steps.swaps.configz import verify_kubelet
 from kubehop.steps.swaps.inputs import swap_inputs
 from kubehop.steps.swaps.trials import CONFIRM_TRIAL
 
-_TOLD = ("stopping", "awaiting", "making", "restarting", "installing", "rolling", "reconnecting")
+_TOLD = (
+    "moving",
+    "stopping",
+    "awaiting",
+    "making",
+    "restarting",
+    "installing",
+    "rolling",
+    "reconnecting",
+)
 
 
 async def swap(run: Run, step: Swap) -> None:
@@ -56,6 +66,8 @@ async def swap(run: Run, step: Swap) -> None:
     if ETCD in step.restart:
         await hand_over_leadership(run, node)
     stops_api_server = APISERVER in step.restart
+    if stops_api_server:
+        inputs |= await virtual_ip_inputs(run, node)
     async with out_of_balancer(run, node.name) if stops_api_server else nullcontext():
         await _carry_out(run, node, step, scripts, inputs)
 
