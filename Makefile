@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAB_TOOLS := mmdebstrap runc ip ssh gpg gpg-agent rpmbuild createrepo_c
 LAB_PACKAGES := mmdebstrap runc iproute2 openssh-client gpg gpg-agent rpm createrepo-c
-SHELL_FILES = $(sort $(shell find src -name '*.sh'; grep -rIlx '.!/bin/sh' .ci src --exclude='*.py'))
+SHELL_FILES = $(sort $(shell find src -name '*.sh'; grep -rIlxE '.!/(bin|lab)/sh' .ci src --exclude='*.py'))
 # slipcover stops watching a line once it has run. coverage.py doubles the time on Python 3.11.
 COVERED_PYTEST = $(BIN)/python -m slipcover --source src/kubehop --json --out .coverage-$@.json -m pytest
 WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)

@@ -2,7 +2,7 @@
 
 import json
 
-from kubehop.lab.build.images import BUSYBOX_IMAGE
+from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 
 
 def pin_a_pod(lab, node):

@@ -51,7 +51,7 @@ def no_write_is_lost(lab):
 
 
 def test_an_upgrade_takes_etcd_to_its_next_minor():
-    spec = Spec("1.29.4", 3, 0, upgrade_to=["1.30.3"], etcd_tag="3.4.16-0", real_etcd=True)
+    spec = Spec("1.29.4", 3, 0, upgrade_to=["1.30.3"], etcd_tag="3.4.13-0", real_etcd=True)
     with real.booted(spec) as lab:
         assert etcd_versions(lab) == {"3.4.16"}
         pin_etcd(lab, "")

@@ -1,10 +1,9 @@
 """1 + 1 nodes: a node's job, and a run that has waited, act only on what is still true."""
 
-import json
-
 import pytest
 
 from kubehop.lab.build.oci import ImageStore
+from kubehop.lab.build.rootfs import node_root
 from kubehop.lab.cluster import Spec
 from kubehop.model import layout
 from tests import real_cluster as real
@@ -65,9 +64,9 @@ def test_a_run_that_waited_while_another_went_further_downgrades_nothing(lab):
 def test_a_new_etcd_minor_that_listens_but_never_answers_is_taken_back(lab, tmp_path):
     (tmp_path / "etcd").write_text(LISTENS_AND_EXITS)
     store = ImageStore(lab.binaries_dir)
-    base = json.loads((lab.binaries_dir / "base-layer.json").read_text())
-    program = store.add_layer({"/usr/local/bin/etcd": tmp_path / "etcd"})
-    store.add_image("etcd", "3.6.1-0", [base, program])
+    files = {"/usr/local/bin/etcd": tmp_path / "etcd", "/bin/sh": node_root() / "usr/bin/busybox"}
+    links = dict.fromkeys(("/bin/timeout", "/bin/nc", "/bin/true"), "sh")
+    store.add_image("registry.k8s.io/etcd:3.6.1-0", [store.add_layer(files, links)])
     manifest = real.manifest(lab, "cp1", layout.ETCD)
 
     waivers = "--waive=EtcdImageTag,EtcdVersion,RejectedSetting"

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from kubehop.lab.build.images import BUSYBOX_IMAGE
+from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 from kubehop.lab.cluster import Spec
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout

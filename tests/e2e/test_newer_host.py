@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubehop.lab.build.images import BUSYBOX_IMAGE
+from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 from kubehop.lab.cluster import Spec
 from kubehop.lab.exercise.hand_edits import add_flags, edit_file
 from kubehop.lab.shell import wait_for

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from kubehop.lab.bootstrap import install
-from kubehop.lab.build.images import BUSYBOX_IMAGE
+from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 from kubehop.lab.cluster import Lab, Spec
 from kubehop.lab.exercise import hand_edits
 from kubehop.lab.site import NAMESPACES, Site

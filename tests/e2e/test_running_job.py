@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from kubehop.lab.build.images import BUSYBOX_IMAGE
+from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 from kubehop.lab.cluster import Spec
 from kubehop.lab.shell import wait_for
 from tests import real_cluster as real

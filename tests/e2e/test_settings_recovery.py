@@ -5,6 +5,7 @@ import json
 import pytest
 
 from kubehop import yamlio
+from kubehop.lab.build.oci import ImageStore
 from kubehop.lab.cluster import Spec
 from kubehop.lab.exercise.hand_edits import add_flags, await_flag, edit_file, runs_with
 from kubehop.lab.shell import wait_for
@@ -133,8 +134,8 @@ def test_a_kubelets_hand_edit_is_told_and_unset(lab):
 
 
 def test_an_addons_new_image_is_pulled_before_its_pods_roll(lab):
-    """The lab's mirror serves every registry that has no entry of its own."""
     repository = "10.77.0.1:10/served"
+    ImageStore(lab.binaries_dir).tag("coredns", f"{repository}/coredns:v1.11.3")
     done = kubehop(lab, "config", "set", f"dns.imageRepository={repository}", "--yes")
     for node in lab.nodes:
         assert f"{node}: 1.31.4 is staged" in done.stderr

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from kubehop.lab.build.images import PAUSE_IMAGE
+from kubehop.lab.build.catalog import PAUSE_IMAGE
 from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from tests import real_cluster as real

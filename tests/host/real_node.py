@@ -72,11 +72,15 @@ def registries(tmp_path_factory):
     """One that has kube-proxy:v1, and an empty one."""
     full, empty = (tmp_path_factory.mktemp("registry") for _ in range(2))
     store = oci.ImageStore(full)
-    store.add_image("kube-proxy", "v1", [store.add_layer({"/file": Path(__file__)})])
+    store.add_image("kube-proxy", [store.add_layer({"/file": Path(__file__)})])
     servers = [mirror.server(folder, "127.0.0.1", 0) for folder in (full, empty)]
+    addresses = [f"127.0.0.1:{server.server_port}" for server in servers]
+    # Asked directly, and as the empty one's mirror.
+    for repository in (mirror.REGISTRY, f"{mirror.REGISTRY}/held", addresses[1]):
+        store.tag("kube-proxy", f"{repository}/kube-proxy:v1")
     for server in servers:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-    yield [f"127.0.0.1:{server.server_port}" for server in servers]
+    yield addresses
     for server in servers:
         server.shutdown()
         server.server_close()

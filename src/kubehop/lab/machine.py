@@ -12,7 +12,7 @@ from pathlib import Path
 from kubehop.lab import network
 from kubehop.lab.addresses import Addresses
 from kubehop.lab.build import layers
-from kubehop.lab.build.images import PAUSE_IMAGE
+from kubehop.lab.build.catalog import PAUSE_IMAGE
 from kubehop.lab.build.programs import NODE_PROGRAMS, programs_of
 from kubehop.lab.build.rootfs import node_root
 from kubehop.lab.files import render_tree, write
@@ -71,6 +71,8 @@ class Machine:
             pause_image=PAUSE_IMAGE,
             open_files=resource.getrlimit(resource.RLIMIT_NOFILE)[1],
         )
+        (root / "etc/resolv.conf").unlink(missing_ok=True)
+        (root / "etc/resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
         units = root / "etc/systemd/system"
         (units / "multi-user.target.wants/kubelet.service").symlink_to("../kubelet.service")
         for unit in _MASKED_UNITS:

@@ -9,26 +9,24 @@ import sys
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
-ANY_TAG = "any"
+REGISTRY = "registry.k8s.io"
 
-_REGISTRY_PATH = re.compile(r"/v2/(?:.+/)?(\w[\w.-]*)/(?:manifests|blobs)/(\w[\w.:-]*)(?:\?.*)?")
+_REGISTRY_PATH = re.compile(r"/v2/(.+)/(?:manifests|blobs)/(\w[\w.:-]*)")
 
 
 class _Handler(SimpleHTTPRequestHandler):
     def translate_path(self, path: str) -> str:
-        if match := _REGISTRY_PATH.fullmatch(path):
-            path = f"/blobs/{self._digest(*match.groups())}"
+        url = urlsplit(path)
+        if match := _REGISTRY_PATH.fullmatch(url.path):
+            repository, reference = match.groups()
+            # containerd tells a mirror which registry it stands for.
+            registry = parse_qs(url.query).get("ns", [REGISTRY])[0]
+            tag = Path(super().translate_path(f"/tags/{registry}/{repository}:{reference}"))
+            path = f"/blobs/{tag.read_text() if tag.is_file() else reference}"
         return super().translate_path(path)
-
-    def _digest(self, image: str, reference: str) -> str:
-        """An image is known by the last part of its name, whatever registry is asked for it."""
-        if not reference.startswith("sha256:"):
-            for tag in (reference, ANY_TAG):
-                if (file := Path(self.directory, "tags", image, tag)).is_file():
-                    return file.read_text()
-        return reference
 
     def guess_type(self, path: object) -> str:
         return MANIFEST_TYPE if "/manifests/" in self.path else "application/octet-stream"

@@ -1,4 +1,4 @@
-"""Write container images as files: `blobs/DIGEST`, and `tags/NAME/TAG` holding a digest."""
+"""Write container images as files: `blobs/DIGEST`, and `tags/IMAGE` holding a digest."""
 
 import hashlib
 import io
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
+from kubehop.errors import InputError
 from kubehop.lab.build.mirror import MANIFEST_TYPE
 from kubehop.lab.files import write
 
@@ -38,7 +39,7 @@ class ImageStore:
                 tar.addfile(entry)
         return self._add_blob("application/vnd.oci.image.layer.v1.tar", archive.getvalue())
 
-    def add_image(self, name: str, tag: str, layers: list[Descriptor], **config: object) -> None:
+    def add_image(self, image: str, layers: list[Descriptor], **config: object) -> None:
         description = {
             "os": "linux",
             "architecture": "amd64",
@@ -51,7 +52,17 @@ class ImageStore:
             "config": self._add_json("application/vnd.oci.image.config.v1+json", description),
             "layers": layers,
         }
-        write(self.folder / "tags" / name / tag, self._add_json(MANIFEST_TYPE, manifest)["digest"])
+        write(self.folder / "tags" / image, self._add_json(MANIFEST_TYPE, manifest)["digest"])
+
+    def has(self, image: str) -> bool:
+        return (self.folder / "tags" / image).is_file()
+
+    def tag(self, image: str, name: str) -> None:
+        """Give an image one more name."""
+        tags = self.folder / "tags"
+        if not (tags / name).resolve().is_relative_to(tags.resolve()):
+            raise InputError(f"{name!r} is not the name of an image. Correct the repository.")
+        write(tags / name, (tags / image).read_text())
 
     def _add_json(self, media_type: str, value: object) -> Descriptor:
         return self._add_blob(media_type, json.dumps(value).encode())

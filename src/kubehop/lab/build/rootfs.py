@@ -9,7 +9,8 @@ from kubehop.lab.shell import run
 SUITE = "trixie"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 PACKAGES = (
-    *("systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "mount", "procps"),
+    *("systemd", "systemd-sysv", "systemd-resolved", "dbus"),
+    *("openssh-server", "sudo", "mount", "procps"),
     *("containerd", "runc", "containernetworking-plugins"),
     *("iptables", "nftables", "conntrack", "iproute2", "ethtool", "socat"),
     *("curl", "ca-certificates", "etcd-server", "etcd-client", "haproxy", "busybox-static"),

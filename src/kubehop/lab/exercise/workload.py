@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from kubehop.lab.access import Access
 from kubehop.lab.bootstrap import is_ready
-from kubehop.lab.build.images import BUSYBOX_IMAGE
+from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 from kubehop.lab.files import render
 from kubehop.lab.shell import LabError, wait_for
 

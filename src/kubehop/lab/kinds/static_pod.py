@@ -1,7 +1,7 @@
 """Static pods that run a program of the node, so that they need no image of their own."""
 
 from kubehop.lab.access import Access
-from kubehop.lab.build.images import BUSYBOX_IMAGE
+from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 from kubehop.lab.files import render
 from kubehop.model import layout
 
