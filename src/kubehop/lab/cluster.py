@@ -14,7 +14,7 @@ from kubehop.lab.build.programs import programs_of
 from kubehop.lab.claim import Claim, Process
 from kubehop.lab.files import write
 from kubehop.lab.kinds import bastion, kubespray, packages
-from kubehop.lab.machine import Machine, new_ssh_key
+from kubehop.lab.machines.machine import Machine, new_ssh_key
 from kubehop.lab.shell import LabError, wait_for
 from kubehop.lab.site import Site
 from kubehop.lab.spec import BASTION_MACHINE, Spec, is_control_plane

@@ -1,9 +1,6 @@
-"""One lab machine: systemd in a runc container, on a disk that outlives a power cut."""
+"""One lab machine, on a disk that outlives a power cut."""
 
-import json
-import re
 import resource
-import subprocess
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,18 +13,14 @@ from kubehop.lab.build.catalog import PAUSE_IMAGE
 from kubehop.lab.build.programs import NODE_PROGRAMS, programs_of
 from kubehop.lab.build.rootfs import node_root
 from kubehop.lab.files import render_tree, write
-from kubehop.lab.shell import LabError, run
+from kubehop.lab.machines import container
+from kubehop.lab.shell import run
 from kubehop.lab.site import NAMESPACES
 from kubehop.lab.spec import Spec
 
 _MASKED_UNITS = (
     # Debian starts these on installation.
     *("etcd.service", "haproxy.service", "nftables.service"),
-    # These would reach the machine's kernel or disks.
-    *("systemd-sysctl.service", "systemd-modules-load.service", "systemd-pstore.service"),
-    *("systemd-binfmt.service", "proc-sys-fs-binfmt_misc.automount", "dev-hugepages.mount"),
-    *("sys-kernel-config.mount", "sys-kernel-debug.mount", "sys-kernel-tracing.mount"),
-    *("sys-fs-fuse-connections.mount", "fstrim.timer"),
     # These have nothing to do.
     *("systemd-logind.service", "console-getty.service", "getty@tty1.service"),
     *("apt-daily.timer", "apt-daily-upgrade.timer"),
@@ -80,30 +73,18 @@ class Machine:
         write(root / "root/.ssh/authorized_keys", authorized_key, 0o600)
         for shared_key in root.glob("etc/ssh/ssh_host_*"):
             shared_key.unlink()
-        return new_ssh_key(root / "etc/ssh/ssh_host_ed25519_key")
+        host_key = new_ssh_key(root / "etc/ssh/ssh_host_ed25519_key")
+        container.prepare(self.spec, self.folder)
+        return host_key
 
     def power_on(self) -> None:
         network.plug(self.spec, self.name)
-        write(self.folder / "config.json", json.dumps(self._runtime_config()))
-        console = self.folder / "console.log"
-        # The container inherits runc's output, so a pipe would never close.
-        with console.open("w") as log:
-            start = [
-                *self.spec.site.runc,
-                "run",
-                "--detach",
-                "--bundle",
-                str(self.folder),
-                self.name,
-            ]
-            code = subprocess.call(start, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        if code:
-            raise LabError(f"runc could not start {self.name}:\n{console.read_text()}")
+        container.start(self.spec, self.folder)
 
     def cut_power(self) -> None:
         """Unplug the network and then kill the machine, so that no peer sees a connection close."""
         network.unplug(self.spec.site, self.name)
-        run(*self.spec.site.runc, "delete", "--force", self.name)
+        container.kill(self.spec, self.folder)
 
     def _mount_disk(self) -> Path:
         root, changes, work, programs = (
@@ -119,12 +100,6 @@ class Machine:
         lower = ":".join(map(str, [programs, *self._layers(), node_root()]))
         options = f"lowerdir={lower},upperdir={changes},workdir={work}"
         run("mount", "--types", "overlay", "--options", options, "overlay", root)
-        # containerd keeps its own overlays under /var, and overlays do not nest.
-        run("cp", "--archive", node_root() / "var", self.folder / "var")
-        run("rm", "--recursive", "--force", self.folder / "var/lib/etcd")
-        if self.spec.linked_kubelet_dir:
-            (self.folder / "var/second-disk/kubelet").mkdir(parents=True)
-            (self.folder / "var/lib/kubelet").symlink_to("/var/second-disk/kubelet")
         return root
 
     def _layers(self) -> Iterator[Path]:
@@ -135,47 +110,3 @@ class Machine:
             yield layers.stable("dnf", "rpm")
         if self.spec.virtual_ip:
             yield layers.stable("keepalived")
-
-    def _runtime_config(self) -> dict[str, object]:
-        capabilities = _own_capabilities()
-        container = self.spec.site.prefix + self.name
-        return {
-            "ociVersion": "1.0.2",
-            "hostname": self.name,
-            "root": {"path": "root"},
-            "process": {
-                "args": ["/usr/local/sbin/lab-init"],
-                "env": ["PATH=/usr/sbin:/usr/bin", "container=kubehop-lab"],
-                "cwd": "/",
-                "capabilities": dict.fromkeys(("bounding", "permitted", "effective"), capabilities),
-            },
-            "mounts": [
-                _mount("proc", "/proc"),
-                _mount("sysfs", "/sys", "ro"),
-                _mount("cgroup", "/sys/fs/cgroup", "rw"),
-                _mount("tmpfs", "/dev", "mode=755"),
-                _mount("devpts", "/dev/pts", "newinstance", "ptmxmode=0666"),
-                _mount("tmpfs", "/run", "mode=755"),
-                _mount("bind", "/var", "rbind") | {"source": str(self.folder / "var")},
-            ],
-            "linux": {
-                "cgroupsPath": container,
-                "namespaces": [
-                    *({"type": kind} for kind in ("mount", "pid", "ipc", "uts", "cgroup")),
-                    {"type": "network", "path": str(NAMESPACES / container)},
-                ],
-                "resources": {"devices": [{"allow": True, "access": "rwm"}]},
-                "sysctl": {"net.ipv4.ip_forward": "1", network.forwarding(self.spec): "1"},
-            },
-        }
-
-
-def _mount(kind: str, destination: str, *options: str) -> dict[str, object]:
-    return {"type": kind, "source": kind, "destination": destination, "options": options}
-
-
-def _own_capabilities() -> list[str]:
-    """List this process's capabilities. runc fails if it is asked for any other."""
-    (mask,) = re.findall(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())
-    names = run("setpriv", "--list-caps").upper().split()
-    return [f"CAP_{name}" for bit, name in enumerate(names) if int(mask, 16) & (1 << bit)]
