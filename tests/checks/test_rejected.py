@@ -15,7 +15,7 @@ from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.steps import Confirm, Swap, Update
 from kubehop.model.version import Version
-from kubehop.observe.binaries import ask_binaries
+from kubehop.observe.binaries import ask_binaries, bad_gates
 from kubehop.plan.builder import HopBuilder, PlanBuilder
 from kubehop.plan.nodes.rejections import guard_flags, guard_gates
 from kubehop.plan.upgrade.planner import plan_upgrade_with_queries
@@ -115,6 +115,28 @@ async def test_a_locked_gate_is_not_hidden_by_another_nodes_value(binaries):
     [found] = await proven(snapshot, binaries)
     assert found.subject == "kubelet on w1"
     assert found.message.endswith("CPUManager to false, feature is locked to true.")
+
+
+async def as_from_1_35(flag):
+    """B is on by default and depends on A. No binary with such gates can be had."""
+    if "Gone" in flag:
+        return "unrecognized feature gate: Gone."
+    if "A=false" in flag and "B=false" not in flag:
+        return "B is enabled, but depends on features that are disabled: [A]."
+    return ""
+
+
+@pytest.mark.parametrize(
+    ("value", "blamed"),
+    [
+        ("A=false,B=false,Gone=true", {"Gone=true"}),
+        ("A=false,Gone=true", {"A=false", "Gone=true"}),
+        ("A=false,C=true", {"A=false"}),
+    ],
+)
+async def test_a_gate_is_blamed_for_a_dependency_only_if_the_others_leave_it_unmet(value, blamed):
+    errors = await bad_gates(as_from_1_35, value)
+    assert {flag.removeprefix("--feature-gates=") for flag in errors} == blamed
 
 
 def test_the_advice_on_an_etcd_flag_names_its_key():

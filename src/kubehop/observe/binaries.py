@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 
 from kubehop.checks.settings.retired import GATES_FLAG, entries
 from kubehop.concurrently import concurrently
@@ -26,6 +26,7 @@ exec env -i PATH="$PATH" timeout 30 unshare --net chroot --userspec=65534:65534 
   /proc/self/fd/3 "$@" --version </dev/null >/dev/null
 """
 _COMPLAINT = re.compile(r"^Error|^flag provided|^invalid|err=")
+_DEPENDS = "depends on features that are disabled"
 _LOGGED = re.compile(r'err="(.*)"$')
 
 
@@ -106,13 +107,27 @@ async def _rejected(
             continue
         name, _, value = word.partition("=")
         errors[name] = text
-        if name != GATES_FLAG:
-            continue
-        # It names only the first bad gate, and one node's value may be fine where another's is not.
-        for gate, on in entries([value]).items():
-            alone = f"{name}={gate}={on}"
-            if about_gate := text if alone == word else await complaint(alone):
-                errors[alone] = about_gate
+        if name == GATES_FLAG:
+            errors |= await bad_gates(complaint, value)
     if together and not errors:  # Some flags are wrong only together.
         return {words[0].partition("=")[0]: together}
     return errors
+
+
+async def bad_gates(complaint: Callable[[str], Awaitable[str]], value: str) -> dict[str, str]:
+    """Return the error for each gate to blame in a rejected `--feature-gates`, by its own flag.
+
+    A binary names only the first bad gate, so each is tried alone. One that then only lacks
+    another gate is tried again in the company of the good ones.
+    """
+    gates = entries([value])
+
+    def flag(*names: str) -> str:
+        return f"{GATES_FLAG}={','.join(f'{name}={gates[name]}' for name in names)}"
+
+    alone = {name: await complaint(flag(name)) for name in gates}
+    errors = {name: text for name, text in alone.items() if text and _DEPENDS not in text}
+    if dependent := [name for name, text in alone.items() if _DEPENDS in text]:
+        text = await complaint(flag(*(name for name in gates if name not in errors)))
+        errors |= {name: text for name in dependent if name in re.findall(r"\w+", text)}
+    return {flag(name): text for name, text in errors.items()}
