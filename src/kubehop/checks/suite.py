@@ -22,6 +22,7 @@ from kubehop.checks.hosts.tools import check_tools
 from kubehop.checks.releases import check_releases
 from kubehop.checks.settings.rejected import check_rejected
 from kubehop.checks.settings.repeated_keys import check_repeated_keys
+from kubehop.checks.settings.token_issuer import check_token_issuer
 from kubehop.checks.settings.verdicts import check_verdicts
 from kubehop.checks.workloads.drains import check_drains
 from kubehop.checks.workloads.usage import check_usage
@@ -48,6 +49,7 @@ _EVERY_PLAN: tuple[Checker, ...] = (
 _UPGRADES_ONLY: tuple[Checker, ...] = (
     check_releases,
     check_rejected,
+    check_token_issuer,
     check_usage,
     check_platforms,
     check_certificates,

@@ -334,6 +334,12 @@ REJECTED_SETTING = Check(
     "blocks when a static pod, a kubelet, kube-proxy or CoreDNS would not start with its settings",
     waivable=True,
 )
+TOKEN_ISSUER = Check(
+    "TokenIssuer",
+    _EDITS,
+    "blocks when a release's kubeadm would put another `--service-account-issuer` first",
+    waivable=True,
+)
 STALE_SETTING = Check(
     "StaleSetting", _EDITS, "warns of a removed setting that is still stored, but is not in use"
 )
