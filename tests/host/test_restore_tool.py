@@ -57,6 +57,20 @@ async def test_it_is_taken_from_the_running_container(node, programs, taken):
     assert await kept(node, "unknown") == taken
 
 
+@pytest.mark.parametrize("flag", ["--root-dir=/srv/kubelet", "--root-dir /srv/kubelet"])
+async def test_the_container_is_found_under_the_kubelets_root_dir(node, flag):
+    await node.write("/usr/local/bin/systemctl", "#!/bin/sh\necho MainPID=$(cat /srv/kubelet/pid)")
+    await node.run(
+        "chmod +x /usr/local/bin/systemctl; cp /srv/etcdutl /srv/image/; "
+        "mv /var/lib/kubelet /srv/kubelet; mkfifo /srv/kubelet/end; "
+        f"sh -c 'read -r _ </srv/kubelet/end' {flag} >/dev/null 2>&1 & echo $! >/srv/kubelet/pid"
+    )
+    try:
+        assert await keep_restore_tool(node, manifest("3.5.16-0")) is None
+    finally:
+        await node.run("echo >/srv/kubelet/end; rm -r /srv/kubelet /usr/local/bin/systemctl")
+
+
 async def test_an_image_without_one_needs_the_nodes_own(node):
     await node.write("/srv/image/etcdctl", CANNOT_RESTORE)
     await node.run("chmod +x /srv/image/etcdctl")

@@ -3,9 +3,7 @@
 #   etcdctl.sh run ARGUMENT...
 #   etcdctl.sh snapshot BYTES OPTION...   print the snapshot of a database of that size
 tool=$(command -v etcdctl)
-for pid in $(pod_pids etcd); do
-  [ ! -x "/proc/$pid/root/usr/local/bin/etcdctl" ] || tool=/proc/$pid/root/usr/local/bin/etcdctl
-done
+for path in $(in_etcds_image etcdctl); do [ ! -x "$path" ] || tool=$path; done
 if [ -z "$tool" ]; then
   echo "etcd's JSON gateway is closed to kubehop, and the node has no etcdctl. Install it." >&2
   exit 1

@@ -77,3 +77,13 @@ drop_spares() {
 }
 
 kubelet_pid() { systemctl show --property MainPID kubelet | cut -d= -f2; }
+
+# Print the path of each of these programs in the container of the etcd that runs.
+in_etcds_image() (
+  root=$(tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline" |
+    sed -n -e 's/^--root[-_]dir=//p' -e '/^--root[-_]dir$/{n;p;}' | tail -n 1)
+  [ -z "$root" ] || PODS=$root/pods
+  for pid in $(pod_pids etcd); do
+    for name; do echo "/proc/$pid/root/usr/local/bin/$name"; done
+  done
+) 2>/dev/null

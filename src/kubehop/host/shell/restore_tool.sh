@@ -18,10 +18,8 @@ fitting_tool() (
 # keep_tool MINOR: copy it from the running container, since only containerd opens an image later.
 keep_tool() {
   minor=$1 kept=$(kept_tool "$1")
-  set --
-  for pid in $(pod_pids etcd); do
-    set -- "$@" "/proc/$pid/root/usr/local/bin/etcdutl" "/proc/$pid/root/usr/local/bin/etcdctl"
-  done
+  # shellcheck disable=SC2046 # These paths have no spaces.
+  set -- $(in_etcds_image etcdutl etcdctl)
   if ! found=$(fitting_tool "$minor" "$@" "$(command -v etcdutl)" "$kept"); then
     echo "Put the newest etcdutl of etcd ${minor:-of this node} in /usr/local/bin" >&2
     return 1
