@@ -15,8 +15,8 @@ from kubehop.model.version import Version
 from tests.plan import example
 
 ENCRYPTION = "/etc/kubernetes/pki/encryption.yaml"
-# The recorded cluster sets its networks by hand.
-NETWORKS = {
+# The recorded cluster sets its networks by hand, and has the cgroupfs driver.
+ITS_OWN = {f"{layout.KUBELET} cgroupDriver"} | {
     f"{layout.CONTROLLER_MANAGER} --{name}"
     for name in ("allocate-node-cidrs", "cluster-cidr", "service-cluster-ip-range")
 }
@@ -27,7 +27,7 @@ def design(seen, **asked):
 
 
 def gaps(seen):
-    return {gap.what for gap in design(seen).gaps} - NETWORKS
+    return {gap.what for gap in design(seen).gaps} - ITS_OWN
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_of_ordinary_hand_edits_only_addresses_are_left_out():
         name: name for name in ("cp1", "cp2", "cp3", "w1", "w2")
     }
     assert made.spec.versions == ("1.31.4", "1.32.3")
-    assert {gap.what for gap in made.gaps} == NETWORKS
+    assert {gap.what for gap in made.gaps} == ITS_OWN
 
 
 def test_a_big_fleet_gives_one_worker_of_each_kind():

@@ -31,6 +31,7 @@ etcd:
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
+cgroupDriver: systemd
 oomScoreAdj: 0
 # The swap and the disk are the machine's, and no business of a node.
 failSwapOn: false

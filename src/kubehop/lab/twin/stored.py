@@ -17,6 +17,7 @@ _LABS_OWN = (
     *("dns.disabled", "proxy.disabled"),
 )
 _ALWAYS_SET = ("staticPodPath", "clusterDNS", "authentication", "memorySwap")
+_RESOLVED = "/run/systemd/resolve/resolv.conf"  # kubeadm's choice beside systemd-resolved
 _UNSET: tuple[object, ...] = (None, "", 0, "0s", [], {})
 
 
@@ -56,6 +57,7 @@ def cluster_config(stored: Document, manifests: dict[str, Document]) -> tuple[Do
 
 def kubelet_config(stored: Document, labs: Document) -> tuple[Document, list[Gap]]:
     """Return the twin's kubelet config, and what it leaves out. `labs` is the lab's own."""
+    labs = {"resolvConf": _RESOLVED} | labs
     why = {name: against_kubelet_setting(name) for name in stored}
     gaps = [
         Gap(f"{KUBELET} {name}", why[name])
