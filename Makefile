@@ -34,6 +34,8 @@ test-cluster: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites
 	$(BIN)/pytest tests/cluster
 
+e2e: LAB_TOOLS += qemu-system-x86_64 mkfs.ext4
+e2e: LAB_PACKAGES += --no-install-recommends qemu-system-x86 e2fsprogs
 # `make e2e K=EXPRESSION` runs the scenarios whose names match.
 e2e: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites

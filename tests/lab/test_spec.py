@@ -24,6 +24,7 @@ def documents(spec):
         ({"spare": ["../w3"]}, "cannot be a spare"),
         ({"etcd_tag": "3.5.21-0", "external_etcd": True}, "no image tag"),
         ({"etcd_tag": "a b"}, "not an image tag"),
+        ({"emulated": True, "ipv6": True}, "one IPv4 address"),
         ({"dnf": True}, "Set `packaged` too"),
         ({"kubespray": True, "packaged": True}, "no packages and no virtual IP"),
         ({"kubespray": True, "virtual_ip": True}, "no packages and no virtual IP"),

@@ -106,7 +106,7 @@ class Lab(Access):
             state = self.ssh(node, "systemctl is-active containerd", check=False)
             return None if state == "active\n" else f"{node} to boot"
 
-        wait_for(booting, seconds=120)
+        wait_for(booting, seconds=300)
 
     def _boot(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True)

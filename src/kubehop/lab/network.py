@@ -44,7 +44,7 @@ def plug(spec: Spec, machine: str) -> None:
     _configure(
         namespace,
         "link set lo up",
-        f"link set eth0 address {_mac(number(machine))} up",
+        f"link set eth0 address {mac_of(machine)} up",
         _add_address(spec, first, "eth0"),
         f"route add default via {addresses.hub}",
     )
@@ -57,6 +57,29 @@ def plug(spec: Spec, machine: str) -> None:
 def unplug(site: Site, machine: str) -> None:
     _configure(site.hub, f"link delete {machine}")
     run("ip", "netns", "delete", site.prefix + machine)
+
+
+def plug_emulator(spec: Spec, machine: str) -> None:
+    """Give an emulated machine a tap device in the hub. The machine sets its own address."""
+    addresses = Addresses(spec)
+    _configure(
+        spec.site.hub,
+        f"tuntap add {machine} mode tap",
+        f"link set {machine} master br0 up",
+        f"route replace {addresses.pod_subnet(machine)} via {addresses.of(machine)}",
+    )
+
+
+def unplug_emulator(site: Site, machine: str) -> None:
+    _configure(site.hub, f"link delete {machine}")
+
+
+def is_plugged(site: Site, machine: str) -> bool:
+    return not attempt("ip", "-netns", site.hub, "link", "show", machine).returncode
+
+
+def mac_of(machine: str) -> str:
+    return _mac(number(machine))
 
 
 def _add_address(spec: Spec, address: str, device: str) -> str:

@@ -44,6 +44,7 @@ class Spec:
     virtual_ip: bool = False
     ipv6: bool = False
     real_etcd: bool = False
+    emulated: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "version", exact_version(self.version))
@@ -63,6 +64,8 @@ class Spec:
             raise InputError("`dnf` chooses the package manager. Set `packaged` too.")
         if self.kubespray and (self.packaged or self.virtual_ip):
             raise InputError("Kubespray's layout has no packages and no virtual IP. Leave one out.")
+        if self.emulated and (self.ipv6 or self.second_address or self.linked_kubelet_dir):
+            raise InputError("Emulated nodes have one IPv4 address and one disk. Leave one out.")
 
     @property
     def nodes(self) -> tuple[str, ...]:

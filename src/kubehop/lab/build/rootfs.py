@@ -17,9 +17,9 @@ PACKAGES = (
 )
 
 
-def node_root() -> Path:
+def node_root(*more_packages: str) -> Path:
     """Return a plain Debian root. Never write to it: each boot lays its own files over it."""
-    options = ("--variant=minbase", f"--include={','.join(PACKAGES)}", SUITE)
+    options = ("--variant=minbase", f"--include={','.join((*PACKAGES, *more_packages))}", SUITE)
 
     def bootstrap(folder: Path) -> None:
         # In a mount namespace, so that a killed build leaves no /dev or /proc mounted.

@@ -34,6 +34,7 @@ def prepare(spec: Spec, folder: Path) -> None:
 
 
 def start(spec: Spec, folder: Path) -> None:
+    network.plug(spec, folder.name)
     write(folder / "config.json", json.dumps(_runtime_config(spec, folder)))
     console = folder / "console.log"
     # The container inherits runc's output, so a pipe would never close.
@@ -45,6 +46,8 @@ def start(spec: Spec, folder: Path) -> None:
 
 
 def kill(spec: Spec, folder: Path) -> None:
+    # Unplugged first, so that no peer sees a connection close.
+    network.unplug(spec.site, folder.name)
     run(*spec.site.runc, "delete", "--force", folder.name)
 
 

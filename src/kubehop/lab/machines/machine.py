@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from kubehop.lab import network
 from kubehop.lab.addresses import Addresses
@@ -13,9 +14,8 @@ from kubehop.lab.build.catalog import PAUSE_IMAGE
 from kubehop.lab.build.programs import NODE_PROGRAMS, programs_of
 from kubehop.lab.build.rootfs import node_root
 from kubehop.lab.files import render_tree, write
-from kubehop.lab.machines import container
+from kubehop.lab.machines import container, emulator
 from kubehop.lab.shell import run
-from kubehop.lab.site import NAMESPACES
 from kubehop.lab.spec import Spec
 
 _MASKED_UNITS = (
@@ -25,6 +25,14 @@ _MASKED_UNITS = (
     *("systemd-logind.service", "console-getty.service", "getty@tty1.service"),
     *("apt-daily.timer", "apt-daily-upgrade.timer"),
 )
+
+
+class _Runner(Protocol):
+    """A way to run the machine whose files are in `folder`."""
+
+    def prepare(self, spec: Spec, folder: Path) -> None: ...
+    def start(self, spec: Spec, folder: Path) -> None: ...
+    def kill(self, spec: Spec, folder: Path) -> None: ...
 
 
 def new_ssh_key(path: Path) -> str:
@@ -45,7 +53,7 @@ class Machine:
 
     @property
     def is_on(self) -> bool:
-        return (NAMESPACES / (self.spec.site.prefix + self.name)).exists()
+        return network.is_plugged(self.spec.site, self.name)
 
     def create(self, authorized_key: str) -> str:
         """Make the machine's disk. Returns its public host key."""
@@ -74,17 +82,20 @@ class Machine:
         for shared_key in root.glob("etc/ssh/ssh_host_*"):
             shared_key.unlink()
         host_key = new_ssh_key(root / "etc/ssh/ssh_host_ed25519_key")
-        container.prepare(self.spec, self.folder)
+        self._runner.prepare(self.spec, self.folder)
         return host_key
 
     def power_on(self) -> None:
-        network.plug(self.spec, self.name)
-        container.start(self.spec, self.folder)
+        self._runner.start(self.spec, self.folder)
 
     def cut_power(self) -> None:
-        """Unplug the network and then kill the machine, so that no peer sees a connection close."""
-        network.unplug(self.spec.site, self.name)
-        container.kill(self.spec, self.folder)
+        self._runner.kill(self.spec, self.folder)
+
+    @property
+    def _runner(self) -> _Runner:
+        if self.spec.emulated:
+            return emulator
+        return container
 
     def _mount_disk(self) -> Path:
         root, changes, work, programs = (
@@ -97,7 +108,8 @@ class Machine:
         if not self.spec.packaged:
             for name in NODE_PROGRAMS:
                 (bin_dir / name).hardlink_to(programs_of(self.spec.version) / name)
-        lower = ":".join(map(str, [programs, *self._layers(), node_root()]))
+        debian = node_root(*emulator.PACKAGES) if self.spec.emulated else node_root()
+        lower = ":".join(map(str, [programs, *self._layers(), debian]))
         options = f"lowerdir={lower},upperdir={changes},workdir={work}"
         run("mount", "--types", "overlay", "--options", options, "overlay", root)
         return root
