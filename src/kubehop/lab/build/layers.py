@@ -1,5 +1,6 @@
 """More of Debian's programs, as layers to lay over a root of its stable suite."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -48,10 +49,13 @@ def _layer(suite: str, packages: Sequence[str]) -> Path:
 
 def unpack_packages(root: Path, suite: str, packages: Sequence[str], layer: Path) -> None:
     """Unpack the packages, with what `root` lacks for them. apt checks Debian's signature."""
-    mirror = (root / "etc/apt/sources.list").read_text().split("://")[1].split()[0]
+    own = re.findall(r"(?m)^deb .*?\w+://(\S+) (\S+)", (root / "etc/apt/sources.list").read_text())
+    # The root has its suite's security updates, and a package may need the same version of one.
+    sources = own if suite == rootfs.SUITE else [(own[0][0], suite)]
+    lines = [f"deb [signed-by={_KEYRING}] http://{url} {name} main\n" for url, name in sources]
     with TemporaryDirectory() as scratch:
         state = Path(scratch)
-        write(state / "sources.list", f"deb [signed-by={_KEYRING}] http://{mirror} {suite} main\n")
+        write(state / "sources.list", "".join(lines))
         for name in ("lists/partial", "archives/partial", "none"):
             (state / name).mkdir(parents=True)
         folders = {
