@@ -80,10 +80,15 @@ async def ask_programs(
 
 
 async def _ask_kubelet(access: Access, node: Node, start: KubeletStart, download: bool) -> str:
-    if not download:
-        raise NotStagedError(f"kubelet {start.version} is not staged yet")
+    """Ask the running kubelet's binary if the version stays, else the mirror's."""
     host = access.host(node)
-    binary = await access.cache.find(host, node, start.version, "kubelet")
+    process = node.machine.processes.get("kubelet") if node.machine else None
+    if process and process.version == start.version:
+        binary = f"/proc/{process.pid}/exe"
+    elif download:
+        binary = await access.cache.find(host, node, start.version, "kubelet")
+    else:
+        raise NotStagedError(f"kubelet {start.version} is not staged yet")
     return await kubelet_complaint(host, node, binary, start.files)
 
 
