@@ -49,6 +49,7 @@ from kubehop.plan.settings.history import Revision, begin, settings_of
 from kubehop.plan.settings.planner import Proposal, plan_settings
 from kubehop.plan.status import status_of
 from kubehop.releases.catalog import NEWEST
+from tests.checks.issuers import with_issuers
 from tests.plan.example import (
     NEW,
     OLD,
@@ -334,6 +335,7 @@ case(checks.BROKEN_PATCH, upgrade, rendering(SOUND, NEW, SCHEDULER, COMMAND, "",
 case(checks.EDIT_CONFLICT, upgrade, edited(SOUND, CP.name, SCHEDULER, "path: /healthz", "path: /a"))
 case(checks.FLAGS_UNCHECKED, answering, flagged, unasked={SCHEDULER: "It is not in the folder."})
 case(checks.STALE_SETTING, upgrade, with_stored(SOUND, featureGates={"IPv6DualStack": True}))
+case(checks.TOKEN_ISSUER, upgrade, with_issuers(["a", "b"], ["b", "a"]))
 case(checks.UNKNOWN_EDIT, upgrade, drop_edits=("00000000",))
 case(checks.UNREADABLE_DATA, upgrade, rendering(SOUND, NEW, APISERVER, *prefix))
 
