@@ -103,6 +103,7 @@ def _addon(
                 files[_inside(mount["mountPath"])] = data[item["key"]]
     if name == "coredns":  # With no token it would stop before it has read the rest.
         files[f"{SERVICE_ACCOUNT}/token"] = "none"
+        files["/etc/resolv.conf"] = "nameserver 192.0.2.1\n"  # A pod's is not the node's.
     environment = _NO_API | dict(start.environment)
     return replace(
         start, environment=environment, user=_NOBODY, files=files, lacking=tuple(lacking)
