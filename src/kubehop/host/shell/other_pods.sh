@@ -50,19 +50,19 @@ await_other_pods() {
 have_ended() { for pid; do [ ! -e "/proc/$pid/exe" ] || return 1; done; }
 
 # kube-vip in BGP mode keeps the address on the loopback of every node, so there it never moves.
-holds() {
+has_address() {
   for address in $(timeout 5 getent ahosts -- "$1" | cut -d' ' -f1) "$1"; do
     case $(ip -o address show to "$address" 2>/dev/null) in '' | *': lo '*) ;; *) return 0 ;; esac
   done
   return 1
 }
-has_moved() { ! holds "$1"; }
+has_moved() { ! has_address "$1"; }
 
 # On this signal kube-vip gives up its Lease, and keepalived tells its peers to take over at once.
 # The kubelet starts it again, so the address is not lost even if no other node takes it.
 # shellcheck disable=SC2086 # A list of process IDs.
 move_virtual_ip() {
-  [ -e virtual-ip ] && read -r container endpoint <virtual-ip && holds "$endpoint" || return 0
+  [ -e virtual-ip ] && read -r container endpoint <virtual-ip && has_address "$endpoint" || return 0
   pids=$(pids_beside "$container")
   [ -n "$pids" ] || return 0
   note "moving $endpoint to another node"
