@@ -203,6 +203,78 @@ async def test_a_complaint_does_not_quote_the_keys_of_a_file(node):
     assert key not in said
 
 
+async def test_a_complaint_hides_a_key_that_a_typo_made_a_field(node):
+    key = "c2VjcmV0c2VjcmV0c2Vjcg=="
+    await node.write(
+        f"{PKI}/enc.yaml",
+        "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources:\n"
+        f"- providers: [{{aescbc: {{keys: [{{name: a, secret:{key}}}]}}}}]\n",
+    )
+    snapshot = with_flags(SMALL, "cp1", APISERVER, f"--encryption-provider-config={PKI}/enc.yaml")
+    [said] = (await verdicts(node, snapshot, restart(APISERVER))).values()
+    assert "unknown field" in said
+    assert key[:8] not in said
+
+
+@pytest.mark.parametrize("quiet", ["--log-level=warn", "--log-outputs=/var/lib/etcd/log"])
+async def test_a_joined_etcd_with_a_quiet_log_is_accepted(node, quiet):
+    snapshot = with_flags(SMALL, "cp1", ETCD, "--initial-cluster-state=existing", quiet)
+    assert await verdicts(node, snapshot, restart(ETCD)) == {}
+
+
+def with_volume(part, path, source):
+    mount = f"    volumeMounts:\n    - {{name: own, mountPath: {path}}}\n"
+    snapshot = edited(SMALL, "cp1", part, "    volumeMounts:\n", mount)
+    return edited(
+        snapshot, "cp1", part, "  volumes:\n", f"  volumes:\n  - {{name: own, {source}}}\n"
+    )
+
+
+async def test_a_volume_under_mnt_shows_with_what_is_mounted_inside_it(node):
+    await node.run("mkdir -p /mnt/data/ram && mount -t tmpfs none /mnt/data/ram")
+    try:
+        await node.write("/mnt/data/ram/policy.yaml", POLICY)
+        snapshot = with_volume(APISERVER, "/audit", "hostPath: {path: /mnt/data}")
+        flags = ("--audit-policy-file=/audit/ram/policy.yaml", "--audit-log-path=-")
+        snapshot = with_flags(snapshot, "cp1", APISERVER, *flags)
+        assert await verdicts(node, snapshot, restart(APISERVER)) == {}
+    finally:
+        await node.run("umount /mnt/data/ram")
+
+
+@pytest.mark.parametrize(("kind", "accepted"), [("FileOrCreate", True), ("File", False)])
+async def test_a_volume_that_the_kubelet_would_create_is_there(node, kind, accepted):
+    snapshot = with_volume(APISERVER, "/tokens", f"hostPath: {{path: /srv/new, type: {kind}}}")
+    snapshot = with_flags(snapshot, "cp1", APISERVER, "--token-auth-file=/tokens")
+    assert (await verdicts(node, snapshot, restart(APISERVER)) == {}) == accepted
+
+
+async def test_a_pods_supplemental_groups_open_its_files(node):
+    await node.run(
+        "mkdir -p /srv/own; cp /etc/kubernetes/scheduler.conf /srv/own/conf; "
+        "chown 0:77 /srv/own/conf; chmod 640 /srv/own/conf; chmod 755 /srv/own"
+    )
+    snapshot = with_volume(SCHEDULER, "/own", "hostPath: {path: /srv/own}")
+    for flag in ("--", "--authentication-", "--authorization-"):
+        old, new = f"{flag}kubeconfig=/etc/kubernetes/scheduler.conf", f"{flag}kubeconfig=/own/conf"
+        snapshot = edited(snapshot, "cp1", SCHEDULER, old, new)
+    said = {}
+    for groups in ("[]", "[77]"):
+        security = f"  securityContext:\n    runAsUser: 9\n    supplementalGroups: {groups}\n"
+        changed = edited(snapshot, "cp1", SCHEDULER, "  securityContext:\n", security)
+        said[groups] = list((await verdicts(node, changed, restart(SCHEDULER))).values())
+    assert "permission denied" in said["[]"][0]
+    assert said["[77]"] == []
+
+
+async def test_a_corefile_that_needs_a_variable_of_a_secret_is_not_refused(node):
+    path = "spec|template|spec|containers|0|envFrom"
+    snapshot = with_field(SMALL, layout.COREDNS, path, [{"secretRef": {"name": "dns"}}])
+    corefile = SMALL.data(layout.COREFILE)["Corefile"].replace("/etc/resolv.conf", "{$UPSTREAM}")
+    said = await verdicts(node, snapshot, update(SMALL, layout.COREFILE, "data|Corefile", corefile))
+    assert said["coredns"].startswith("unasked")
+
+
 async def test_the_image_serves_where_the_mirror_has_no_binary(node):
     snapshot = with_flags(SMALL, "cp1", SCHEDULER, "--config=/missing")
     said = await verdicts(node, snapshot, restart(SCHEDULER, APISERVER), find=no_mirror)
@@ -230,10 +302,7 @@ async def test_with_another_runtime_the_running_program_is_asked(node):
 
 
 async def test_what_the_sandbox_lacks_is_no_refusal(node):
-    mount = "    volumeMounts:\n    - {name: made, mountPath: /made}\n"
-    snapshot = edited(SMALL, "cp1", SCHEDULER, "    volumeMounts:\n", mount)
-    volume = "  volumes:\n  - {name: made, emptyDir: {}}\n"
-    snapshot = edited(snapshot, "cp1", SCHEDULER, "  volumes:\n", volume)
+    snapshot = with_volume(SCHEDULER, "/made", "emptyDir: {}")
     snapshot = with_flags(snapshot, "cp1", SCHEDULER, "--config=/made/config.yaml")
     [said] = (await verdicts(node, snapshot, restart(SCHEDULER))).values()
     assert said.startswith("unasked: it needs what the sandbox does not have")

@@ -1,6 +1,8 @@
 """Have each program that a plan restarts judge its next settings, and collect the verdicts."""
 
+import asyncio
 import posixpath
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
@@ -24,6 +26,8 @@ from kubehop.plan.dry_starts.kubelets import kubelet_starts
 
 MAX_DOWNLOADS = 20
 """For one plan. The other programs are asked once they are staged."""
+_AT_ONCE = 2  # On one node, beside the programs that serve the cluster.
+_ROOM = 0.15  # Of a disk. The kubelet evicts pods when a tenth is left.
 _ON_MIRROR = (APISERVER, CONTROLLER_MANAGER, SCHEDULER, "kube-proxy")
 
 
@@ -44,7 +48,8 @@ async def read_verdicts(
     """Ask the programs that can be asked before staging. `snapshot` has the answers on flags."""
     nodes = {node.name: node for node in snapshot.nodes}
     starts = [each for each in dry_starts(snapshot, hops) if not _has_refused(snapshot, each)]
-    worth = _worth_a_download(nodes, starts, questions)
+    roomy = [each for each in starts if _has_room(snapshot, each.node)]
+    worth = _worth_a_download(nodes, roomy, questions)
     return await ask_programs(access, nodes, starts, worth)
 
 
@@ -59,14 +64,17 @@ async def ask_programs(
     `downloads` has the subject and the hop of each start for which a binary may be fetched.
     """
 
+    turns: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE))
+
     async def ask(start: DryStart) -> Verdict | None:
         outcome: Literal["refused", "later", "unasked"] = "refused"
         node, download = nodes[start.node], (start.subject, start.hop) in downloads
         try:
-            if isinstance(start, KubeletStart):
-                reason = await _ask_kubelet(access, node, start, download)
-            else:
-                reason = await _ask_container(access, node, start, download)
+            async with turns[node.name]:
+                if isinstance(start, KubeletStart):
+                    reason = await _ask_kubelet(access, node, start, download)
+                else:
+                    reason = await _ask_container(access, node, start, download)
         except NotStagedError as error:
             outcome, reason = "later", str(error)
         except RefusedError as error:
@@ -124,6 +132,12 @@ def _has_refused(snapshot: Snapshot, start: DryStart) -> bool:
     rejected = answers.rejected if (answers := snapshot.proofs.get(start.hop)) else {}
     judges = (start.program, GATES) if start.program in ("kubelet", "kube-proxy") else ()
     return any(rejected.get(judge) for judge in judges or (start.program,))
+
+
+def _has_room(snapshot: Snapshot, node: str) -> bool:
+    facts = snapshot.surroundings.hosts.get(node) if snapshot.surroundings else None
+    disks = [disk for disk in facts.disks if "binaries" in disk.uses] if facts else []
+    return all(disk.available > _ROOM * disk.size for disk in disks)
 
 
 def _worth_a_download(

@@ -38,13 +38,14 @@ def dry_run(shell, script):
 
 
 @handles("<dry_start.sh>")
-def dry_start(shell, sandbox, binary, socket, image, *command):
+def dry_start(shell, sandbox, binary, socket, image):
     """A program accepts its settings, unless one is in `REFUSALS`."""
     machine = shell.machine
     if not binary and image not in machine.images:
         return "unheld\n"
     api_server = machine.processes.get("kube-apiserver")
     machine.tried.append((image, api_server and api_server.pid))
+    command = [word for name, word in shell.inputs().items() if name.startswith("command/")]
     refusals = (f"{REFUSALS[word]}\nexited 1\n" for word in command if word in REFUSALS)
     return next(refusals, "ready\n")
 

@@ -14,6 +14,8 @@ _BLOCK = re.compile(r"err=<\n((?:\t.*\n)+) >\s*\Z")
 _FIELD = re.compile(r'(?:\berr=|"err(?:or)?":)"((?:[^"\\]|\\.)*)"')
 _KLOG_HEADER = re.compile(r"^[EF]\d{4} .*?\] ")
 _WHOLE_FILE = re.compile(r"(?<=is missing) in '.*", re.DOTALL)
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{20,}+=*")
+_WORDS = re.compile(r"(?:/|[A-Z]{0,5}[a-z]{2,}+|[A-Z]{2,5}+|k8s|v?\d{1,4}+)++=?")
 
 
 def complaint_in(output: str) -> str:
@@ -28,4 +30,9 @@ def complaint_in(output: str) -> str:
         entry = field[1].replace('\\"', '"').replace("\\n", " ")
     # Of a config with no `kind`, Kubernetes quotes every line, and so any key.
     entry = _WHOLE_FILE.sub("", _KLOG_HEADER.sub("", entry))
-    return last_lines(" ".join(entry.split()), 1)
+    return last_lines(_BASE64.sub(_unless_words, " ".join(entry.split())), 1)
+
+
+def _unless_words(run: re.Match[str]) -> str:
+    """Hide what may be a key. A parser quotes the piece of a file that it does not understand."""
+    return run[0] if _WORDS.fullmatch(run[0]) else "..."

@@ -27,8 +27,10 @@ _ADMISSION_LOADED = "validating admission controller(s)"
 _LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
 _SANDBOXES_FAULT = re.compile(
     r"network is unreachable|cannot assign requested address|no default routes"
-    r"|no space left on device|^chroot: "
+    r"|no space left on device|^chroot: |cannot fetch cluster info from peer"
+    r"|not a valid IP address or interface name"
 )
+_COREFILE_TYPO = re.compile(r"Unknown directive|unknown property")
 
 
 class NotStagedError(RefusedError):
@@ -47,11 +49,11 @@ async def container_complaint(
     ready = _READY[start.program]
     if start.program == APISERVER and start.hop < _WAITS_FOR_ETCD_BEFORE:
         ready = (_ADMISSION_LOADED,)
+    command = ("/proc/self/fd/3" if binary else program, *arguments)
     result = await host.run(
         script("dry_start"),
-        *(script("sandbox"), binary, socket, full_name(start.image), start.user),
-        *("/proc/self/fd/3" if binary else program, *arguments),
-        stdin=pack(_inputs(start, ready, with_libraries=bool(binary))),
+        *(script("sandbox"), binary, socket, full_name(start.image)),
+        stdin=pack(_inputs(start, command, ready, with_libraries=bool(binary))),
         check=False,
     )
     said, _, end = result.text.rstrip("\n").rpartition("\n")
@@ -64,17 +66,31 @@ async def container_complaint(
     if not end.startswith("exited"):
         raise RefusedError(last_lines(result.stderr, 1) or f"exit status {result.status}")
     complaint = complaint_in(said) or f"it {end}"
-    if _SANDBOXES_FAULT.search(complaint) or any(each in complaint for each in start.lacking):
+    if _is_sandboxes_fault(start, complaint):
         raise RefusedError(f"it needs what the sandbox does not have: {complaint}")
     return complaint
 
 
-def _inputs(start: ContainerStart, ready: tuple[str, ...], with_libraries: bool) -> dict[str, str]:
-    """Lay out the standard input of sandbox.sh."""
+def _is_sandboxes_fault(start: ContainerStart, complaint: str) -> bool:
+    if _SANDBOXES_FAULT.search(complaint) or any(each in complaint for each in start.lacking):
+        return True
+    # CoreDNS does not name a variable that is empty, or the folder of an import.
+    return (
+        start.program == "coredns" and bool(start.lacking) and not _COREFILE_TYPO.search(complaint)
+    )
+
+
+def _inputs(
+    start: ContainerStart, command: tuple[str, ...], ready: tuple[str, ...], with_libraries: bool
+) -> dict[str, str]:
+    """Lay out the standard input of sandbox.sh. sudo would log the command if it were arguments."""
     mounts = {path: path for path in _LIBRARIES if with_libraries} | dict(start.mounts)
     inputs = {f"ready/{number}": text for number, text in enumerate(ready)}
+    inputs |= {f"command/{number:04}": word for number, word in enumerate(command)}
+    inputs |= {"user": start.user, "groups": ",".join(start.groups)}
     for number, (path, source) in enumerate(sorted(mounts.items())):
         inputs |= {f"mounts/{number:04}.path": path, f"mounts/{number:04}.source": source}
+        inputs[f"mounts/{number:04}.type"] = start.types.get(path, "")
     for number, (path, text) in enumerate(start.files.items()):
         inputs |= {f"files/{number}.path": path, f"files/{number}": text}
     for number, (name, value) in enumerate(start.environment.items()):

@@ -14,6 +14,7 @@ from kubehop.plan.nodes.kubelet_unit import config_paths, kubelet_command
 # It has checked its settings by then, and misses only its folders or its credentials.
 _ACCEPTED = re.compile(r"failed to (construct kubelet dependencies|run kubelet)", re.IGNORECASE)
 _COPIES = {"--config": "config.yaml", "--config-dir": "drop-ins"}
+_LOG_FILES = ("--logtostderr", "--log-dir", "--log-file")  # Up to 1.25, it would write them.
 _NOT_RUN = range(124, 128)
 """The statuses by which timeout, unshare and chroot tell of a failure of their own."""
 
@@ -26,7 +27,7 @@ async def kubelet_complaint(host: Host, node: Node, kubelet: str, files: Files) 
         "config.yaml" if path == config else f"drop-ins/{number:04}.conf": files[path].data
         for number, path in enumerate(config_paths(node, files))
     }
-    words = [w for w in read_words(command.arguments) if w.name not in _COPIES]
+    words = [w for w in read_words(command.arguments) if w.name not in (*_COPIES, *_LOG_FILES)]
     arguments = [token for word in words for token in word.tokens]
     arguments += [f"{flag}={copy}" for flag, copy in _COPIES.items() if command.path(flag)]
     alpha = "set" if folder and "KUBELET_CONFIG_DROPIN_DIR_ALPHA" in command.environment else ""

@@ -67,7 +67,7 @@ move_virtual_ip() {
   [ -n "$pids" ] || return 0
   note "moving $endpoint to another node"
   kill -TERM $pids 2>/dev/null
-  within 10 has_moved "$endpoint" || :
+  within 10 has_moved "$endpoint" || note "$endpoint is still here" || :
 }
 
 is_back() { [ "$(count_starts "$1")" -ge 1 ] && [ -n "$(pids_beside "$1")" ]; }

@@ -2,25 +2,42 @@
 # `exited STATUS`, or `silent`. Run it under `unshare --mount --net --ipc --pid --fork`, so that it
 # reaches nothing and nothing of it stays.
 #
-#   sandbox.sh IMAGE_ROOT USER PROGRAM ARG...
+#   sandbox.sh IMAGE_ROOT EMPTY_FOLDER
 #
 # IMAGE_ROOT may be empty. Standard input holds the files:
+#   command/N, user, groups          the words to run, UID:GID, and more groups with commas
 #   ready/N                          text that the program prints once it has accepted its settings
 #   files/N, files/N.path            a file, and its path in the sandbox
 #   mounts/N.source, mounts/N.path   a file or folder of the node, parents first
+#   mounts/N.type                    that of its hostPath
 #   environment/N                    NAME=VALUE
 set -e
-image=$1 user=$2
-shift 2
+image=$1 scratch=$2
 SECONDS_TO_START=20
 MAX_BYTES=1000000
 
 mount --make-rprivate /
-exec 4<"${image:-/}" # The image may be mounted below /mnt too.
-mount -n -t tmpfs -o size=256m,mode=700 none /mnt
-cd /mnt
+mounted=$(findmnt --raw --noheadings --output TARGET | sort -u)
+mount -n -t tmpfs -o size=256m,mode=700 none "$scratch"
+cd "$scratch"
 unpack
 umask 022
+user=$(cat user) groups=$(cat groups)
+set --
+for word in command/*; do set -- "$@" "$(cat "$word")"; done
+
+# An overlay does not show what is mounted inside its folder, so that gets an entry of its own.
+for named in mounts/*.source; do
+  [ -e "$named" ] || continue
+  source=$(readlink -m "$(cat "$named")") number=1000
+  for point in $mounted; do
+    case $point in "$source"/*) ;; *) continue ;; esac
+    inner=${named%.source}x$((number += 1))
+    printf %s "$point" >"$inner.source"
+    printf %s "$(cat "${named%.source}.path")${point#"$source"}" >"$inner.path"
+    : >"$inner.type"
+  done
+done
 
 # `layer` holds the files and the mount points. It lies over each folder, so no path that this
 # script uses can follow a link out of the sandbox.
@@ -37,6 +54,11 @@ for named in mounts/*.path; do
     mkdir -p "layer$path"
   elif [ -f "$source" ] && [ ! -e "layer$path" ]; then
     place "$source" "$path"
+  elif [ ! -e "$source" ] && [ ! -e "layer$path" ]; then
+    case $(cat "${named%.path}.type") in
+      DirectoryOrCreate) mkdir -p "layer$path" ;;
+      FileOrCreate) place /dev/null "$path" ;;
+    esac
   fi
 done
 chown -R "$user" layer
@@ -48,12 +70,11 @@ overlay() {
   mount -n -c --bind "$2" "$1/lower"
   mount -n -t overlay -o "lowerdir=$1/lower,upperdir=$1/upper,workdir=$1/work" none "root$3"
 }
-if [ -n "$image" ]; then overlay image /proc/self/fd/4 ""; else cp -a layer/. root; fi
+if [ -n "$image" ]; then overlay image "$image" ""; else cp -a layer/. root; fi
 for named in mounts/*.source; do
   [ -e "$named" ] && [ -d "$(cat "$named")" ] || continue
   overlay "${named%.source}" "$(cat "$named")" "$(cat "${named%.source}.path")"
 done
-exec 4<&-
 
 # It may listen on the node's addresses, which this network does not have.
 for setting in /proc/sys/net/ipv[46]/ip_nonlocal_bind; do echo 1 >"$setting"; done
@@ -65,7 +86,7 @@ mount -n --bind /dev/null root/dev/null
   enter=$(command -v chroot)
   for variable in environment/*; do [ ! -e "$variable" ] || export "$(cat "$variable")"; done
   status=0
-  "$enter" --userspec="$user" root "$@" >said 2>&1 </dev/null || status=$?
+  "$enter" --userspec="$user" ${groups:+"--groups=$groups"} root "$@" >said 2>&1 </dev/null || status=$?
   echo "exited $status" >ended
 ) &
 is_ready() {

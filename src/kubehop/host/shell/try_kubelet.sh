@@ -8,6 +8,7 @@ exec 3<"$1" || exit 1
 alpha=$2; shift 2
 folder=$(mktemp -d -p /tmp) && cd "$folder" || exit 1
 trap 'rm -rf "$folder"' EXIT
+trap 'exit 1' HUP INT PIPE TERM
 mkdir drop-ins && unpack && chown -R 65534:65534 . || exit 1
 for word; do
   shift

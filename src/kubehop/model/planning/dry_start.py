@@ -4,7 +4,7 @@ These values hold secrets and are never stored. What is stored is each one's `Ve
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kubehop.model.planning.restore import Files
 from kubehop.model.version import Version
@@ -30,6 +30,10 @@ class ContainerStart:
     """By path, content that the node does not have yet."""
     lacking: tuple[str, ...] = ()
     """The mount paths and the variables that the sandbox cannot supply."""
+    groups: tuple[str, ...] = ()
+    """The user's supplemental groups."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """By path, the `type` of a hostPath, which says whether the kubelet creates it."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,12 @@ _ADDONS = {
     "coredns": (layout.COREDNS, layout.COREFILE),
 }
 _ETCD_FOLDERS = ("--data-dir", "--wal-dir")
+_AUDIBLE = {
+    "--log-level": "info",
+    "--log-outputs": "stderr",
+    "--enable-log-rotation": "false",
+    "--logtostderr": "true",
+}
 _NOBODY = "65534:65534"
 _NAME_FILES = ("/etc/hosts", "/etc/resolv.conf")
 _REFERENCE = re.compile(r"\$\$|\$\((\w+)\)")
@@ -65,9 +71,12 @@ def _static_pod(
 ) -> ContainerStart:
     start = _bare(f"{part} on {node.name}", node, hop, part, manifest)
     mounts, files, lacking = dict(start.mounts), dict[str, str](), list(start.lacking)
+    types = {}
     for mount, volume in _volumes(manifest, part):
         if root := (volume.get("hostPath") or {}).get("path"):
-            mounts[_inside(mount["mountPath"])] = _inside(root, mount.get("subPath") or "")
+            path = _inside(mount["mountPath"])
+            mounts[path] = _inside(root, mount.get("subPath") or "")
+            types[path] = volume["hostPath"].get("type") or "DirectoryOrCreate"
         else:
             lacking.append(mount["mountPath"])
     own = flags(manifest, part)
@@ -81,8 +90,24 @@ def _static_pod(
         files[_inside(own["--audit-log-path"])] = ""  # Opening the real log would copy it.
     # etcd starts as a new member, and never opens the real data.
     scratch = [f"{flag}=/tmp/{flag[2:]}" for flag in _ETCD_FOLDERS if part == ETCD and flag in own]
-    command = (*start.command, *scratch)
-    return replace(start, command=command, mounts=mounts, files=files, lacking=tuple(lacking))
+    # The sign that a program has accepted its settings is a line of its log.
+    audible = [f"{flag}={value}" for flag, value in _AUDIBLE.items() if flag in own]
+    return replace(
+        start,
+        command=(*start.command, *scratch, *audible),
+        environment={
+            name: _AUDIBLE.get(_as_etcd_flag(name), value)
+            for name, value in start.environment.items()
+        },
+        mounts=mounts,
+        files=files,
+        lacking=tuple(lacking),
+        types=types,
+    )
+
+
+def _as_etcd_flag(variable: str) -> str:
+    return variable.replace("ETCD_", "--", 1).replace("_", "-").lower()
 
 
 def _addon(
@@ -116,7 +141,7 @@ def _bare(subject: str, node: Node, hop: Version, name: str, pod: Document) -> C
     downward = {"spec.nodeName": node.name} | dict.fromkeys(
         ("status.hostIP", "status.podIP"), node.address
     )
-    variables, lacking = dict[str, str](), []
+    variables, lacking = dict[str, str](), ["envFrom"] if own.get("envFrom") else []
     for variable in own.get("env") or ():
         source = variable.get("valueFrom")
         value = downward.get((source.get("fieldRef") or {}).get("fieldPath", "")) if source else ""
@@ -127,6 +152,7 @@ def _bare(subject: str, node: Node, hop: Version, name: str, pod: Document) -> C
     # CoreDNS is the only one that kubeadm starts by its image's entry point.
     words = [*(() if own.get("command") else (f"/{name}",)), *argv(pod, name)]
     security = (spec_of(pod).get("securityContext") or {}) | (own.get("securityContext") or {})
+    groups = [*(security.get("supplementalGroups") or ()), security.get("fsGroup")]
     return ContainerStart(
         subject,
         node.name,
@@ -139,6 +165,7 @@ def _bare(subject: str, node: Node, hop: Version, name: str, pod: Document) -> C
         {path: path for path in _NAME_FILES},
         {},
         tuple(lacking),
+        tuple(str(group) for group in groups if isinstance(group, int)),
     )
 
 
