@@ -32,6 +32,7 @@ from kubehop.steps.swaps.configz import verify_kubelet
 from kubehop.steps.swaps.inputs import swap_inputs
 from kubehop.steps.swaps.trials import CONFIRM_TRIAL
 
+_RESTART_SECONDS = 90
 _TOLD = (
     "moving",
     "stopping",
@@ -144,7 +145,7 @@ async def require_safe(run: Run, step: Swap) -> None:
 
 async def _verify(run: Run, step: Swap) -> None:
     """Check the swap by the node's files, its processes and the certificate that it serves."""
-    node = await read_machine(run.access, run.snapshot, run.nodes[step.node])
+    node = await _read_once_all_run(run, step)
     machine = node.machine
     assert machine
     run.nodes[node.name] = replace(node, kubelet=step.kubelet or node.kubelet)
@@ -168,6 +169,18 @@ async def _verify(run: Run, step: Swap) -> None:
     if wrong:
         run.ledger.note(node.name, "swapped, but not as planned")
         raise RefusedError(f"{node.name} is up after its swap, but {' and '.join(wrong)}.")
+
+
+async def _read_once_all_run(run: Run, step: Swap) -> Node:
+    """Read the node. A controller that has just lost its Lease gets time to start again."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + _RESTART_SECONDS
+    while True:
+        node = await read_machine(run.access, run.snapshot, run.nodes[step.node])
+        processes = node.machine.processes if node.machine else {}
+        if processes.keys() >= set(step.restart) or clock() > deadline:
+            return node
+        await asyncio.sleep(2)
 
 
 async def _serves_its_certificate(run: Run, node: Node) -> bool:
