@@ -12,8 +12,7 @@ from pathlib import Path
 from kubehop import yamlio
 from kubehop.errors import InputError
 from kubehop.host.inventory import ansible
-from kubehop.host.ssh.config import home_path, is_port
-from kubehop.host.ssh.route import BASTION_KEY
+from kubehop.host.ssh.options import BASTION_KEY, home_path, is_port
 from kubehop.model.value import Document
 
 _TEMPLATE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -29,6 +28,8 @@ class ListedHost:
     """Every name and address by which the cluster may know it."""
     options: Mapping[str, list[str]]
     """User, port, key file and bastion, as ssh_config options."""
+    ssh_config: Path | None = None
+    """The file that `-F` names in its SSH arguments."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from glob import glob
 from pathlib import Path
 
 from kubehop.errors import InputError
+from kubehop.host.ssh.options import home_path, is_port
 from kubehop.host.whoami import local_user
 from kubehop.yamlio import read_text
 
@@ -98,11 +99,6 @@ class SshConfig:
         return settings
 
 
-def home_path(text: str) -> Path:
-    # Path.expanduser raises for an unknown user; such a file is merely missing.
-    return Path(os.path.expanduser(text))  # noqa: PTH111
-
-
 def _read(path: Path, folder: Path, depth: int = 0) -> list[_Line]:
     lines = []
     for number, text in enumerate(read_text(path).split("\n"), 1):
@@ -138,10 +134,6 @@ def _parse(text: str, place: str) -> _Line:
     if keyword == "port" and not is_port(words[0]):
         raise InputError(f"{place}: {words[0]!r} is not a port. Use a number from 1 to 65535.")
     return _Line(place, keyword, words)
-
-
-def is_port(text: str) -> bool:
-    return bool(re.fullmatch("[0-9]{1,5}", text)) and 0 < int(text) < 2**16
 
 
 def _apply(lines: list[_Line], settings: HostOptions, specific: bool) -> None:

@@ -5,23 +5,17 @@ from __future__ import annotations
 import ipaddress
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kubehop.errors import InputError, RefusedError
-from kubehop.host.ssh.config import HostOptions, SshConfig, is_port
+from kubehop.host.ssh.config import HostOptions, SshConfig
+from kubehop.host.ssh.options import BASTION_KEY, Options, is_port
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?P<host>\[.+\]|[^:]+)(?::(?P<port>.*))?")
 _MAX_JUMPS = 8
 _DEFAULT_KEYS = ("~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519")
-
-BASTION_KEY = "bastion key"
-"""An inventory's own option: one more key file to offer to the jump host."""
-
-Options = Mapping[str, list[str]]
-"""ssh_config options by lower-case keyword. They override the file's."""
 
 
 @dataclass(frozen=True)

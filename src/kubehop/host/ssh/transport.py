@@ -14,8 +14,8 @@ from kubehop.host.login.sudo import SudoPassword
 from kubehop.host.ssh.config import SshConfig
 from kubehop.host.ssh.dial import Connection, Dialer, SharedConnection
 from kubehop.host.ssh.host import SshHost
+from kubehop.host.ssh.options import Options
 from kubehop.host.ssh.route import (
-    Options,
     SshRoute,
     route_to_address,
     route_to_node,
