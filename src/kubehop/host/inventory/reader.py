@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kubehop import yamlio
 from kubehop.errors import InputError
-from kubehop.host.inventory import ansible
+from kubehop.host.inventory.ansible import groups as ansible
 from kubehop.host.ssh.options import BASTION_KEY, home_path, is_port
 from kubehop.model.value import Document
 

@@ -1,0 +1,1 @@
+"""Read an inventory as Ansible does, without running Ansible or anything that the files name."""
