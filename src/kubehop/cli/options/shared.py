@@ -47,7 +47,7 @@ class Options:
     local_node: Annotated[str | None, _in(_CLUSTER)] = None
     """The Node that is this machine. It needs no SSH."""
     inventory: Annotated[Path | None, _in(_CLUSTER)] = None
-    """A file of SSH addresses, for when the addresses in the Node objects cannot be reached."""
+    """How to log in to the nodes: an Ansible inventory file or folder, or a KubeOne manifest."""
     accept_new_host_keys: Annotated[bool, _in(_CLUSTER)] = False
     """Trust and remember the keys of hosts that are not known yet."""
     binaries: Annotated[str | None, _in(_CLUSTER)] = None
