@@ -36,7 +36,8 @@ def _host(name: str, templates: Templates, bastion: ListedHost | None, path: Pat
         return next((value for value in values if value is not None), None) or None
 
     def add_arguments(variable: str) -> None:
-        ssh.add_text(first(variable) or "", f"{path}, host {name!r}, {variable}")
+        if text := first(variable):
+            ssh.add_text(text, f"{path}, host {name!r}, {variable}")
 
     # This is the order of Ansible's command line.
     add_arguments("ansible_ssh_args")
