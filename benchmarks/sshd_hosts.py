@@ -6,9 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-import asyncssh
-
 from kubehop.lab.build import conda, rootfs
+from kubehop.lab.machines.machine import new_ssh_key
 from kubehop.model import layout
 from tests.loopback import self_signed
 from tests.plan.example import cluster, node_of
@@ -85,10 +84,7 @@ def _boot(folder: Path, name: str, address: str) -> None:
 
 def _write_keys_and_configs(folder: Path, hosts: dict[str, str]) -> None:
     for name in ("key", "host_key"):
-        key = asyncssh.generate_private_key("ssh-ed25519")
-        key.write_private_key(folder / name)
-        key.write_public_key(folder / f"{name}.pub")
-        (folder / name).chmod(0o600)
+        new_ssh_key(folder / name)
     public = (folder / "host_key.pub").read_text()
     (folder / "known").write_text("".join(f"{address} {public}" for address in hosts.values()))
     direct = "".join(f"Host {name}\n HostName {address}\n" for name, address in hosts.items()) + (

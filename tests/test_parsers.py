@@ -13,8 +13,6 @@ from kubehop.config.settings import assign, lookup, unset
 from kubehop.diff.shapes.flags import parse_flags, read_flags_file, without_flags
 from kubehop.errors import InputError, KubehopError
 from kubehop.host.inventory.reader import read_inventory
-from kubehop.host.ssh.config import SshConfig
-from kubehop.host.ssh.route import route_to_node
 from kubehop.kube.connection.kubeconfig import read_kubeconfig
 from kubehop.kube.node_list import read_nodes
 from kubehop.model import selector
@@ -40,10 +38,6 @@ NODE = """- apiVersion: v1
 """
 
 
-def ssh_route(file):
-    return route_to_node(SshConfig(file), "cp1", "10.0.0.1", {})
-
-
 def flags(file):
     text = yamlio.read_text(file)
     return parse_flags(read_flags_file(text, "")["args"]), without_flags(text, ["--node-ip"])
@@ -61,12 +55,6 @@ def of_text(*parsers):
 
 
 SAMPLES = {
-    "ssh_config": (
-        ssh_route,
-        "Include none/*.conf\nHost cp* !w1\n HostName %h.example.com # note\n Port=22\n"
-        ' ProxyJump me@[::1]:22,gate\n IdentityFile "~/a key"\nMatch host gate user *\n'
-        " ConnectTimeout 5\n IdentityAgent ~/agent\n",
-    ),
     "Ansible INI": (
         read_inventory,
         "[cp]\ncp[01:03]:22 ansible_host=10.0.0.1 ansible_private_key_file=~/key\nbastion\n"

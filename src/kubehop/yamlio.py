@@ -108,7 +108,7 @@ for _name in ("set", "omap", "pairs"):  # JSON has no such types.
 _Dumper.add_representer(str, _text)
 
 
-def read_text(path: Path, limit: int = MAX_BYTES, *, allow_nul: bool = False) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """A user's file as text: UTF-8, or UTF-16 with a byte-order mark, with any line ending."""
     try:
         with path.open("rb") as file:
@@ -122,7 +122,7 @@ def read_text(path: Path, limit: int = MAX_BYTES, *, allow_nul: bool = False) ->
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
-    if "\0" in text and not allow_nul:  # UTF-16 with no mark, or no text at all.
+    if "\0" in text:  # UTF-16 with no mark, or no text at all.
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{path}, line {line}: there is a NUL byte. Save it as UTF-8.")
     return re.sub(r"\r\n?", "\n", text)

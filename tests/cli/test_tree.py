@@ -88,7 +88,7 @@ def test_other_shells_are_told_of_every_command_and_option(kubehop, shell):
 def test_the_first_help_page_loads_nothing_slow():
     code = "import sys, kubehop.cli; kubehop.cli.main(['--help']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1]
-    slow = {"asyncio", "asyncssh", "httpx", "jinja2", "markdown_it", "msgspec", "pydantic", "yaml"}
+    slow = {"asyncio", "httpx", "jinja2", "markdown_it", "msgspec", "pydantic", "yaml"}
     assert "cyclopts" in loaded.split()
     assert not slow & set(loaded.split())
 

@@ -4,16 +4,17 @@ import asyncio
 import hashlib
 import os
 import random
+import shutil
 import ssl
 
-import asyncssh
+import httpx
 import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.host.transport import MAX_OUTPUT, CommandError
-from tests.host.real_sshd import fleet, sshd, whoami  # noqa: F401
-from tests.loopback import daemon, free_ports, http_server, node_program, self_signed
+from tests.host.real_sshd import agent, fleet, sshd, whoami  # noqa: F401
+from tests.loopback import free_ports, http_server, listening, node_program, self_signed
 
 # ruff: noqa: F811
 
@@ -139,7 +140,7 @@ async def test_inventory_gives_address_and_user(fleet, tmp_path):
     ids=["Kubespray", "KubeOne"],
 )
 async def test_an_inventorys_key_opens_its_bastion_too(fleet, sshd, tmp_path, text):
-    sshd.key.write_private_key(tmp_path / "own")
+    shutil.copy(sshd.key, tmp_path / "own")
     (tmp_path / "hosts").write_text(text)
     nodes = fleet(inventory=tmp_path / "hosts", key=tmp_path / "absent")
     assert await whoami(nodes, "127.0.0.1") == "ops"
@@ -154,21 +155,6 @@ async def test_an_unlisted_node_gets_what_all_hosts_share_unless_ssh_config_says
     assert await whoami(SshTransport(SshOptions(config=config, inventory=hosts))) == "ops"
 
 
-@pytest.mark.parametrize("entries", ["", "IdentitiesOnly yes"])
-async def test_a_locked_key_is_used_through_the_agent(fleet, sshd, tmp_path, monkeypatch, entries):
-    sshd.key.write_private_key(tmp_path / "locked", "pkcs8-pem", passphrase="phrase")
-    sshd.key.write_public_key(tmp_path / "locked.pub")
-    with pytest.raises(RefusedError, match=r"cp1: authentication as root@.* refused.*ssh-add"):
-        await whoami(fleet(entries, key=tmp_path / "locked"))
-    socket = sshd.folder / f"agent{len(entries)}"
-    program = node_program(sshd.node_root, "ssh-agent")
-    with daemon([*program, "-D", "-a", socket], tmp_path / "log", socket.exists):
-        async with asyncssh.connect_agent(str(socket)) as agent:
-            await agent.add_keys([sshd.key])
-        monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
-        assert await whoami(fleet(entries, key=tmp_path / "locked")) == "root"
-
-
 @pytest.mark.parametrize(
     ("user", "message"),
     [("asks", "password is required.*NOPASSWD"), ("locked", "ran no command.*not available")],
@@ -176,41 +162,6 @@ async def test_a_locked_key_is_used_through_the_agent(fleet, sshd, tmp_path, mon
 async def test_an_account_that_cannot_run_as_root(fleet, user, message):
     with pytest.raises(RefusedError, match=f"cp1: .*{message}"):
         await whoami(fleet(user=user))
-
-
-async def test_an_unknown_key_is_accepted_only_on_request_and_then_known(fleet, sshd, tmp_path):
-    (tmp_path / "known").write_text("# no final newline")
-    with pytest.raises(RefusedError, match=r"cp1: .*unknown.*--accept-new-host-keys") as caught:
-        await whoami(fleet("StrictHostKeyChecking no"))
-    assert sshd.host_key.get_fingerprint() in str(caught.value)
-    assert await whoami(fleet(accept_new_host_keys=True)) == "root"
-    assert await whoami(fleet()) == "root"
-
-
-@pytest.mark.parametrize("kind", ["ssh-ed25519", "ecdsa-sha2-nistp256", "ssh-rsa"])
-async def test_a_changed_key_is_never_accepted(fleet, sshd, tmp_path, kind):
-    other = asyncssh.generate_private_key(kind).export_public_key().decode()
-    (tmp_path / "known").write_text(f"[127.0.0.1]:{sshd.port} {other}")
-    with pytest.raises(RefusedError, match=r"cp1: the host key .* has changed"):
-        await whoami(fleet(accept_new_host_keys=True))
-
-
-async def test_a_host_is_trusted_through_its_certificate(fleet, sshd, tmp_path):
-    authority = sshd.authority.export_public_key().decode()
-    (tmp_path / "known").write_text(f"@cert-authority * {authority}")
-    assert await whoami(fleet()) == "root"
-
-
-async def test_a_revoked_key_is_never_accepted(fleet, sshd, tmp_path):
-    (tmp_path / "known").write_text(f"@revoked * {sshd.host_key.export_public_key().decode()}")
-    with pytest.raises(RefusedError, match="revoked"):
-        await whoami(fleet(accept_new_host_keys=True))
-
-
-@pytest.mark.parametrize(("entries", "name"), [("HostKeyAlias pet", "pet"), ("", "cp1")])
-async def test_a_key_is_found_by_alias_or_by_node_name(fleet, sshd, tmp_path, entries, name):
-    (tmp_path / "known").write_text(f"{name} {sshd.host_key.export_public_key().decode()}")
-    assert await whoami(fleet(entries)) == "root"
 
 
 async def test_no_route(fleet):
@@ -236,3 +187,43 @@ async def test_served_certificate(fleet, host, sshd, tmp_path):
     assert served == ssl.PEM_cert_to_DER_cert(certificate.read_text())
     with pytest.raises(UnreachableError, match="cp1: no certificate"):
         await host.served_certificate("127.0.0.1", port)
+
+
+async def test_a_script_may_end_with_the_status_that_ssh_fails_with(host):
+    assert (await host.run("exit 255", check=False)).status == 255
+
+
+async def test_neither_the_agent_nor_a_port_is_forwarded(fleet, sshd, tmp_path, monkeypatch):
+    (port,) = free_ports(1)
+    entries = f"ForwardAgent yes\nLocalForward {port} 127.0.0.1:{sshd.port}"
+    with agent(tmp_path / "a", sshd.key) as socket:
+        monkeypatch.setenv("SSH_AUTH_SOCK", socket)
+        async with fleet(entries) as nodes:
+            said = await nodes.host("cp1", "127.0.0.1").run('printf %s "${SSH_AUTH_SOCK:-}"')
+            assert (said.text, listening(port)) == ("", False)
+
+
+async def test_options_for_a_persons_own_logins_do_no_harm(fleet, tmp_path):
+    entries = (
+        f"ControlMaster auto\nControlPersist 10m\nControlPath {tmp_path}/own\nRequestTTY force\n"
+        f"RemoteCommand tmux\nPermitLocalCommand yes\nLocalCommand touch {tmp_path}/own\n"
+        "ForkAfterAuthentication yes\nStdinNull yes\nLogLevel QUIET"
+    )
+    async with fleet(entries) as nodes:
+        assert (await nodes.host("cp1", "127.0.0.1").run("cat", stdin=b"\r\n")).stdout == b"\r\n"
+        assert not (tmp_path / "own").exists()
+
+
+async def test_the_api_tunnel_carries_requests_and_names_a_refusal(fleet, sshd):
+    async def status(path):
+        transport = httpx.AsyncHTTPTransport(uds=path)
+        async with httpx.AsyncClient(transport=transport) as client:
+            return (await client.get("http://api/")).status_code
+
+    with http_server(lambda _: (200, b"")) as port:
+        async with fleet() as nodes:
+            async with nodes.tunnel("ops@[::1]", "127.0.0.1", port) as path:
+                assert [await status(path), await status(path)] == [200, 200]
+            with pytest.raises(RefusedError, match="will not forward"):
+                async with nodes.tunnel(f"127.0.0.1:{sshd.hardened}", "127.0.0.1", port):
+                    pass

@@ -1,4 +1,6 @@
-from pathlib import Path
+"""Where SSH goes, by what the real `ssh -G` says."""
+
+import asyncio
 
 import pytest
 from hypothesis import given, settings
@@ -6,18 +8,24 @@ from hypothesis import strategies as st
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.host.login.envelope import Marked
-from kubehop.host.ssh.config import SshConfig
-from kubehop.host.ssh.route import route_to_node
+from kubehop.host.ssh.transport import SshOptions, SshTransport
+
+pytestmark = pytest.mark.real
+
+
+def route_of(options, name="cp1", address="192.0.2.1"):
+    async def decide():
+        async with SshTransport(options) as transport:
+            return transport.route(name, address, {})
+
+    return asyncio.run(decide())
 
 
 @pytest.fixture
-def route(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    (tmp_path / ".ssh").mkdir()
-
-    def resolve(text, name="cp1", address="192.0.2.1", encoding="utf-8"):
-        (tmp_path / ".ssh/config").write_bytes(f"{text}\nHost *\nUser all".encode(encoding))
-        return route_to_node(SshConfig(tmp_path / ".ssh/config"), name, address, {})
+def route(tmp_path):
+    def resolve(text, encoding="utf-8", **node):
+        (tmp_path / "config").write_bytes(f"{text}\nHost *\nUser all".encode(encoding))
+        return route_of(SshOptions(tmp_path / "config"), **node)
 
     return resolve
 
@@ -33,7 +41,8 @@ def route(tmp_path, monkeypatch):
         ("Host cp1\nUser named\nHost 192.0.2.*\nPort 23\nUser later", "named@192.0.2.1:23"),
         ("Host * !gate\nProxyJump gate\nHostName %h.example", "all@192.0.2.1:22"),
         ("Host 192.0.2.1\nHostName public", "all@public:22"),
-        ("Host 192.* !cp1\nPort 23", "all@192.0.2.1:22"),
+        ("Host 192.0.2.*\nUser first\nHost cp1\nUser named", "named@192.0.2.1:22"),
+        ("Match final host 192.0.2.1\nPort 23", "all@192.0.2.1:23"),
         ("Match host 192.0.2.* !localuser nobody\nPort 23", "all@192.0.2.1:23"),
         ('Match exec "test %h = other"\nPort 23\nMatch all\nPort 24', "all@192.0.2.1:24"),
         ('Host cp1 # it\'s first\n\tHostName "far" # moved', "all@far:22"),
@@ -48,16 +57,23 @@ def test_a_file_saved_on_windows(route, encoding):
     assert route("Host cp1\r\n HostName far\r\n", encoding=encoding).host == "far"
 
 
-def test_included_files_apply_in_order_and_end_their_own_entries(route, tmp_path):
-    (tmp_path / ".ssh/b.conf").write_text("Host cp1\nPort 2\nHost other")
-    (tmp_path / ".ssh/a.conf").write_text("Host cp1\nPort 1\nIdentityFile ~/%r-%p")
-    found = route("Include *.conf\nUser after")
-    assert (str(found), found.key_files) == ("after@192.0.2.1:1", (Path(tmp_path, "after-1"),))
+def test_an_entry_for_the_name_can_take_the_node_off_the_common_bastion(route):
+    common = "Host * !gate\nProxyJump gate"
+    assert str(route(common).jump) == "all@gate:22"
+    assert route(f"Host cp1\nProxyJump none\n{common}").jump is None
 
 
-def test_the_default_file_is_the_users(route):
-    route("Host cp1\nHostName far")
-    assert route_to_node(SshConfig(None), "cp1", None, {}).host == "far"
+def test_a_key_file_of_the_names_entry_may_have_a_space(route):
+    assert route('Host cp1\nIdentityFile "/a key"').key_files == ("/a key",)
+
+
+def test_the_file_of_an_inventory_serves_unless_one_is_given(tmp_path):
+    for name in ("listed", "given"):
+        (tmp_path / name).write_text(f"User {name}")
+    (hosts := tmp_path / "hosts").write_text(f"cp1 ansible_ssh_common_args='-F {tmp_path}/listed'")
+    assert route_of(SshOptions(inventory=hosts)).user == "listed"
+    assert route_of(SshOptions(inventory=hosts), "unlisted").user == "listed"
+    assert route_of(SshOptions(tmp_path / "given", inventory=hosts)).user == "given"
 
 
 def test_a_chain_of_jumps(route):
@@ -75,13 +91,11 @@ def test_a_name_or_address_that_is_not_one_is_refused(route, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("\nPort ssh", "line 2: 'ssh' is not a port"),
-        ("HostName", "line 1: expected"),
-        ('User "me', "line 1: a quote"),
-        ("Include config", "loop"),
-        ("ProxyJump gate", "back to itself"),
-        ("Host cp1\nProxyJump gate:x", "malformed"),
-        ("Match localnetwork 10.0.0.0/8", "cannot evaluate"),
+        ("\nPort high", "/config line 2: Bad port 'high'"),
+        ("HostName", "/config line 1"),
+        ("ProxyJump gate", "loop|back to itself"),
+        ("Host cp1 two\nProxyJump one\nHost one\nProxyJump two", "back to itself"),
+        ("Host cp1\nProxyJump gate:x", "ProxyJump"),
     ],
 )
 def test_a_broken_file(route, text, message):
@@ -91,7 +105,7 @@ def test_a_broken_file(route, text, message):
 
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"Cannot read .*absent"):
-        SshConfig(tmp_path / "absent")
+        route_of(SshOptions(tmp_path / "absent"))
 
 
 @settings(derandomize=True, deadline=None)
@@ -101,9 +115,8 @@ def test_output_is_found_between_the_marks_however_it_is_cut(body, size):
     assert b"".join(marked.feed(data[at : at + size]) for at in range(0, len(data), size)) == body
 
 
-def test_a_user_with_no_name_can_connect(route, monkeypatch):
-    def nameless():
-        raise KeyError("getpwuid(): uid not found")
-
-    monkeypatch.setattr("getpass.getuser", nameless)
-    assert route("Host cp1\nHostName %h.example").host == "cp1.example"
+def test_without_ssh_the_error_says_what_to_install(route, tmp_path, monkeypatch):
+    (tmp_path / "sh").symlink_to("/bin/sh")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(RefusedError, match="Install OpenSSH's client"):
+        route("")

@@ -12,7 +12,7 @@ from kubehop.errors import InputError, RefusedError, UnreachableError
 from kubehop.host.mirror.cache import Cache
 from kubehop.host.mirror.client import Mirror
 from kubehop.host.ssh.transport import SshOptions, SshTransport
-from kubehop.host.transport import CommandError
+from kubehop.host.transport import CommandError, Result
 from tests.host.real_sshd import PASSWORD, fleet, sshd, whoami  # noqa: F401
 from tests.loopback import http_server, self_signed
 from tests.plan.example import NEW, cluster
@@ -37,12 +37,20 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
-@pytest.mark.parametrize("user", ["asks", "ops", "root"])
+@pytest.mark.parametrize("user", ["asks", "ops", "root", "console", "both"])
 async def test_input_is_whole_whether_or_not_sudo_asks(fleet, user):
     async with fleet(user=user, sudo_password=PASSWORD) as nodes:
         runs = [nodes.host("cp1", "127.0.0.1").run("id -u; cat", stdin=DATA) for _ in range(3)]
         results = await asyncio.gather(*runs)
     assert {(each.stdout, each.stderr) for each in results} == {(b"0\n" + DATA, "")}
+
+
+async def test_with_requiretty_the_streams_and_the_status_stay_apart(fleet):
+    async with fleet(user="console") as nodes:
+        host = nodes.host("cp1", "127.0.0.1")
+        assert b"".join([chunk async for chunk in host.stream("id -u")]) == b"0\n"
+        result = await host.run("cat; echo broke >&2; exit 7", stdin=DATA, check=False)
+    assert result == Result(7, DATA, "broke\n")
 
 
 async def test_no_process_shows_the_password(fleet):

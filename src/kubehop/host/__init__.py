@@ -3,8 +3,3 @@
 `transport.py` is the interface for reaching a node, and `ssh/` implements it. `shell/` has the
 scripts. Code that talks to the Kubernetes API belongs in `kube`.
 """
-
-import warnings
-
-# They are about ciphers that asyncssh offers, and nothing that its user can act on.
-warnings.filterwarnings("ignore", module="asyncssh")

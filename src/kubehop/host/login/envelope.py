@@ -19,6 +19,12 @@ status=$?
 printf '\001{token})'; printf '\001{token})' >&2
 exit $status
 """
+_PLAIN = """sh -c 'eval "$({read})"'"""
+# For sudo's requiretty. `script` gives it a terminal, and the three streams go around that.
+_ON_TERMINAL = (
+    "sh -c 'exec 3<&0 4>&1 5>&2 </dev/null >/dev/null; SHELL=/bin/sh exec script -qec "
+    r""""exec <&3 >&4 2>&5 3<&- 4>&- 5>&-; eval \"\$({read})\"" /dev/null'"""
+)
 
 
 class Envelope:
@@ -28,7 +34,9 @@ class Envelope:
     they all read alike, and the script and its arguments travel on standard input.
     """
 
-    def __init__(self, script: str, args: Sequence[str], may_prompt: bool = False) -> None:
+    def __init__(
+        self, script: str, args: Sequence[str], may_prompt: bool = False, terminal: bool = False
+    ) -> None:
         words = shlex.join([script, "kubehop", *args])
         if "\0" in words:
             raise RefusedError("A command's argument holds a NUL byte, which no program can take.")
@@ -39,7 +47,7 @@ class Envelope:
         preamble = _PREAMBLE.format(path=_PATH, token=token, words=words, asking=asking)
         self.preamble = preamble.encode(errors="surrogateescape")
         read = f"dd bs={len(self.preamble)} count=1 iflag=fullblock status=none"
-        self.command = f"sh -c 'eval \"$({read})\"'"
+        self.command = (_ON_TERMINAL if terminal else _PLAIN).format(read=read)
         self.stdout, self.stderr = (Marked(b"\x01" + token.encode()) for _ in range(2))
 
 

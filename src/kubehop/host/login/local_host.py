@@ -9,8 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from kubehop.errors import UnreachableError
 from kubehop.host.login.served import HANDSHAKE_SECONDS, no_certificate, peer_certificate
-from kubehop.host.login.shell_host import Shell, ShellHost
-from kubehop.host.ssh.dial import describe
+from kubehop.host.login.shell_host import Shell, ShellHost, describe
 
 # As after an SSH login, scripts see none of the operator's KUBECONFIG, proxies or secrets.
 _INHERITED = ("PATH", "HOME", "USER", "LOGNAME")

@@ -2,7 +2,9 @@
 
 import asyncio
 import io
+import os
 import re
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
@@ -15,9 +17,11 @@ from kubehop.host.login.sudo import SudoPassword
 from kubehop.host.transport import MAX_OUTPUT, CommandError, Result, last_lines
 
 CHUNK = 2**18
+SSH_FAILED = 255
 _MAX_STDERR = 2**20
 # sudo says so only after the right password.
 _NO_RIGHTS = re.compile(b"not in the sudoers|is not allowed to")
+_NO_TERMINAL = re.compile(rb"sudo: .*\btty\b")  # The word stays in most of sudo's translations.
 
 
 class Reader(Protocol):
@@ -42,6 +46,7 @@ class ShellHost(ABC):
     def __init__(self, name: str, password: SudoPassword | None) -> None:
         self.name = name
         self._password = password
+        self._needs_terminal = False
 
     @abstractmethod
     def _shell(self, command: str, timeout: float | None) -> AbstractAsyncContextManager[Shell]:
@@ -56,7 +61,7 @@ class ShellHost(ABC):
         check: bool = True,
     ) -> Result:
         stdout = bytearray()
-        session = _Session(self.name, script, args, self._password)
+        session = _Session(self.name, script, args, self._password, self._needs_terminal)
         with _open(stdin) as source:
             async with (
                 self._shell(session.envelope.command, timeout) as shell,
@@ -69,19 +74,26 @@ class ShellHost(ABC):
                             f"{self.name}: a command printed over {MAX_OUTPUT // 2**20} MiB. "
                             "Look on the node for an oversized file."
                         )
+        if session.lacked_terminal:
+            self._needs_terminal = True
+            return await self.run(script, *args, stdin=stdin, timeout=timeout, check=check)
         result = session.result(bytes(stdout))
         if check and result.status:
             raise CommandError(self.name, result)
         return result
 
     async def stream(self, script: str, *args: str) -> AsyncGenerator[bytes, None]:
-        session = _Session(self.name, script, args, self._password)
-        async with (
-            self._shell(session.envelope.command, None) as shell,
-            aclosing(session.output(shell, io.BytesIO())) as chunks,
-        ):
-            async for chunk in chunks:
-                yield chunk
+        while True:
+            session = _Session(self.name, script, args, self._password, self._needs_terminal)
+            async with (
+                self._shell(session.envelope.command, None) as shell,
+                aclosing(session.output(shell, io.BytesIO())) as chunks,
+            ):
+                async for chunk in chunks:
+                    yield chunk
+            if not session.lacked_terminal:
+                break
+            self._needs_terminal = True
         if (result := session.result(b"")).status:
             raise CommandError(self.name, result)
 
@@ -90,14 +102,25 @@ class _Session:
     """One script's input, output and outcome."""
 
     def __init__(
-        self, node: str, script: str, args: Sequence[str], password: SudoPassword | None
+        self,
+        node: str,
+        script: str,
+        args: Sequence[str],
+        password: SudoPassword | None,
+        terminal: bool,
     ) -> None:
-        self.envelope = Envelope(script, args, may_prompt=password is not None)
-        self._node, self._password = node, password
+        self.envelope = Envelope(script, args, password is not None, terminal)
+        self._node, self._password, self._terminal = node, password, terminal
         self._stderr = b""
         self._status = 0
         self._heard = asyncio.Event()
         self._refusal: RefusedError | None = None
+
+    @property
+    def lacked_terminal(self) -> bool:
+        """Whether sudo refused because of `requiretty`, which another try can meet."""
+        stderr = self.envelope.stderr
+        return not (self._terminal or stderr.started) and bool(_NO_TERMINAL.search(stderr.noise))
 
     async def output(self, shell: Shell, source: BinaryIO) -> AsyncGenerator[bytes, None]:
         sending = asyncio.create_task(self._send(source, shell.stdin))
@@ -108,6 +131,8 @@ class _Session:
                     yield data
             await listening
             self._status = await shell.status()
+            if self._status == SSH_FAILED and not self.envelope.stdout.ended:
+                raise ConnectionError("the connection was lost")
         finally:
             sending.cancel()
             listening.cancel()
@@ -126,10 +151,7 @@ class _Session:
                 f"{self._node}: cannot become root ({last_output}). Pass --ask-sudo-password, "
                 "give this user sudo with NOPASSWD, or log in as root with --ssh-user."
             )
-        raise RefusedError(
-            f"{self._node}: the login ran no command ({last_output or f'status {self._status}'}). "
-            "Check that the account has a shell, or choose another with --ssh-user."
-        )
+        raise ran_no_command(self._node, last_output or f"status {self._status}")
 
     async def _send(self, source: BinaryIO, stdin: Writer) -> None:
         stderr = self.envelope.stderr
@@ -172,3 +194,18 @@ def _open(stdin: bytes | Path) -> BinaryIO:
         return stdin.open("rb") if isinstance(stdin, Path) else io.BytesIO(stdin)
     except OSError as error:
         raise InputError(f"Cannot read {stdin!s}: {error.strerror}. Check the path.") from None
+
+
+def ran_no_command(node: str, last_output: str) -> RefusedError:
+    return RefusedError(
+        f"{node}: the login ran no command ({last_output}). "
+        "Check that the account has a shell, or choose another with --ssh-user."
+    )
+
+
+def describe(error: OSError) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if isinstance(error, socket.gaierror):
+        return "the name does not resolve"
+    return os.strerror(error.errno) if error.errno else last_lines(str(error), 1)

@@ -4,72 +4,82 @@ import asyncio
 import ssl
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-
-import asyncssh
+from contextlib import asynccontextmanager
 
 from kubehop.errors import UnreachableError
 from kubehop.host.login.served import HANDSHAKE_SECONDS, no_certificate, peer_certificate
-from kubehop.host.login.shell_host import Shell, ShellHost
+from kubehop.host.login.shell_host import (
+    CHUNK,
+    SSH_FAILED,
+    Shell,
+    ShellHost,
+    describe,
+    ran_no_command,
+)
 from kubehop.host.login.sudo import SudoPassword
-from kubehop.host.ssh.dial import Connection, SharedConnection, describe
+from kubehop.host.ssh.failures import PROHIBITED, relay_refusal
+from kubehop.host.ssh.master import Master, channel
+from kubehop.host.ssh.pool import Pool, SharedConnection
+from kubehop.host.ssh.route import require_plain
+from kubehop.host.transport import last_lines
 
 _SESSIONS = 8  # sshd allows 10 on a connection by default.
+_REFUSED = "Session open refused"
 
 
 class SshHost(ShellHost):
     def __init__(
-        self, name: str, line: SharedConnection, password: SudoPassword | None = None
+        self, name: str, line: SharedConnection, pool: Pool, password: SudoPassword | None = None
     ) -> None:
         super().__init__(name, password)
-        self._line = line
+        self._line, self._pool = line, pool
         self._sessions = asyncio.Semaphore(_SESSIONS)
-        self._users: Counter[Connection] = Counter()
+        self._users: Counter[Master] = Counter()
 
     async def served_certificate(self, address: str, port: int) -> bytes | None:
-        async with self._connection(HANDSHAKE_SECONDS) as connection:
-            try:
-                return await peer_certificate(*await connection.open_connection(address, port))
-            except asyncssh.ChannelOpenError as error:
-                if error.code == asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED:
-                    return None
-                reason = describe(error)
-            except ssl.SSLError:
-                reason = "the TLS handshake failed"
+        require_plain(address, f"{self.name}: the address {address!r}")
+        async with self._connection(HANDSHAKE_SECONDS) as master:
+            logged = len(master.log())
+            async with channel(master.relay(address, port)) as relay:
+                try:
+                    return await peer_certificate(relay.stdout, relay.stdin)
+                except ssl.SSLError:
+                    reason = relay_refusal(master.log()[logged:]) or "the TLS handshake failed"
+        if reason.startswith(PROHIBITED):
+            return None
         raise no_certificate(self.name, address, port, reason)
 
     @asynccontextmanager
     async def _shell(self, command: str, timeout: float | None) -> AsyncIterator[Shell]:
-        async with self._connection(timeout) as connection:
-            process = await self._start(connection, command)
-
-            async def status() -> int:
-                await process.wait_closed()
-                if process.returncode is None:
-                    raise asyncssh.ConnectionLost("the connection was lost")
-                return process.returncode
-
-            try:
-                yield Shell(process.stdin, process.stdout, process.stderr, status)
-            finally:
-                if process.returncode is None:
-                    with suppress(OSError):
-                        process.terminate()
-                process.close()
+        async with self._connection(timeout) as master:
+            while True:
+                crowded = self._users[master] > 1
+                # The first byte of output shows that sshd has granted the session.
+                async with channel(master.session(f"echo; {command}")) as shell:
+                    if first := await shell.stdout.read(1):
+                        yield shell._replace(stdout=_Resumed(first, shell))
+                        return
+                    said = (await shell.stderr.read(CHUNK)).decode(errors="replace")
+                    if await shell.status() != SSH_FAILED:
+                        raise ran_no_command(self.name, last_lines(said, 2) or "no output")
+                if _REFUSED not in said:
+                    raise ConnectionError("the connection was lost")
+                if not crowded:
+                    raise ConnectionError("sshd grants no session")
+                await asyncio.sleep(0.05)  # A hardened sshd allows fewer sessions.
 
     @asynccontextmanager
-    async def _connection(self, timeout: float | None) -> AsyncIterator[Connection]:
+    async def _connection(self, timeout: float | None) -> AsyncIterator[Master]:
         """Wait for a free session and yield the connection. The time limit starts after that."""
-        async with self._sessions:
-            connection = await self._line.get()
-            self._users[connection] += 1
+        async with self._sessions, self._pool.using(self._line) as master:
+            self._users[master] += 1
             try:
                 async with asyncio.timeout(timeout):
-                    yield connection
+                    yield master
             except BaseException as error:
                 # sshd counts an abandoned session for as long as its process lives.
-                self._line.retire(connection)
-                if not isinstance(error, asyncssh.Error | OSError):
+                self._line.retire(master)
+                if not isinstance(error, OSError):
                     raise
                 late = isinstance(error, TimeoutError) and timeout
                 cause = f"no result in {timeout:g} s" if late else describe(error)
@@ -77,19 +87,19 @@ class SshHost(ShellHost):
                     f"{self.name}: SSH was interrupted: {cause}. Check the node, and try again."
                 ) from None
             finally:
-                self._users[connection] -= 1
-                if not self._users[connection] and connection is not self._line.current:
-                    del self._users[connection]
-                    connection.close()
+                self._users[master] -= 1
+                if not self._users[master]:
+                    del self._users[master]
+                    if master is not self._line.current:
+                        master.close()
 
-    async def _start(
-        self, connection: Connection, command: str
-    ) -> asyncssh.SSHClientProcess[bytes]:
-        while True:
-            crowded = self._users[connection] > 1
-            try:
-                return await connection.create_process(command, encoding=None)
-            except asyncssh.ChannelOpenError:
-                if not crowded or connection.is_closed():
-                    raise
-            await asyncio.sleep(0.05)  # A hardened sshd allows fewer sessions.
+
+class _Resumed:
+    """A shell's output, with the byte that was read ahead."""
+
+    def __init__(self, first: bytes, shell: Shell) -> None:
+        self._first, self._rest = first, shell.stdout
+
+    async def read(self, size: int, /) -> bytes:
+        first, self._first = self._first, b""
+        return first or await self._rest.read(size)

@@ -11,6 +11,13 @@ Options = Mapping[str, list[str]]
 BASTION_KEY = "bastion key"
 """An inventory's own option: one more key file to offer to the jump host."""
 
+PROXIES = ("proxyjump", "proxycommand")
+
+_ONE_WORD = (
+    *("certificatefile", "identityagent", "identityfile", "pkcs11provider", "revokedhostkeys"),
+    *("securitykeyprovider", "user"),
+)
+
 
 def is_port(text: str) -> bool:
     return bool(re.fullmatch("[0-9]{1,5}", text)) and 0 < int(text) < 2**16
@@ -19,3 +26,17 @@ def is_port(text: str) -> bool:
 def home_path(text: str) -> Path:
     # Path.expanduser raises for an unknown user; such a file is merely missing.
     return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def as_lines(options: Options) -> list[str]:
+    """Spell the options as lines of ssh_config, which is also what `ssh -o` takes."""
+    return [
+        f'{keyword}="{value}"' if keyword in _ONE_WORD and " " in value else f"{keyword}={value}"
+        for keyword, values in options.items()
+        for value in values
+        if keyword != BASTION_KEY
+    ]
+
+
+def as_arguments(options: Options) -> list[str]:
+    return [f"-o{line}" for line in as_lines(options)]

@@ -12,19 +12,15 @@ from kubehop.host.inventory.reader import read_inventory
 from kubehop.host.login.local_host import LocalHost
 from kubehop.host.login.sudo import SudoPassword
 from kubehop.host.ssh.config import SshConfig
-from kubehop.host.ssh.dial import Connection, Dialer, SharedConnection
+from kubehop.host.ssh.dial import Dialer
 from kubehop.host.ssh.host import SshHost
-from kubehop.host.ssh.options import Options
-from kubehop.host.ssh.route import (
-    SshRoute,
-    route_to_address,
-    route_to_node,
-    split_destination,
-)
+from kubehop.host.ssh.master import Master
+from kubehop.host.ssh.options import BASTION_KEY, PROXIES, Options
+from kubehop.host.ssh.pool import Pool, SharedConnection
+from kubehop.host.ssh.route import Router, SshRoute, split_destination
+from kubehop.host.ssh.scratch import Scratch
 from kubehop.host.ssh.tunnel import forwarded
 from kubehop.host.transport import Host, last_lines
-
-_DIRECTIONS = {"hostname", "proxyjump", "proxycommand"}
 
 
 @dataclass(frozen=True)
@@ -38,32 +34,44 @@ class SshOptions:
 
 
 class SshTransport:
-    """Reads the operator's files at once, and connects to each node when it is first used."""
+    """Reads the operator's files on entry, and connects to each node when it is first used."""
 
     works_without_api = True
 
     def __init__(self, options: SshOptions) -> None:
-        self._user = options.user
-        self._config = SshConfig(options.config)
+        self._options = options
         self._inventory = read_inventory(options.inventory) if options.inventory else None
-        self._dialer = Dialer(options.accept_new_host_keys)
         self._password = SudoPassword(options.sudo_password) if options.sudo_password else None
         self.local_node = local = options.local_node
         self._hosts: dict[str, Host] = {local: LocalHost(local, self._password)} if local else {}
         self._lines: list[SharedConnection] = []
+        self._pool = Pool()
+        self._configs: dict[tuple[Path | None, tuple[str, ...]], SshConfig] = {}
 
     async def __aenter__(self) -> Self:
+        self._scratch = Scratch()
+        self._dialer = Dialer(self._scratch, self._options.accept_new_host_keys)
+        try:
+            for host in self._inventory.hosts if self._inventory else ():
+                self._config(host.ssh_config)
+            self._config(None)
+        except BaseException:
+            self._scratch.remove()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for line in self._lines:
-            await line.cancel()
-        await self._dialer.close()
+        try:
+            for line in self._lines:
+                await line.cancel()
+            await self._dialer.close()
+        finally:
+            self._scratch.remove()
 
     def host(self, name: str, address: str | None) -> Host:
         if name not in self._hosts:
-            self._lines.append(SharedConnection(lambda: self._dial(name, address, {})))
-            self._hosts[name] = SshHost(name, self._lines[-1], self._password)
+            line = self._line(name, address, {})
+            self._hosts[name] = SshHost(name, line, self._pool, self._password)
         return self._hosts[name]
 
     def tunnel(self, destination: str, host: str, port: int) -> AbstractAsyncContextManager[str]:
@@ -73,39 +81,53 @@ class SshTransport:
                 f"--api-tunnel {destination!r} is malformed. Write it as [USER@]HOST[:PORT]."
             )
         name, given = parts
-        self._lines.append(SharedConnection(lambda: self._dial(name, None, given)))
-        return forwarded(self._lines[-1], name, host, port)
+        return forwarded(self._line(name, None, given), name, host, port, self._scratch.new_path())
 
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
         """Return the nodes that the inventory lacks, and its hosts that are no node."""
         return self._inventory.unmatched(nodes) if self._inventory else ([], [])
 
-    async def _dial(self, name: str, address: str | None, first: Options) -> Connection:
-        try:
-            return await self._dialer.dial(
-                await asyncio.to_thread(self._route, name, address, first)
-            )
-        except KubehopError as error:
-            raise type(error)(f"{last_lines(name, 1)}: {error}") from None
-
-    def _route(self, name: str, address: str | None, first: Options) -> SshRoute:
-        listed = self._inventory.find(name, address) if self._inventory else None
-        given = dict(listed.options) if listed else self._for_unlisted(name, address)
-        if self._user:
-            given["user"] = [self._user]
+    def route(self, name: str, address: str | None, first: Options) -> SshRoute:
+        """Decide how to reach a node. `first` outranks every other source of options."""
+        given = {"user": [self._options.user]} if self._options.user else {}
         given |= first
-        if listed and listed.address:
-            return route_to_address(self._config, name, listed.address, given)
-        return route_to_node(self._config, name, address, given)
+        if not self._inventory or not (listed := self._inventory.find(name, address)):
+            return self._route_to_unlisted(name, address, given)
+        config = self._config(listed.ssh_config)
+        router, given = Router(config, config), {**listed.options, **given}
+        if listed.address:
+            return router.to_address(name, listed.address, given)
+        return router.to_node(name, address, given)
 
-    def _for_unlisted(self, name: str, address: str | None) -> dict[str, list[str]]:
-        """Give a node that the inventory lacks the options that all its hosts share.
+    def _route_to_unlisted(self, name: str, address: str | None, given: Options) -> SshRoute:
+        """Give a node that the inventory lacks what all its hosts share, after ssh_config."""
+        file = self._inventory.shared_ssh_config if self._inventory else None
+        config = self._config(file)
+        route = Router(config, config).to_node(name, address, given)
+        if not self._inventory or not address or not (shared := dict(self._inventory.shared)):
+            return route
+        if route.host != address:  # ssh_config knows the way.
+            shared = {k: v for k, v in shared.items() if k not in PROXIES}
+        given = {BASTION_KEY: shared.get(BASTION_KEY, []), **given}
+        return Router(self._config(file, shared), config).to_node(name, address, given)
 
-        What ssh_config sets for that node comes first.
-        """
-        if not self._inventory or not address:
-            return {}
-        decided = set(self._config.settings([name, address], {}).options)
-        if decided & _DIRECTIONS:
-            decided |= _DIRECTIONS
-        return {key: words for key, words in self._inventory.shared.items() if key not in decided}
+    def _config(self, listed: Path | None, defaults: Options | None = None) -> SshConfig:
+        """Return the ssh_config. That of --ssh-config outranks the one that an inventory lists."""
+        key = self._options.config or listed, tuple(defaults or ())
+        if key not in self._configs:
+            self._configs[key] = SshConfig.read(key[0], self._scratch, defaults or {})
+        return self._configs[key]
+
+    def _line(self, name: str, address: str | None, first: Options) -> SharedConnection:
+        route: SshRoute | None = None
+
+        async def dial() -> Master:
+            nonlocal route
+            try:
+                route = route or await asyncio.to_thread(self.route, name, address, first)
+                return await self._dialer.dial(route)
+            except KubehopError as error:
+                raise type(error)(f"{last_lines(name, 1)}: {error}") from None
+
+        self._lines.append(SharedConnection(dial))
+        return self._lines[-1]

@@ -1,31 +1,36 @@
 """A TCP port as an SSH destination sees it, offered here on a private Unix socket."""
 
 import asyncio
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-
-import asyncssh
+from pathlib import Path
 
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.host.login.shell_host import CHUNK, Reader, Writer
-from kubehop.host.ssh.dial import SharedConnection
+from kubehop.host.ssh.failures import PROHIBITED, relay_refusal
+from kubehop.host.ssh.master import channel
+from kubehop.host.ssh.pool import SharedConnection
+from kubehop.host.ssh.route import require_plain
 
 
 @asynccontextmanager
-async def forwarded(line: SharedConnection, name: str, host: str, port: int) -> AsyncIterator[str]:
-    """Forward the port, and yield the socket's path. The socket outlives a lost connection."""
+async def forwarded(
+    line: SharedConnection, name: str, host: str, port: int, path: Path
+) -> AsyncIterator[str]:
+    """Forward the port to a socket at `path`. The socket outlives a lost connection."""
     relays: set[asyncio.Task[None]] = set()
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             # The client sees its connection close, and tries again or reports it.
-            with suppress(KubehopError, asyncssh.Error, OSError):
-                far_reader, far_writer = await (await line.get()).open_connection(host, port)
-                try:
-                    await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer))
-                finally:
-                    far_writer.close()
+            with suppress(KubehopError, OSError):
+                async with channel((await line.get()).relay(host, port)) as far:
+                    sending = asyncio.create_task(_copy(reader, far.stdin))
+                    try:
+                        await _copy(far.stdout, writer)
+                    finally:
+                        sending.cancel()
+                        await asyncio.gather(sending, return_exceptions=True)
         finally:
             writer.close()
 
@@ -33,38 +38,36 @@ async def forwarded(line: SharedConnection, name: str, host: str, port: int) -> 
         relays.add(task := asyncio.create_task(relay(reader, writer)))
         task.add_done_callback(relays.discard)
 
+    require_plain(host, f"The API server's address {host!r}")
     await _require_forwarding(line, name, host, port)
-    with tempfile.TemporaryDirectory(prefix="kubehop-") as folder:
-        try:
-            server = await asyncio.start_unix_server(accept, path := f"{folder}/api")
-        except OSError as error:
-            raise RefusedError(f"Cannot listen in {folder}: {error}. Set TMPDIR.") from None
-        try:
-            yield path
-        finally:
-            server.close()
-            for task in relays:
-                task.cancel()
-            await asyncio.gather(*relays, return_exceptions=True)
+    server = await asyncio.start_unix_server(accept, path)
+    try:
+        yield str(path)
+    finally:
+        server.close()
+        for task in relays:
+            task.cancel()
+        await asyncio.gather(*relays, return_exceptions=True)
 
 
 async def _require_forwarding(line: SharedConnection, name: str, host: str, port: int) -> None:
     """Refuse if sshd forbids forwarding. A closed or silent port is left for the client."""
-    connection = await line.get()
-    try:
-        _, writer = await asyncio.wait_for(connection.open_connection(host, port), 5)
-        writer.close()
-    except (asyncssh.Error, OSError) as error:
-        prohibited = asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED
-        if isinstance(error, asyncssh.ChannelOpenError) and error.code == prohibited:
-            raise RefusedError(
-                f"{name} will not forward to {host}, port {port}. Allow it with AllowTcpForwarding "
-                "and PermitOpen in its sshd_config, or give --api-tunnel another host."
-            ) from None
+    master = await line.get()
+    async with channel(master.relay(host, port)) as far:
+        far.stdin.write_eof()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(far.status(), 5)
+    if (relay_refusal(master.log()) or "").startswith(PROHIBITED):
+        raise RefusedError(
+            f"{name} will not forward to {host}, port {port}. Allow it with AllowTcpForwarding "
+            "and PermitOpen in its sshd_config, or give --api-tunnel another host."
+        )
 
 
 async def _copy(reader: Reader, writer: Writer) -> None:
-    while chunk := await reader.read(CHUNK):
-        writer.write(chunk)
-        await writer.drain()
-    writer.write_eof()
+    try:
+        while chunk := await reader.read(CHUNK):
+            writer.write(chunk)
+            await writer.drain()
+    finally:
+        writer.write_eof()
