@@ -111,10 +111,14 @@ async def test_an_unreachable_mirror_is_reached_through_the_proxy(server, monkey
     async with Mirror(location) as mirror:
         with pytest.raises(UnreachableError, match=r"Cannot download http://127\.0\.0\.1"):
             await mirror.digest(*KUBEADM)
-    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("no_proxy", "fd00::/8,10.0.0.0/8")
     monkeypatch.setenv("http_proxy", server)
-    async with Mirror(location) as mirror:
+    async with Mirror("http://me:s3cret@mirror.invalid") as mirror:
         assert await mirror.digest(*KUBEADM) == DIGEST
+    monkeypatch.setenv("http_proxy", "ftp://127.0.0.1")
+    async with Mirror("http://mirror.invalid") as mirror:
+        with pytest.raises(InputError, match="proxy variable is malformed"):
+            await mirror.digest(*KUBEADM)
 
 
 @pytest.mark.parametrize("location", ["no/such/folder", "ftp://127.0.0.1", "http://[", "https://"])

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 
 from kubehop.errors import InputError, RefusedError, UnreachableError
+from kubehop.host.proxies import environment_proxy
 from kubehop.host.transport import last_lines
 from kubehop.yamlio import read_text
 
@@ -49,6 +50,29 @@ class Folder:
 
     async def complete(self, path: str, part: Path) -> None:
         await asyncio.to_thread(shutil.copyfile, await self.file(path), part)
+
+
+class _ThroughProxy(httpx.AsyncBaseTransport):
+    """Chooses the proxy for each request, since a redirect may lead to another host."""
+
+    def __init__(self) -> None:
+        # The system's store knows a private mirror's CA; httpx's bundle, the public ones.
+        self._trust = httpx.create_ssl_context()
+        self._trust.load_default_certs()
+        self._by_proxy: dict[str | None, httpx.AsyncHTTPTransport] = {}
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        proxy = environment_proxy(request.url, or_all_proxy=True)
+        if proxy not in self._by_proxy:
+            try:
+                self._by_proxy[proxy] = httpx.AsyncHTTPTransport(verify=self._trust, proxy=proxy)
+            except (ValueError, httpx.InvalidURL):
+                raise InputError("A proxy variable is malformed. Check HTTPS_PROXY.") from None
+        return await self._by_proxy[proxy].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._by_proxy.values():
+            await transport.aclose()
 
 
 class Server:
@@ -136,17 +160,12 @@ class Server:
 
     def _connect(self) -> httpx.AsyncClient:
         if not self._client:
-            try:
-                # The system's store knows a private mirror's CA; httpx's bundle, the public ones.
-                trust = httpx.create_ssl_context()
-                trust.load_default_certs()
-                self._client = httpx.AsyncClient(
-                    verify=trust,
-                    follow_redirects=True,
-                    timeout=httpx.Timeout(30, connect=10, pool=None),
-                )
-            except (ValueError, httpx.InvalidURL):
-                raise InputError("A proxy variable is malformed. Check HTTPS_PROXY.") from None
+            self._client = httpx.AsyncClient(
+                transport=_ThroughProxy(),
+                trust_env=False,
+                follow_redirects=True,
+                timeout=httpx.Timeout(30, connect=10, pool=None),
+            )
             self._closing.push_async_callback(self._client.aclose)
         return self._client
 
