@@ -20,7 +20,7 @@ def status(code, message):
 async def scripted(tmp_path):
     """An Api whose server gives these answers in turn, and then repeats the last."""
 
-    async def start(*answers):
+    async def start(*answers, user=None):
         left = list(answers)
 
         def answer(_):
@@ -28,7 +28,9 @@ async def scripted(tmp_path):
             return turn() if callable(turn) else turn
 
         port = stack.enter_context(http_server(answer))
-        path = write_kubeconfig(tmp_path / "config", {"server": f"http://127.0.0.1:{port}"}, {})
+        path = write_kubeconfig(
+            tmp_path / "config", {"server": f"http://127.0.0.1:{port}"}, user or {}
+        )
         return await stack.enter_async_context(connect(path, None))
 
     async with AsyncExitStack() as stack:

@@ -7,6 +7,7 @@ import pytest
 
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.kube.client import ApiError, connect
+from kubehop.kube.connection import session
 from tests.loopback import free_ports, self_signed
 from tests.real_api import embedded
 
@@ -101,7 +102,9 @@ async def test_impersonation(login, real_api):
         assert await whoami(api) == "someone"
 
 
-async def test_a_plugin_runs_again_only_when_its_answer_is_stale(login, real_api, tmp_path):
+async def test_a_plugin_runs_again_only_when_its_answer_is_stale(
+    login, real_api, tmp_path, monkeypatch
+):
     answers = [
         {"token": real_api.plain_token, "expirationTimestamp": "2000-01-01T00:00:00Z"},
         {"token": "revoked"},
@@ -120,6 +123,7 @@ async def test_a_plugin_runs_again_only_when_its_answer_is_stale(login, real_api
         "env": [{"name": "QUEUE", "value": str(queue)}],
         "provideClusterInfo": True,
     }
+    monkeypatch.setattr(session, "_LOGIN_PAUSE", 0)
     async with login(user={"exec": plugin}) as api:
         assert await asyncio.gather(whoami(api), whoami(api)) == ["admin", "admin"]
     with pytest.raises(RefusedError, match="printed no ExecCredential"):
@@ -129,7 +133,7 @@ async def test_a_plugin_runs_again_only_when_its_answer_is_stale(login, real_api
 async def test_rejected_credentials(login):
     async with login(user={"token": "s3cret"}) as api:
         with pytest.raises(RefusedError, match="rejected the credentials") as caught:
-            await api.get(NAMESPACE)
+            await api.retrying_for(0.1).get(NAMESPACE)
     assert "s3cret" not in str(caught.value)
 
 

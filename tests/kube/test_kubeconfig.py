@@ -1,10 +1,8 @@
-import httpx
 import pytest
 
 from kubehop.errors import InputError
 from kubehop.kube.client import connect
 from kubehop.kube.connection.kubeconfig import read_kubeconfig
-from kubehop.kube.connection.session import environment_proxy
 from tests.real_api import write_kubeconfig
 
 CLUSTER = {"server": "https://127.0.0.1:1"}
@@ -69,14 +67,3 @@ async def test_a_broken_entry(tmp_path, cluster, user, message):
     with pytest.raises(InputError, match=message) as caught:
         await connect(path, None).__aenter__()
     assert "s3cret" not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("host", "proxied"),
-    [("10.1.2.3", False), ("api.corp", False), ("127.0.0.1", False), ("192.0.2.1", True)],
-)
-def test_proxy_variables(monkeypatch, host, proxied):
-    monkeypatch.setenv("https_proxy", "proxy:3128")
-    monkeypatch.setenv("no_proxy", ".corp, 10.0.0.0/8")
-    expected = "http://proxy:3128" if proxied else None
-    assert environment_proxy(httpx.URL(f"https://{host}:6443")) == expected

@@ -60,7 +60,7 @@ class Session:
         [only, *others] = cluster.etcd.members
         self.server = f"https://{'10.77.0.1' if others else cluster.machines[only].address}:6443"
 
-    async def send(self, method, path, fresh, params, content, headers):
+    async def send(self, method, path, fresh, slow, params, content, headers):
         cluster = self.cluster
         await asyncio.sleep(0)
         cluster.catch_up()

@@ -17,6 +17,7 @@ import msgspec
 
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.transport import last_lines
+from kubehop.kube.connection.credentials import PluginError
 from kubehop.kube.connection.kubeconfig import read_kubeconfig
 from kubehop.kube.connection.session import Session, Tunnel
 from kubehop.model.value import Document
@@ -31,6 +32,9 @@ _ETCD_AWAY = re.compile(
     r"etcdserver: (request timed out|leader changed|no leader|server stopped|too many requests)"
     r"|rpc error: code = (Unavailable|DeadlineExceeded|Canceled)|^context deadline exceeded"
 )
+_ADMISSION = re.compile(r"admission webhook \".*\" denied |ValidatingAdmissionPolicy '.* denied ")
+_WHOLE = "application/json, */*"
+_ONLY_METADATA = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {_WHOLE}"
 
 
 class _Cause(msgspec.Struct):
@@ -67,6 +71,14 @@ class ApiError(RefusedError):
         self.status, self.reason, self.causes = status, reason, causes or []
 
 
+class DeniedError(RefusedError):
+    """Admission refused a write. A webhook may give any code, so the code says nothing."""
+
+    def __init__(self, request: str, text: str) -> None:
+        super().__init__(f"The API server answered {request}: {text}")
+        self.text = text
+
+
 class Api:
     """A write whose answer was lost is sent again, so it can conflict with its own first try."""
 
@@ -95,12 +107,21 @@ class Api:
             return None
 
     async def list(self, path: str, item: type[T], **params: Param) -> builtins.list[T]:
+        return await self._list(path, item, params, _WHOLE)
+
+    async def list_metadata(self, path: str, item: type[T], **params: Param) -> builtins.list[T]:
+        """List objects with nothing but their metadata."""
+        return await self._list(path, item, params, _ONLY_METADATA)
+
+    async def _list(
+        self, path: str, item: type[T], params: Mapping[str, Param], accept: str
+    ) -> builtins.list[T]:
         items: builtins.list[T] = []
         token, restarts = None, 0
         while True:
             query = {"limit": _PAGE_SIZE, **params, "continue": token}
             try:
-                data = await self._request("GET", path, query)
+                data = (await self._send("GET", path, query, accept=accept)).content
             except ApiError as error:
                 if error.status != HTTPStatus.GONE or not token or restarts == _LIST_RESTARTS:
                     raise
@@ -158,28 +179,43 @@ class Api:
         return (await self._send(method, path, params, body)).content
 
     async def _send(
-        self, method: str, path: str, params: Mapping[str, Param], body: Document | None = None
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, Param],
+        body: Document | None = None,
+        accept: str = _WHOLE,
     ) -> httpx.Response:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         request = {
             "params": {key: value for key, value in params.items() if value is not None} or None,
             "content": None if body is None else msgspec.json.encode(body),
-            "headers": {"Accept": "application/json, */*", "Content-Type": kind},
+            "headers": {"Accept": accept, "Content-Type": kind},
         }
         clock = asyncio.get_running_loop().time
-        started = clock()
+        started, timeouts = clock(), 0
         for retries in count():
             await self._before_sending(method, path)
+            # One try that hangs can use up all the patience, so there is always a second.
+            owes_a_try = not retries
             try:
-                response = await self._session.send(method, path, fresh=retries > 0, **request)
+                response = await self._session.send(
+                    method, path, fresh=retries > 0, slow=timeouts > 0, **request
+                )
             except httpx.RequestError as error:
                 failure: RefusedError = self._unreachable(_describe(error))
+                if isinstance(error, httpx.ReadTimeout):  # The answer may only be slow.
+                    timeouts += 1
+                    owes_a_try = timeouts == 1
+            except PluginError as error:
+                failure = error
             else:
                 if response.is_success:
                     break
                 failure = self._passing_failure(response, method, path)
-            # One request that hangs can use up all the patience, so there is always a second.
-            if self.retry_seconds <= 0 or (retries and clock() - started >= self.retry_seconds):
+            if self.retry_seconds <= 0 or (
+                not owes_a_try and clock() - started >= self.retry_seconds
+            ):
                 raise failure
             await asyncio.sleep(min(0.1 * 2 ** min(retries, 4), 1, self.retry_seconds))
         return response
@@ -195,14 +231,23 @@ class Api:
         code = response.status_code
         try:
             status = msgspec.json.decode(response.content, type=_Status)
+            evicts = path.endswith("/eviction")
         except msgspec.DecodeError:
-            status = _Status(response.text or response.reason_phrase)
+            status, evicts = _Status(response.text or response.reason_phrase), False
+        if method != "GET" and _ADMISSION.search(status.message):
+            text = last_lines(" ".join(status.message.split()), 1)
+            denial = DeniedError(f"{method} {path} with {code}", text)
+            if code in (429, 502, 503, 504) and not evicts:  # A drain does its own waiting.
+                return denial
+            raise denial
+        # An API server that has just started rejects tokens until it has reached their issuer.
+        if code == 401:
+            return self._session.rejection()
         message = last_lines(status.message, 40 if code == 500 else 3)
-        eviction_refused = path.endswith("/eviction") and bool(status.reason)
         if (
             code in (502, 503, 504)
             or (code == 500 and _ETCD_AWAY.search(status.message))
-            or (code == 429 and not eviction_refused)
+            or (code == 429 and not evicts)
         ):
             return self._unreachable(f"{code}, {message}")
         causes = status.details.causes if status.details else []

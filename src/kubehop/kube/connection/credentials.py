@@ -20,6 +20,10 @@ from kubehop.yamlio import read_text
 _PLUGIN_SECONDS = 300  # Long enough to log in through a browser.
 
 
+class PluginError(RefusedError):
+    """A credential plugin ran and gave no credential. Its identity provider may be back soon."""
+
+
 @dataclass(frozen=True)
 class Credentials:
     tls: ssl.SSLContext
@@ -165,11 +169,11 @@ async def _run_plugin(plugin: Plugin, context: Context) -> _Issued:
         if process.returncode is None:
             process.kill()
     if process.returncode:
-        raise RefusedError(f"{named} failed with status {process.returncode}. Log in again.")
+        raise PluginError(f"{named} failed with status {process.returncode}. Log in again.")
     try:
         return msgspec.json.decode(output, type=_ExecCredential).status
     except msgspec.DecodeError:
-        raise RefusedError(f"{named} printed no ExecCredential. Try it with kubectl.") from None
+        raise PluginError(f"{named} printed no ExecCredential. Try it with kubectl.") from None
 
 
 def _request(plugin: Plugin, context: Context, interactive: bool) -> str:

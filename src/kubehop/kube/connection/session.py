@@ -1,21 +1,26 @@
 """Single HTTP exchanges with the API server: TLS, proxies and credentials that expire."""
 
 import asyncio
-import ipaddress
+import math
 import ssl
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any
-from urllib.request import getproxies_environment, proxy_bypass
 
 import httpx
 
 from kubehop.errors import InputError, RefusedError
-from kubehop.kube.connection.credentials import Credentials, obtain
+from kubehop.host.proxies import environment_proxy
+from kubehop.kube.connection.credentials import Credentials, PluginError, obtain
 from kubehop.kube.connection.kubeconfig import Context
 
-# A dying API server holds a request for a minute. Waiting for a free connection is no failure.
-_TIMEOUT = httpx.Timeout(10, connect=5, pool=None)
+# A dying API server holds a request for a minute, so a first try ends sooner. It still outlasts a
+# webhook that hangs for its default of 10 s. Waiting for a free connection is no failure.
+_TIMEOUT = httpx.Timeout(15, connect=5, pool=None)
+# An API server gives up by itself after 60 s.
+_LONG_TIMEOUT = httpx.Timeout(65, connect=5, pool=None)
+_LOGIN_PAUSE = 3.0
+"""Seconds between logins that do not help, so that retries do not flood an identity provider."""
 _CONNECTIONS = 32
 
 Tunnel = Callable[[str, int], AbstractAsyncContextManager[str]]
@@ -32,6 +37,8 @@ class Session:
         self._context, self._closing = context, closing
         self._credentials: Credentials | None = None
         self._renewing = asyncio.Lock()
+        self._next_login = -math.inf
+        self._plugin_failure = ""
         self.socket: str | None = None
 
     async def go_through(self, tunnel: Tunnel) -> None:
@@ -39,36 +46,68 @@ class Session:
         port = self._url.port or (443 if self._url.scheme == "https" else 80)
         self.socket = await self._closing.enter_async_context(tunnel(self._url.host, port))
 
-    async def send(self, method: str, path: str, fresh: bool, **request: Any) -> httpx.Response:
-        """Send one request, and log in again once if it is unauthorized.
+    async def log_in(self) -> None:
+        """Get the first credentials. A plugin that fails gets a second try."""
+        try:
+            await self._current()
+        except PluginError:
+            await asyncio.sleep(_LOGIN_PAUSE)
+            await self._renew()
 
-        `fresh` avoids kept connections, which may all lead to the server that just failed.
+    async def send(
+        self, method: str, path: str, fresh: bool, slow: bool, **request: Any
+    ) -> httpx.Response:
+        """Send one request, and once more if it is unauthorized and a new login is due.
+
+        `fresh` avoids kept connections, which may all lead to the server that just failed. `slow`
+        waits for as long as an API server may take.
         """
         rejected = None
+        timeout = _LONG_TIMEOUT if slow else _TIMEOUT
         for _ in range(2):
-            credentials = await self.log_in(rejected)
+            if (credentials := await self._current(rejected)) is rejected:
+                break
             try:
                 client = self._unpooled if fresh else self._pooled
-                response = await client.request(method, path, **request)
+                response = await client.request(method, path, timeout=timeout, **request)
             except httpx.TransportError as error:
                 self._refuse_if_untrusted(error)
                 raise
             if response.status_code != httpx.codes.UNAUTHORIZED:
-                return response
+                break
             rejected = credentials
-        raise RefusedError(
+        return response
+
+    def rejection(self) -> RefusedError:
+        """Return the error for credentials that the server keeps rejecting."""
+        return RefusedError(
             f"The API server at {self.server} rejected the credentials in {self._context.source}. "
             "They may have expired or belong to another cluster. Get a current kubeconfig."
         )
 
-    async def log_in(self, rejected: Credentials | None = None) -> Credentials:
+    async def _current(self, rejected: Credentials | None = None) -> Credentials:
+        """Return the credentials to use, after a new login if they are expired or `rejected`."""
         async with self._renewing:
-            if not self._credentials or self._credentials.expired or self._credentials is rejected:
-                credentials = await obtain(self._context)
-                self._pooled = self._client(credentials, kept=_CONNECTIONS)
-                self._unpooled = self._client(credentials, kept=0)
-                self._credentials = credentials
-            return self._credentials
+            now, held = asyncio.get_running_loop().time(), self._credentials
+            if held and not held.expired:
+                if held is not rejected or now < self._next_login:
+                    return held
+                self._next_login = now + _LOGIN_PAUSE
+            elif self._plugin_failure and now < self._next_login:
+                raise PluginError(self._plugin_failure)
+            return await self._renew()
+
+    async def _renew(self) -> Credentials:
+        try:
+            credentials = await obtain(self._context)
+        except PluginError as error:
+            self._plugin_failure = str(error)
+            self._next_login = asyncio.get_running_loop().time() + _LOGIN_PAUSE
+            raise
+        self._pooled = self._client(credentials, kept=_CONNECTIONS)
+        self._unpooled = self._client(credentials, kept=0)
+        self._credentials, self._plugin_failure = credentials, ""
+        return credentials
 
     def _client(self, credentials: Credentials, kept: int) -> httpx.AsyncClient:
         proxy = self._context.cluster.proxy_url or environment_proxy(self._url)
@@ -90,7 +129,6 @@ class Session:
             transport=transport,
             headers=[("User-Agent", "kubehop"), *credentials.headers],
             trust_env=False,
-            timeout=_TIMEOUT,
         )
         self._closing.push_async_callback(client.aclose)
         return client
@@ -103,16 +141,3 @@ class Session:
                 f"The certificate of {self.server} is not trusted by {self._context.source}: "
                 f"{error.verify_message.rstrip('.')}. Check that the kubeconfig is this cluster's."
             ) from None
-
-
-def environment_proxy(url: httpx.URL) -> str | None:
-    """Choose the proxy as kubectl does: NO_PROXY may hold networks, and loopback is direct."""
-    proxies = getproxies_environment()
-    if url.scheme not in proxies or url.host == "localhost" or proxy_bypass(url.netloc.decode()):
-        return None
-    for network in ("127.0.0.0/8", "::1", *proxies.get("no", "").split(",")):
-        with suppress(ValueError):
-            if ipaddress.ip_address(url.host) in ipaddress.ip_network(network.strip(), False):
-                return None
-    proxy = proxies[url.scheme]
-    return proxy if "://" in proxy else f"http://{proxy}"
