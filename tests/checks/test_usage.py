@@ -78,6 +78,16 @@ async def test_releases_and_applied_objects_with_a_removed_api(api, create):  # 
     await store(create, "secrets", "stuck", 2, "failed", packed(""))
     await store(create, "secrets", "mended", 9, "deployed", packed(CHART))
     await store(create, "secrets", "mended", 10, "deployed", packed(CHART.replace("beta3", "")))
+    for name, statuses in {
+        "failed": ("superseded", "failed"),
+        "superseded": ("superseded", "pending-upgrade"),
+        "removed": ("superseded", "uninstalled"),
+    }.items():
+        for number, status in enumerate(statuses, 1):
+            await store(create, "secrets", name, number, status, packed(CHART))
+    await store(create, "secrets", "retried", 1, "failed", packed(CHART))
+    await store(create, "secrets", "retried", 2, "failed", packed(""))
+    await store(create, "secrets", "mended", 11, "failed", packed(CHART))
     await store(create, "secrets", "broken", 1, "deployed", "bm90IGpzb24=")
     await store(create, "configmaps", "sloppy", 1, "deployed", packed(CHART + "spec: 1\nspec: 2"))
     for name, applied in (("old", f'{{"apiVersion": "{FLOW}/v1beta3"}}'), ("odd", "[")):
@@ -93,6 +103,8 @@ async def test_releases_and_applied_objects_with_a_removed_api(api, create):  # 
     plan = planned(replace(SMALL, usage=usage))
     assert summary(f for f in plan.findings if f not in PLAN.findings) == {
         "Helm release default/stuck": ("RemovedApiInRelease", "blocker"),
+        "Helm release default/failed": ("RemovedApiInRelease", "blocker"),
+        "Helm release default/superseded": ("RemovedApiInRelease", "blocker"),
         "Helm release default/sloppy": ("RemovedApiInRelease", "blocker"),
         "Helm release default/broken": ("UsageUnread", "warning"),
         "FlowSchema old": ("RemovedApiApplied", "warning"),

@@ -3,6 +3,7 @@
 import base64
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 import msgspec
@@ -49,16 +50,40 @@ class Revision(Value, frozen=True):
         return f"Helm release {self.metadata.namespace}/{name}"
 
     @property
+    def status(self) -> str:
+        return self.metadata.labels.get("status", "")
+
+    @property
     def number(self) -> int:
         text = self.metadata.labels.get("version", "")
         return int(text) if text.isdecimal() else 0
 
 
-async def deployed(api: Api, store: str) -> list[Revision]:
-    """List each release's last deployed revision, which Helm's next upgrade starts from."""
-    chosen = "owner=helm,status=deployed"
-    revisions = await api.list(f"/api/v1/{store}", Revision, labelSelector=chosen, limit=_PAGE_SIZE)
-    return list({each.title: each for each in sorted(revisions, key=lambda r: r.number)}.values())
+async def current(api: Api, store: str) -> list[Revision]:
+    """List the revision that each release's next upgrade starts from."""
+    # A release keeps ten revisions, of up to 1 MiB each, so most are read only by their labels.
+    path = f"/api/v1/{store}"
+    histories = defaultdict(list)
+    for each in await api.list_metadata(path, Revision, labelSelector="owner=helm"):
+        histories[each.title].append(each)
+    revisions = await api.list(
+        path, Revision, labelSelector="owner=helm,status=deployed", limit=_PAGE_SIZE
+    )
+    chosen = {each.title: each for each in sorted(revisions, key=lambda r: r.number)}
+    for title, history in histories.items():
+        if title not in chosen and (last := _last_undeployed(history)):
+            path = f"/api/v1/namespaces/{last.namespace}/{store}"
+            for whole in await api.list(path, Revision, fieldSelector=f"metadata.name={last.name}"):
+                chosen[title] = whole
+    return list(chosen.values())
+
+
+def _last_undeployed(history: Collection[Revision]) -> _Metadata | None:
+    """Find where Helm starts from if no revision is deployed. It does not upgrade a removed one."""
+    # A pending revision will end as one that is deployed or has failed, or will be deleted.
+    settled = (each for each in history if not each.status.startswith("pending"))
+    last = max(settled, key=lambda each: each.number, default=None)
+    return last.metadata if last and last.status in ("failed", "superseded") else None
 
 
 def objects_of(revision: Revision, store: str, kinds: Kinds) -> list[Written]:

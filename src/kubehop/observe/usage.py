@@ -151,7 +151,7 @@ class Search:
     async def _releases(self, store: str, kinds: helm.Kinds) -> list[Written]:
         objects = await self.each(
             (revision.title, asyncio.to_thread(helm.objects_of, revision, store, kinds))
-            for revision in await helm.deployed(self._api, store)
+            for revision in await helm.current(self._api, store)
         )
         return list(objects)
 
