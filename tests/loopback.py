@@ -78,11 +78,11 @@ def http_server(answer, tls=None):
             server.shutdown()
 
 
-def self_signed(folder, name, group="none"):
-    """Writes NAME.crt and NAME.key, for 127.0.0.1 and the DNS name. It is its own authority."""
+def self_signed(folder, name, group="none", address="127.0.0.1"):
+    """Writes NAME.crt and NAME.key, for the address and the DNS name. It is its own authority."""
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name.from_rfc4514_string(f"CN={name},O={group}")
-    names = [x509.DNSName(name), x509.IPAddress(ip_address("127.0.0.1"))]
+    names = [x509.DNSName(name), x509.IPAddress(ip_address(address))]
     now, day = datetime.now(UTC), timedelta(days=1)
     certificate = (
         x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)

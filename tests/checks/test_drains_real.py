@@ -101,7 +101,7 @@ async def test_overlapping_budgets_block(stage):
     await stage.budget("web", healthy=2, maxUnavailable=1)
     await stage.budget("", "all", healthy=2, minAvailable=1, selector={})
     assert not await stage.evicts("web-0")
-    assert await stage.verdicts("w1") == {("BudgetOverlap", "web-0", "blocker")}
+    assert await stage.verdicts("w1") == {("BudgetOverlap", "web", "blocker")}
 
 
 async def test_storage_budgets_that_are_shut_until_the_cordon_only_warn(stage):
@@ -128,7 +128,7 @@ async def test_what_a_drain_destroys_blocks_unless_it_stays_or_has_finished(stag
     await stage.api.patch(f"{CORE}/pods/done/status", {"status": {"phase": "Succeeded"}})
     assert await stage.verdicts("w1") == {
         ("BarePod", "bare", "blocker"),
-        ("EmptyDirData", "cache-0", "blocker"),
+        ("EmptyDirData", "cache", "blocker"),
     }
 
 
@@ -146,7 +146,7 @@ async def test_nowhere_to_go_warns_until_a_budget_makes_it_a_deadlock(stage, spe
     await stage.node("w1", {"cores": "8"}, cpu="8")
     await stage.node("w2", {"cores": "4"}, **other)
     await stage.app("web", ["w1"] * 3, **spec)
-    pending = {("NowhereToGo", f"web-{number}", "warning") for number in range(3)}
+    pending = {("NowhereToGo", "web", "warning")}
     assert await stage.verdicts("w1") == pending
     await stage.budget("web", healthy=3, minAvailable=2)
     assert await stage.verdicts("w1") == pending | {("BudgetDeadlock", "web", "blocker")}
@@ -169,10 +169,11 @@ async def test_a_lack_of_room_only_warns_as_earlier_drains_move_pods(stage):
     await stage.app("large", ["w2"], containers=asking(memory="2.5Gi"))
     await stage.budget("web", healthy=3, minAvailable=2)
     assert await stage.verdicts("w1") == {
-        ("NowhereToGo", "web-1", "warning"),
-        ("NowhereToGo", "web-2", "warning"),
+        ("NowhereToGo", "web", "warning"),
         ("BudgetDeadlock", "web", "warning"),
     }
+    found = await stage.findings(hop(drains=["w1"]))
+    assert [pod for each in found for pod in each.objects] == ["drains/web-1", "drains/web-2"]
 
 
 async def test_one_pinned_pod_on_each_node_fits_a_budget_of_one(stage):
@@ -191,8 +192,8 @@ async def test_one_pinned_pod_on_each_node_fits_a_budget_of_one(stage):
     claim = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
     await stage.app("db", ["w1"], volumes=[claim])
     assert await stage.verdicts("w1") == {
-        ("NowhereToGo", "web-0", "warning"),
-        ("LocalVolume", "db-0", "warning"),
+        ("NowhereToGo", "web", "warning"),
+        ("LocalVolume", "db", "warning"),
     }
 
 
@@ -280,6 +281,7 @@ def run_on(api):
 
 
 async def test_a_drain_leaves_a_replacement_that_ignores_the_cordon(stage):
+    await stage.node("w1", unschedulable=True)
     spec = {"tolerations": [{"operator": "Exists"}]}
     metadata = await stage.app("operator", ["w1"], **spec)
     draining = asyncio.create_task(drain(run_on(stage.api), "w1"))
@@ -295,6 +297,7 @@ async def test_a_drain_leaves_a_replacement_that_ignores_the_cordon(stage):
 
 
 async def test_a_drain_stops_at_a_bare_pod_that_came_after_the_plan(stage):
+    await stage.nodes("w1")
     await stage.pod("bare", "w1")
     with pytest.raises(PausedError, match="--waive BarePod"):
         await drain(run_on(stage.api), "w1")

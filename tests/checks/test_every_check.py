@@ -236,6 +236,11 @@ case(checks.WEBHOOK_DEADLOCK, draining, pod(), webhooks=(webhook(covers_namespac
 case(checks.WEBHOOK_OUTAGE, draining, pod(), webhooks=(webhook(covers_namespace=False),))
 
 
+@raises(checks.WAIVER_UNUSED)
+def a_waiver_names_no_workload():
+    return planned(SOUND, waivers=("EmptyDirData=shop/*",)).findings
+
+
 @raises(checks.CREATE_JOB)
 def every_node_is_tainted():
     tainted = [replace(room, taints=(Taint("gpu", "NoSchedule"),)) for room in ROOMS]

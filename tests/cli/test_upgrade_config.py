@@ -43,6 +43,14 @@ def test_ignored_preflight_errors_are_waivers(plan):
     assert ran.json["request"]["waivers"] == ["BarePod", "Swap"]
 
 
+def test_a_waiver_takes_a_namespace_and_no_other_pattern(plan):
+    ran = plan("apply:", "-o", "json", "--waive", "EmptyDirData=shop/*")
+    unused = [f["subject"] for f in ran.json["findings"] if f["check"] == "WaiverUnused"]
+    assert unused == ["EmptyDirData=shop/*"]
+    refused = plan("apply:", "--waive", "EmptyDirData=shop/web-*")
+    assert (refused.code, "CHECK=NAMESPACE/*" in refused.err) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

@@ -9,7 +9,7 @@ from kubehop.model.planning.steps import Roll, Workers
 from kubehop.observe.cluster import read_api
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.hooks import around_node
-from kubehop.steps.workers.drain import cordon, uncordon
+from kubehop.steps.workers.cordon import cordon, uncordon
 from tests.memory import access, example
 
 ROLL = Roll("w1", None, True, None, True)

@@ -303,7 +303,7 @@ async def test_a_pod_marked_not_safe_to_evict_is_named_and_kept(
         return "deletionTimestamp" in (await stage.api.get(path))["metadata"]
 
     run.stop_reason = "One round is enough."
-    assert (("NotSafeToEvict", "ci-0", "warning") in await stage.verdicts("w1")) == kept
+    assert (("NotSafeToEvict", "ci", "warning") in await stage.verdicts("w1")) == kept
     assert await is_evicted() != kept
     run.waives = "NotSafeToEvict=drains/ci-0".__eq__
     assert await is_evicted()

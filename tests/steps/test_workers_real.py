@@ -20,7 +20,8 @@ from kubehop.steps.precautions.balancer import MARK, out_of_balancer
 from kubehop.steps.swaps import swap
 from kubehop.steps.workers import rollout as workers
 from kubehop.steps.workers import taint
-from kubehop.steps.workers.drain import cordon, drain
+from kubehop.steps.workers.cordon import cordon
+from kubehop.steps.workers.drain import drain
 from tests.checks.staged_workloads import CORE, disruption_controller, stage  # noqa: F401
 from tests.plan.example import NEW
 from tests.real_api import api, real_api  # noqa: F401

@@ -242,7 +242,12 @@ def words(values: Iterable[str]) -> tuple[str, ...]:
 
 
 def _waiver(text: str) -> str:
-    if not (match := re.fullmatch(r"([\w./-]+)(=[\w./:-]+)?", text)):
+    if not (match := re.fullmatch(r"([\w./-]+)(=[\w./:-]+|=[\w-]+/\*)?", text)):
+        if "=" in text:
+            raise InputError(
+                f"--waive {text!r} names no object. Write CHECK=NAMESPACE/NAME as in the plan, or "
+                "CHECK=NAMESPACE/* for a whole namespace."
+            )
         raise InputError(f"{text!r} is not the name of a check. Copy it from the plan.")
     if match[1].lower() == "all":
         raise InputError("There is no waiver for everything. Name each check.")

@@ -6,6 +6,7 @@ from typing import Generic
 
 from msgspec.structs import replace
 
+from kubehop.checks.waivers import waived_in_run
 from kubehop.engine.approval import require_unblocked, require_within
 from kubehop.engine.checkpoint import checkpointed, mark_finished, read_checkpoint
 from kubehop.engine.goal import Goal, P, Planned
@@ -24,6 +25,7 @@ from kubehop.plan.approval import unapproved
 from kubehop.plan.stages import with_backup
 from kubehop.steps.context import Keeps, Run
 from kubehop.steps.repairs import finish_repairs
+from kubehop.steps.workers.deleted import deleted_among
 from kubehop.steps.workers.rollout import require_labels
 
 Approve = Callable[[P], Awaitable[bool]]
@@ -95,7 +97,7 @@ async def carry_out(
         return Outcome(approved, Ledger())
 
     goal = goal.pinned(approved)
-    run = Run(access, approved.snapshot, limits, approved.plan.request.waives, keeps=keeps)
+    run = Run(access, approved.snapshot, limits, waived_in_run(approved.plan), keeps=keeps)
     async with running(run, goal.purpose, interrupt):
         planned = await _plan_again(run, goal)
         require_within(approved.plan, planned.plan)
@@ -164,9 +166,22 @@ async def plan_for(access: Access, goal: Goal[P], snapshot: Snapshot, limits: Li
 
 
 async def _plan_again(run: Run, goal: Goal[P]) -> P:
-    planned = await preview(run.access, goal, run.limits)
-    run.see(planned.snapshot)
-    return planned
+    """Plan from a new snapshot. A worker that is deleted while it is read blocks nothing."""
+    while True:
+        snapshot = await goal.observe(run.access)
+        run.see(snapshot)
+        if await deleted_among(run, (node.name for node in snapshot.nodes if node.unreadable)):
+            continue
+        try:
+            planned = await plan_for(run.access, goal, snapshot, run.limits)
+        except RefusedError:
+            if await deleted_among(run, run.nodes):
+                continue
+            raise
+        run.see(planned.snapshot)
+        blocked = {each.subject for each in planned.plan.findings if each.severity == "blocker"}
+        if not await deleted_among(run, blocked & run.nodes.keys()):
+            return planned
 
 
 def _without(finished: Collection[str], planned: P) -> P:

@@ -1,10 +1,12 @@
 """The one runner: it does what a plan's steps say, in order."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import assert_never
 
 from kubehop.engine.approval import require_unblocked
 from kubehop.engine.goal import Planned
+from kubehop.errors import PausedError, RefusedError
 from kubehop.model.planning.steps import (
     Action,
     Backup,
@@ -28,6 +30,7 @@ from kubehop.steps.precautions.deadline import require_time
 from kubehop.steps.precautions.gates import await_gates
 from kubehop.steps.stage import stage
 from kubehop.steps.swaps.swap import swap
+from kubehop.steps.workers.deleted import deleted_among, unless_deleted
 from kubehop.steps.workers.replace import await_replacement
 from kubehop.steps.workers.roll import roll
 from kubehop.steps.workers.rollout import CanariesDoneError, roll_workers
@@ -40,14 +43,27 @@ async def prepare(run: Run, planned: Planned) -> None:
     run.counter.expect([*plan.stages[:1], *backups, *plan.steps])
     if plan.stages:
         run.counter.begin(plan.stages[0])
-        await stage(run, plan.stages, planned.images_from)
+        await _stage(run, planned)
     require_unblocked(await ask_staged_programs(run, planned.snapshot, plan.hops))
     await run_steps(run, backups)
 
 
+async def _stage(run: Run, planned: Planned) -> None:
+    """Stage on all nodes. If that fails and a worker has been deleted, go on without it."""
+    while True:
+        stages = [each for each in planned.plan.stages if each.node not in run.deleted]
+        try:
+            return await stage(run, stages, planned.images_from)
+        except RefusedError:
+            if not await deleted_among(run, {each.node for each in stages}):
+                raise
+
+
 async def run_steps(run: Run, steps: Iterable[Step], perform: Perform | None = None) -> None:
     """Run each step once the gates are open and there is time for it."""
-    for step in steps:
+    left = list(steps)
+    while left:
+        step = left.pop(0)
         if isinstance(step, Roll) or disturbs_control_plane(step):
             await await_gates(run)
         require_time(run, step)
@@ -56,7 +72,7 @@ async def run_steps(run: Run, steps: Iterable[Step], perform: Perform | None = N
             case Backup():
                 await back_up(run, step)
             case Swap():
-                await swap(run, step)
+                await unless_deleted(run, step.node, partial(swap, run, step))
             case Confirm():
                 await confirm(run, step)
             case Update():
@@ -64,7 +80,8 @@ async def run_steps(run: Run, steps: Iterable[Step], perform: Perform | None = N
             case SwitchAddons():
                 await switch_addons(run, step)
             case Roll():
-                await roll(run, step)
+                if not await unless_deleted(run, step.node, partial(roll, run, step)):
+                    left = _with_another_first(step, left)
             case Workers():
                 await roll_workers(run, step)
             case Replace() if run.limits.only_canaries:
@@ -76,3 +93,14 @@ async def run_steps(run: Run, steps: Iterable[Step], perform: Perform | None = N
                 await act(run, step, perform)
             case _:
                 assert_never(step)
+
+
+def _with_another_first(skipped: Roll, later: list[Step]) -> list[Step]:
+    """Move the next worker to the front. The deleted one was to prove the change for all."""
+    if skipped.swap and skipped.swap.trial:
+        raise PausedError(f"{skipped.node} was to try the change, and has been deleted.")
+    for index, step in enumerate(later):
+        if isinstance(step, Workers) and step.rolls:
+            rest = [Workers(step.rolls[1:])] if step.rolls[1:] else []
+            return [step.rolls[0], *later[:index], *rest, *later[index + 1 :]]
+    return later

@@ -14,6 +14,7 @@ from kubehop.model.planning.steps import Roll, Step, unfold
 from kubehop.observe.access import Access
 from kubehop.steps.precautions.balancer import restore_balancer
 from kubehop.steps.precautions.hooks import call_owed_hooks
+from kubehop.steps.workers.autoscalers import allow_scale_down
 from kubehop.steps.workers.deferral import remove_outdated_deferrals
 from kubehop.steps.workers.taint import remove_taints
 
@@ -59,6 +60,7 @@ async def undo_leftovers(access: Access, limits: Limits, coming: Iterable[Step] 
     `coming` holds the steps that this run is about to take.
     """
     await remove_taints(access)
+    await allow_scale_down(access)
     await remove_outdated_deferrals(access.api)
     await restore_balancer(access, limits)
     to_roll = {step.node for step in unfold(coming) if isinstance(step, Roll)}

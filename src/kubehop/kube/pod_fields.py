@@ -48,6 +48,7 @@ class _Owner(Value, frozen=True):
 class _Annotations(Value, frozen=True):
     mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
     safe_to_evict: str = field(default="", name=SAFE_TO_EVICT)
+    safe_volumes: str = field(default="", name=f"{SAFE_TO_EVICT}-local-volumes")
     do_not_disrupt: str = field(default="", name=DO_NOT_DISRUPT)
     do_not_evict: str = field(default="", name=DO_NOT_EVICT)
     index_failures: str = field(default="", name="batch.kubernetes.io/job-index-failure-count")
@@ -73,8 +74,13 @@ class _Claim(Value, frozen=True):
     claim_name: str
 
 
+class _EmptyDir(Value, frozen=True):
+    medium: str = ""
+
+
 class _Volume(Value, frozen=True):
-    empty_dir: dict[str, object] | None = None
+    name: str = ""
+    empty_dir: _EmptyDir | None = None
     persistent_volume_claim: _Claim | None = None
 
 

@@ -19,13 +19,16 @@ from kubehop.kube.pod_fields import (
     shared,
 )
 from kubehop.model.cluster import workloads
-from kubehop.model.cluster.workloads import CORDON, Apart, Choice, Requirement, Rules, Term
+from kubehop.model.cluster.workloads import Apart, Choice, Requirement, Rules, Term
 from kubehop.model.value import Value
 
 # Longer than a swap, and the back-off of the pods that it upsets.
 _TIME_TO_START = timedelta(minutes=15)
 # For each page, etcd counts all the keys that are left. Short pages make that quadratic.
 _LONG_PAGE = 2000
+_TEMPLATE_HASHES = ("pod-template-hash", "rollouts-pod-template-hash")
+_SCHEDULED_AT = re.compile(r"-(2[5-9]|[3-9][0-9])[0-9]{6}$")
+"""A CronJob ends a Job's name with the minutes since 1970. A date, such as 20260131, is less."""
 _COUNT = re.compile(r"[0-9]{1,10}")
 
 
@@ -57,10 +60,6 @@ class Pod(Value, frozen=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
-    def ignores_cordon(self) -> bool:
-        return Rules(self.spec.tolerations).tolerate(CORDON)
-
-    @property
     def is_dns(self) -> bool:
         app = (self.metadata.labels or {}).get("k8s-app")
         return (self.metadata.namespace, app) == ("kube-system", "kube-dns")
@@ -78,8 +77,26 @@ class Pod(Value, frozen=True):
         return ""
 
     @property
-    def has_empty_dir(self) -> bool:
-        return any(volume.empty_dir is not None for volume in self.spec.volumes)
+    def workload(self) -> str:
+        """What outlasts it, as `namespace/name`: its Deployment, CronJob or other controller."""
+        owner = next((each for each in self.metadata.owner_references if each.controller), None)
+        if not owner:
+            return self.title
+        name, labels = owner.name, self.metadata.labels or {}
+        if owner.kind == "ReplicaSet":
+            revision = next((labels[key] for key in _TEMPLATE_HASHES if key in labels), "")
+            name = name.removesuffix(f"-{revision}")
+        elif self.job:
+            name = _SCHEDULED_AT.sub("", name)
+        return f"{self.metadata.namespace}/{name}"
+
+    @property
+    def has_local_data(self) -> bool:
+        """Whether it has an emptyDir on disk that its annotations do not give up."""
+        notes = self.metadata.annotations
+        on_disk = {v.name for v in self.spec.volumes if v.empty_dir and not v.empty_dir.medium}
+        given_up = map(str.strip, notes.safe_volumes.split(","))
+        return notes.safe_to_evict != "true" and bool(on_disk.difference(filter(None, given_up)))
 
     def compact(self, now: datetime, reach: Mapping[tuple[str, str], Choice]) -> workloads.Pod:
         """Reduce it to what the checks need.
@@ -99,7 +116,7 @@ class Pod(Value, frozen=True):
             self._health(now),
             pending=self.status.phase == "Pending",
             stays=self.stays,
-            empty_dir=self.has_empty_dir,
+            empty_dir=self.has_local_data,
             rules=shared(Rules(spec.tolerations, _affinity(spec), tuple(tied))),
             requests=shared(_requests(spec)),
             apart=tuple(
@@ -109,6 +126,7 @@ class Pod(Value, frozen=True):
             ),
             grace=spec.termination_grace_period_seconds,
             protection=self._protection(now),
+            workload=shared(self.workload),
             job=self.job,
             index_failures=int(failures) if _COUNT.fullmatch(failures) else 0,
         )

@@ -46,6 +46,13 @@ class Ledger:
     def note(self, subject: str, state: str) -> None:
         self.states[subject] = state
 
+    def write_off(self, subject: str, state: str) -> None:
+        """Note that a node is gone, so that no step on it has an unknown effect any more."""
+        self.note(subject, state)
+        for entry in self.entries:
+            if entry.subject == subject and entry.result == "started":
+                entry.fail()
+
     def extend(self, later: "Ledger") -> None:
         """Add what a later run of the same command has done."""
         self.entries += later.entries

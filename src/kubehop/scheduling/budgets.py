@@ -79,24 +79,23 @@ def budget_obstacles(
     covers: Sequence[Cover], drained: Collection[str], stranded: Mapping[str, Stranded]
 ) -> Iterator[Obstacle]:
     """Yield the obstacles that budgets put in the way of drains. `stranded` is by pod title."""
-    under: dict[tuple[str, str], list[Cover]] = defaultdict(list)
+    under: dict[tuple[str, str, str], list[Cover]] = defaultdict(list)
     for cover in covers:
         held: dict[str, list[Pod]] = defaultdict(list)
         for pod in cover.pods:
             if pod.node in drained and pod.asks_budget:
-                under[pod.node, pod.title].append(cover)
+                under[pod.node, pod.title, pod.workload].append(cover)
                 if cover.holds(pod):
                     held[pod.node].append(pod)
         for node, pods in held.items():
             lost = [stranded[pod.title] for pod in pods if pod.title in stranded]
             if verdict := _verdict(cover, lost):
                 yield Obstacle(node, cover.budget.title, *verdict)
-    for (node, title), several in under.items():
+    for (node, title, workload), several in under.items():
         if len(several) > 1:
             names = ", ".join(cover.budget.name for cover in several)
-            yield Obstacle(
-                node, title, checks.BUDGET_OVERLAP.name, names, not any(c.managed for c in several)
-            )
+            certain = not any(cover.managed for cover in several)
+            yield Obstacle(node, title, checks.BUDGET_OVERLAP.name, names, certain, workload)
 
 
 def _verdict(cover: Cover, lost: Sequence[Stranded]) -> tuple[str, str, bool] | None:

@@ -29,9 +29,7 @@ def drain_obstacles(workloads: Workloads, drained: Collection[str]) -> Iterator[
     """Yield the obstacles to each node's drain, as if that node alone were cordoned."""
     census = Census(workloads.pods)
     for node in drained:
-        for pod in census.on(node):
-            if not pod.stays:
-                yield from drains.losses(node, pod.title, pod.controller, pod.empty_dir)
+        yield from drains.losses(node, census.on(node))
 
     # A Job's retries must last for all the drains, one after the other.
     evicted: Counter[str] = Counter()
@@ -43,7 +41,7 @@ def drain_obstacles(workloads: Workloads, drained: Collection[str]) -> Iterator[
     stranded = [each for node in drained if workloads.rooms for each in placement.stranded(node)]
     for pod, why, _, by_volume in stranded:
         check = checks.LOCAL_VOLUME.name if by_volume else checks.NOWHERE_TO_GO.name
-        yield Obstacle(pod.node, pod.title, check, why, certain=False)
+        yield Obstacle(pod.node, pod.title, check, why, certain=False, workload=pod.workload)
 
     covers = covers_of(workloads.budgets or (), census)
     yield from budget_obstacles(covers, drained, {each.pod.title: each for each in stranded})

@@ -20,14 +20,13 @@ def protected(
         if pod.stays or pod.health == "ending":
             continue
         if pod.protection:
-            yield Obstacle(
-                node, pod.title, checks.NOT_SAFE_TO_EVICT.name, pod.protection, certain=False
-            )
+            check = checks.NOT_SAFE_TO_EVICT.name
+            yield Obstacle(node, pod.title, check, pod.protection, False, pod.workload)
         if pod.job in jobs:
             by_job[pod.job].append(pod)
     for title, own in by_job.items():
         if why := _why_no_retry(jobs[title], own, evicted[title]):
-            yield Obstacle(node, title, checks.JOB_CANNOT_RETRY.name, why, certain=False)
+            yield Obstacle(node, title, checks.JOB_CANNOT_RETRY.name, why, False, own[0].workload)
 
 
 def _why_no_retry(job: Job, pods: Sequence[Pod], evicted: int) -> str:

@@ -23,6 +23,7 @@ from kubehop.queries.status import find_status
 from kubehop.report.diff import change_lines, unified_lines
 from kubehop.report.status import adoption_lines, drift_lines, status_lines
 from kubehop.report.terminal import Line, styled
+from kubehop.steps.workers.autoscalers import allow_scale_down
 from kubehop.steps.workers.taint import remove_taints
 
 
@@ -131,6 +132,7 @@ def unlock(*, options: Options = DEFAULTS) -> None:
     async def work(access: Access) -> str | None:
         holder = await lock.unlock(access.api)
         await remove_taints(access)
+        await allow_scale_down(access)
         return holder
 
     holder = run.on_cluster(work)

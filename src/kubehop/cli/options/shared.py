@@ -76,7 +76,7 @@ class Options:
     drop_edit: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Remove the hand edit with this ID. `kubehop drift` lists the IDs."""
     waive: Annotated[tuple[str, ...], _in(_PLAN)] = ()
-    """Go ahead despite this check, kubehop's or kubeadm's. For one object: BarePod=NS/NAME."""
+    """Go ahead despite this check, kubehop's or kubeadm's. Drains: CHECK=NS/NAME or NS/*."""
     drain_patches: Annotated[bool, _in(_PLAN)] = False
     """Drain nodes for a patch release too."""
 

@@ -24,6 +24,13 @@ class Obstacle(Value, frozen=True):
     check: str
     detail: str = ""
     certain: bool = True
+    workload: str = ""
+    """What that pod or Job belongs to, as `namespace/name`."""
+
+    @property
+    def subject(self) -> str:
+        """What its finding and its waiver go by."""
+        return self.workload or self.pod
 
 
 class Taint(Value, frozen=True):
@@ -99,6 +106,7 @@ class Pod(Value, frozen=True):
     pending: bool = False
     stays: bool = False
     empty_dir: bool = False
+    """It has emptyDir data that may matter."""
     rules: Rules = Rules()
     requests: tuple[tuple[str, int], ...] = ()
     apart: tuple[Apart, ...] = ()
@@ -110,6 +118,8 @@ class Pod(Value, frozen=True):
     """The Job that it belongs to, as `namespace/name`."""
     index_failures: int = 0
     """How often its index of that Job has failed."""
+    workload: str = ""
+    """Its Deployment, CronJob or other controller, as `namespace/name`."""
 
     @property
     def title(self) -> str:

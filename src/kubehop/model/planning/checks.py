@@ -203,7 +203,10 @@ DEFERRED = Check(
     "Deferred", _DRAINS, "warns in `status` of a worker that kubehop could not drain, and says why"
 )
 EMPTY_DIR_DATA = Check(
-    "EmptyDirData", _DRAINS, "blocks when a drain would delete emptyDir data", waivable=True
+    "EmptyDirData",
+    _DRAINS,
+    "blocks when a drain would delete emptyDir data on disk that is not marked safe to evict",
+    waivable=True,
 )
 JOB_CANNOT_RETRY = Check(
     "JobCannotRetry",
@@ -212,7 +215,7 @@ JOB_CANNOT_RETRY = Check(
     waivable=True,
 )
 LOCAL_VOLUME = Check(
-    "LocalVolume", _DRAINS, "warns of a pod that a volume ties to its node", waivable=True
+    "LocalVolume", _DRAINS, "warns of pods that a volume ties to their node", waivable=True
 )
 NOT_SAFE_TO_EVICT = Check(
     "NotSafeToEvict",
@@ -221,7 +224,12 @@ NOT_SAFE_TO_EVICT = Check(
     waivable=True,
 )
 NOWHERE_TO_GO = Check(
-    "NowhereToGo", _DRAINS, "warns of a pod whose replacement would stay Pending", waivable=True
+    "NowhereToGo", _DRAINS, "warns of pods whose replacements would stay Pending", waivable=True
+)
+WAIVER_UNUSED = Check(
+    "WaiverUnused",
+    _DRAINS,
+    "warns when a plan drains nodes, and a waiver for an object or a namespace matches nothing",
 )
 WEBHOOK_DEADLOCK = Check(
     "WebhookDeadlock",
@@ -269,7 +277,8 @@ REMOVED_API_APPLIED = Check(
 REMOVED_API_IN_RELEASE = Check(
     "RemovedApiInRelease",
     _RELEASES,
-    "blocks when a Helm release holds an API that a hop removes",
+    "blocks when the revision that Helm would upgrade a release from holds an API that a hop "
+    "removes",
     waivable=True,
 )
 REMOVED_API_REQUESTED = Check(

@@ -19,6 +19,8 @@ class Finding(Value, frozen=True):
     severity: Severity = "blocker"
     waivable: bool = False
     hop: Version | None = None
+    objects: tuple[str, ...] = ()
+    """If the subject is a workload, its pods or Jobs that this is about."""
 
     def is_from(self, *checks: "Check") -> bool:
         return any(self.check == check.name for check in checks)

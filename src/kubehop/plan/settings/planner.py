@@ -131,7 +131,7 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
         edits=_listed(builder, rebased),
         addons=tuple(builder.addons.values()),
         skipped=(),
-        findings=tuple(apply_waivers(findings, request)),
+        findings=tuple(apply_waivers(findings, request, hops)),
         control_planes=tuple(node.name for node in snapshot.control_planes),
     )
     return PlanAndQueries(

@@ -72,7 +72,7 @@ def plan_upgrade_with_queries(
         edits=tuple(edits),
         addons=tuple(builder.addons.values()),
         skipped=tuple(_with_expiry(snapshot, each) for each in builder.phases.skipped),
-        findings=tuple(apply_waivers(findings, request)),
+        findings=tuple(apply_waivers(findings, request, hops)),
         nodes=tuple(node.name for node in snapshot.nodes),
         control_planes=tuple(node.name for node in snapshot.control_planes),
         patched=tuple(list_patched(snapshot, builder.tracked)),

@@ -1,52 +1,44 @@
-"""Cordon, evict and uncordon. A node that somebody else cordoned stays so."""
+"""Empty a cordoned node through the Eviction API."""
 
 import asyncio
 from collections.abc import Sequence
-from http import HTTPStatus
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from kubehop.checks.waivers import is_waived
 from kubehop.checks.workloads.drains import finding_of, losses
 from kubehop.concurrently import concurrently
 from kubehop.errors import PausedError
-from kubehop.kube.client import ApiError
+from kubehop.kube.evictions import Refusal, evict
+from kubehop.kube.node_state import require_state
 from kubehop.kube.pods import Pod, pods_on
 from kubehop.model import layout
-from kubehop.model.cluster.snapshot import CORDON_MARK, DEFERRED_MARK
 from kubehop.model.cluster.workloads import Obstacle
 from kubehop.model.planning import checks
 from kubehop.model.planning.steps import Roll
+from kubehop.model.text import listed
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.deadline import require_time
-from kubehop.steps.workers.deferral import unmark_deferred
 from kubehop.steps.workers.protected import book_or_wait
 
 _RETRY_SECONDS = 0.5
+_WEBHOOK_SECONDS = 5
+"""Between evictions that something other than a budget refuses. Each may make an operator work."""
 _DNS_SECONDS = 60
+_SHOWN = 3
+_MAKE_ROOM = "Make room for the pod, loosen its budget, or raise --drain-timeout."
+REVIVE = "Bring its kubelet back, or delete the Node if its machine is gone."
 
 
 class BlockedError(PausedError):
     """This node cannot be emptied now. Others may be."""
 
 
-async def cordon(run: Run, name: str) -> None:
-    """Cordon a node and mark it in one write, so that any later run knows who cordoned it."""
-    path = f"/api/v1/nodes/{name}"
-    node = await run.access.api.get(path)
-    if DEFERRED_MARK in (node["metadata"].get("annotations") or {}):
-        await unmark_deferred(run.access.api, name)
-    if not node["spec"].get("unschedulable"):
-        marked = {"annotations": {CORDON_MARK: "1"}}
-        await run.access.api.patch(path, {"metadata": marked, "spec": {"unschedulable": True}})
+class _Wait(NamedTuple):
+    """What a drain waits for, and the ways out."""
 
-
-async def uncordon(run: Run, name: str) -> bool:
-    """Whether the cordon was kubehop's."""
-    path = f"/api/v1/nodes/{name}"
-    if CORDON_MARK not in ((await run.access.api.get(path))["metadata"].get("annotations") or {}):
-        return False
-    unmarked = {"annotations": {CORDON_MARK: None}}
-    await run.access.api.patch(path, {"metadata": unmarked, "spec": {"unschedulable": None}})
-    return True
+    awaited: str
+    advice: str
 
 
 async def drain(run: Run, name: str) -> None:
@@ -64,39 +56,60 @@ class _Drain:
         self._deadline = self._clock() + run.limits.drain_timeout
         self._spare_dns_until: float | None = None
         self._evicted: set[str] = set()
+        self._refused: dict[str, tuple[Refusal, float]] = {}
+        """By pod UID, the last refusal and when to ask again."""
+        self._began: datetime | None = None
+        """When the evictions began, by the API server's clock."""
+        self._first: set[str] = set()
+        """The UIDs of the pods that were there then."""
 
     async def carry_out(self) -> None:
         run, name, announced = self._run, self._name, ""
         pods = await _leaving(run, name)
-        first = {pod.metadata.uid for pod in pods}
         while pods:
-            _refuse_losses(run, name, pods)
-            # A pod that must finish may need its neighbours, so none goes before it has.
-            if obstacle := await book_or_wait(run, name, pods):
-                awaited, advice = _describe(obstacle)
-                require_time(run, Roll(name, None, True, None, True))
-            else:
-                awaited = await self._evict_all(pods)
-                advice = "Make room for the pod, loosen its budget, or raise --drain-timeout."
-            if awaited != announced:
-                run.access.working(name, f"draining {len(pods)} pod(s): waiting for {awaited}")
-            announced = awaited
+            node = await require_state(run.access.api, name)
+            if node.spec.unschedulable and not (pods := self._without_returners(pods)):
+                return
+            wait = await self._advance(pods)
+            if node.down:  # Its pods cannot end, and a budget that counts on them stays shut.
+                wait = _Wait("the Node, which is not Ready", REVIVE)
+            if wait.awaited != announced:
+                run.access.working(name, f"draining {len(pods)} pod(s): waiting for {wait.awaited}")
+            announced = wait.awaited
             if self._clock() > self._deadline:
                 raise BlockedError(
                     f"{name} was not drained in {run.limits.drain_timeout:g} s, "
-                    f"waiting for {awaited}. {advice}"
+                    f"waiting for {wait.awaited}. {wait.advice}"
                 )
             if run.stop_reason:
                 raise PausedError(run.stop_reason)
             await asyncio.sleep(_RETRY_SECONDS)
-            # A replacement that tolerates the cordon may land here again each time it is evicted.
-            pods = [
-                pod
-                for pod in await _leaving(run, name)
-                if pod.metadata.uid in first or not pod.ignores_cordon
-            ]
+            pods = await _leaving(run, name)
 
-    async def _evict_all(self, pods: Sequence[Pod]) -> str:
+    def _without_returners(self, pods: Sequence[Pod]) -> list[Pod]:
+        """Leave out the pods that were created on the cordoned node after the evictions began.
+
+        They name the node or tolerate the cordon, so each eviction would only bring another.
+        """
+        return [pod for pod in pods if pod.metadata.uid in self._first or not self._is_new(pod)]
+
+    def _is_new(self, pod: Pod) -> bool:
+        created = pod.metadata.creation_timestamp
+        return bool(self._began and created and created >= self._began)
+
+    async def _advance(self, pods: Sequence[Pod]) -> _Wait:
+        run, name = self._run, self._name
+        _refuse_losses(run, name, pods)
+        # A pod that must finish may need its neighbours, so none goes before it has.
+        if obstacle := await book_or_wait(run, name, pods):
+            require_time(run, Roll(name, None, True, None, True))
+            return _describe(obstacle)
+        if not self._began:
+            self._began = await run.access.api.time()
+            self._first = {pod.metadata.uid for pod in pods}
+        return await self._evict_all(pods)
+
+    async def _evict_all(self, pods: Sequence[Pod]) -> _Wait:
         """Evict those that have not been yet, and return what the drain now waits for."""
         run, now = self._run, self._clock()
         if self._spare_dns_until is None:
@@ -104,24 +117,48 @@ class _Drain:
         remaining = [pod for pod in pods if pod.metadata.uid not in self._evicted]
         spares = now < self._spare_dns_until
         spared = await _last_dns_pod(run, self._name, remaining) if spares else None
-        refusals = await concurrently(_evict(run, pod, pod is spared) for pod in remaining)
-        evicted = {
-            pod.metadata.uid for pod, why in zip(remaining, refusals, strict=True) if not why
-        }
-        if evicted and not self._evicted:
-            run.ledger.start(self._name).finish()
-        self._evicted |= evicted
-        return next(filter(None, refusals), f"{pods[0].title} to end")
+        asked = [pod for pod in remaining if pod is not spared]
+        answers = zip(asked, await concurrently(map(self._evict, asked)), strict=True)
+        if refused := [(pod, refusal) for pod, refusal in answers if refusal]:
+            return _describe_refusals(refused)
+        if spared:
+            return _Wait(f"a DNS pod to serve elsewhere, before {spared.title} goes", _MAKE_ROOM)
+        advice = "Look at its grace period and its finalizers, or raise --drain-timeout."
+        return _Wait(f"{pods[0].title} to end", advice)
+
+    async def _evict(self, pod: Pod) -> Refusal | None:
+        uid = pod.metadata.uid
+        if uid in self._refused and self._clock() < self._refused[uid][1]:
+            return self._refused[uid][0]
+        if not (refusal := await evict(self._run.access.api, pod)):
+            if not self._evicted:
+                self._run.ledger.start(self._name).finish()
+            self._evicted.add(uid)
+        elif not refusal.by_budget:
+            self._refused[uid] = refusal, self._clock() + _WEBHOOK_SECONDS
+        return refusal
 
 
-def _describe(obstacle: Obstacle) -> tuple[str, str]:
-    """Return what a drain waits for at a protected pod or Job, and the ways out."""
+def _describe_refusals(refused: Sequence[tuple[Pod, Refusal]]) -> _Wait:
+    """Quote each different refusal, with the first pod that got it. Budgets come last."""
+    firsts: dict[Refusal, Pod] = {}
+    for pod, refusal in sorted(refused, key=lambda each: each[1].by_budget):
+        firsts.setdefault(refusal, pod)
+    awaited = listed((f"{pod.title} ({why.text})" for why, pod in firsts.items()), _SHOWN)
+    if all(refusal.by_budget for refusal in firsts):
+        return _Wait(awaited, _MAKE_ROOM)
+    advice = "If an operator is moving the pod, raise --drain-timeout. If not, fix that refusal."
+    return _Wait(awaited, advice)
+
+
+def _describe(obstacle: Obstacle) -> _Wait:
+    """Return what a drain waits for at a protected pod or Job."""
     if obstacle.check == checks.JOB_CANNOT_RETRY.name:
         awaited = f"the Job {obstacle.pod} to end, as {obstacle.detail}"
     else:
         awaited = f"{obstacle.pod} to end, as it has the annotation {obstacle.detail}"
-    waiver = f"--waive {obstacle.check}={obstacle.pod}"
-    return awaited, f"Let it finish, raise --drain-timeout, or pass {waiver} to evict it."
+    waiver = f"--waive {obstacle.check}={obstacle.subject}"
+    return _Wait(awaited, f"Let it finish, raise --drain-timeout, or pass {waiver} to evict it.")
 
 
 async def _leaving(run: Run, name: str) -> list[Pod]:
@@ -135,11 +172,13 @@ async def _leaving(run: Run, name: str) -> list[Pod]:
 
 def _refuse_losses(run: Run, name: str, pods: Sequence[Pod]) -> None:
     """Refuse to evict a pod that would lose something. Such a pod came after the plan."""
-    for pod in (pod for pod in pods if not pod.finished):
-        for loss in losses(name, pod.title, pod.controller, pod.has_empty_dir):
-            if not is_waived(finding := finding_of(loss), run.waives):
-                fix = f"{finding.fix} Or pass --waive {finding.check}."
-                raise BlockedError(f"{finding.subject}: {finding.message} {fix}")
+    now = datetime.now(UTC)
+    for loss in losses(name, (pod.compact(now, {}) for pod in pods if not pod.finished)):
+        if not is_waived(finding := finding_of(loss), run.waives):
+            raise BlockedError(
+                f"{loss.pod} on {name}: {finding.message} To go ahead, pass --waive "
+                f"{finding.check}={finding.subject}."
+            )
 
 
 async def _last_dns_pod(run: Run, name: str, leaving: Sequence[Pod]) -> Pod | None:
@@ -158,25 +197,3 @@ async def _last_dns_pod(run: Run, name: str, leaving: Sequence[Pod]) -> Pod | No
     spared = None if covered or len(everywhere) == 1 or len(run.nodes) == 1 else serving[-1]
     run.dns_leaving |= {pod.metadata.uid for pod in serving if pod is not spared}
     return spared
-
-
-async def _evict(run: Run, pod: Pod, spared: bool) -> str:
-    """Evict a pod, and return what stands in the way, if anything."""
-    if spared:
-        return f"a DNS pod to serve elsewhere, before {pod.title} goes"
-    eviction = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": pod.metadata.name, "namespace": pod.metadata.namespace},
-        "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}},
-    }
-    try:
-        await run.access.api.create(f"{pod.path}/eviction", eviction)
-    except ApiError as error:
-        if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
-            return ""
-        reason = error.causes[0] if error.causes else str(error).partition(": ")[2]
-        if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:  # Two budgets: waiting cannot help.
-            raise BlockedError(f"{pod.title} cannot be evicted: {reason}") from None
-        return f"{pod.title} ({reason})"
-    return ""

@@ -3,20 +3,23 @@
 from contextlib import suppress
 
 from kubehop.errors import KubehopError, RefusedError
+from kubehop.kube.node_state import require_state
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.planning.steps import Roll
 from kubehop.steps.confirm import run_kubeadm
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.hooks import around_node, while_drained
 from kubehop.steps.swaps.swap import swap
-from kubehop.steps.workers.drain import cordon, drain, uncordon
+from kubehop.steps.workers.autoscalers import no_scale_down
+from kubehop.steps.workers.cordon import cordon, uncordon
+from kubehop.steps.workers.drain import drain
 from kubehop.steps.workers.volumes import await_detached
 
 _READY_SECONDS = 240
 
 
 async def roll(run: Run, step: Roll) -> None:
-    async with around_node(run, step):
+    async with no_scale_down(run.access, run.nodes[step.node]), around_node(run, step):
         await _roll(run, step)
 
 
@@ -44,7 +47,10 @@ async def _roll(run: Run, step: Roll) -> None:
 
 async def _await_ready(run: Run, name: str) -> None:
     async def pending() -> str | None:
-        return None if await _is_ready(run, name) else "the Node to be Ready"
+        if await _is_ready(run, name):
+            return None
+        await require_state(run.access.api, name)
+        return "the Node to be Ready"
 
     await run.wait(name, pending, _READY_SECONDS)
 

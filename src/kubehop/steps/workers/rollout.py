@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 from kubehop.concurrently import merged
 from kubehop.errors import InputError, KubehopError, PausedError
@@ -19,6 +20,7 @@ from kubehop.steps.context import Run
 from kubehop.steps.precautions.deadline import require_time
 from kubehop.steps.precautions.gates import POLL_SECONDS, await_gates, shut_gate
 from kubehop.steps.workers.deferral import mark_deferred, unmark_deferred
+from kubehop.steps.workers.deleted import unless_deleted
 from kubehop.steps.workers.drain import BlockedError
 from kubehop.steps.workers.roll import roll
 from kubehop.steps.workers.taint import remove_taints, set_taints
@@ -54,7 +56,8 @@ async def roll_workers(run: Run, step: Workers) -> None:
     """
     require_labels(list(run.nodes.values()), run.limits, run.access.pools)
     canaries = _canaries(run, step) if run.limits.only_canaries else step
-    waiting, step = len(step.rolls) - len(canaries.rolls), canaries
+    chosen = {each.node for each in canaries.rolls}
+    waiting, step = tuple(each for each in step.rolls if each.node not in chosen), canaries
     old = {each.node for each in step.rolls if each.drain and _upgrades(run, each)}
     tainted = old if run.limits.soft_taint and len(old) >= _WORTH_TAINTING else set()
     try:
@@ -63,8 +66,11 @@ async def roll_workers(run: Run, step: Workers) -> None:
     finally:
         if tainted:
             await remove_taints(run.access)
-    if waiting:
-        raise CanariesDoneError(f"Each pool has its canary, and {waiting} more worker(s) wait.")
+    if waiting and chosen & run.deleted:  # Another worker takes the place of that canary.
+        await roll_workers(run, Workers(waiting))
+    elif waiting:
+        more = len(waiting)
+        raise CanariesDoneError(f"Each pool has its canary, and {more} more worker(s) wait.")
 
 
 def _canaries(run: Run, step: Workers) -> Workers:
@@ -186,12 +192,14 @@ class _Window:
         result: Result = "done"
         run.counter.begin(self._rolls[name])
         try:
-            await roll(run, self._rolls[name])
-            self._longest = max(self._longest, clock() - began)
-            if was_deferred:
-                await unmark_deferred(run.access.api, name)
-            if name in self._tainted:
-                await set_taints(run.access, [name], False)
+            if await unless_deleted(run, name, partial(roll, run, self._rolls[name])):
+                self._longest = max(self._longest, clock() - began)
+                if was_deferred:
+                    await unmark_deferred(run.access.api, name)
+                if name in self._tainted:
+                    await set_taints(run.access, [name], False)
+            else:
+                result = "deferred"  # It is no failure, and proves nothing as a canary.
         except KubehopError as error:
             self._errors.append(error)
             result = "deferred" if isinstance(error, PausedError) else "failed"

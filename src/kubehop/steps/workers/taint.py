@@ -68,5 +68,7 @@ async def _set(api: Api, name: str, wanted: bool) -> None:
             )
             return
         except ApiError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return
             if error.status != HTTPStatus.CONFLICT or not tries_left:
                 raise

@@ -4,10 +4,11 @@ import asyncio
 
 from kubehop.errors import PausedError
 from kubehop.kube.client import Api
+from kubehop.kube.node_state import require_state
 from kubehop.kube.pods import pods_on
 from kubehop.model.value import Document
 from kubehop.steps.context import Run
-from kubehop.steps.workers.drain import BlockedError
+from kubehop.steps.workers.drain import REVIVE, BlockedError
 
 _POLL_SECONDS = 1
 
@@ -20,10 +21,12 @@ async def await_detached(run: Run, name: str) -> None:
     while volume := await _lingering(run.access.api, name):
         if run.stop_reason:
             raise PausedError(run.stop_reason)
+        node = await require_state(run.access.api, name)
         if clock() > deadline:
+            advice = "Look at its VolumeAttachment, or raise --detach-timeout."
             raise BlockedError(
                 f"{name} still has the volume {volume} attached, {seconds:g} s after its drain. "
-                "Look at its VolumeAttachment, or raise --detach-timeout."
+                + (f"The Node is not Ready. {REVIVE}" if node.down else advice)
             )
         if volume != announced:
             run.access.working(name, f"waiting for the volume {volume} to detach")
