@@ -150,27 +150,36 @@ class Invocation:
 
         finishing = False
 
-        def interrupted() -> None:
+        def interrupted(working: asyncio.Task[Any]) -> None:
             nonlocal finishing
             if finishing:
                 self.progress.__exit__()
                 show(["Left. What runs on a node finishes alone; run this again."], error=True)
                 os._exit(4)
             if not self.interrupt():
-                raise KeyboardInterrupt
+                # Cancelling every task, as KeyboardInterrupt does, hangs one that starts a process.
+                if working.cancelling():
+                    raise KeyboardInterrupt
+                working.cancel()
+                return
             finishing = True
             show(["Finishing the step in hand. Interrupt again to leave at once."], error=True)
 
         async def main() -> T:
+            working = asyncio.current_task()
+            assert working
             for number in _SIGNALS:
-                asyncio.get_running_loop().add_signal_handler(number, interrupted)
+                asyncio.get_running_loop().add_signal_handler(number, interrupted, working)
             streams.on_loss(self.interrupt)
             _keep_probing()
             async with opened(Connection(**reach), self.progress) as access:
                 return await work(access)
 
         with self.progress:
-            return asyncio.run(main())
+            try:
+                return asyncio.run(main())
+            except asyncio.CancelledError:
+                raise KeyboardInterrupt from None
 
     def report(self, result: object, lines: Iterable[Line]) -> None:
         """Print the result: as JSON with `-o json`, and otherwise as these lines."""
