@@ -174,6 +174,11 @@ async def test_no_route(fleet):
         await whoami(fleet(f"Host 127.0.0.1\n ProxyJump [::1]:{closed}"))
 
 
+async def test_a_bastion_that_forbids_forwarding_says_so(fleet, sshd):
+    with pytest.raises(UnreachableError, match=r"cp1: cannot reach .* administratively prohibited"):
+        await whoami(fleet(f"Host cp1\n HostName ::1\n ProxyJump 127.0.0.1:{sshd.hardened}"))
+
+
 async def test_served_certificate(fleet, host, sshd, tmp_path):
     certificate, key = self_signed(tmp_path, "served")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

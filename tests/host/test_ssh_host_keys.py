@@ -60,3 +60,10 @@ async def test_a_jump_hosts_key_is_checked_too(fleet, sshd, tmp_path):
 async def test_a_new_key_that_cannot_be_recorded_is_refused(fleet, tmp_path):
     with pytest.raises(RefusedError, match="Cannot record a new host key"):
         await whoami(fleet(f"UserKnownHostsFile {tmp_path}/known/x", accept_new_host_keys=True))
+
+
+async def test_a_new_key_holds_for_the_run_where_no_file_records_it(fleet, sshd):
+    async with fleet("UserKnownHostsFile /dev/null", accept_new_host_keys=True) as nodes:
+        await nodes.host("cp1", "127.0.0.1").run("true")
+        recorded = (nodes._scratch.folder / "known_hosts").read_text()
+    assert public(sshd.host_key).split()[1] in recorded

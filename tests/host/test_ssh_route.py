@@ -42,6 +42,11 @@ def route(tmp_path):
         ("Host * !gate\nProxyJump gate\nHostName %h.example", "all@192.0.2.1:22"),
         ("Host 192.0.2.1\nHostName public", "all@public:22"),
         ("Host 192.0.2.*\nUser first\nHost cp1\nUser named", "named@192.0.2.1:22"),
+        ("Host *p*\nUser ops\nProxyJump gate\nHost gate\nPort 2", "ops@cp1:22"),
+        ("Host *.*.*.*\nUser ops", "ops@192.0.2.1:22"),
+        ("Host cp1\nHostName cp1", "all@cp1:22"),
+        ("Host cp1\nPort 22\nHost 192.0.2.*\nPort 23\nUser ops", "ops@192.0.2.1:22"),
+        ('Host cp1\nSetEnv A="b c"\nRemoteForward 1080\nEscapeChar ^]', "all@192.0.2.1:22"),
         ("Match final host 192.0.2.1\nPort 23", "all@192.0.2.1:23"),
         ("Match host 192.0.2.* !localuser nobody\nPort 23", "all@192.0.2.1:23"),
         ('Match exec "test %h = other"\nPort 23\nMatch all\nPort 24', "all@192.0.2.1:24"),
@@ -61,10 +66,16 @@ def test_an_entry_for_the_name_can_take_the_node_off_the_common_bastion(route):
     common = "Host * !gate\nProxyJump gate"
     assert str(route(common).jump) == "all@gate:22"
     assert route(f"Host cp1\nProxyJump none\n{common}").jump is None
+    assert route("Host cp1\nProxyJump none\nHost 192.*\nProxyJump gate").jump is None
+    assert str(route("Host cp1\nUser me\nHost 192.*\nProxyJump gate").jump) == "all@gate:22"
 
 
-def test_a_key_file_of_the_names_entry_may_have_a_space(route):
-    assert route('Host cp1\nIdentityFile "/a key"').key_files == ("/a key",)
+def test_the_files_of_the_addresss_entry_may_have_spaces(route):
+    found = route(
+        'Host cp1\nUser me\nHost 192.*\nIdentityFile "/a key"\nUserKnownHostsFile "/my hosts" /more'
+    )
+    assert (found.key_files, str(found.known_hosts)) == (("/a key",), "/my hosts")
+    assert '-ouserknownhostsfile="/my hosts" "/more"' in found.arguments
 
 
 def test_the_file_of_an_inventory_serves_unless_one_is_given(tmp_path):

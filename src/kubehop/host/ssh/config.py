@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubehop.errors import InputError, RefusedError
@@ -14,34 +13,38 @@ from kubehop.host.transport import last_lines
 from kubehop.yamlio import read_text
 
 _USUAL_FILES = "Include ~/.ssh/config\nInclude /etc/ssh/ssh_config"
-# With so many dots, CanonicalizeHostname does not look it up.
-_ANY_HOST = "any.host.kubehop.invalid"
+_ANY_HOST = "_____"  # No pattern but `*` is likely to match it.
+_UNSET = {"hostname": ["unset"], "user": ["unset"], "port": ["1"], "proxyjump": ["unset.invalid"]}
+"""Defaults that nobody chooses, so that an entry shows even if it sets what ssh would assume."""
 _SECONDS = 60
 
 
-@dataclass(frozen=True)
 class SshConfig:
     """The ssh_config files. As with `ssh -F`, a named file replaces the user's and the system's."""
 
-    source: Path | None = None
-    copy: Path | None = None
-    """What ssh reads in place of `source`."""
-    _for_any_host: dict[Sequence[str], Options] = field(default_factory=dict, compare=False)
+    def __init__(self, scratch: Scratch, source: Path | None, text: str | None) -> None:
+        self._scratch, self._source, self._text = scratch, source, text
+        self.arguments: tuple[str, ...] = ()
+        """What makes ssh read these files."""
+        if text is not None:
+            (copy := scratch.new_path()).write_text(text, "utf-8")
+            self.arguments = ("-F", str(copy))
+        self._with_defaults: dict[Sequence[str], SshConfig] = {}
+        self._for_any_host: dict[Sequence[str], Options] = {}
 
     @classmethod
-    def read(cls, source: Path | None, scratch: Scratch, defaults: Options) -> SshConfig:
-        """Prepare the files for ssh. `defaults` apply where they set nothing."""
-        if not source and not defaults:
-            return cls()
-        # ssh refuses a byte-order mark, and a pipe can be read only once.
-        text = read_text(source) if source else _USUAL_FILES
-        copy = scratch.new_path()
-        copy.write_text("\n".join([text, "Match all", *as_lines(defaults), ""]), "utf-8")
-        return cls(source, copy)
+    def read(cls, source: Path | None, scratch: Scratch) -> SshConfig:
+        # ssh gets a copy. It refuses a byte-order mark, and a pipe can be read only once.
+        return cls(scratch, source, read_text(source) if source else None)
 
-    @property
-    def arguments(self) -> tuple[str, ...]:
-        return ("-F", str(self.copy)) if self.copy else ()
+    def with_defaults(self, defaults: Options) -> SshConfig:
+        """Return these files, followed by options for wherever they set none."""
+        lines = tuple(as_lines(defaults))
+        if lines not in self._with_defaults:
+            first = _USUAL_FILES if self._text is None else self._text
+            text = "\n".join([first, "Match all", *lines, ""])
+            self._with_defaults[lines] = SshConfig(self._scratch, self._source, text)
+        return self._with_defaults[lines]
 
     def options(self, host: str, given: Options) -> Options:
         """Return every option that `ssh HOST` would use. `given` comes before the files."""
@@ -62,9 +65,9 @@ class SshConfig:
                 f"`ssh -G {host}` took over {_SECONDS} s. Check each `Match exec` in ssh_config."
             ) from None
         if done.returncode:
-            said = (
-                done.stderr.replace(str(self.copy), str(self.source)) if self.copy else done.stderr
-            )
+            said = done.stderr
+            for copy in self.arguments[1:]:
+                said = said.replace(copy, str(self._source or "the inventory's options"))
             raise InputError(f"ssh refuses its options: {last_lines(said, 3)}\nCorrect them.")
         options: dict[str, list[str]] = {}
         for line in done.stdout.splitlines():
@@ -73,16 +76,17 @@ class SshConfig:
         options.pop("host", None)
         return options
 
-    def specific(self, host: str, options: Options, given: Options) -> Options:
-        """Return those of a host's options that come from an entry for it, and not for any host."""
-        key = tuple(as_arguments(given))
+    def specific(self, host: str, given: Options) -> Options:
+        """Return the options in which a host differs from one that only `Host *` matches."""
+        probe, given = self.with_defaults(_UNSET), {**given, "canonicalizehostname": ["no"]}
+        key = tuple(as_lines(given))
         if key not in self._for_any_host:
-            self._for_any_host[key] = self.options(_ANY_HOST, given)
+            self._for_any_host[key] = probe.options(_ANY_HOST, given)
         common = {
             keyword: [value.replace(_ANY_HOST, host.lower()) for value in values]
             for keyword, values in self._for_any_host[key].items()
         }
-        own = dict(options)
+        own = dict(probe.options(host, given))
         if not any(keyword in own for keyword in PROXIES):  # ssh prints no `ProxyJump none`.
             own |= {keyword: ["none"] for keyword in PROXIES if keyword in common}
         return {keyword: values for keyword, values in own.items() if values != common.get(keyword)}

@@ -33,14 +33,11 @@ class Dialer:
         )
 
     async def dial(self, route: SshRoute) -> Master:
-        way = []
-        if route.jump:
-            bastion = await self._bastion(route.jump)
-            way = [f"-oProxyCommand={bastion.proxy_command()}", "-oProxyUseFdpass=no"]
+        bastion = await self._bastion(route.jump) if route.jump else None
         # Proxy commands most likely all log in to one bastion.
         server = "proxy" if route.has_proxy_command else (route.host, route.port)
         async with self._startups[server], self._handshakes:
-            return await self._log_in_by_any_name(route, way)
+            return await self._log_in_by_any_name(route, bastion)
 
     async def close(self) -> None:
         for line in self._bastions.values():
@@ -57,24 +54,29 @@ class Dialer:
         except KubehopError as error:
             raise type(error)(f"at the bastion, {error}") from None
 
-    async def _log_in_by_any_name(self, route: SshRoute, way: list[str]) -> Master:
+    async def _log_in_by_any_name(self, route: SshRoute, bastion: Master | None) -> Master:
         """Look the host key up under the destination, and then under the node's name."""
         if alias := self._key_aliases.get(route):
-            return await self._log_in(route, *way, _STRICT, f"-oHostKeyAlias={alias}")
+            return await self._log_in(route, bastion, _STRICT, f"-oHostKeyAlias={alias}")
         try:
-            return await self._log_in(route, *way, _STRICT)
+            return await self._log_in(route, bastion, _STRICT)
         except UnknownHostKeyError:
             for alias in route.key_aliases:
                 with suppress(UnknownHostKeyError):
-                    master = await self._log_in(route, *way, _STRICT, f"-oHostKeyAlias={alias}")
+                    master = await self._log_in(route, bastion, _STRICT, f"-oHostKeyAlias={alias}")
                     self._key_aliases[route] = alias
                     return master
             if not self._accept_new:
                 raise
-        _end_last_line(route.known_hosts)
-        return await self._log_in(route, *way, _ACCEPT_NEW)
+        if route.known_hosts:
+            _end_last_line(route.known_hosts)
+        return await self._log_in(route, bastion, _ACCEPT_NEW)
 
-    async def _log_in(self, route: SshRoute, *first: str) -> Master:
+    async def _log_in(self, route: SshRoute, bastion: Master | None, *first: str) -> Master:
+        if bastion:
+            first += (f"-oProxyCommand={bastion.proxy_command()}", "-oProxyUseFdpass=no")
+        if not route.known_hosts:  # A key that is accepted as new must hold for the whole run.
+            first += (f"-oUserKnownHostsFile={self._scratch.folder / 'known_hosts'}",)
         master = await Master.start(self._scratch, (*first, *route.arguments), route.destination)
         self._masters = [*(each for each in self._masters if not each.is_gone), master]
         try:
@@ -82,7 +84,7 @@ class Dialer:
                 if await asyncio.wait_for(master.logs_in(), _LOGIN_SECONDS):
                     require_recorded_key(master)
                     return master
-            raise explain_login(master, route)
+            raise explain_login(master, route, bastion)
         except BaseException:
             master.close()
             raise

@@ -16,7 +16,7 @@ class UnknownHostKeyError(RefusedError):
     """known_hosts says nothing of the host."""
 
 
-def explain_login(master: Master, route: SshRoute) -> RefusedError:
+def explain_login(master: Master, route: SshRoute, bastion: Master | None) -> RefusedError:
     log = master.log()
     said = "\n".join(line for line in log.splitlines() if not line.startswith("debug1:"))
     if "Host key verification failed" in said:
@@ -29,10 +29,14 @@ def explain_login(master: Master, route: SshRoute) -> RefusedError:
             f"agent: {'yes' if 'agent returned' in log else 'none'}).{last_lines(ignored, 1)} "
             "Check --ssh-user and IdentityFile, and load a key that has a passphrase with ssh-add."
         )
-    way, reason = "", last_lines(said, 1).removeprefix("ssh: ") or "no answer in time"
+    # ssh names a bad option before it opens its log.
+    last = last_lines(said if log else master.stderr(), 1)
+    way, reason = "", last.removeprefix("ssh: ") or "no answer in time"
     reason = re.sub(r"^connect to host \S+ port \d+: ", "", reason)
-    if route.jump:
+    if bastion:
         way = f" through {route.jump}"
+        if "Session open refused" in master.stderr():
+            reason = relay_refusal(bastion.log()) or reason
     elif route.has_proxy_command:
         way, reason = " through its ProxyCommand", last_lines(master.stderr(), 1) or reason
     return UnreachableError(
@@ -58,12 +62,13 @@ def relay_refusal(log: str) -> str | None:
 
 
 def _explain_host_key(log: str, said: str, route: SshRoute) -> RefusedError:
+    file_name = route.known_hosts or "a file that you set as UserKnownHostsFile"
     offered = re.search(r"Server host (?:key|certificate): (\S+ [^\s,]+)", log)
     key = offered[1] if offered else "a key that ssh does not name"
     if unknown := re.search(r"host key is known for (\S+) and", said):
         return UnknownHostKeyError(
             f"the host key of {unknown[1]} is unknown ({key}). Check it and add it to "
-            f"{route.known_hosts}, or pass --accept-new-host-keys."
+            f"{file_name}, or pass --accept-new-host-keys."
         )
     changed = re.search(r"ost key for (\S+) has changed", said)
     file = re.search(r"Offending .* in (.+):\d+", said)
@@ -76,5 +81,5 @@ def _explain_host_key(log: str, said: str, route: SshRoute) -> RefusedError:
     reason = last_lines(said.partition("Host key verification failed")[0], 1).rstrip(".")
     return RefusedError(
         f"the host key of {route.host} was rejected ({reason}). "
-        f"Check the host, and its entry in {route.known_hosts}."
+        f"Check the host, and its entry in {file_name}."
     )

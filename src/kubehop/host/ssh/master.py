@@ -20,7 +20,6 @@ _ALWAYS = (
     *("-oControlMaster=yes", "-oControlPersist=no", "-oPermitLocalCommand=no"),
     *("-oForwardAgent=no", "-oForwardX11=no", "-oClearAllForwardings=yes", "-oTunnel=no"),
     *("-oNoHostAuthenticationForLocalhost=no", "-oUpdateHostKeys=no", "-oFingerprintHash=sha256"),
-    *("-oServerAliveInterval=10", "-oServerAliveCountMax=3"),
     "-oLogLevel=DEBUG1",  # Only this level names a host key that is unknown.
 )
 _NO_HOST = "kubehop"
@@ -130,6 +129,7 @@ async def channel(client: Sequence[str]) -> AsyncIterator[Shell]:
         try:
             yield Shell(stdin, stdout, stderr, process.wait)
         finally:
-            with suppress(ProcessLookupError):
-                process.kill()
+            if process.returncode is None:
+                with suppress(ProcessLookupError):  # `process.kill` might reap it before asyncio.
+                    os.kill(process.pid, signal.SIGKILL)
             await process.wait()

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from kubehop.host.ssh.master import Master
 
 MAX_CONNECTIONS = 240
-_FILES_EACH = 4  # In kubehop while a command runs, and in a bastion's master.
-_OTHER_FILES = 64
+_FILES_EACH = 16  # A session takes six as it starts, and a node may have several.
+_OTHER_FILES = 128
 
 
 class SharedConnection:
@@ -60,9 +60,8 @@ class Pool:
     """Bounds the open connections. The one that has been idle longest makes room."""
 
     def __init__(self) -> None:
-        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        fitting = (files - _OTHER_FILES) // _FILES_EACH if files > 0 else MAX_CONNECTIONS
-        self._size = max(1, min(MAX_CONNECTIONS, fitting))
+        files = _allow_files(_OTHER_FILES + MAX_CONNECTIONS * _FILES_EACH)
+        self._size = max(2, (files - _OTHER_FILES) // _FILES_EACH)
         self._busy: Counter[SharedConnection] = Counter()
         self._idle: dict[SharedConnection, None] = {}
         self._freed = asyncio.Event()
@@ -86,3 +85,12 @@ class Pool:
                 del self._busy[line]
                 self._idle[line] = None
                 self._freed.set()
+
+
+def _allow_files(wanted: int) -> int:
+    """Raise the soft limit of open files as far as needed and allowed. Returns what can be had."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return allowed

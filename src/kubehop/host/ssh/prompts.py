@@ -24,6 +24,8 @@ def _terminal() -> str | None:
     """Name the terminal in whose foreground kubehop runs."""
     for descriptor in (0, 2):
         with suppress(OSError):
-            if os.tcgetpgrp(descriptor) == os.getpgrp():
-                return os.ttyname(descriptor)
+            name = os.ttyname(descriptor)
+            # After `su`, it is still the first user's, and cannot be opened by its name.
+            if os.tcgetpgrp(descriptor) == os.getpgrp() and os.access(name, os.R_OK | os.W_OK):
+                return name
     return None

@@ -6,7 +6,6 @@ import ipaddress
 import os
 import re
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
 
 from kubehop.errors import InputError, RefusedError
@@ -17,6 +16,16 @@ _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?P<host>\[.+\]|[^:]+)(?::(?P<port>.*))?")
 _MAX_JUMPS = 8
 _CONNECT_SECONDS = 20
+_PROXY_CONNECT_SECONDS = 90  # A proxy command may have to log in first, with a second factor.
+_ALIVE_SECONDS = 10
+_MISSES = 3
+_JUMP_MISSES = 12  # ssh counts them while it logs in too, and a second factor takes a while.
+# Those that decide the way and the login. Some others of `ssh -G` cannot be given back to ssh.
+_CARRIED = (
+    *("user", "port", *PROXIES, "connecttimeout", "hostkeyalias", "userknownhostsfile"),
+    *("globalknownhostsfile", "identityfile", "certificatefile", "identitiesonly", "identityagent"),
+    *("pkcs11provider", "securitykeyprovider", "gssapiauthentication", "preferredauthentications"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,8 @@ class SshRoute:
     port: int
     user: str
     key_files: tuple[str, ...]
-    known_hosts: Path
-    """Where ssh records a new host key."""
+    known_hosts: Path | None
+    """Where ssh records a new host key, if anywhere."""
     key_aliases: tuple[str, ...]
     """More names under which known_hosts may have the host's key."""
     has_proxy_command: bool
@@ -50,31 +59,32 @@ class Router:
     def to_node(self, name: str, address: str | None, given: Options) -> SshRoute:
         """Route by the node's ssh_config entry if that says where to go, else by its address."""
         require_plain(name, "its name")
-        options = self.config.options(name, given)
-        if not address:
-            return self._route(self.config, name, given, options)
-        named = self.config.specific(name, options, given)
-        if any(named.get(keyword, ["none"]) != ["none"] for keyword in ("hostname", *PROXIES)):
-            return self._route(self.config, name, given, options)
-        return self._by_address(name, address, given, named)
+        if address:
+            named = self.config.specific(name, given)
+            if all(named.get(keyword, ["none"]) == ["none"] for keyword in ("hostname", *PROXIES)):
+                return self._by_address(name, address, given, named)
+        return self._route(self.config, name, given, self.config.options(name, given))
 
     def to_address(self, name: str, address: str, given: Options) -> SshRoute:
         require_plain(name, "its name")
-        named = self.config.specific(name, self.config.options(name, given), given)
-        return self._by_address(name, address, given, named)
+        return self._by_address(name, address, given, self.config.specific(name, given))
 
     def _by_address(self, name: str, address: str, given: Options, named: Options) -> SshRoute:
-        """Go to the address, with the options of the entries for the name on top."""
+        """Go to the address. `named` holds the options of the entries for the name."""
         require_plain(address, f"its address {address!r}")
-        added = {key: values for key, values in named.items() if key not in ("hostname", *given)}
-        options = self.config.options(address, {**given, **added})
+        options = self.config.options(address, given)
+        has_entry = bool(named.keys() - {"hostname"})
+        if not has_entry and options["hostname"] == [address]:
+            return self._route(self.config, address, given, options, name)
+        addressed = self.config.specific(address, given)
         # `HostName %h.example.com` is for names. An entry for the address itself may redirect it.
-        if _is_ip(address) and options["hostname"] != [address]:
-            alone = self.config.options(address, given)
-            if "hostname" not in self.config.specific(address, alone, given):
-                added["hostname"] = [address]
-                options = {**options, "hostname": [address]}
-        return self._route(self.config, address, {**given, **added}, options, name)
+        redirected = "hostname" in addressed or not _is_ip(address)
+        added = {**given, "hostname": options["hostname"] if redirected else [address]}
+        if has_entry:
+            added = {**added, **_carried(options, addressed, decided={*named, *given})}
+        destination = name if has_entry else address
+        options = self.config.options(destination, added)
+        return self._route(self.config, destination, added, options, name)
 
     def _route(
         self,
@@ -88,7 +98,12 @@ class Router:
         [host], [port], [user] = (options[keyword] for keyword in ("hostname", "port", "user"))
         added = dict(given)
         if options.get("connecttimeout", ["none"]) in (["none"], ["0"]):
-            added["connecttimeout"] = [str(_CONNECT_SECONDS)]
+            seconds = _PROXY_CONNECT_SECONDS if "proxycommand" in options else _CONNECT_SECONDS
+            added["connecttimeout"] = [str(seconds)]
+        if options["serveraliveinterval"] == ["0"]:
+            added["serveraliveinterval"] = [str(_ALIVE_SECONDS)]
+            added["serveralivecountmax"] = [str(_JUMP_MISSES if depth else _MISSES)]
+        known_hosts, *_ = _paths(options.get("userknownhostsfile", ["none"])[0])
         if options.get("forkafterauthentication") == ["yes"]:  # Before 8.7, ssh lacks the keyword.
             added["forkafterauthentication"] = ["no"]
         jump = None
@@ -105,7 +120,7 @@ class Router:
             int(port),
             user,
             key_files=tuple(options.get("identityfile", ())),
-            known_hosts=_first_file(options.get("userknownhostsfile", ["none"])[0]),
+            known_hosts=None if known_hosts in ("none", os.devnull) else home_path(known_hosts),
             key_aliases=tuple(aliases[:1] if port == "22" else aliases),
             has_proxy_command="proxycommand" in options,
             jump=jump,
@@ -131,10 +146,23 @@ class Router:
         return self._route(self.jump_config, host, given, options, depth=depth)
 
 
-def _first_file(paths: str) -> Path:
-    """Return the first of the paths that ssh has joined with spaces. It may have spaces too."""
-    starts = [home_path(start) for start in accumulate(paths.split(" "), "{} {}".format)]
-    return next(filter(os.path.isfile, starts), starts[0])
+def _carried(options: Options, addressed: Options, decided: set[str]) -> Options:
+    """Return what the address's entries add to the name's. ssh matches only one of the two."""
+    if decided & set(PROXIES):
+        decided = decided | set(PROXIES)
+    carried = {
+        keyword: options.get(keyword, ["none"])
+        for keyword in _CARRIED
+        if keyword in addressed and keyword not in decided
+    }
+    for keyword in carried.keys() & {"userknownhostsfile", "globalknownhostsfile"}:
+        carried[keyword] = [" ".join(f'"{path}"' for path in _paths(carried[keyword][0]))]
+    return carried
+
+
+def _paths(joined: str) -> list[str]:
+    """Split the paths that `ssh -G` has joined with spaces. They may have spaces too."""
+    return re.split(r" (?=[/~])", joined)
 
 
 def require_plain(text: str, what: str) -> None:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from kubehop.errors import InputError, KubehopError
+from kubehop.errors import InputError, KubehopError, UnreachableError
 from kubehop.host.inventory.reader import read_inventory
 from kubehop.host.login.local_host import LocalHost
+from kubehop.host.login.shell_host import describe
 from kubehop.host.login.sudo import SudoPassword
 from kubehop.host.ssh.config import SshConfig
 from kubehop.host.ssh.dial import Dialer
@@ -46,7 +47,7 @@ class SshTransport:
         self._hosts: dict[str, Host] = {local: LocalHost(local, self._password)} if local else {}
         self._lines: list[SharedConnection] = []
         self._pool = Pool()
-        self._configs: dict[tuple[Path | None, tuple[str, ...]], SshConfig] = {}
+        self._configs: dict[Path | None, SshConfig] = {}
 
     async def __aenter__(self) -> Self:
         self._scratch = Scratch()
@@ -109,14 +110,14 @@ class SshTransport:
         if route.host != address:  # ssh_config knows the way.
             shared = {k: v for k, v in shared.items() if k not in PROXIES}
         given = {BASTION_KEY: shared.get(BASTION_KEY, []), **given}
-        return Router(self._config(file, shared), config).to_node(name, address, given)
+        return Router(config.with_defaults(shared), config).to_node(name, address, given)
 
-    def _config(self, listed: Path | None, defaults: Options | None = None) -> SshConfig:
+    def _config(self, listed: Path | None) -> SshConfig:
         """Return the ssh_config. That of --ssh-config outranks the one that an inventory lists."""
-        key = self._options.config or listed, tuple(defaults or ())
-        if key not in self._configs:
-            self._configs[key] = SshConfig.read(key[0], self._scratch, defaults or {})
-        return self._configs[key]
+        file = self._options.config or listed
+        if file not in self._configs:
+            self._configs[file] = SshConfig.read(file, self._scratch)
+        return self._configs[file]
 
     def _line(self, name: str, address: str | None, first: Options) -> SharedConnection:
         route: SshRoute | None = None
@@ -128,6 +129,11 @@ class SshTransport:
                 return await self._dialer.dial(route)
             except KubehopError as error:
                 raise type(error)(f"{last_lines(name, 1)}: {error}") from None
+            except OSError as error:
+                raise UnreachableError(
+                    f"{last_lines(name, 1)}: ssh could not be started: {describe(error)}. "
+                    "Check this machine's disk and `ulimit`."
+                ) from None
 
         self._lines.append(SharedConnection(dial))
         return self._lines[-1]
