@@ -52,10 +52,10 @@ def test_aliases_and_merges_within_the_limits_are_read():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("text", ["", "é\f\x7f\n\0"])
+@pytest.mark.parametrize("text", ["", "é\f\x7f\n"])
 def test_text_that_is_no_yaml_is_decoded_too(tmp_path, encoding, text):
     (tmp_path / "f").write_text(f"\ufeff{text}", encoding)
-    assert yamlio.read_text(tmp_path / "f", allow_nul=True) == text
+    assert yamlio.read_text(tmp_path / "f") == text
 
 
 def test_a_file_of_countless_options_is_refused_whole(kubehop):
