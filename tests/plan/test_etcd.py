@@ -11,6 +11,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Rendered
 from kubehop.model.layout import ETCD
 from kubehop.model.planning.steps import Swap
+from kubehop.plan.dry_starts.containers import static_pod_starts
 from kubehop.plan.redacted import redacted
 from tests.plan.example import (
     NEW,
@@ -77,6 +78,15 @@ def test_every_member_reaches_the_safe_patch_before_any_changes_minor():
     assert etcd_images(plan) == [(patch, False)] * 3 + [(minor, True)] * 3
     assert patch in plan.stages[0].images
     assert not blocking(plan)
+
+
+def test_the_safe_patch_gets_a_dry_start_of_its_own():
+    snapshot = to_3_6(ONE)
+    starts = static_pod_starts(snapshot, planned(snapshot).hops)
+    assert {start.subject: start.image for start in starts if start.program == ETCD} == {
+        "registry.k8s.io/etcd:3.5.32-0 on cp2": "registry.k8s.io/etcd:3.5.32-0",
+        "etcd on cp2": "registry.k8s.io/etcd:3.6.5-0",
+    }
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,11 @@ def static_pod_starts(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Conta
                     path = layout.path_of(part)
                     if text := texts.get(path) or node.text(path):
                         manifest = parsed(text, f"{node.name}:{path}", "Pod")
-                        starts[part] = _static_pod(node, hop.version, part, manifest, sends)
+                        start = _static_pod(node, hop.version, part, manifest, sends)
+                        # etcd runs its required patch before the hop's own image.
+                        if (earlier := starts.get(part)) and earlier.image != start.image:
+                            yield replace(earlier, subject=f"{earlier.image} on {node.name}")
+                        starts[part] = start
             yield from starts.values()
 
 
