@@ -69,7 +69,7 @@ class Case(NamedTuple):
 
 
 def moving(app):
-    return "delete", "pods", f"--selector={LABEL}={app}", "--wait=false"
+    return "delete", "pods", f"--selector={LABEL}={app}", LIMIT
 
 
 CASES = {
@@ -185,6 +185,7 @@ def drain_with(lab, webhook, case, command):
             if not running.done():
                 assert real.cordoned(lab) == ["w1"]
                 lab.kubectl(*case.operator)
+                refuse(webhook, None)  # These webhooks do not refuse for a pod that is gone.
         done = running.result()
     print(f"$ {' '.join(command)}\n{done.stdout}{done.stderr}")
     return done, pods & pods_on_w1(lab)
