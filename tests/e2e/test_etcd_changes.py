@@ -66,7 +66,7 @@ def test_the_required_patch_comes_before_1_34():
         assert etcd_versions(lab) == {"3.5.16"}
 
         # The lab has no etcd 3.6. Under that tag it serves a 3.5, which exits on the new flags.
-        _, pids = real.fingerprint(lab)
+        pids = real.fingerprint(lab)[1]
         refused = kubehop(lab, "upgrade", "apply", "1.34.3", "--yes", exits=3)
         assert "flag provided but not defined" in " ".join(refused.stderr.split())
         assert real.fingerprint(lab)[1] == pids
