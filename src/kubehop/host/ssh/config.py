@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 from kubehop.errors import InputError, RefusedError
@@ -30,7 +31,8 @@ class SshConfig:
             (copy := scratch.new_path()).write_text(text, "utf-8")
             self.arguments = ("-F", str(copy))
         self._with_defaults: dict[Sequence[str], SshConfig] = {}
-        self._for_any_host: dict[Sequence[str], Options] = {}
+        # Most nodes are given the same options. With a key each, none would be asked for again.
+        self._for_any_host = lru_cache(maxsize=64)(partial(self._ask, _ANY_HOST))
 
     @classmethod
     def read(cls, source: Path | None, scratch: Scratch) -> SshConfig:
@@ -48,9 +50,24 @@ class SshConfig:
 
     def options(self, host: str, given: Options) -> Options:
         """Return every option that `ssh HOST` would use. `given` comes before the files."""
+        return self._ask(host, *as_arguments(given))
+
+    def specific(self, host: str, given: Options) -> Options:
+        """Return the options in which a host differs from one that only `Host *` matches."""
+        probe, given = self.with_defaults(_UNSET), {**given, "canonicalizehostname": ["no"]}
+        common = {
+            keyword: [value.replace(_ANY_HOST, host.lower()) for value in values]
+            for keyword, values in probe._for_any_host(*as_arguments(given)).items()
+        }
+        own = dict(probe.options(host, given))
+        if not any(keyword in own for keyword in PROXIES):  # ssh prints no `ProxyJump none`.
+            own |= {keyword: ["none"] for keyword in PROXIES if keyword in common}
+        return {keyword: values for keyword, values in own.items() if values != common.get(keyword)}
+
+    def _ask(self, host: str, *given: str) -> Options:
         try:
             done = subprocess.run(
-                ["ssh", "-G", "-T", *self.arguments, *as_arguments(given), "--", host],
+                ["ssh", "-G", "-T", *self.arguments, *given, "--", host],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -75,18 +92,3 @@ class SshConfig:
             options.setdefault(keyword.lower(), []).append(value)
         options.pop("host", None)
         return options
-
-    def specific(self, host: str, given: Options) -> Options:
-        """Return the options in which a host differs from one that only `Host *` matches."""
-        probe, given = self.with_defaults(_UNSET), {**given, "canonicalizehostname": ["no"]}
-        key = tuple(as_lines(given))
-        if key not in self._for_any_host:
-            self._for_any_host[key] = probe.options(_ANY_HOST, given)
-        common = {
-            keyword: [value.replace(_ANY_HOST, host.lower()) for value in values]
-            for keyword, values in self._for_any_host[key].items()
-        }
-        own = dict(probe.options(host, given))
-        if not any(keyword in own for keyword in PROXIES):  # ssh prints no `ProxyJump none`.
-            own |= {keyword: ["none"] for keyword in PROXIES if keyword in common}
-        return {keyword: values for keyword, values in own.items() if values != common.get(keyword)}

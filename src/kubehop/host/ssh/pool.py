@@ -8,8 +8,10 @@ from contextlib import asynccontextmanager
 
 from kubehop.host.ssh.master import Master
 
+# A connection takes 1.6 MB, or 2.6 MB through a bastion. A session takes 1.1 MB.
 MAX_CONNECTIONS = 240
-_FILES_EACH = 16  # A session takes six as it starts, and a node may have several.
+MAX_SESSIONS = 100
+_FILES_EACH = 16  # A session takes up to eight. The rest is for the API, its tunnel and downloads.
 _OTHER_FILES = 128
 
 
@@ -57,34 +59,39 @@ class SharedConnection:
 
 
 class Pool:
-    """Bounds the open connections. The one that has been idle longest makes room."""
+    """Bounds the sessions and the open connections. The one that was idle longest makes room."""
 
     def __init__(self) -> None:
         files = _allow_files(_OTHER_FILES + MAX_CONNECTIONS * _FILES_EACH)
         self._size = max(2, (files - _OTHER_FILES) // _FILES_EACH)
+        self._width = min(self._size, MAX_SESSIONS)
+        self._sessions = asyncio.Semaphore(self._width)
         self._busy: Counter[SharedConnection] = Counter()
         self._idle: dict[SharedConnection, None] = {}
-        self._freed = asyncio.Event()
 
     @asynccontextmanager
     async def using(self, line: SharedConnection) -> AsyncIterator[Master]:
-        while line not in self._busy and len(self._busy) >= self._size:
-            self._freed.clear()
-            await self._freed.wait()
-        self._idle.pop(line, None)
-        self._busy[line] += 1
-        if len(self._busy) + len(self._idle) > self._size:
+        """Wait for a turn, and yield the connection for one session."""
+        async with self._sessions:
+            self._idle.pop(line, None)
+            self._busy[line] += 1
+            try:
+                self._make_room()
+                yield await line.get()
+            finally:
+                self._busy[line] -= 1
+                if not self._busy[line]:
+                    del self._busy[line]
+                    self._idle[line] = None
+
+    def _make_room(self) -> None:
+        while len(self._busy) + len(self._idle) > self._size:
+            # With more nodes than fit, each pass over them logs in anew. Spare connections
+            # would only take memory, which a large cluster's plan needs.
+            self._size = self._width
             oldest = next(iter(self._idle))
             del self._idle[oldest]
             oldest.close()
-        try:
-            yield await line.get()
-        finally:
-            self._busy[line] -= 1
-            if not self._busy[line]:
-                del self._busy[line]
-                self._idle[line] = None
-                self._freed.set()
 
 
 def _allow_files(wanted: int) -> int:
