@@ -116,6 +116,12 @@ def test_what_is_not_needed_may_be_unreadable(read):
     assert (host.options, host.aliases) == ({"user": ["ops"]}, {"a"})
 
 
+def test_a_name_that_the_locale_cannot_spell(read, monkeypatch):
+    monkeypatch.setattr(os, "fsencode", lambda text: text.encode("ascii"))
+    with pytest.raises(InputError, match="identityfile holds a character that this locale lacks"):
+        read({"hosts": "a ansible_private_key_file=/keys/josé"})
+
+
 def test_a_node_matches_an_ip_that_is_a_template(read):
     inventory = read({"hosts": "a last=7\n[all:vars]\nip=10.0.0.{{ last }}"})
     assert inventory.find("renamed", "10.0.0.7").name == "a"

@@ -104,6 +104,7 @@ def test_a_name_or_address_that_is_not_one_is_refused(route, text):
     [
         ("\nPort high", "/config line 2: Bad port 'high'"),
         ("HostName", "/config line 1"),
+        ("Host cp1\n\xa0Port 23", "line 2: .*<no-break space>port"),
         ("ProxyJump gate", "loop|back to itself"),
         ("Host cp1 two\nProxyJump one\nHost one\nProxyJump two", "back to itself"),
         ("Host cp1\nProxyJump gate:x", "ProxyJump"),
@@ -112,6 +113,13 @@ def test_a_name_or_address_that_is_not_one_is_refused(route, text):
 def test_a_broken_file(route, text, message):
     with pytest.raises(InputError, match=message):
         route(text)
+
+
+def test_an_included_file_with_a_byte_order_mark(route, tmp_path):
+    (included := tmp_path / "included").write_text("Host cp1", "utf-8-sig")
+    included.chmod(0o600)
+    with pytest.raises(InputError, match=r"included: line 1: .*<byte-order mark>host"):
+        route(f"Include {included}")
 
 
 def test_a_missing_file(tmp_path):

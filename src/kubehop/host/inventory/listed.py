@@ -93,6 +93,12 @@ def listed_host(
     for what, values in written.items():
         if not all(value.replace("\t", " ").isprintable() for value in values):
             raise InputError(f"{place}: {what} holds a character that is not printable. Remove it.")
+        try:
+            os.fsencode("".join(values))
+        except UnicodeEncodeError:
+            raise InputError(
+                f"{place}: {what} holds a character that this locale lacks. Set LC_ALL=C.UTF-8."
+            ) from None
     found = dict(options)
     for keyword in found.keys() & {"identityfile", BASTION_KEY}:
         found[keyword] = [_locate(file, inventory) for file in found[keyword]]

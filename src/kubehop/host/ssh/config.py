@@ -18,6 +18,8 @@ _ANY_HOST = "_____"  # No pattern but `*` is likely to match it.
 _UNSET = {"hostname": ["unset"], "user": ["unset"], "port": ["1"], "proxyjump": ["unset.invalid"]}
 """Defaults that nobody chooses, so that an entry shows even if it sets what ssh would assume."""
 _SECONDS = 60
+# ssh quotes these in octal, and an editor does not show them.
+_INVISIBLE = {r"\357\273\277": "<byte-order mark>", r"\302\240": "<no-break space>"}
 
 
 class SshConfig:
@@ -85,6 +87,8 @@ class SshConfig:
             said = done.stderr
             for copy in self.arguments[1:]:
                 said = said.replace(copy, str(self._source or "the inventory's options"))
+            for octal, name in _INVISIBLE.items():
+                said = said.replace(octal, name)
             raise InputError(f"ssh refuses its options: {last_lines(said, 3)}\nCorrect them.")
         options: dict[str, list[str]] = {}
         for line in done.stdout.splitlines():
