@@ -116,6 +116,24 @@ def test_what_is_not_needed_may_be_unreadable(read):
     assert (host.options, host.aliases) == ({"user": ["ops"]}, {"a"})
 
 
+def test_the_vaults_that_may_set_a_nodes_login(read, tmp_path):
+    vaults = ["host_vars/a.yml", "group_vars/web/vault.yml", "host_vars/b", "group_vars/unused"]
+    inventory = read({"hosts": "b\nc\n[web]\na", **dict.fromkeys(vaults, VAULT)})
+
+    def named(node):
+        doubt = inventory.doubt(node, None)
+        return [vault for vault in vaults if f"{tmp_path}/{vault}" in doubt]
+
+    assert named("a") == vaults[:2]
+    assert named("unlisted") == vaults[:3]
+    assert inventory.doubt("c", None) is None
+
+
+def test_the_bastions_vault_may_set_the_login_of_each_node(read):
+    inventory = read({"hosts": "a\nbastion", "host_vars/bastion.yml": VAULT})
+    assert "host_vars/bastion.yml" in inventory.doubt("a", None)
+
+
 def test_a_name_that_the_locale_cannot_spell(read, monkeypatch):
     monkeypatch.setattr(os, "fsencode", lambda text: text.encode("ascii"))
     with pytest.raises(InputError, match="identityfile holds a character that this locale lacks"):

@@ -13,6 +13,7 @@ import pytest
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.ssh.transport import SshOptions, SshTransport
 from kubehop.host.transport import MAX_OUTPUT, CommandError
+from tests.host.inventory_cases import VAULT, write
 from tests.host.real_sshd import agent, fleet, sshd, whoami  # noqa: F401
 from tests.loopback import free_ports, http_server, listening, node_program, self_signed
 
@@ -162,6 +163,16 @@ async def test_an_unlisted_node_gets_what_all_hosts_share_unless_ssh_config_says
 async def test_an_account_that_cannot_run_as_root(fleet, user, message):
     with pytest.raises(RefusedError, match=f"cp1: .*{message}"):
         await whoami(fleet(user=user))
+
+
+async def test_a_vault_is_no_obstacle_but_a_failed_login_names_it(fleet, tmp_path):
+    hosts = write(tmp_path, {"hosts": "cp1", "group_vars/all/vault.yml": VAULT})
+    assert await whoami(fleet(inventory=hosts)) == "root"
+    advice = r"(?s)cp1: .*login may be set in \S+/all/vault.yml.*ansible-inventory"
+    with pytest.raises(RefusedError, match=advice):
+        await whoami(fleet("User absent", inventory=hosts))
+    with pytest.raises(UnreachableError, match=advice):
+        await whoami(fleet(f"Port {free_ports(1)[0]}", inventory=hosts))
 
 
 async def test_no_route(fleet):

@@ -2,13 +2,17 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from kubehop.errors import InputError
+from kubehop.host.inventory.ansible.documents import PASS_THE_LIST
 from kubehop.host.ssh.options import BASTION_KEY, Options, home_path, is_port
+from kubehop.model.text import listed
+
+_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class ListedHost:
     """
     ssh_config: Path | None = None
     """The file that `-F` names in its SSH arguments."""
+    vaults: Sequence[Path] = ()
+    """The encrypted files that kubehop passed over, and that may change the login."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,18 @@ class Inventory:
             if len(candidates) == 1:
                 return self.hosts[min(candidates)]
         return None
+
+    def doubt(self, name: str, address: str | None) -> str | None:
+        """Say which vaults may hold the right login for a node, if any."""
+        # A node may match no host just because that host's address is in a vault.
+        hosts = [found] if (found := self.find(name, address)) else self.hosts
+        vaults = list(dict.fromkeys(str(vault) for host in hosts for vault in host.vaults))
+        if not vaults:
+            return None
+        return (
+            f"kubehop opens no vault, and the login may be set in {listed(vaults, _NAMED)}. "
+            f"{PASS_THE_LIST}"
+        )
 
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
         host_of = {name: self.find(name, address) for name, address in nodes.items()}

@@ -128,7 +128,9 @@ class SshTransport:
                 route = route or await asyncio.to_thread(self.route, name, address, first)
                 return await self._dialer.dial(route)
             except KubehopError as error:
-                raise type(error)(f"{last_lines(name, 1)}: {error}") from None
+                said = f"{last_lines(name, 1)}: {error}"
+                doubt = self._inventory.doubt(name, address) if self._inventory else None
+                raise type(error)(f"{said}\n{doubt}" if doubt else said) from None
             except OSError as error:
                 raise UnreachableError(
                     f"{last_lines(name, 1)}: ssh could not be started: {describe(error)}. "

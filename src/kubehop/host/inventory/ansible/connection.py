@@ -1,6 +1,7 @@
 """How to log in to each host, from Ansible's connection variables."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from kubehop.errors import InputError
@@ -25,7 +26,12 @@ def listed_hosts(variables: Variables, path: Path) -> list[ListedHost]:
     templates = Templates(variables, path)
     # Kubespray reaches every node through the host that is named "bastion".
     bastion = _host("bastion", templates, None, path) if "bastion" in variables.hosts else None
-    return [_host(name, templates, bastion, path) for name in variables.hosts if name != "bastion"]
+    of_bastion = variables.vaults("bastion") if bastion else []
+    return [
+        replace(_host(name, templates, bastion, path), vaults=variables.vaults(name) + of_bastion)
+        for name in variables.hosts
+        if name != "bastion"
+    ]
 
 
 def _host(name: str, templates: Templates, bastion: ListedHost | None, path: Path) -> ListedHost:

@@ -78,7 +78,7 @@ class Variables:
     """The variables of each host in a complete tree. Templates are not filled in."""
 
     def __init__(self, tree: Tree, path: Path, files: VarsFiles) -> None:
-        self.hosts, self.files = tree.hosts, files
+        self.hosts, self._files = tree.hosts, files
         self._groups, self._path = tree.groups, path
         self._adopt_orphans()
         self._depths: dict[str, int] = {}
@@ -106,9 +106,14 @@ class Variables:
         host, groups = self.hosts[name], tuple(self._groups_of[name])
         if groups not in self._inherited:
             layers = [self._groups[group].variables for group in groups]
-            layers += [self.files.of_group(group) for group in groups]
+            layers += [self._files.of_group(group).variables for group in groups]
             self._inherited[groups] = {k: value for layer in layers for k, value in layer.items()}
-        return self._inherited[groups] | host.variables | self.files.of_host(name)
+        return self._inherited[groups] | host.variables | self._files.of_host(name).variables
+
+    def vaults(self, host: str) -> list[Path]:
+        """Return the encrypted files that may set a host's variables, the strongest first."""
+        found = [*map(self._files.of_group, self._groups_of[host]), self._files.of_host(host)]
+        return [vault for each in found for vault in each.vaults][::-1]
 
     def group_names(self, host: str) -> list[str]:
         return sorted(self._groups_of[host][1:])

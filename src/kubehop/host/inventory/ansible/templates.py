@@ -81,7 +81,7 @@ class Templates:
             return str(value).strip()
         except UndefinedError as error:
             advice = "Define it in the inventory, or write the value out."
-            if vaults := self._variables.files.vaults:
+            if vaults := self._variables.vaults(host):
                 advice = f"It may be in the vault {vaults[0]}. {PASS_THE_LIST}"
             raise InputError(f"{place} is a template, and {error}. {advice}") from None
         except InputError:
