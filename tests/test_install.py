@@ -81,6 +81,7 @@ def test_it_installs_and_plans(install, origin, request, tmp_path):
     kubehop = scripts / "kubehop"
     python = kubehop.resolve().with_name("python")
     (snapshot,) = tmp_path.glob("**/lib/**/site-packages/kubehop/lab/example-1.31.4.json")
+    assert os.access(snapshot.parents[1] / "host/ssh/askpass.sh", os.X_OK)  # ssh runs it.
 
     plan = ("upgrade", "plan", "1.32.3", "--snapshot", snapshot)
     said = run(kubehop, *plan, "--html", "p.html", "--markdown", "p.md", cwd=tmp_path)
