@@ -91,12 +91,16 @@ class Pod(Value, frozen=True):
         return f"{self.metadata.namespace}/{name}"
 
     @property
+    def safe_to_evict(self) -> bool:
+        return self.metadata.annotations.safe_to_evict == "true"
+
+    @property
     def has_local_data(self) -> bool:
         """Whether it has an emptyDir on disk that its annotations do not give up."""
         notes = self.metadata.annotations
         on_disk = {v.name for v in self.spec.volumes if v.empty_dir and not v.empty_dir.medium}
         given_up = map(str.strip, notes.safe_volumes.split(","))
-        return notes.safe_to_evict != "true" and bool(on_disk.difference(filter(None, given_up)))
+        return not self.safe_to_evict and bool(on_disk.difference(filter(None, given_up)))
 
     def compact(self, now: datetime, reach: Mapping[tuple[str, str], Choice]) -> workloads.Pod:
         """Reduce it to what the checks need.
@@ -127,6 +131,7 @@ class Pod(Value, frozen=True):
             grace=spec.termination_grace_period_seconds,
             protection=self._protection(now),
             workload=shared(self.workload),
+            safe_to_evict=self.safe_to_evict,
             job=self.job,
             index_failures=int(failures) if _COUNT.fullmatch(failures) else 0,
         )

@@ -129,7 +129,7 @@ def losses(node: str, pods: Iterable[Pod]) -> Iterator[Obstacle]:
     for pod in pods:
         if pod.stays or pod.health == "ending":
             continue
-        if not pod.controller:
+        if not pod.controller and not pod.safe_to_evict:
             yield Obstacle(node, pod.title, checks.BARE_POD.name)
         if pod.empty_dir:
             yield Obstacle(node, pod.title, checks.EMPTY_DIR_DATA.name, workload=pod.workload)

@@ -120,6 +120,8 @@ class Pod(Value, frozen=True):
     """How often its index of that Job has failed."""
     workload: str = ""
     """Its Deployment, CronJob or other controller, as `namespace/name`."""
+    safe_to_evict: bool = False
+    """An annotation says that it may go, with all that it holds."""
 
     @property
     def title(self) -> str:

@@ -158,7 +158,8 @@ _DRAINS = "Drains"
 BARE_POD = Check(
     "BarePod",
     _DRAINS,
-    "blocks when a drain would destroy a pod that has no controller",
+    "blocks when a drain would destroy a pod that has no controller and is not marked safe "
+    "to evict",
     waivable=True,
 )
 BUDGET_DEADLOCK = Check(
