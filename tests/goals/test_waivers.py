@@ -3,11 +3,13 @@
 import pytest
 
 from kubehop.engine.converge import preview
+from kubehop.errors import RefusedError
 from kubehop.goals.upgrade.goal import Upgrade
+from kubehop.kube.pod_fields import SAFE_TO_EVICT
 from kubehop.model.planning.request import Request
 from kubehop.model.version import Version
 from tests.goals import kills
-from tests.goals.commands import reaching
+from tests.goals.commands import UPGRADE, reaching
 from tests.memory import example
 from tests.memory.controllers import owned_by, pod
 
@@ -32,9 +34,9 @@ def start(cluster, suffix, node):
     cluster.api.create("pods", pod(f"web-{HASH}-{suffix}", TEMPLATE, node, **owner))
 
 
-def upgrade(*names):
+def upgrade(*names, to="1.32.3"):
     waivers = tuple(f"EmptyDirData=kube-system/{name}" for name in names)
-    return Upgrade(Request(Version.parse("1.32.3"), waivers=waivers), {})
+    return Upgrade(Request(Version.parse(to), waivers=waivers), {})
 
 
 def findings(cluster, goal, tmp_path):
@@ -68,3 +70,23 @@ def test_two_pods_make_one_finding(cluster, tmp_path, names, severity, unused):
     assert (data.subject, data.severity, len(data.objects)) == ("kube-system/web", severity, 2)
     warned = [each.subject.rpartition("/")[2] for each in found if each.severity == "warning"]
     assert warned == unused
+
+
+def test_a_pods_waiver_holds_for_its_workload_when_that_grows_during_the_run(cluster, tmp_path):
+    def scale_up(event):
+        if event.subject == "cp1" and "is Ready" in event.message and not scaled:
+            scaled.append(start(cluster, "ddddd", "w2"))
+
+    scaled = []
+    kills.run(reaching(upgrade(f"web-{HASH}-bbbbb", to="1.33.4")), cluster, tmp_path, scale_up)
+    assert f"EVICT pods/web-{HASH}-ddddd" in cluster.changes
+
+
+def test_a_bare_pod_needs_no_waiver_once_it_is_marked_safe_to_evict(tmp_path):
+    cluster = example.cluster("cp1", "w1")
+    bare = cluster.api.create("pods", pod("debug", TEMPLATE, "w1"))
+    with pytest.raises(RefusedError, match=r"\[BarePod\] kube-system/debug"):
+        kills.run(UPGRADE, cluster, tmp_path)
+    bare["metadata"]["annotations"] = {SAFE_TO_EVICT: "true"}
+    kills.run(UPGRADE, cluster, tmp_path)
+    assert "EVICT pods/debug" in cluster.changes

@@ -51,6 +51,15 @@ def waived_in_run(plan: Plan) -> Callable[[str], bool]:
     return lambda name: name.lower() in names
 
 
+def with_waivers(plan: Plan, waives: Callable[[str], bool]) -> Plan:
+    """Waive in a later plan of a run the workloads that were waived when the run began."""
+    findings = (
+        replace(each, severity="waived") if each.objects and is_waived(each, waives) else each
+        for each in plan.findings
+    )
+    return replace(plan, findings=tuple(findings))
+
+
 def _whole_waivers(finding: Finding) -> Iterator[str]:
     yield finding.check
     yield f"{finding.check}={finding.subject}"

@@ -6,7 +6,7 @@ from typing import Generic
 
 from msgspec.structs import replace
 
-from kubehop.checks.waivers import waived_in_run
+from kubehop.checks.waivers import waived_in_run, with_waivers
 from kubehop.engine.approval import require_unblocked, require_within
 from kubehop.engine.checkpoint import checkpointed, mark_finished, read_checkpoint
 from kubehop.engine.goal import Goal, P, Planned
@@ -179,6 +179,7 @@ async def _plan_again(run: Run, goal: Goal[P]) -> P:
                 continue
             raise
         run.see(planned.snapshot)
+        planned = dataclasses.replace(planned, plan=with_waivers(planned.plan, run.waives))
         blocked = {each.subject for each in planned.plan.findings if each.severity == "blocker"}
         if not await deleted_among(run, blocked & run.nodes.keys()):
             return planned
