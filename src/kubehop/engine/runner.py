@@ -51,7 +51,7 @@ async def prepare(run: Run, planned: Planned) -> None:
 async def _stage(run: Run, planned: Planned) -> None:
     """Stage on all nodes. If that fails and a worker has been deleted, go on without it."""
     while True:
-        stages = [each for each in planned.plan.stages if each.node not in run.deleted]
+        stages = [each for each in planned.plan.stages if each.node not in run.ledger.deleted]
         try:
             return await stage(run, stages, planned.images_from)
         except RefusedError:

@@ -37,6 +37,8 @@ class Ledger:
     states: dict[str, str] = field(default_factory=dict)
     """By node or object, the last thing that happened to it, in words."""
     backups: list[Path] = field(default_factory=list)
+    deleted: set[str] = field(default_factory=set)
+    """The workers whose Nodes have been deleted during the run."""
 
     def start(self, subject: str, step: Step | Kubeadm | None = None) -> Entry:
         """Enter a change before it is made, and return the entry for its result."""
@@ -49,6 +51,7 @@ class Ledger:
     def write_off(self, subject: str, state: str) -> None:
         """Note that a node is gone, so that no step on it has an unknown effect any more."""
         self.note(subject, state)
+        self.deleted.add(subject)
         for entry in self.entries:
             if entry.subject == subject and entry.result == "started":
                 entry.fail()
@@ -58,6 +61,7 @@ class Ledger:
         self.entries += later.entries
         self.states |= later.states
         self.backups += later.backups
+        self.deleted |= later.deleted
 
     def revert_all(self) -> None:
         for entry in self.entries:

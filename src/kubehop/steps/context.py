@@ -37,8 +37,6 @@ class Run:
     """Kept up to date as the run goes."""
     planned: dict[str, Node] = field(default_factory=dict)
     """The nodes as the plan in hand saw them."""
-    deleted: set[str] = field(default_factory=set)
-    """The workers whose Nodes have been deleted during the run."""
     dns_leaving: set[str] = field(default_factory=set)
     """The UIDs of the DNS pods that a drain has chosen to evict."""
     booked_retries: dict[str, Counter[str]] = field(default_factory=dict)

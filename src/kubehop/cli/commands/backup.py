@@ -134,7 +134,8 @@ def prune(*, keep: int = 3, kubeadm_backups: Switch = False, options: Options = 
         outcome = run.on_cluster(
             lambda access: carry_out(access, goal, planned, limits, run.interrupt)
         )
-        leftovers = leftovers_in(outcome.ledger.finished)
+        done, deleted = leftovers_in(outcome.ledger.finished), outcome.ledger.deleted
+        leftovers = {node: paths for node, paths in done.items() if node not in deleted}
     if old:  # The newer backups that made these needless may have gone during the question.
         old = [each for each in backup_folder.superseded(limits.backup_dir, keep) if each in old]
     for folder in old:

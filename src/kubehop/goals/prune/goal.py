@@ -6,6 +6,7 @@ from typing import Self
 
 from kubehop.concurrently import concurrently
 from kubehop.engine.goal import Goal, Planned
+from kubehop.errors import RefusedError
 from kubehop.facts.leftovers import oldest_running, outgrown
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
@@ -14,6 +15,7 @@ from kubehop.model.records import Checkpoint
 from kubehop.observe.access import Access
 from kubehop.plan.stages import plan_of, stage_of
 from kubehop.steps.context import Run
+from kubehop.steps.workers.deleted import deleted_among
 
 Leftovers = dict[str, tuple[str, ...]]
 """Paths, by node."""
@@ -42,7 +44,11 @@ class PruneNodes(Goal[Planned]):
                     reason = node.unreadable or "a job is running there"
                     access.warn(node.name, f"not pruned: {reason}")
                 return ()
-            listing = await access.host(node).run(_LIST)
+            try:
+                listing = await access.host(node).run(_LIST)
+            except RefusedError as error:
+                access.warn(node.name, f"not pruned: {error}")
+                return ()
             paths = outgrown(listing.text.splitlines(), oldest, self.kubeadm_backups)
             allowed = paths if self.only is None else self.only.get(node.name, ())
             return tuple(path for path in paths if path in allowed)
@@ -56,10 +62,14 @@ class PruneNodes(Goal[Planned]):
         return replace(self, only=leftovers_in(approved.plan.steps))
 
     async def perform(self, run: Run, action: Action) -> str:
-        await concurrently(
-            run.access.host(run.nodes[name]).run(_REMOVE, *paths)
-            for name, paths in action.arguments.items()
-        )
+        async def remove(name: str) -> None:
+            try:
+                await run.access.host(run.nodes[name]).run(_REMOVE, *action.arguments[name])
+            except RefusedError:
+                if not await deleted_among(run, [name]):
+                    raise
+
+        await concurrently(map(remove, action.arguments))
         return "outgrown files are removed"
 
 

@@ -60,8 +60,7 @@ async def _is_deleted(run: Run, name: str) -> bool:
             run.access.working(name, "waiting for the Node, which is being deleted")
         announced = True
         await asyncio.sleep(_POLL_SECONDS)
-    if not state and name not in run.deleted:
-        run.deleted.add(name)
+    if not state and name not in run.ledger.deleted:
         run.ledger.write_off(name, "deleted during the run, and skipped")
         run.access.warn(name, "skipped, as its Node has been deleted")
     return not state

@@ -66,7 +66,7 @@ async def roll_workers(run: Run, step: Workers) -> None:
     finally:
         if tainted:
             await remove_taints(run.access)
-    if waiting and chosen & run.deleted:  # Another worker takes the place of that canary.
+    if waiting and chosen & run.ledger.deleted:  # Another worker takes the place of that canary.
         await roll_workers(run, Workers(waiting))
     elif waiting:
         more = len(waiting)
