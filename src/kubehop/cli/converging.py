@@ -82,7 +82,9 @@ class Converging:
 
         with pages.recording(run.progress):
             outcome = run.on_cluster(work)
-            pages.closing = [*closing_lines(outcome.ledger), *conclude(outcome.approved)]
+            # A conclusion speaks for the whole cluster.
+            conclusion = () if outcome.ledger.latecomers else conclude(outcome.approved)
+            pages.closing = [*closing_lines(outcome.ledger), *conclusion]
         run.report(as_json(outcome.approved), pages.closing)
         return 0
 

@@ -168,7 +168,7 @@ async def plan_for(access: Access, goal: Goal[P], snapshot: Snapshot, limits: Li
 async def _plan_again(run: Run, goal: Goal[P]) -> P:
     """Plan from a new snapshot. A worker that is deleted while it is read blocks nothing."""
     while True:
-        snapshot = await goal.observe(run.access)
+        snapshot = goal.in_run(run, await goal.observe(run.access))
         run.see(snapshot)
         if await deleted_among(run, (node.name for node in snapshot.nodes if node.unreadable)):
             continue

@@ -70,6 +70,10 @@ class Goal(ABC, Generic[P]):
         """Return the goal with what it left open decided as it was approved."""
         return self
 
+    def in_run(self, run: Run, snapshot: Snapshot) -> Snapshot:
+        """Return a newer snapshot as a run that is under way should plan from it."""
+        return snapshot
+
     def recording(self, run: Run, planned: P) -> AbstractAsyncContextManager[None]:
         """Return a context around all stages, in which the goal keeps a record of its own."""
         return nullcontext()

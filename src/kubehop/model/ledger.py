@@ -39,6 +39,8 @@ class Ledger:
     backups: list[Path] = field(default_factory=list)
     deleted: set[str] = field(default_factory=set)
     """The workers whose Nodes have been deleted during the run."""
+    latecomers: set[str] = field(default_factory=set)
+    """The workers that have joined during the run, and that it has not upgraded."""
 
     def start(self, subject: str, step: Step | Kubeadm | None = None) -> Entry:
         """Enter a change before it is made, and return the entry for its result."""
@@ -62,6 +64,7 @@ class Ledger:
         self.states |= later.states
         self.backups += later.backups
         self.deleted |= later.deleted
+        self.latecomers |= later.latecomers
 
     def revert_all(self) -> None:
         for entry in self.entries:

@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from kubehop.engine.goal import Goal, Planned
+from kubehop.goals.upgrade.latecomers import hold_latecomers
 from kubehop.goals.upgrade.planning import observe_and_plan, observe_for
 from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.records import Checkpoint
 from kubehop.observe.access import Access
+from kubehop.steps.context import Run
 
 
 @dataclass(frozen=True)
 class Upgrade(Goal[Planned]):
     request: Request
     patches: Mapping[str, str]
+    approved: Plan | None = None
 
     name = "upgrade"
     plans_own_backups = True
@@ -34,4 +38,7 @@ class Upgrade(Goal[Planned]):
 
     def pinned(self, approved: Planned) -> Self:
         """Keep `1.33` at the patch release that was shown, even if a newer one comes out."""
-        return replace(self, request=approved.plan.request)
+        return replace(self, request=approved.plan.request, approved=approved.plan)
+
+    def in_run(self, run: Run, snapshot: Snapshot) -> Snapshot:
+        return hold_latecomers(run, self.approved, snapshot) if self.approved else snapshot

@@ -17,6 +17,9 @@ from kubehop.plan.phases import KUBEADM_PHASES, Selection
 from kubehop.skew.policy import reach
 from kubehop.skew.route import route
 
+LATECOMER = "kubehop.io/latecomer"
+"""Holds a worker that has joined during the run. Only a snapshot has this label, never a Node."""
+
 
 class HopTarget(NamedTuple):
     version: Version
@@ -37,7 +40,8 @@ def may_roll(node: Node, request: Request) -> bool:
     """Whether the request lets this worker be upgraded or replaced."""
     chosen = selector.matches(selector.parse(request.selector), node.labels)
     pool = pool_of(node, request.pools)
-    return chosen and request.workers != "hold" and not (pool and pool.hold)
+    held = request.workers == "hold" or (pool and pool.hold) or LATECOMER in node.labels
+    return chosen and not held
 
 
 def route_of(snapshot: Snapshot, request: Request) -> Route:

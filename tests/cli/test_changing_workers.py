@@ -1,9 +1,10 @@
-"""What the commands say when a worker leaves while they run."""
+"""What the commands say when a worker leaves or joins while they run."""
 
 import pytest
 
 from kubehop.model import layout
 from tests.goals.test_autoscalers import delete
+from tests.goals.test_latecomers import leave
 from tests.memory import access, example
 from tests.memory.machine import program
 
@@ -46,3 +47,12 @@ def test_prune_fails_if_a_worker_is_only_unreachable(kubehop, cluster, monkeypat
     ran = kubehop("backup prune --yes")
     assert ran.code == 5
     assert "no route to host" in ran.err
+
+
+def test_an_upgrade_ends_well_and_names_a_worker_that_has_joined(kubehop, cluster):
+    join = leave(cluster)
+    cluster.on_change = lambda what: what == "POST leases/kubehop-lock" and join()
+    ran = kubehop("upgrade apply 1.32.3 --yes --binaries", access.mirror_folder().name)
+    assert ran.code == 0
+    assert "Not upgraded: w2" in ran.out
+    assert "The cluster runs 1.32.3" not in ran.out
