@@ -3,8 +3,7 @@
 import pytest
 
 from kubehop.model import layout
-from tests.goals.test_autoscalers import delete
-from tests.goals.test_latecomers import leave
+from tests.goals.fleet import delete, leave
 from tests.memory import access, example
 from tests.memory.machine import program
 
@@ -49,10 +48,10 @@ def test_prune_fails_if_a_worker_is_only_unreachable(kubehop, cluster, monkeypat
     assert "no route to host" in ran.err
 
 
-def test_an_upgrade_ends_well_and_names_a_worker_that_has_joined(kubehop, cluster):
+def test_an_upgrade_pauses_at_its_end_for_a_worker_that_has_joined(kubehop, cluster):
     join = leave(cluster)
     cluster.on_change = lambda what: what == "POST leases/kubehop-lock" and join()
     ran = kubehop("upgrade apply 1.32.3 --yes --binaries", access.mirror_folder().name)
-    assert ran.code == 0
-    assert "Not upgraded: w2" in ran.out
+    assert ran.code == 4
+    assert "All is upgraded but w2" in ran.err
     assert "The cluster runs 1.32.3" not in ran.out

@@ -9,6 +9,7 @@ from kubehop.steps.workers.autoscalers import KEYS, MARK, allow_scale_down
 from tests.goals import commands, kills
 from tests.goals.commands import reaching, setting
 from tests.goals.end_state import leftovers
+from tests.goals.fleet import delete, kubelets, when
 from tests.memory import access, example
 
 SCALE_DOWN, DISRUPT = KEYS
@@ -19,30 +20,6 @@ LEAVING = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
 @pytest.fixture
 def cluster():
     return example.cluster("cp1", "w1", "w2", "w3")
-
-
-def delete(cluster, name):
-    cluster.machines[name].reachable = False
-    cluster.machines[name].processes.clear()
-    cluster.api.objects["nodes"].pop(name, None)
-
-
-def when(subject, message, act):
-    """Return a listener that acts at the first such event. `heard` has all the events."""
-
-    def listener(event):
-        listener.heard.append(f"{event.subject}: {event.message}")
-        if not listener.acted and event.subject == subject and message in event.message:
-            listener.acted = True
-            act()
-
-    listener.heard, listener.acted = [], False
-    return listener
-
-
-def kubelets(cluster):
-    nodes = cluster.api.objects["nodes"]
-    return {name: cluster.machines[name].processes["kubelet"].version for name in nodes}
 
 
 def annotations(cluster, name):

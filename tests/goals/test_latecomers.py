@@ -1,11 +1,15 @@
 """Workers that join during an upgrade, such as by an autoscaler with an old image."""
 
+from functools import partial
+
 import pytest
 from msgspec.structs import replace
 
+from kubehop.engine import converge
 from kubehop.errors import PausedError
 from kubehop.goals.upgrade import latecomers
 from kubehop.goals.upgrade.goal import Upgrade
+from kubehop.model.ledger import Ledger
 from kubehop.model.planning.request import Pool
 from kubehop.model.planning.steps import Kubeadm
 from kubehop.model.version import Version
@@ -13,27 +17,19 @@ from kubehop.plan.upgrade import confirm
 from tests.goals import commands, kills
 from tests.goals.commands import reaching
 from tests.goals.end_state import leftovers
-from tests.goals.test_autoscalers import kubelets, when
+from tests.goals.fleet import kubelets, leave, when
 from tests.memory import example
 
 NAMED = "w2: not upgraded, as it joined after the plan was approved"
 
 
+def left_behind():
+    return pytest.raises(PausedError, match="All is upgraded but w2,")
+
+
 @pytest.fixture
 def cluster():
     return example.cluster("cp1", "w1", "w2")
-
-
-def leave(cluster):
-    """Take w2 out of the cluster, and return a function that lets it join."""
-    node = cluster.api.objects["nodes"].pop("w2")
-    kubelet = cluster.machines["w2"].processes.pop("kubelet")
-
-    def join():
-        cluster.api.create("nodes", node)
-        cluster.machines["w2"].processes["kubelet"] = kubelet
-
-    return join
 
 
 @pytest.mark.parametrize(
@@ -43,10 +39,10 @@ def leave(cluster):
 def test_it_is_named_and_left_for_the_next_run(cluster, tmp_path, command, target, reachable):
     listener = when("cp1", "is Ready", leave(cluster))
     cluster.machines["w2"].reachable = reachable
-    ledger = kills.run(command, cluster, tmp_path, listener).ledger
+    with left_behind():
+        kills.run(command, cluster, tmp_path, listener)
     assert kubelets(cluster) == {"cp1": target, "w1": target, "w2": "1.31.4"}
     assert listener.heard.count(NAMED) == 1
-    assert ledger.latecomers == {"w2"}
     assert list(leftovers(cluster)) == []
     cluster.machines["w2"].reachable = True
     kills.run(command, cluster, tmp_path)
@@ -60,7 +56,8 @@ def test_one_that_joins_during_the_question_stops_nothing(cluster, tmp_path):
         join()
         return True
 
-    kills.run(reaching(commands.UPGRADE.goal, approve), cluster, tmp_path)
+    with left_behind():
+        kills.run(reaching(commands.UPGRADE.goal, approve), cluster, tmp_path)
     assert kubelets(cluster) == {"cp1": "1.32.3", "w1": "1.32.3", "w2": "1.31.4"}
 
 
@@ -68,7 +65,8 @@ def test_one_that_takes_the_name_of_a_deleted_worker_is_new_too(cluster, tmp_pat
     joins = []
     going = when("cp1", "is Ready", lambda: joins.append(leave(cluster)))
     coming = when("w2", "has been deleted", lambda: joins[0]())
-    kills.run(commands.UPGRADE, cluster, tmp_path, lambda event: (going(event), coming(event)))
+    with left_behind():
+        kills.run(commands.UPGRADE, cluster, tmp_path, lambda event: (going(event), coming(event)))
     assert NAMED in coming.heard
 
 
@@ -104,6 +102,10 @@ def test_it_counts_when_kubeadm_needs_force_for_old_kubelets(cluster, tmp_path, 
     # Only releases up to 1.28 object, and the mirror in memory has none of them.
     monkeypatch.setattr(confirm, "too_old_for_kubeadm", objects_to_w2)
     listener = when("cp1", "is Ready", leave(cluster))
-    done = kills.run(commands.TWO_HOPS, cluster, tmp_path, listener).ledger.finished
+    ledger = Ledger()
+    monkeypatch.setattr(converge, "Run", partial(converge.Run, ledger=ledger))
+    with left_behind():
+        kills.run(commands.TWO_HOPS, cluster, tmp_path, listener)
+    done = ledger.finished
     applies = [s.arguments for s in done if isinstance(s, Kubeadm) and "apply" in s.arguments]
     assert ["--force" in arguments for arguments in applies] == [False, True]

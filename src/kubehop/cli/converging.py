@@ -82,9 +82,7 @@ class Converging:
 
         with pages.recording(run.progress):
             outcome = run.on_cluster(work)
-            # A conclusion speaks for the whole cluster.
-            conclusion = () if outcome.ledger.latecomers else conclude(outcome.approved)
-            pages.closing = [*closing_lines(outcome.ledger), *conclusion]
+            pages.closing = [*closing_lines(outcome.ledger), *conclude(outcome.approved)]
         run.report(as_json(outcome.approved), pages.closing)
         return 0
 

@@ -20,6 +20,7 @@ from kubehop.model.ledger import Ledger
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Step
+from kubehop.model.text import listed
 from kubehop.observe.access import Access
 from kubehop.plan.approval import unapproved
 from kubehop.plan.stages import with_backup
@@ -105,6 +106,8 @@ async def carry_out(
         await prepare(run, planned)
         async with checkpointed(run, goal, planned), goal.recording(run, planned):
             await _run_stages(run, goal, approved, planned)
+        if late := listed(sorted(run.ledger.latecomers)):
+            raise PausedError(f"All is upgraded but {late}, which joined after the approval.")
     return Outcome(approved, run.ledger)
 
 

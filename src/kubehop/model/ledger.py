@@ -64,7 +64,6 @@ class Ledger:
         self.states |= later.states
         self.backups += later.backups
         self.deleted |= later.deleted
-        self.latecomers |= later.latecomers
 
     def revert_all(self) -> None:
         for entry in self.entries:

@@ -20,8 +20,4 @@ def closing_lines(ledger: Ledger) -> list[Line]:
         f"{verb} {names(list(dict.fromkeys(each)))}." for verb, each in subjects.items() if each
     ]
     lines = paragraph(" ".join(sentences), indent=0) if sentences else []
-    lines += (f"A backup is in {folder}." for folder in ledger.backups)
-    if late := sorted(ledger.latecomers):
-        left = f"Not upgraded: {names(late)}, which joined after the plan was approved."
-        lines += paragraph(f"{left} Run the same command to go on.", indent=0)
-    return lines
+    return [*lines, *(f"A backup is in {folder}." for folder in ledger.backups)]
