@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager
 from functools import cache
 from types import SimpleNamespace
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from kubehop import yamlio
@@ -71,6 +72,10 @@ class Api:
             part, _, node = path.rpartition("/")[2].rpartition("-")
             return self.bench.document(node, part)
         return copy.deepcopy(self.bench.now.objects[self.key(path)])
+
+    async def list(self, path, kind):
+        assert path == "/api/v1/nodes"
+        return [convert({"metadata": {"name": name}}, kind) for name in NODES]
 
     async def replace(self, path, body):
         self.bench.now = with_object(self.bench.now, self.key(path), body)
