@@ -7,12 +7,16 @@ SHELL_FILES = $(sort $(shell find src -name '*.sh'; grep -rIlxE '.!/(bin|lab)/sh
 COVERED_PYTEST = $(BIN)/python -m slipcover --source src/kubehop --json --out .coverage-$@.json -m pytest
 WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 
-.PHONY: test lint test-logic test-parts test-cluster e2e faults demo bench setup lab-packages browser
+REAL_PARTS = -m 'real and not e2e and not faults'
+
+.PHONY: test lint test-logic test-parts parts-of-restore other-parts test-cluster e2e faults
+.PHONY: demo bench setup lab-packages browser
 
 # The quick parts run two at a time. The cluster then has the machine to itself.
 test: setup browser
-	$(MAKE) --jobs 2 $(WHOLE_OUTPUTS) test-logic lint test-parts
-	$(BIN)/python -m tests.coverage_report .coverage-test-logic.json .coverage-test-parts.json
+	rm -f .coverage-*.json
+	$(MAKE) --jobs 2 $(WHOLE_OUTPUTS) other-parts lint test-logic parts-of-restore
+	$(BIN)/python -m tests.coverage_report .coverage-*.json
 	$(BIN)/pytest tests/cluster -m 'not long'
 
 # The grep finds a test file that imports another. What they share belongs in a plain module.
@@ -27,8 +31,14 @@ lint: .venv/installed
 test-logic: .venv/installed
 	$(COVERED_PYTEST) -m 'not real and not e2e and not faults'
 
-test-parts: .venv/installed
-	$(COVERED_PYTEST) -m 'real and not e2e and not faults' --ignore tests/cluster
+# In two shares, so that both jobs of `make test` end at about the same time.
+test-parts: other-parts parts-of-restore
+
+parts-of-restore: .venv/installed
+	$(COVERED_PYTEST) $(REAL_PARTS) tests/restore
+
+other-parts: .venv/installed
+	$(COVERED_PYTEST) $(REAL_PARTS) --ignore tests/restore --ignore tests/cluster
 
 test-cluster: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites
