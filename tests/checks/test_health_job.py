@@ -48,8 +48,9 @@ async def test_a_late_job_is_tried_again(monkeypatch):
 @pytest.mark.parametrize(("report", "runs"), [(LATE, 3), ("[ERROR Other]: it is broken", 1)])
 async def test_a_failure_that_lasts_or_is_another_one_is_told(monkeypatch, report, runs):
     reports = [report] * 5
-    with pytest.raises(RefusedError, match=report.partition(": ")[2]):
+    with pytest.raises(RefusedError, match=report.partition(": ")[2]) as raised:
         await run_through(monkeypatch, reports)
+    assert ("--waive CreateJob" in str(raised.value)) == (report == LATE)
     assert len(reports) == 5 - runs
 
 

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.e2e
 OLD, NEW = "1.31.4", "1.32.3"
 JOB = f"{layout.HOME}/job"
 UNFLUSHED = "/root/unflushed"
+# An emulated processor does not finish kubeadm's test Job in its 15 s.
+SLOW = ("--waive", "CreateJob")
 
 
 def cut_power_at(lab, run, state):
@@ -26,12 +28,12 @@ def cut_power_at(lab, run, state):
     assert lab.ssh("cp1", f"test -e {JOB}/pending && echo unfinished") == "unfinished\n"
 
 
-def test_an_upgrade_outlasts_real_power_cuts():
+def test_an_upgrade_outlasts_a_real_power_cut():
     with real.booted(Spec(OLD, 1, 0, upgrade_to=[NEW], emulated=True)) as lab:
         assert lab.ssh("cp1", "stat --file-system --format=%T /sys/fs/cgroup") == "cgroup2fs\n"
         lab.kubectl("create", "configmap", "before")
-        plan = real.as_json(lab, "upgrade", "plan", NEW)
-        with started(lab, "upgrade", "apply", NEW, "--yes") as run:
+        plan = real.as_json(lab, "upgrade", "plan", NEW, *SLOW)
+        with started(lab, "upgrade", "apply", NEW, "--yes", *SLOW) as run:
             cut_power_at(lab, run, "laid kube-apiserver new")
             assert run.end() == 0
         assert set(real.running_versions(lab).values()) == {NEW}

@@ -23,6 +23,10 @@ _SETTLE_SECONDS = 240
 _TRIES = 3
 # Its test Job has only 15 s to run, and a stale mirror pod may be replaced while it looks for one.
 _PASSING = re.compile(r"ERROR CreateJob|list of etcd endpoints|static Pod hash|API endpoints")
+_ON_LATE_JOB = (
+    f"\nkubeadm's test Job failed {_TRIES} times. See `kubectl get events -n kube-system`. "
+    "If pods do start, but slowly, pass --waive CreateJob."
+)
 _DECOY = "kubehop-hold-addons"
 
 
@@ -54,7 +58,8 @@ async def run_kubeadm(run: Run, step: Kubeadm) -> None:
     if outcome.end != "ok":
         entry.fail()
         run.ledger.note(node.name, f"{command} failed")
-        raise RefusedError(f"{node.name}: {command} failed: {complaint(outcome.report)}")
+        advice = _ON_LATE_JOB if "ERROR CreateJob" in outcome.report else ""
+        raise RefusedError(f"{node.name}: {command} failed: {complaint(outcome.report)}{advice}")
     entry.finish()
     if not node.control_plane:
         return
