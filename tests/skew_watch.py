@@ -7,13 +7,14 @@ from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
 # Prints each process's version once, a fifth of a second at most after it has started, and the
-# end of an API server.
+# end of an API server. A dry start has a network of its own, and is no part of the cluster.
 WATCH = """
 while :; do
   [ -z "$server" ] || [ -e $server/exe ] || { server=; echo kube-apiserver ended; }
   for p in /proc/[0-9]*; do
     { read -r name <$p/comm; } 2>/dev/null || continue
     case $name in kubelet | kube-*) ;; *) continue ;; esac
+    [ $p/ns/net -ef /proc/self/ns/net ] || continue
     case " $seen " in *" $p "*) continue ;; esac
     case $(tr -d '\\0' 2>/dev/null <$p/cmdline) in *--version | '') continue ;; esac
     said=$($p/exe --version 2>/dev/null) || continue
