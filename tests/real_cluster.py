@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from kubehop import yamlio
 from kubehop.lab.bootstrap import wait_until_ready
 from kubehop.lab.cluster import Lab
-from kubehop.lab.shell import LabError, wait_for
+from kubehop.lab.shell import LabError, run, wait_for
 from kubehop.model import layout
 
 SYSTEM = "--namespace=kube-system"
@@ -46,12 +46,31 @@ def booted(spec):
     yield lab
 
 
+def on_console(lab, node, script):
+    return run(*lab.spec.site.runc, "exec", node, "sh", "-c", script)
+
+
+@contextmanager
+def without_sshd(lab):
+    for node in lab.nodes:
+        on_console(lab, node, "systemctl stop ssh")
+    try:
+        assert not any(lab.ssh(node, "echo in", check=False) for node in lab.nodes)
+        yield
+    finally:
+        for node in lab.nodes:
+            on_console(lab, node, "systemctl start ssh")
+
+
+def node_pods(lab):
+    selector = "--selector=app.kubernetes.io/component=node"
+    return lab.kubectl("get", "pods", "--namespace=kubehop", selector, "-o", "name").split()
+
+
 def command(lab, *args):
-    given = {
-        "--ssh-config": lab.ssh_config,
-        "--binaries": lab.binaries_url,
-        "--backup-dir": lab.folder / "backups",
-    }
+    given = {"--binaries": lab.binaries_url, "--backup-dir": lab.folder / "backups"}
+    if "--transport=pod" not in args:
+        given["--ssh-config"] = lab.ssh_config
     defaults = [str(word) for name in given if name not in args for word in (name, given[name])]
     waiver = ("--waive", "SystemVerification")
     return [sys.executable, "-m", "kubehop", *defaults, *waiver, *map(str, args)]

@@ -20,7 +20,12 @@ async def concurrently(jobs: Iterable[Awaitable[T]], width: int = WIDTH) -> list
         async with slots:
             return await job
 
-    results = await asyncio.gather(*map(limited, jobs), return_exceptions=True)
+    jobs = list(jobs)
+    try:
+        results = await asyncio.gather(*map(limited, jobs), return_exceptions=True)
+    finally:  # After a cancellation, Python would print a warning for the jobs that never began.
+        for job in filter(asyncio.iscoroutine, jobs):
+            job.close()
     failures = [result for result in results if isinstance(result, BaseException)]
     for failure in failures:
         if not isinstance(failure, KubehopError):

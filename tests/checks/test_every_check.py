@@ -41,13 +41,15 @@ from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.restore import Need
 from kubehop.model.planning.steps import Confirm, Swap
+from kubehop.model.status import MirrorPod
 from kubehop.model.version import Version
 from kubehop.observe.fleet import fleet_warnings
 from kubehop.observe.workloads import read_workloads
 from kubehop.plan.restore.files import missing_files
 from kubehop.plan.settings.history import Revision, begin, settings_of
 from kubehop.plan.settings.planner import Proposal, plan_settings
-from kubehop.plan.status import status_of
+from kubehop.plan.status import status_of, with_mirror_pods
+from kubehop.plan.way_in import with_way_in_warnings
 from kubehop.releases.catalog import NEWEST
 from tests.checks.issuers import with_issuers
 from tests.plan.example import (
@@ -460,6 +462,18 @@ def a_patch_outranks_the_shared_kubelet_config():
     kind = "kind: KubeletConfiguration\n"
     render = rewritten(SOUND.renders[OLD], KUBELET, kind, f"{kind}maxPods: 50\n", patch_only=True)
     return change("kubelet.maxPods=200", render=render)
+
+
+@raises(checks.NO_WAY_IN)
+def a_kubelet_restarts_with_no_ssh():
+    return with_way_in_warnings(planned(SOUND), control_planes=3).findings
+
+
+@raises(checks.API_ALONE)
+def only_a_mirror_pod_tells_of_an_unread_node():
+    unread = replace(SOUND, nodes=tuple(replace(node, machine=None) for node in SOUND.nodes))
+    mirrors = {(SOUND.nodes[0].name, SCHEDULER): MirrorPod(OLD, ready=False)}
+    return with_mirror_pods(status_of(unread), mirrors).findings
 
 
 @raises(checks.UNFINISHED_CHANGE)

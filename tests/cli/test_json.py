@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -22,7 +23,7 @@ from kubehop.lab.cluster import Lab
 from kubehop.model.ledger import Entry, Ledger
 from kubehop.model.planning.steps import Action
 from kubehop.model.rehearsal import Attempt, Gap, Rehearsal
-from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus
+from kubehop.model.status import Adopted, CertificateStatus, ContextStatus, Drift, PoolStatus
 from kubehop.model.value import from_json, to_json
 from kubehop.plan.settings.history import Revision, settings_of
 from kubehop.plan.stages import plan_of, stage_of
@@ -52,6 +53,7 @@ def cases():
     declared = PlannedReconcile(seen, plan, Parts(skips, part, part, {"key": "value"}))
     return {
         "status": ("", status_of(seen)),
+        "status --all-contexts": ("",),
         "upgrade route": (f"1.33 --nodes {NODES}",),
         "upgrade plan": ("1.32.3 --snapshot s.json",),
         "upgrade diff": ("1.32.3 --snapshot s.json",),
@@ -103,6 +105,10 @@ def surroundings(kubehop, monkeypatch, tmp_path):
     monkeypatch.setattr("kubehop.plan.settings.request.history_of", lambda _: [revision])
     monkeypatch.setattr("kubehop.cli.commands.backup.trusted_by", lambda *_: None)
     monkeypatch.setattr("kubehop.cli.commands.backup.left_to_do", lambda _: ["Join w3 again."])
+    contexts = [ContextStatus("a", "s", (example.OLD,), (example.OLD,), NOW.date(), None, NOW)]
+    monkeypatch.setattr(
+        "kubehop.cli.commands.inspect.list_contexts", AsyncMock(return_value=contexts)
+    )
     monkeypatch.setattr(prerequisites, "obstacles", list)
     monkeypatch.setattr(Lab, "up", lambda _: lab)
     monkeypatch.setattr(Lab, "down", lambda: None)

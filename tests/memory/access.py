@@ -60,7 +60,7 @@ class Session:
         [only, *others] = cluster.etcd.members
         self.server = f"https://{'10.77.0.1' if others else cluster.machines[only].address}:6443"
 
-    async def send(self, method, path, fresh, slow, params, content, headers):
+    async def send(self, method, path, fresh, slow, params, content, headers, stream=False):
         cluster = self.cluster
         await asyncio.sleep(0)
         cluster.catch_up()
@@ -87,6 +87,9 @@ class Transport:
 
     def unmatched(self, nodes):
         return [], []
+
+    async def why_unusable(self):
+        return ""
 
 
 class Host:

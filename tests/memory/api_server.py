@@ -13,7 +13,7 @@ RESOURCES = (
     *("clusterrolebindings", "clusterroles", "configmaps", "daemonsets", "deployments", "jobs"),
     *("leases", "mutatingwebhookconfigurations", "namespaces", "nodes", "persistentvolumes"),
     *("poddisruptionbudgets", "pods", "secrets", "validatingwebhookconfigurations"),
-    "volumeattachments",
+    *("volumeattachments", "kubeadmclusters", "events"),
 )
 
 
@@ -62,6 +62,10 @@ class ApiServer:
         status = {"status": old["status"]} if "status" in old else {}
         return self._store(resource, body | status, metadata)
 
+    def patch_status(self, resource, name, patch):
+        old = self.get(resource, name)
+        return self._store(resource, merged(old, {"status": patch["status"]}), {})
+
     def patch(self, resource, name, patch):
         return self.replace(resource, name, merged(self.get(resource, name), patch))
 
@@ -86,7 +90,8 @@ def parse_path(path):
     match = PATH.fullmatch(unquote(path))
     assert match, f"the API in memory does not serve {path}"
     assert match["resource"] in RESOURCES, f"the API in memory does not serve {path}"
-    assert match["namespace"] in (None, "kube-system"), f"there is no such namespace: {path}"
+    home = "default" if match["resource"] == "events" else "kube-system"
+    assert match["namespace"] in (None, home), f"there is no such namespace: {path}"
     return match["resource"], match["name"], match["subresource"]
 
 

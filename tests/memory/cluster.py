@@ -78,6 +78,8 @@ class Cluster:
                 answer = self.api.replace(resource, name, body)
             case "PATCH", _, None:
                 answer = self.api.patch(resource, name, body)
+            case "PATCH", _, "status":
+                answer = self.api.patch_status(resource, name, body)
             case "DELETE", _, None:
                 answer = self.api.delete(resource, name, body)
             case _:

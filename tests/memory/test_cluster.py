@@ -51,8 +51,8 @@ def test_an_unknown_script_fails_the_test():
 
 
 def test_an_unknown_resource_fails_the_test():
-    with pytest.raises(AssertionError, match="does not serve /api/v1/events"):
-        access.run(example.cluster("cp1"), lambda cluster: cluster.api.get("/api/v1/events"))
+    with pytest.raises(AssertionError, match="does not serve /api/v1/services"):
+        access.run(example.cluster("cp1"), lambda cluster: cluster.api.get("/api/v1/services"))
 
 
 def test_an_input_that_kubeadm_has_not_seen_fails_the_test(monkeypatch):

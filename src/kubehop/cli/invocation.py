@@ -70,14 +70,18 @@ class Invocation:
         self._explain_file(unused)
         folder = None if "patches" in unused else self.options.patches
         self.patches = read_patches(folder, self.progress)
-        self.declared: Declaration | None = None
+        self.declare(None)
         if self.options.cluster:
             from kubehop.files.declaration import read_declaration
 
-            self.declared = read_declaration(self.options.cluster)
-        self._pools = self.declared.pools if self.declared else []
-        self.pools = tuple(each.pool for each in self._pools)
+            self.declare(read_declaration(self.options.cluster))
         self.interrupt = Interrupt()
+
+    def declare(self, declared: "Declaration | None") -> None:
+        """Take the pools from this declared cluster."""
+        self.declared = declared
+        self._pools = declared.pools if declared else []
+        self.pools = tuple(each.pool for each in self._pools)
 
     def _explain_file(self, unused: list[str]) -> None:
         """Name the file's options that this command ignores. The file serves other commands too."""
@@ -136,7 +140,7 @@ class Invocation:
     def limits(self) -> Limits:
         return limits_of(self.options, self._pools)
 
-    def on_cluster(self, work: Callable[["Access"], Awaitable[T]]) -> T:
+    def on_cluster(self, work: Callable[["Access"], Awaitable[T]], in_cluster: bool = False) -> T:
         """Open the cluster and do `work` there.
 
         A first Ctrl-C lets a run finish its step, and a second leaves at once. A closed pipe or a
@@ -144,7 +148,11 @@ class Invocation:
         """
         from kubehop.observe.connection import Connection, opened
 
-        given: dict[str, Any] = {**vars(self.options), "pools": self.pools}
+        given: dict[str, Any] = {
+            **vars(self.options),
+            "pools": self.pools,
+            "in_cluster": in_cluster,
+        }
         given["sudo_password"] = sudo_password(self.options.ask_sudo_password)
         reach = {each.name: given[each.name] for each in fields(Connection) if given[each.name]}
 

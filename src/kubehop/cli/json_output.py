@@ -2,7 +2,7 @@
 
 import types
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, Union, get_args, get_origin
 
 from msgspec.structs import fields
@@ -13,7 +13,14 @@ from kubehop.model.planning.plan import Diff, Edit, Plan
 from kubehop.model.planning.route import Route
 from kubehop.model.records import BackupIndex
 from kubehop.model.rehearsal import Rehearsal
-from kubehop.model.status import Adopted, CertificateStatus, Drift, PoolStatus, Status
+from kubehop.model.status import (
+    Adopted,
+    CertificateStatus,
+    ContextStatus,
+    Drift,
+    PoolStatus,
+    Status,
+)
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 from kubehop.queries.fetch import Fetched
@@ -26,6 +33,7 @@ _REVISION: OutputType = {"number": int, "at": datetime, "by": str, "title": str,
 _REVISION |= {"changes": [Difference]}
 SHAPES: dict[str, OutputType] = {
     "status": Status,
+    "status --all-contexts": {"contexts": [ContextStatus]},
     "upgrade route": Route,
     "upgrade plan": Plan,
     "upgrade diff": {
@@ -67,6 +75,8 @@ SHAPES: dict[str, OutputType] = {
 }
 NO_JSON = {
     "config migrate": "a YAML file, with or without `-o`",
+    "operator crd": "YAML",
+    "operator run": "its progress",
     "completion": "a shell script",
     "lab run": "what its program prints",
     "demo": "text for a person",
@@ -79,6 +89,7 @@ _SCALARS = {
     types.NoneType: "null",
     Version: "version",
     datetime: "time",
+    date: "date",
     Any: "any",
     object: "any",
 }
@@ -92,7 +103,7 @@ has a result prints no JSON. Later releases may add keys.
 Secrets are redacted, except by `config get`, which prints the stored settings or one of them.
 
 Below, `[X]` is a list and `{string: X}` a mapping. A `version` is a string such as `1.32.3`, or
-`1.33` where the patch is not known yet. A `time` is an RFC 3339 string.
+`1.33` where the patch is not known yet. A `time` and a `date` are RFC 3339 strings.
 
 ## Commands
 

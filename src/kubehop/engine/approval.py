@@ -9,6 +9,10 @@ from kubehop.model.text import listed
 from kubehop.plan.approval import unapproved
 
 
+class BlockedError(RefusedError):
+    """A check blocks the plan."""
+
+
 class PlanChangedError(RefusedError):
     """The plan that was made under the lock goes beyond the approved one."""
 
@@ -28,7 +32,7 @@ def require_unblocked(findings: Iterable[Finding]) -> None:
         for (check, problem), subjects in groups.items()
     ]
     if lines:
-        raise RefusedError("\n".join(lines))
+        raise BlockedError("\n".join(lines))
 
 
 def require_within(approved: Plan, fresh: Plan) -> None:

@@ -24,6 +24,7 @@ from kubehop.model.text import listed
 from kubehop.observe.access import Access
 from kubehop.plan.approval import unapproved
 from kubehop.plan.stages import with_backup
+from kubehop.plan.way_in import with_way_in_warnings
 from kubehop.steps.context import Keeps, Run
 from kubehop.steps.repairs import finish_repairs
 from kubehop.steps.workers.deleted import deleted_among
@@ -55,12 +56,19 @@ async def converge(
 
 async def approved_plan(access: Access, goal: Goal[P], approve: Approve[P], limits: Limits) -> P:
     """Wait for a turn, plan, and ask. Refuses if something blocks or the answer is no."""
-    await await_turn(access)
-    planned = await plan_for(access, goal, await observe_at_rest(access, goal), limits)
+    planned = await plan_at_rest(access, goal, limits)
     require_unblocked(planned.plan.findings)
-    require_labels(planned.snapshot.nodes, limits, access.pools)
     if not await approve(planned):
         raise RefusedError("The plan was not approved.")
+    return planned
+
+
+async def plan_at_rest(access: Access, goal: Goal[P], limits: Limits) -> P:
+    """Wait for a turn and for an earlier run's jobs, and plan. The plan may hold blockers."""
+    await await_turn(access)
+    planned = await plan_for(access, goal, await observe_at_rest(access, goal), limits)
+    if not planned.plan.blockers:
+        require_labels(planned.snapshot.nodes, limits, access.pools)
     return planned
 
 
@@ -165,6 +173,8 @@ async def plan_for(access: Access, goal: Goal[P], snapshot: Snapshot, limits: Li
     plan = replace(planned.plan, goal=goal.name)
     if limits.backup and not goal.plans_own_backups:
         plan = with_backup(planned.snapshot, plan)
+    if not access.transport.works_without_api:
+        plan = with_way_in_warnings(plan, len(planned.snapshot.control_planes))
     return dataclasses.replace(planned, plan=plan)
 
 

@@ -28,6 +28,10 @@ _PATH = layout.api_path(f"lease/{NAME}")
 _FORMAT, _PROCESS, _STEP = "kubehop.io/format", "kubehop.io/process", "kubehop.io/step"
 
 
+class LockedError(RefusedError):
+    """Another run holds the lock."""
+
+
 class Lock:
     """The Lease. `retry_seconds` is for its renewals, since API servers restart during a run."""
 
@@ -107,7 +111,11 @@ async def locked(
 ) -> AsyncIterator[Lock]:
     """Hold the lock while the block runs. `on_loss` is told if it is taken away."""
     lock = Lock(api, purpose, retry_seconds)
-    await lock.acquire()
+    try:
+        await lock.acquire()
+    except asyncio.CancelledError:  # The Lease may have been written already.
+        await lock.release()
+        raise
     renewing = asyncio.create_task(lock.keep(on_loss))
     try:
         yield lock
@@ -160,7 +168,7 @@ async def _described(api: Api, lease: Document | None) -> str:
 
 async def _require_abandoned(api: Api, lease: Document | None) -> None:
     if other := await _described(api, lease):
-        raise RefusedError(
+        raise LockedError(
             f"Another run holds the cluster: {other}. Wait for it. If it is dead, its lock lapses "
             f"within {SECONDS} s, or run `kubehop unlock`."
         )

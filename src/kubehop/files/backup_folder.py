@@ -52,6 +52,11 @@ def _opened(folder: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_index(folder: Path) -> BackupIndex:
     try:
         text = (folder / INDEX).read_text(errors="replace")

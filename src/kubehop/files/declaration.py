@@ -28,7 +28,9 @@ _ANY_CLUSTER = Settings(
 )
 
 
-def _checked(check: Any) -> AfterValidator:
+def checked(check: Any) -> AfterValidator:
+    """Make a validator of a function that raises InputError."""
+
     def validate(text: str) -> str:
         try:
             check(text)
@@ -40,23 +42,21 @@ def _checked(check: Any) -> AfterValidator:
 
 
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-VersionText = Annotated[str, _checked(Version.parse)]
+VersionText = Annotated[str, checked(Version.parse)]
 
 
-class DeclaredPool(BaseModel):
-    """Workers that are treated alike. A node belongs to the first pool that selects it."""
+class PoolFields(BaseModel):
+    """What the file and the operator's resource both say of a pool."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")
-    selector: Annotated[str, _checked(selector.parse)]
+    selector: Annotated[str, checked(selector.parse)]
     """A label selector, as kubectl takes it."""
     policy: Annotated[Literal["in-place", "external"], _ANY_CASE] = "in-place"
-    """Upgraded over SSH, or replaced by something else and never logged in to."""
+    """Upgraded where it stands, or replaced by something else and never logged in to."""
     hold: bool = False
     """Leave it on its version. A route that skew then forbids is refused."""
-    replace: str | None = None
-    """For an external pool, a local command that replaces its machines."""
     max_unavailable: str | None = Field(default=None, pattern=f"^{WIDTH}$")
     """How many of its nodes may be unavailable at once: a count, or a percentage of the pool."""
 
@@ -65,25 +65,37 @@ class DeclaredPool(BaseModel):
         return Pool(self.name, self.selector, self.policy, self.hold)
 
 
-class Declaration(BaseModel):
-    """A cluster as it should be. What the file leaves out stays as it is."""
+class DeclaredPool(PoolFields):
+    """Workers that are treated alike. A node belongs to the first pool that selects it."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, title="kubehop cluster"
-    )
+    replace: str | None = None
+    """For an external pool, a local command that replaces its machines."""
 
-    format: Literal[1] = 1
+
+class ClusterFields(BaseModel):
+    """What the file and the operator's resource both say of a cluster."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
     version: VersionText | None = None
     """The Kubernetes version. 1.33 means its newest patch."""
     via: list[VersionText] = []
     """Exact versions for the hops between."""
     workers: Annotated[WorkerPolicy, _ANY_CASE] = "all"
     """Roll workers to the version, only as skew demands, or never."""
-    pools: list[DeclaredPool] = []
     settings: dict[str, Any] = {}
     """Keys as `kubehop config set` takes them. null unsets one."""
-    skips: list[Annotated[str, _checked(canonical)]] | None = None
+    skips: list[Annotated[str, checked(canonical)]] | None = None
     """The phases that the cluster stores as skipped."""
+
+
+class Declaration(ClusterFields):
+    """A cluster as it should be. What the file leaves out stays as it is."""
+
+    model_config = ConfigDict(title="kubehop cluster")
+
+    format: Literal[1] = 1
+    pools: list[DeclaredPool] = []
 
     def applied_to(self, settings: Settings, removals_only: bool = False) -> Settings:
         wanted = {} if removals_only else self.settings

@@ -9,11 +9,14 @@ from importlib.resources import files
 @cache
 def script(*names: str) -> str:
     """Join lib.sh and the named scripts. `kubeadm/render` names a script of another package."""
-    texts = []
-    for name in ("lib", *names):
-        package, _, stem = name.rpartition("/")
-        texts.append((files(f"kubehop.{package or 'host'}") / "shell" / f"{stem}.sh").read_text())
-    return "\n".join(texts)
+    return "\n".join(map(source_of, ("lib", *names)))
+
+
+@cache
+def source_of(name: str) -> str:
+    """Return one script, without lib.sh."""
+    package, _, stem = name.rpartition("/")
+    return (files(f"kubehop.{package or 'host'}") / "shell" / f"{stem}.sh").read_text()
 
 
 def pack(contents: Mapping[str, str | bytes]) -> bytes:

@@ -1,14 +1,16 @@
 """What the rest of kubehop may ask of a node, however it is reached."""
 
-from collections.abc import AsyncGenerator, Mapping
+import io
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from kubehop.diff.redact import redact
-from kubehop.errors import RefusedError
+from kubehop.errors import InputError, RefusedError
 
 MAX_OUTPUT = 64 * 2**20
+MAX_STDERR = 2**20
 MAX_LINE = 400
 
 
@@ -74,6 +76,29 @@ class Transport(Protocol):
 
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
         """Return the nodes that the inventory lacks, and its hosts that are no node."""
+
+    async def why_unusable(self) -> str:
+        """Say why no node at all can be reached, if that is known before trying one."""
+
+
+def opened_input(stdin: bytes | Path) -> BinaryIO:
+    try:
+        return stdin.open("rb") if isinstance(stdin, Path) else io.BytesIO(stdin)
+    except OSError as error:
+        raise InputError(f"Cannot read {stdin!s}: {error.strerror}. Check the path.") from None
+
+
+async def gathered(node: str, chunks: AsyncIterator[bytes]) -> bytes:
+    """Join a script's output, or refuse it if it is too large."""
+    output = bytearray()
+    async for chunk in chunks:
+        output += chunk
+        if len(output) > MAX_OUTPUT:
+            raise RefusedError(
+                f"{node}: a command printed over {MAX_OUTPUT // 2**20} MiB. "
+                "Look on the node for an oversized file."
+            )
+    return bytes(output)
 
 
 def last_lines(text: str, count: int = 8) -> str:

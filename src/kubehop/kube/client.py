@@ -3,14 +3,14 @@
 import asyncio
 import builtins
 import re
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import count
 from pathlib import Path
-from typing import Final, Generic, TypeVar
+from typing import Any, Final, Generic, TypeVar
 
 import httpx
 import msgspec
@@ -18,16 +18,17 @@ import msgspec
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.transport import last_lines
 from kubehop.kube.connection.credentials import PluginError
-from kubehop.kube.connection.kubeconfig import read_kubeconfig
+from kubehop.kube.connection.kubeconfig import read_kubeconfig, service_account
 from kubehop.kube.connection.session import Session, Tunnel
 from kubehop.model.value import Document
 
 T = TypeVar("T")
-Param = str | int | bool | None
+Param = str | int | bool | Sequence[str] | None
 
 RETRY_SECONDS = 5.0
 _PAGE_SIZE = 500
 _LIST_RESTARTS = 3
+_WATCH_SECONDS = 50
 _ETCD_AWAY = re.compile(
     r"etcdserver: (request timed out|leader changed|no leader|server stopped|too many requests)"
     r"|rpc error: code = (Unavailable|DeadlineExceeded|Canceled)|^context deadline exceeded"
@@ -162,6 +163,31 @@ class Api:
     async def raw(self, path: str) -> bytes:
         return await self._request("GET", path, {})
 
+    @asynccontextmanager
+    async def stream(
+        self, path: str, params: Mapping[str, Param], headers: Mapping[str, str]
+    ) -> AsyncIterator[httpx.Response]:
+        """Yield a response whose body is not read yet, on a connection of its own."""
+        response = await self._send("GET", path, params, stream_headers=headers)
+        try:
+            yield response
+        finally:
+            await response.aclose()
+
+    async def watch(self, path: str, **params: Param) -> AsyncIterator[Document]:
+        """Yield an event for each object, and then for each change. It ends within a minute."""
+        params |= {"watch": True, "timeoutSeconds": _WATCH_SECONDS}
+        async with self.stream(path, params, {}) as response:
+            with suppress(httpx.RequestError):  # A watch that breaks has only ended early.
+                async for line in response.aiter_lines():
+                    yield self._decode(line.encode(), Document, path)
+
+    async def served_certificate(self) -> bytes | None:
+        """Return the DER certificate that the API's address serves. None without TLS."""
+        async with self.stream("/version", {}, {}) as response:
+            tls = response.extensions["network_stream"].get_extra_info("ssl_object")
+            return bytes(tls.getpeercert(True)) if tls else None
+
     async def time(self) -> datetime:
         """Read the API server's clock, to the second."""
         response = await self._send("GET", "/version", {})
@@ -185,12 +211,14 @@ class Api:
         params: Mapping[str, Param],
         body: Document | None = None,
         accept: str = _WHOLE,
+        stream_headers: Mapping[str, str] | None = None,
     ) -> httpx.Response:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        request = {
+        request: dict[str, Any] = {
             "params": {key: value for key, value in params.items() if value is not None} or None,
             "content": None if body is None else msgspec.json.encode(body),
-            "headers": {"Accept": accept, "Content-Type": kind},
+            "headers": {"Accept": accept, "Content-Type": kind, **(stream_headers or {})},
+            "stream": stream_headers is not None,
         }
         clock = asyncio.get_running_loop().time
         started, timeouts = clock(), 0
@@ -210,7 +238,7 @@ class Api:
             except PluginError as error:
                 failure = error
             else:
-                if response.is_success:
+                if response.is_success or response.is_informational:
                     break
                 failure = self._passing_failure(response, method, path)
             if self.retry_seconds <= 0 or (
@@ -234,7 +262,7 @@ class Api:
             evicts = path.endswith("/eviction")
         except msgspec.DecodeError:
             status, evicts = _Status(response.text or response.reason_phrase), False
-        if method != "GET" and _ADMISSION.search(status.message):
+        if method != "GET" and is_denial(status.message):
             text = last_lines(" ".join(status.message.split()), 1)
             denial = DeniedError(f"{method} {path} with {code}", text)
             if code in (429, 502, 503, 504) and not evicts:  # A drain does its own waiting.
@@ -279,6 +307,11 @@ class Api:
             ) from None
 
 
+def is_denial(message: str) -> bool:
+    """Tell whether an error's text comes from an admission webhook or policy."""
+    return bool(_ADMISSION.search(message))
+
+
 def _describe(error: httpx.RequestError) -> str:
     if isinstance(error, httpx.TimeoutException):
         return "the request timed out"
@@ -287,11 +320,18 @@ def _describe(error: httpx.RequestError) -> str:
 
 @asynccontextmanager
 async def connect(
-    kubeconfig: Path | None, context: str | None, tunnel: Tunnel | None = None
+    kubeconfig: Path | None,
+    context: str | None,
+    tunnel: Tunnel | None = None,
+    in_cluster: bool = False,
 ) -> AsyncIterator[Api]:
-    """Reads the kubeconfig and its credentials. The first request is the first contact."""
+    """Reads the kubeconfig and its credentials. The first request is the first contact.
+
+    With `in_cluster`, the service account of this pod takes the kubeconfig's place.
+    """
     async with AsyncExitStack() as closing:
-        session = Session(read_kubeconfig(kubeconfig, context), closing)
+        chosen = service_account() if in_cluster else read_kubeconfig(kubeconfig, context)
+        session = Session(chosen, closing)
         if tunnel:
             await session.go_through(tunnel)
         await session.log_in()

@@ -20,6 +20,7 @@ from kubehop.kube.pod_fields import (
 )
 from kubehop.model.cluster import workloads
 from kubehop.model.cluster.workloads import Apart, Choice, Requirement, Rules, Term
+from kubehop.model.layout import NAME_LABEL, NAMESPACE
 from kubehop.model.value import Value
 
 # Longer than a swap, and the back-off of the pods that it upsets.
@@ -47,8 +48,14 @@ class Pod(Value, frozen=True):
 
     @property
     def stays(self) -> bool:
-        """Whether a drain leaves it: it is a mirror pod, or a DaemonSet's."""
-        return self.metadata.annotations.mirror is not None or self.controller == "DaemonSet"
+        """Whether a drain leaves it: it is a mirror pod, a DaemonSet's, or kubehop's own."""
+        is_mirror = self.metadata.annotations.mirror is not None
+        return is_mirror or self.controller == "DaemonSet" or self._is_kubehops
+
+    @property
+    def _is_kubehops(self) -> bool:
+        labels = self.metadata.labels or {}
+        return self.metadata.namespace == NAMESPACE and labels.get(NAME_LABEL) == "kubehop"
 
     @property
     def serves(self) -> bool:

@@ -17,11 +17,18 @@ MANIFESTS = "/etc/kubernetes/manifests"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 INSTANCE_CONFIG = "/var/lib/kubelet/instance-config.yaml"
+SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+"""The folder in a pod that holds its token."""
 
 HOME = "/var/lib/kubehop"
 MARKER = f"{HOME}/marker.json"
 PATCHES = f"{HOME}/patches"
 KEPT = f"{HOME}/kept"
+BACKUPS = f"{HOME}/backups"
+
+NAMESPACE = "kubehop"
+"""That of the nodes' pods and of the operator."""
+NAME_LABEL = "app.kubernetes.io/name"
 
 KUBEADM_CONFIG = "configmap/kubeadm-config"
 SHARED_KUBELET_CONFIG = "configmap/kubelet-config"

@@ -1,6 +1,6 @@
 """What `status`, `drift`, `pools` and `certs status` report."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from kubehop.model.cluster.machine import EtcdMember
@@ -22,6 +22,36 @@ class NodeStatus(Value, frozen=True):
     etcd: tuple[EtcdMember, ...]
     unread: bool = False
     """If so, only what the API says of it is known."""
+    etcd_image: Version | None = None
+    """The version in the tag of etcd's mirror pod, where the member itself was not asked."""
+
+
+class MirrorPod(Value, frozen=True):
+    version: Version | None
+    """That of its image's tag."""
+    ready: bool
+
+
+MirrorPods = dict[tuple[str, str], MirrorPod]
+"""By node and component."""
+
+
+class ContextStatus(Value, frozen=True):
+    """One cluster of a kubeconfig, as its API alone shows it."""
+
+    context: str
+    server: str = ""
+    apiservers: tuple[Version, ...] = ()
+    """The different versions, the oldest first."""
+    kubelets: tuple[Version, ...] = ()
+    end_of_life: date | None = None
+    """That of the oldest API server's minor."""
+    furthest: Version | None = None
+    """The last minor that the control plane may reach with no worker touched."""
+    certificate_expires: datetime | None = None
+    """That which the API's address serves."""
+    problem: str = ""
+    """Why the cluster could not be read."""
 
 
 class CertificateStatus(Value, frozen=True):

@@ -23,10 +23,10 @@ from kubehop.releases.catalog import release
 
 _ROOT_CA = "configmap/kube-root-ca.crt"
 _KEYS = (
-    *(layout.KUBEADM_CONFIG, layout.SHARED_KUBELET_CONFIG, layout.CHOICES, layout.ADMINS_BINDING),
-    *(layout.PROXY, layout.PROXY_CONFIG, layout.COREDNS, layout.COREFILE, layout.COREDNS_ROLE),
-    *(layout.HISTORY, _ROOT_CA),
+    *(layout.KUBEADM_CONFIG, layout.SHARED_KUBELET_CONFIG, layout.CHOICES, layout.HISTORY),
+    *(layout.PROXY, layout.PROXY_CONFIG, layout.COREDNS, layout.COREFILE, _ROOT_CA),
 )
+_RBAC = (layout.ADMINS_BINDING, layout.COREDNS_ROLE)
 
 
 async def observe(
@@ -57,10 +57,12 @@ def no_workers(_: Node) -> bool:
     return False
 
 
-async def read_api(api: Api) -> Snapshot:
+async def read_api(api: Api, *, with_rbac: bool = True) -> Snapshot:
+    """Read the Nodes and kubeadm's objects. Only a plan needs those of RBAC."""
+    keys = (*_KEYS, *_RBAC) if with_rbac else _KEYS
     namespace = await api.get("/api/v1/namespaces/kube-system")
-    documents = await concurrently(api.find(layout.api_path(key)) for key in _KEYS)
-    objects = {key: _trimmed(each) for key, each in zip(_KEYS, documents, strict=True) if each}
+    documents = await concurrently(api.find(layout.api_path(key)) for key in keys)
+    objects = {key: _trimmed(each) for key, each in zip(keys, documents, strict=True) if each}
     if layout.KUBEADM_CONFIG not in objects:
         _refuse_for(await any_manager(api), api)
         raise RefusedError(

@@ -47,8 +47,8 @@ def unapproved(approved: Plan, fresh: Plan) -> list[str]:
 
     Doing less is fine: that is progress.
     """
-    known = set(_intents(approved))
-    return _lines(each for each in _intents(fresh) if each not in known)
+    known = set(intents_of(approved))
+    return _lines(each for each in intents_of(fresh) if each not in known)
 
 
 def beyond_saved(saved: Plan, fresh: Plan) -> list[str]:
@@ -81,12 +81,12 @@ def _beyond(saved: Plan, fresh: Plan) -> list[Intent]:
     if is_format1 := saved.format == 1:
         fresh = _without_lost_comments(fresh)
     intents = list(
-        zip(_intents(fresh), _intents(_in_format1(fresh) if is_format1 else fresh), strict=True)
+        zip(intents_of(fresh), intents_of(_in_format1(fresh) if is_format1 else fresh), strict=True)
     )
     if saved.hops and fresh.hops and saved.hops[0].title == fresh.hops[0].title:
         intents += _other_bytes(_writes(saved), _writes(fresh), is_format1)
     intents += [(each, each) for each in _dropped_precautions(saved, fresh)]
-    known, seals = set(_intents(saved)), {each.digest for each in saved.amendments}
+    known, seals = set(intents_of(saved)), {each.digest for each in saved.amendments}
     return [
         intent
         for intent, as_saved in dict.fromkeys(intents)
@@ -160,7 +160,8 @@ def _is_trial(step: Step | Kubeadm) -> bool:
     return isinstance(step, Swap) and step.trial > 0
 
 
-def _intents(plan: Plan) -> Iterator[Intent]:
+def intents_of(plan: Plan) -> Iterator[Intent]:
+    """Yield all that a plan does or carries, and that needs approval."""
     yield from plan.decisions if plan.hops else ()
     for edit in plan.edits if plan.hops else ():
         if edit.label not in _OWN_DOING:

@@ -8,9 +8,10 @@ from kubehop.checks.health import check_health
 from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import choices_of
 from kubehop.model.cluster.snapshot import Snapshot
-from kubehop.model.layout import ETCD
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.planning import checks
-from kubehop.model.status import EtcdStatus, NodeStatus, Status
+from kubehop.model.status import EtcdStatus, MirrorPods, NodeStatus, Status
+from kubehop.model.version import Version
 from kubehop.plan.certificates import certificates_of
 from kubehop.plan.settings.unfinished import check_unfinished
 from kubehop.plan.upgrade.hop_targets import versions_of
@@ -73,6 +74,31 @@ def status_of(snapshot: Snapshot) -> Status:
         min(certificates, key=lambda each: each.expires, default=None),
         etcd=_etcd_members(snapshot),
     )
+
+
+def with_mirror_pods(status: Status, mirrors: MirrorPods) -> Status:
+    """Fill in, for the control-plane nodes that were not read, what their mirror pods say."""
+
+    def version(node: NodeStatus, part: str) -> Version | None:
+        return mirrors[node.name, part].version if (node.name, part) in mirrors else None
+
+    def filled(node: NodeStatus) -> NodeStatus:
+        return replace(
+            node,
+            apiserver=node.apiserver or version(node, APISERVER),
+            controller_manager=node.controller_manager or version(node, CONTROLLER_MANAGER),
+            scheduler=node.scheduler or version(node, SCHEDULER),
+            etcd_image=version(node, ETCD),
+        )
+
+    unread = {node.name for node in status.nodes if not node.controller_manager}
+    unready = (
+        checks.API_ALONE.warning(f"{part} on {name}", "Its pod is not Ready.", "Look at its log.")
+        for (name, part), pod in mirrors.items()
+        if name in unread and not pod.ready
+    )
+    nodes = tuple(filled(node) if node.name in unread else node for node in status.nodes)
+    return replace(status, nodes=nodes, findings=(*status.findings, *unready))
 
 
 def _etcd_members(snapshot: Snapshot) -> tuple[EtcdStatus, ...]:

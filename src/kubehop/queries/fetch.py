@@ -24,8 +24,8 @@ from kubehop.model.planning.route import NodeVersions, Versions
 from kubehop.model.value import Value
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
+from kubehop.observe.api_alone import read_versions
 from kubehop.plan.upgrade.hop_targets import versions_of
-from kubehop.queries.route import read_versions
 from kubehop.skew.route import route
 
 IMAGES = "images.txt"

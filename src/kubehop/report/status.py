@@ -189,7 +189,7 @@ def _row(node: NodeStatus) -> tuple[object, ...]:
         state += ",unread"
     unknown = "?" if node.control_plane else "-"
     parts = (node.apiserver, node.controller_manager, node.scheduler)
-    etcd = "external" if node.etcd else unknown
+    etcd = "external" if node.etcd else str(node.etcd_image or unknown)
     if len(node.etcd) == 1:
         [member] = node.etcd
         etcd = f"{member.version or '?'} {_role(member.leader, member.problem)}"

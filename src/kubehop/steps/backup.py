@@ -1,6 +1,5 @@
 """An etcd snapshot and each control-plane node's files, saved on the operator's machine."""
 
-import hashlib
 import io
 import os
 import shutil
@@ -16,7 +15,7 @@ from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.facts.pools import is_external
 from kubehop.facts.versions import running
-from kubehop.files.backup_folder import INDEX, SNAPSHOT, filling, verify
+from kubehop.files.backup_folder import INDEX, SNAPSHOT, digest_of, filling, verify
 from kubehop.files.git_ignore import make_ignored_folder
 from kubehop.host.collect import usual_files, whole_files
 from kubehop.host.restore_tool import keep_restore_tool
@@ -29,6 +28,7 @@ from kubehop.model.value import to_json
 from kubehop.observe.nodes import etcd_clients
 from kubehop.observe.restore.needed_files import with_needed_files
 from kubehop.plan.restore.needed_files import needs_of
+from kubehop.steps.backup_on_nodes import move_to_nodes
 from kubehop.steps.context import Run
 
 
@@ -54,7 +54,7 @@ async def back_up(run: Run, step: Backup) -> Path:
                 run.snapshot.uid,
                 now,
                 tuple(map(running, nodes)),
-                {path.name: _digest(path) for path in sorted(unfinished.iterdir())},
+                {path.name: digest_of(path) for path in sorted(unfinished.iterdir())},
                 tuple(_whereabouts(run, node) for node in run.nodes.values()),
                 revision,
                 run.snapshot.certificates_dir,
@@ -67,8 +67,12 @@ async def back_up(run: Run, step: Backup) -> Path:
             "Make room there, as with `kubehop backup prune`, or choose another --backup-dir."
         ) from None
     _require_intact(folder)
+    place = str(folder)
+    if run.limits.backups_on_nodes:
+        folder = await move_to_nodes(run, folder)
+        place = f"{folder} on each control-plane node"
     run.ledger.backups.append(folder)
-    run.access.done("backup", f"saved in {folder}")
+    run.access.done("backup", f"saved in {place}")
     return folder
 
 
@@ -132,8 +136,3 @@ def _private(path: Path) -> Iterator[BinaryIO]:
         yield file
         file.flush()
         os.fsync(file.fileno())
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -47,7 +47,7 @@ from kubehop.report.status import pool_lines
 from kubehop.report.terminal import Line, heading, paragraph, show, write
 
 _QUERY_PATHS = ("cluster", "config", "kubeconfig", "ssh_config", "inventory")
-_QUERY_TEXTS = ("context", "ssh_user", "new_cluster")
+_QUERY_TEXTS = ("context", "ssh_user", "transport", "new_cluster")
 
 
 @Parameter(name="*")
@@ -182,16 +182,9 @@ def _round(run: Invocation, review: Review) -> int:
             "--selector (-l) limits only the upgrade, and the file's kubelet settings would reach "
             "every node. Leave it out, or use `kubehop config set` with it."
         )
-    if declared.version:
-        request = run.request(declared.version)
-    else:
+    if not declared.version:
         refuse_unused("A file with no version", given(run.flags, VERSION_CHANGE))
-        request = Request(NEWEST, drop_edits=run.drop_edits, waivers=run.waivers)  # No upgrade.
-    request = msgspec.structs.replace(
-        request,
-        via=request.via or tuple(map(Version.parse, declared.via)),
-        workers=run.options.workers or declared.workers,
-    )
+    goal = goal_of(run, declared)
 
     def describe(planned: PlannedReconcile) -> list[Line]:
         if planned.parts.upgrade and not review.preview:
@@ -199,7 +192,6 @@ def _round(run: Invocation, review: Review) -> int:
         return _lines(planned.parts)
 
     converging = Converging(run, review)
-    goal = Reconcile(declared, request, run.patches, converging.limits)
     if review.preview:
         return 1 if converging.preview(goal, describe, _summary).has_work else 0
     return converging.reach(
@@ -209,6 +201,20 @@ def _round(run: Invocation, review: Review) -> int:
         as_json=_summary,
         driver=lambda access, approve: sequence.reconcile(access, goal, approve, run.interrupt),
     )
+
+
+def goal_of(run: Invocation, declared: Declaration) -> Reconcile:
+    """Join a declared cluster with the options that it is to be reached with."""
+    if declared.version:
+        request = run.request(declared.version)
+    else:
+        request = Request(NEWEST, drop_edits=run.drop_edits, waivers=run.waivers, pools=run.pools)
+    request = msgspec.structs.replace(
+        request,
+        via=request.via or tuple(map(Version.parse, declared.via)),
+        workers=run.options.workers or declared.workers,
+    )
+    return Reconcile(declared, request, run.patches, run.limits)
 
 
 def _lines(parts: Parts) -> list[Line]:

@@ -1,5 +1,6 @@
 """`kubehop status`, `drift`, `diff` and `unlock`."""
 
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch, Usage
+from kubehop.cli.options.unused import given, refuse_unused
 from kubehop.cli.options.usage import API, EDITS, LOGGED, NODES, OUTPUT, RENDERS, TIMES, uses
 from kubehop.diff.files import compare_files
 from kubehop.diff.redact import redact_difference, redact_document
@@ -18,8 +20,10 @@ from kubehop.errors import InputError, RefusedError
 from kubehop.goals.adopt.goal import AdoptEdits
 from kubehop.observe.access import Access
 from kubehop.plan.edits.former_ids import current_ids
+from kubehop.queries.contexts import list_contexts
 from kubehop.queries.drift import find_drift
 from kubehop.queries.status import find_status
+from kubehop.report.contexts import context_lines
 from kubehop.report.diff import change_lines, unified_lines
 from kubehop.report.status import adoption_lines, drift_lines, status_lines
 from kubehop.report.terminal import Line, styled
@@ -27,17 +31,27 @@ from kubehop.steps.workers.autoscalers import allow_scale_down
 from kubehop.steps.workers.taint import remove_taints
 
 
-@uses(NODES)
-def status(*, options: Options = DEFAULTS) -> int:
+@uses(NODES, with_switch={"all_contexts": Usage(OUTPUT | {"kubeconfig", "config"})})
+def status(*, all_contexts: Switch = False, options: Options = DEFAULTS) -> int:
     """Show what runs on each node, etcd's health, and the skew headroom. Exits 3 if one is unread.
 
     Example: `kubehop status`
 
     Example: `kubehop status --ssh-user admin`
 
-    Example: `kubehop status --context production -o json`
+    Example: `kubehop status --all-contexts -o json`
+
+    Parameters
+    ----------
+    all_contexts
+        Show one row for each context of the kubeconfig, from its API alone.
     """
     run = Invocation(options)
+    if all_contexts:
+        refuse_unused("--all-contexts", given(run.flags, {"context", "api_tunnel"}))
+        contexts = asyncio.run(list_contexts(run.options.kubeconfig))
+        run.report({"contexts": contexts}, context_lines(contexts))
+        return 3 if any(each.problem for each in contexts) else 0
     cluster = run.on_cluster(find_status)
     run.report(cluster, status_lines(cluster))
     return 3 if any(node.unread for node in cluster.nodes) else 0

@@ -68,7 +68,7 @@ def _as_field(name: str, value: object, folder: Path) -> object:
         return [value]
     if (name.startswith("max_") or name.endswith(("_timeout", "_estimate"))) and type(value) is int:
         return str(value)
-    if name in ("workers", "output") and isinstance(value, str):
+    if name in ("workers", "output", "transport") and isinstance(value, str):
         return value.lower()
     is_path = "Path" in str(Options.__annotations__[name])
     if isinstance(value, str) and (is_path or (name == "binaries" and "://" not in value)):

@@ -36,6 +36,10 @@ class Options:
     """Default: $KUBECONFIG, or ~/.kube/config."""
     context: Annotated[str | None, _in(_CLUSTER)] = None
     """A context of the kubeconfig."""
+    transport: Annotated[Literal["ssh", "pod"] | None, _in(_CLUSTER)] = None
+    """How to reach the nodes: by SSH (the default), or through a temporary pod on each."""
+    node_image: Annotated[str | None, _in(_CLUSTER)] = None
+    """The image of those pods. Default: the node's pause image."""
     ssh_config: Annotated[Path | None, _in(_CLUSTER)] = None
     """Default: ~/.ssh/config."""
     ssh_user: Annotated[str | None, _in(_CLUSTER)] = None

@@ -18,6 +18,8 @@ OUTPUT = frozenset({"output"})
 API = OUTPUT | {"kubeconfig", "context", "api_tunnel", "ssh_config", "config"}
 """The command talks to the API server, perhaps through an SSH tunnel."""
 NODES = API | {
+    "transport",
+    "node_image",
     "ssh_user",
     "ask_sudo_password",
     "local_node",

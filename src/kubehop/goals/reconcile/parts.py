@@ -62,8 +62,17 @@ def whole_plan(snapshot: Snapshot, parts: Parts, limits: Limits) -> Plan:
         hops=tuple(hops) or skips.hops,
         edits=(*before.edits, *(edit for edit in upgrade.edits if edit not in before.edits)),
         findings=(*before.findings, *_findings_after_settings(parts, upgrade)),
-        decisions=tuple(Intent(what, "") for what in _decisions(parts, upgrade, limits)),
+        decisions=(
+            *(Intent(what, "") for what in _decisions(parts, upgrade, limits)),
+            *later_settings(parts.after),
+        ),
     )
+
+
+def later_settings(settings: Mapping[str, object]) -> Iterator[Intent]:
+    """Yield what is approved of settings that are planned only after the upgrade."""
+    for key, value in settings.items():
+        yield Intent(f"after the upgrade: {_assignment(key, value)}", "")
 
 
 def _findings_after_settings(parts: Parts, upgrade: Plan) -> Iterator[Finding]:
@@ -84,8 +93,6 @@ def _decisions(parts: Parts, upgrade: Plan, limits: Limits) -> Iterator[str]:
     for step in upgrade.steps:
         if isinstance(step, Replace) and (command := limits.hooks.get(step.pool.name)):
             yield f"the pool {step.pool.name}: {_assignment('replace', command)}"
-    for key, value in parts.after.items():
-        yield f"after the upgrade: {_assignment(key, value)}"
 
 
 def _assignment(key: str, value: object) -> str:

@@ -4,7 +4,15 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from kubehop.engine.approval import PlanChangedError
-from kubehop.engine.converge import Approve, Outcome, approved_plan, carry_out, converge, unasked
+from kubehop.engine.converge import (
+    Approve,
+    Outcome,
+    approved_plan,
+    carry_out,
+    converge,
+    plan_at_rest,
+    unasked,
+)
 from kubehop.engine.goal import P
 from kubehop.engine.interrupt import Interrupt
 from kubehop.engine.turn import tidy_up
@@ -25,6 +33,17 @@ async def reconcile(
 ) -> Outcome[PlannedReconcile]:
     """Bring the cluster to what is declared. A cluster that is as declared sees no write."""
     approved = await approved_plan(access, replace(goal, joins_jobs=True), approve, goal.limits)
+    return await carry_out_parts(access, goal, approved, interrupt)
+
+
+async def plan_parts(access: Access, goal: Reconcile) -> PlannedReconcile:
+    """Wait for a turn and plan, for a caller that judges the plan by itself."""
+    return await plan_at_rest(access, replace(goal, joins_jobs=True), goal.limits)
+
+
+async def carry_out_parts(
+    access: Access, goal: Reconcile, approved: PlannedReconcile, interrupt: Interrupt | None
+) -> Outcome[PlannedReconcile]:
     if not approved.has_work:
         await tidy_up(access, goal.limits)
 

@@ -55,6 +55,11 @@ async def restore_backup(
 
     `trusted` holds the kubeconfig's CAs. `afresh` gives up an unfinished restore.
     """
+    if not access.transport.works_without_api:
+        raise RefusedError(
+            "A restore stops the API servers, so it cannot work through them. "
+            "Pass --transport ssh, or run it on a control-plane node with --local-node."
+        )
     index, members = open_backup(folder)
 
     async def read_cluster(access: Access) -> Snapshot | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubehop.errors import RefusedError
 
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin"
 _MAX_NOISE = 2**16
 
 # One mark is printed when the script starts, past sudo. The other comes even if sudo refused.
@@ -37,18 +37,22 @@ class Envelope:
     def __init__(
         self, script: str, args: Sequence[str], may_prompt: bool = False, terminal: bool = False
     ) -> None:
-        words = shlex.join([script, "kubehop", *args])
-        if "\0" in words:
-            raise RefusedError("A command's argument holds a NUL byte, which no program can take.")
+        words = require_no_nul(shlex.join([script, "kubehop", *args]))
         token = secrets.token_hex(16)
         self.prompt = f"{token}?".encode()
         """What sudo prints on standard error each time it wants a password on standard input."""
         asking = f"-S -p '{token}?'" if may_prompt else "-n"
-        preamble = _PREAMBLE.format(path=_PATH, token=token, words=words, asking=asking)
+        preamble = _PREAMBLE.format(path=SYSTEM_PATH, token=token, words=words, asking=asking)
         self.preamble = preamble.encode(errors="surrogateescape")
         read = f"dd bs={len(self.preamble)} count=1 iflag=fullblock status=none"
         self.command = (_ON_TERMINAL if terminal else _PLAIN).format(read=read)
         self.stdout, self.stderr = (Marked(b"\x01" + token.encode()) for _ in range(2))
+
+
+def require_no_nul(words: str) -> str:
+    if "\0" in words:
+        raise RefusedError("A command's argument holds a NUL byte, which no program can take.")
+    return words
 
 
 class Marked:

@@ -2,14 +2,20 @@
 
 import ssl
 from contextlib import suppress
+from typing import Protocol
 
 from kubehop.errors import UnreachableError
-from kubehop.host.login.shell_host import CHUNK, Reader, Writer
+from kubehop.host.login.shell_host import CHUNK, Reader
 
 HANDSHAKE_SECONDS = 10
 
 
-async def peer_certificate(reader: Reader, writer: Writer) -> bytes | None:
+class _Writer(Protocol):
+    def write(self, data: bytes, /) -> None: ...
+    def close(self) -> None: ...
+
+
+async def peer_certificate(reader: Reader, writer: _Writer) -> bytes | None:
     # The caller judges the certificate, and nothing is sent to its holder.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

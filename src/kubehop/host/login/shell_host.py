@@ -11,14 +11,20 @@ from contextlib import AbstractAsyncContextManager, aclosing
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
-from kubehop.errors import InputError, RefusedError
+from kubehop.errors import RefusedError
 from kubehop.host.login.envelope import Envelope
 from kubehop.host.login.sudo import SudoPassword
-from kubehop.host.transport import MAX_OUTPUT, CommandError, Result, last_lines
+from kubehop.host.transport import (
+    MAX_STDERR,
+    CommandError,
+    Result,
+    gathered,
+    last_lines,
+    opened_input,
+)
 
 CHUNK = 2**18
 SSH_FAILED = 255
-_MAX_STDERR = 2**20
 # sudo says so only after the right password.
 _NO_RIGHTS = re.compile(b"not in the sudoers|is not allowed to")
 _NO_TERMINAL = re.compile(rb"sudo: .*\btty\b")  # The word stays in most of sudo's translations.
@@ -60,24 +66,17 @@ class ShellHost(ABC):
         timeout: float = 120,
         check: bool = True,
     ) -> Result:
-        stdout = bytearray()
         session = _Session(self.name, script, args, self._password, self._needs_terminal)
-        with _open(stdin) as source:
+        with opened_input(stdin) as source:
             async with (
                 self._shell(session.envelope.command, timeout) as shell,
                 aclosing(session.output(shell, source)) as chunks,
             ):
-                async for chunk in chunks:
-                    stdout += chunk
-                    if len(stdout) > MAX_OUTPUT:
-                        raise RefusedError(
-                            f"{self.name}: a command printed over {MAX_OUTPUT // 2**20} MiB. "
-                            "Look on the node for an oversized file."
-                        )
+                stdout = await gathered(self.name, chunks)
         if session.lacked_terminal:
             self._needs_terminal = True
             return await self.run(script, *args, stdin=stdin, timeout=timeout, check=check)
-        result = session.result(bytes(stdout))
+        result = session.result(stdout)
         if check and result.status:
             raise CommandError(self.name, result)
         return result
@@ -185,15 +184,8 @@ class _Session:
 
     async def _keep_errors(self, stderr: Reader) -> None:
         while chunk := await stderr.read(CHUNK):
-            self._stderr = (self._stderr + self.envelope.stderr.feed(chunk))[-_MAX_STDERR:]
+            self._stderr = (self._stderr + self.envelope.stderr.feed(chunk))[-MAX_STDERR:]
             self._heard.set()
-
-
-def _open(stdin: bytes | Path) -> BinaryIO:
-    try:
-        return stdin.open("rb") if isinstance(stdin, Path) else io.BytesIO(stdin)
-    except OSError as error:
-        raise InputError(f"Cannot read {stdin!s}: {error.strerror}. Check the path.") from None
 
 
 def ran_no_command(node: str, last_output: str) -> RefusedError:

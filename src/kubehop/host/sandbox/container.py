@@ -7,10 +7,9 @@ from kubehop.host.images import full_name
 from kubehop.host.sandbox.complaint import complaint_in
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, SERVICE_ACCOUNT
 from kubehop.model.planning.dry_start import ContainerStart
 from kubehop.model.version import Version
-from kubehop.plan.dry_starts.containers import SERVICE_ACCOUNT
 
 # What each program prints once it has read and accepted all its settings.
 _READY = {

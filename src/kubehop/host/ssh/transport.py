@@ -88,6 +88,9 @@ class SshTransport:
         """Return the nodes that the inventory lacks, and its hosts that are no node."""
         return self._inventory.unmatched(nodes) if self._inventory else ([], [])
 
+    async def why_unusable(self) -> str:
+        return ""
+
     def route(self, name: str, address: str | None, first: Options) -> SshRoute:
         """Decide how to reach a node. `first` outranks every other source of options."""
         given = {"user": [self._options.user]} if self._options.user else {}

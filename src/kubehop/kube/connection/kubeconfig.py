@@ -10,6 +10,7 @@ import msgspec
 
 from kubehop import yamlio
 from kubehop.errors import InputError
+from kubehop.model.layout import SERVICE_ACCOUNT
 from kubehop.model.value import Document
 
 T = TypeVar("T")
@@ -96,6 +97,22 @@ def read_kubeconfig(path: Path | None, context: str | None) -> Context:
     return Context(f"{merged.source} (context {name!r})", cluster, user)
 
 
+def context_names(path: Path | None) -> list[str]:
+    return _Merged(_existing([path] if path else _default_files())).listed("context")
+
+
+def service_account() -> Context:
+    """Return the context of the pod that kubehop runs in. Its address needs no DNS."""
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not host or not port:
+        raise InputError("--in-cluster works only in a pod. Leave it out, and pass --kubeconfig.")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = Cluster(server, certificate_authority=f"{SERVICE_ACCOUNT}/ca.crt")
+    return Context(
+        "the pod's service account", cluster, User(token_file=f"{SERVICE_ACCOUNT}/token")
+    )
+
+
 def _default_files() -> list[Path]:
     listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
     return listed or [Path.home() / ".kube" / "config"]
@@ -155,8 +172,11 @@ class _Merged:
                     )
                 self._entries.setdefault((kind, str(item.get("name"))), (file, item.get(kind)))
 
+    def listed(self, kind: str) -> list[str]:
+        return [name for of, name in self._entries if of == kind]
+
     def names(self, kind: str) -> str:
-        return ", ".join(repr(name) for of, name in self._entries if of == kind) or "none"
+        return ", ".join(map(repr, self.listed(kind))) or "none"
 
     def entry(self, kind: str, name: str, struct: type[T]) -> T:
         if (kind, name) not in self._entries:

@@ -55,21 +55,24 @@ class Session:
             await self._renew()
 
     async def send(
-        self, method: str, path: str, fresh: bool, slow: bool, **request: Any
+        self, method: str, path: str, fresh: bool, slow: bool, stream: bool = False, **request: Any
     ) -> httpx.Response:
         """Send one request, and once more if it is unauthorized and a new login is due.
 
         `fresh` avoids kept connections, which may all lead to the server that just failed. `slow`
-        waits for as long as an API server may take.
+        waits for as long as an API server may take. `stream` leaves a success's body unread.
         """
         rejected = None
-        timeout = _LONG_TIMEOUT if slow else _TIMEOUT
+        timeout = _LONG_TIMEOUT if slow or stream else _TIMEOUT
         for _ in range(2):
             if (credentials := await self._current(rejected)) is rejected:
                 break
             try:
-                client = self._unpooled if fresh else self._pooled
-                response = await client.request(method, path, timeout=timeout, **request)
+                client = self._streaming if stream else self._unpooled if fresh else self._pooled
+                built = client.build_request(method, path, timeout=timeout, **request)
+                response = await client.send(built, stream=stream)
+                if stream and not (response.is_success or response.is_informational):
+                    await response.aread()
             except httpx.TransportError as error:
                 self._refuse_if_untrusted(error)
                 raise
@@ -106,10 +109,14 @@ class Session:
             raise
         self._pooled = self._client(credentials, kept=_CONNECTIONS)
         self._unpooled = self._client(credentials, kept=0)
+        # Streams last, and must not use up the connections that renew the lock.
+        self._streaming = self._client(credentials, kept=0, most=None)
         self._credentials, self._plugin_failure = credentials, ""
         return credentials
 
-    def _client(self, credentials: Credentials, kept: int) -> httpx.AsyncClient:
+    def _client(
+        self, credentials: Credentials, kept: int, most: int | None = _CONNECTIONS
+    ) -> httpx.AsyncClient:
         proxy = self._context.cluster.proxy_url or environment_proxy(self._url)
         try:
             transport = httpx.AsyncHTTPTransport(
@@ -117,7 +124,7 @@ class Session:
                 uds=self.socket,
                 proxy=None if self.socket else proxy,
                 trust_env=False,
-                limits=httpx.Limits(max_connections=_CONNECTIONS, max_keepalive_connections=kept),
+                limits=httpx.Limits(max_connections=most, max_keepalive_connections=kept),
             )
         except (ValueError, httpx.InvalidURL):
             raise InputError(

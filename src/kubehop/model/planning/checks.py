@@ -43,6 +43,9 @@ NODE_NOT_READY = Check(
     waivable=True,
     waivable_when="for workers",
 )
+API_ALONE = Check(
+    "ApiAlone", _HEALTH, "warns that `status` has read no node, and says what it could not see"
+)
 NODE_UNREADABLE = Check(
     "NodeUnreadable", _HEALTH, "blocks when a node that would change cannot be read"
 )
@@ -104,6 +107,9 @@ MISSING_MODULE = Check(
     _NODES,
     "blocks when kube-proxy would need an IPVS module that a node's kernel lacks",
     waivable=True,
+)
+NO_WAY_IN = Check(
+    "NoWayIn", _NODES, "warns when `--transport pod` could not reach a node whose rollback fails"
 )
 KUBELET_CERTIFICATE = Check(
     "KubeletCertificate",

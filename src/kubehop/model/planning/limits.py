@@ -66,6 +66,8 @@ class Limits:
     """A text file to which each run adds who ran what, and how it ended."""
     backup: bool = True
     """Take a backup before settings or certificates change. An upgrade goes by its phases."""
+    backups_on_nodes: bool = False
+    """Move each backup from `backup_dir` to the disks of the control-plane nodes."""
 
     def __post_init__(self) -> None:
         if self.until and not self.until.tzinfo:

@@ -9,14 +9,12 @@ from pathlib import PurePosixPath
 from kubehop.diff.pods import argv, container, flags, spec_of
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot, parsed
-from kubehop.model.layout import APISERVER, ETCD
+from kubehop.model.layout import APISERVER, ETCD, SERVICE_ACCOUNT
 from kubehop.model.planning.dry_start import ContainerStart
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Send, Swap, Update
 from kubehop.model.value import Document
 from kubehop.model.version import Version
-
-SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 _ADDONS = {
     "kube-proxy": (layout.PROXY, layout.PROXY_CONFIG),

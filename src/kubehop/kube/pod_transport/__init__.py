@@ -1,0 +1,1 @@
+"""The `Transport` that needs only a kubeconfig: a privileged pod on each node in hand."""
