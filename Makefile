@@ -44,8 +44,8 @@ test-cluster: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites
 	$(BIN)/pytest tests/cluster
 
-e2e: LAB_TOOLS += qemu-system-x86_64 mkfs.ext4
-e2e: LAB_PACKAGES += --no-install-recommends qemu-system-x86 e2fsprogs
+e2e: LAB_TOOLS += qemu-system-x86_64 mkfs.ext4 buildah lua5.1
+e2e: LAB_PACKAGES += --no-install-recommends qemu-system-x86 e2fsprogs buildah lua5.1
 # `make e2e K=EXPRESSION` runs the scenarios whose names match.
 e2e: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites
@@ -69,7 +69,7 @@ setup: .venv/installed lab-packages
 # Compiled as an installed wheel is, even where Python may not write bytecode by itself.
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[lab,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[lab,operator,dev]'
 	$(BIN)/python -m compileall -q src
 	touch $@
 

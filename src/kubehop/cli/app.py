@@ -23,6 +23,7 @@ _COMMANDS = {
     "backup": ("backup:app", "Work with the backups of a cluster."),
     "pools": ("declared:pools", "Say what each pool's new nodes may run now."),
     "reconcile": ("declared:reconcile", "Bring the cluster to what a file declares."),
+    "operator": ("operator:app", "Keep a cluster as a resource in it declares."),
     "unlock": ("inspect:unlock", "Remove the lock of a run that is dead."),
     "completion": ("completion:completion", "Print a script that completes commands in a shell."),
     "lab": ("lab:app", "Boot, use and remove a throwaway real cluster."),
@@ -36,7 +37,7 @@ def tree(tokens: Sequence[str] = ()) -> App:
     """Build the tree. The command that `tokens` name takes its help from its own docstring."""
     app = App(
         name="kubehop",
-        help="Upgrade and reconfigure existing kubeadm clusters over SSH, keeping every hand edit.",
+        help="Upgrade and reconfigure existing kubeadm clusters, keeping every hand edit.",
         version=_version,
         # The first page has no markup, and a Markdown parser is slow to load.
         help_format="plaintext" if list(tokens) in (["--help"], ["-h"]) else "markdown",
@@ -69,7 +70,7 @@ def dispatch(tokens: list[str]) -> int:
         command = " ".join(app.parse_commands(tokens)[0])
         switch, usage = usage_of(function, bound.arguments)
         if switch:
-            command += f" --{switch}"
+            command += f" --{switch.replace('_', '-')}"
         options = bound.arguments["options"] = replace(options, command=command, usage=usage)
         refuse_unused(f"`kubehop {command}`", unused_in(options))
     return int(function(*bound.args, **bound.kwargs) or 0)

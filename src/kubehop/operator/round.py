@@ -1,0 +1,171 @@
+"""One round: plan for the spec, run what is approved, and say in the status how it stands."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from kubehop.engine.approval import BlockedError, PlanChangedError, require_unblocked
+from kubehop.engine.checkpoint import read_checkpoint
+from kubehop.engine.converge import carry_out, plan_at_rest
+from kubehop.engine.interrupt import Interrupt
+from kubehop.engine.lock import LockedError
+from kubehop.errors import KubehopError, PartialError, PausedError, RefusedError, UnreachableError
+from kubehop.goals.certs.goal import RenewCertificates
+from kubehop.goals.reconcile.goal import PlannedReconcile, Reconcile
+from kubehop.goals.reconcile.sequence import carry_out_parts, plan_parts
+from kubehop.model.planning.limits import Limits
+from kubehop.model.value import Document
+from kubehop.model.window import closing, next_opening
+from kubehop.observe.access import Access
+from kubehop.observe.cluster import no_workers, observe
+from kubehop.operator.fingerprint import read_fingerprint
+from kubehop.operator.offer import offer_of, read_offer, store_offer, withdraw_offer
+from kubehop.operator.plan_status import plan_status
+from kubehop.operator.reporter import Reporter
+from kubehop.operator.resource import Phase
+from kubehop.operator.spec import Spec, read_spec
+from kubehop.plan.certificates import certificates_of
+
+GoalFor = Callable[[Spec], Reconcile]
+"""Joins a spec with the operator's own options."""
+
+_RETRY = "Fix the cause, and change the spec to try again. Setting `paused` and back will do."
+
+
+class Standing(NamedTuple):
+    phase: Phase
+    message: str
+    until: datetime | None = None
+
+
+_READY = Standing("Ready", "The cluster is as declared.")
+
+
+class Round:
+    def __init__(
+        self, access: Access, reporter: Reporter, goal_for: GoalFor, interrupt: Interrupt
+    ) -> None:
+        self._access, self._reporter = access, reporter
+        self._goal_for, self._interrupt = goal_for, interrupt
+        self._is_running = False
+
+    async def play(self, resource: Document) -> None:
+        """Do what the resource asks for now. A failed change waits for another spec."""
+        status = self._reporter.status
+        if status.observed_generation != resource["metadata"]["generation"]:
+            self._reporter.note(plan=None)
+            await self._reporter.enter("Planning", "Reading the cluster.")
+        elif status.phase == "Failed":
+            return
+        standing = await self._judged(self._attempt(resource))
+        # Whoever asked for the pause starts the next round, which must find work left.
+        if standing.phase == "Failed" or not self._interrupt.asked:
+            await self._reporter.enter(*standing)
+
+    async def _attempt(self, resource: Document) -> Standing:
+        spec = read_spec(resource)
+        if spec.paused:
+            return Standing("Paused", "spec.paused is set.")
+        goal = self._goal_for(spec)
+        self._access = replace(self._access, pools=goal.request.pools)
+        await self._note_fingerprint(spec)
+        standing = await self._judged(self._reconcile(spec, goal))
+        # Certificates must not run out because nobody approves something else.
+        days = spec.renew_certificates_before_days
+        if days and standing.phase in ("Ready", "AwaitingApproval", "Blocked"):
+            renewal = await self._judged(self._renew(timedelta(days), goal))
+            if renewal != _READY and (standing == _READY or renewal.phase == "Failed"):
+                return renewal
+        return standing
+
+    async def _judged(self, attempt: Awaitable[Standing]) -> Standing:
+        """Turn an error into a standing. Only a change that was tried can have failed."""
+        self._is_running = False
+        try:
+            return await attempt
+        except (PausedError, PlanChangedError, LockedError, UnreachableError) as error:
+            return Standing("Waiting", str(error))
+        except BlockedError as error:
+            return Standing("Blocked", str(error))
+        except KubehopError as error:
+            if self._is_running or isinstance(error, PartialError):
+                return Standing("Failed", f"{_RETRY}\n{error}")
+            return Standing("Blocked", str(error))
+
+    async def _reconcile(self, spec: Spec, goal: Reconcile) -> Standing:
+        access = self._access
+        planned = await plan_parts(access, goal)
+        if planned.has_work or planned.plan.blockers:
+            digest = await self._publish(spec, goal, planned)
+            require_unblocked(planned.plan.findings)
+            if spec.approval == "manual" and spec.approve != digest:
+                wanted = f"Read status.plan. To run it, set spec.approve to {digest}."
+                return Standing("AwaitingApproval", wanted)
+            if closed := _outside_windows(goal.limits):
+                return closed
+            await self._begin(f"Running the plan {digest}.")
+        await carry_out_parts(access, goal, planned, self._interrupt)
+        self._is_running = False
+        await withdraw_offer(access.api)
+        await self._note_fingerprint(spec)
+        self._reporter.note(plan=None)
+        return _READY
+
+    async def _publish(self, spec: Spec, goal: Reconcile, planned: PlannedReconcile) -> str:
+        """Show the plan, and return its digest. What is left of an approved one keeps that."""
+        stored, offer = await read_offer(self._access.api), offer_of(planned.plan)
+        if stored and stored.digest == spec.approve and stored.covers(goal, planned):
+            offer = stored
+        elif offer != stored and not planned.plan.blockers:
+            await store_offer(self._access.api, offer)
+        self._reporter.note(plan=plan_status(planned.plan, offer.digest, goal.limits))
+        return offer.digest
+
+    async def _renew(self, ahead: timedelta, declared: Reconcile) -> Standing:
+        access, limits = self._access, declared.limits
+        goal = RenewCertificates(declared.request.waivers)
+        if not await self._expire_within(ahead) and not await read_checkpoint(access.api, goal):
+            return _READY
+        if closed := _outside_windows(limits):
+            return closed
+        planned = await plan_at_rest(access, goal, limits)
+        require_unblocked(planned.plan.findings)
+        await self._begin("Renewing certificates.")
+        await carry_out(access, goal, planned, limits, self._interrupt)
+        if await self._expire_within(ahead):
+            raise RefusedError(
+                "New certificates do not last as long as spec.renewCertificatesBeforeDays. "
+                "Lower it, or raise certificateValidityPeriod."
+            )
+        return _READY
+
+    async def _expire_within(self, ahead: timedelta) -> bool:
+        nodes = (await observe(self._access, no_workers)).control_planes
+        if unread := [node.unreadable for node in nodes if node.unreadable]:
+            raise UnreachableError("\n".join(unread))
+        own = (each for node in nodes for each in certificates_of(node))
+        if not (first := min((c.expires for c in own if c.renewal == "kubehop"), default=None)):
+            raise RefusedError(
+                "The nodes have no CA key, so kubehop cannot renew their certificates. "
+                "Remove spec.renewCertificatesBeforeDays."
+            )
+        self._reporter.note(certificates_expire=first)
+        return datetime.now(UTC) + ahead >= first
+
+    async def _begin(self, message: str) -> None:
+        await self._reporter.enter("Running", message)
+        self._is_running = True
+
+    async def _note_fingerprint(self, spec: Spec) -> None:
+        fingerprint, version = await read_fingerprint(self._access, spec)
+        self._reporter.note(fingerprint=fingerprint, version=version)
+
+
+def _outside_windows(limits: Limits) -> Standing | None:
+    now = datetime.now(UTC)
+    if not limits.windows or closing(limits.windows, now) > now:
+        return None
+    opens = next_opening(limits.windows, now)
+    message = f"The next maintenance window opens on {opens:%a %Y-%m-%d at %H:%M %Z}."
+    return Standing("Waiting", message, opens.astimezone(UTC))
