@@ -37,6 +37,7 @@ class RealApi:
             "client-ca-file": self.certificate,
             "token-auth-file": folder / "tokens.csv",
             "authorization-mode": "RBAC",
+            "allow-privileged": "true",
             "service-account-issuer": self.server,
             "service-account-key-file": serving_key,
             "service-account-signing-key-file": serving_key,

@@ -12,8 +12,9 @@ from httpx_ws import AsyncWebSocketSession
 
 from kubehop.kube.client import Api
 
-# Servers before 1.30 have only v4, which cannot close standard input. So nothing counts on that.
-_PROTOCOLS = "v5.channel.k8s.io, v4.channel.k8s.io"
+# Every server passes v4 on to the runtime. An API server answers v5 itself, before it has reached
+# the kubelet. All that v5 adds is a way to close standard input, and nothing counts on that.
+_PROTOCOL = "v4.channel.k8s.io"
 _MAX_MESSAGE = 2**20
 _PING_SECONDS = 15
 _PONG_SECONDS = 45  # A ping queues behind an upload.
@@ -57,7 +58,7 @@ async def executing(api: Api, pod_path: str, command: Sequence[str]) -> AsyncIte
         "Upgrade": "websocket",
         "Sec-WebSocket-Version": "13",
         "Sec-WebSocket-Key": base64.b64encode(secrets.token_bytes(16)).decode(),
-        "Sec-WebSocket-Protocol": _PROTOCOLS,
+        "Sec-WebSocket-Protocol": _PROTOCOL,
     }
     async with api.stream(f"{pod_path}/exec", {"command": command, **streams}, handshake) as answer:
         if answer.status_code != httpx.codes.SWITCHING_PROTOCOLS:

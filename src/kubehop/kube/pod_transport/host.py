@@ -23,7 +23,7 @@ _CHUNK = 2**16
 _AT_ONCE = 8
 _HANDSHAKE_SECONDS = 15
 """For which a refused exec is tried again. Its kubelet or its API server may be restarting."""
-_RELAY = 'exec 3<>"/dev/tcp/$1/$2" || exit; cat <&3 & exec timeout 30 cat >&3'
+_RELAY = 'exec 3<>"/dev/tcp/$1/$2" || exit; cat <&3 & timeout 30 cat >&3; kill $!'
 
 
 class PodHost:
