@@ -1,4 +1,4 @@
-"""A kubelet on loopback, behind a real API server. It runs commands here, each with its own /run."""
+"""A kubelet on loopback, behind a real API server. Each command runs here, with its own /run."""
 
 import asyncio
 import json
@@ -48,6 +48,11 @@ class StandInKubelet:
         """Leave the connections open, and read no more from them."""
         for writer in self._writers:
             writer.transport.pause_reading()
+
+    def thaw(self):
+        for writer in self._writers:
+            if not writer.is_closing():
+                writer.transport.resume_reading()
 
     async def register(self):
         status = {

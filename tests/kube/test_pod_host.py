@@ -9,6 +9,7 @@ import pytest
 
 from kubehop.errors import UnreachableError
 from kubehop.kube.pod_transport import host as pod_host
+from kubehop.kube.pod_transport.namespace import AT_ONCE, PODS
 from kubehop.kube.pod_transport.transport import PodTransport
 from tests.kube.stand_in_kubelet import stand_in_kubelet
 
@@ -94,3 +95,49 @@ async def test_a_call_that_is_given_up_does_not_answer_the_next(host, tmp_path):
 async def test_a_served_certificate_is_seen(api, host, real_api):
     port = int(real_api.server.rpartition(":")[2])
     assert await host.served_certificate("127.0.0.1", port) == await api.served_certificate()
+
+
+async def test_calls_share_one_exec_whose_command_holds_nothing_of_them(host, kubelet):
+    assert (await host.run("cd /tmp; umask 077; exit 3", check=False)).status == 3
+    await host.run("true", stdin=bytes(2**20))
+    assert (await host.run('echo "$1"', "hunter2")).text == "hunter2\n"
+    [command] = kubelet.commands
+    assert "hunter2" not in " ".join(command)
+
+
+async def test_a_job_that_a_script_leaves_behind_holds_up_no_call(host, tmp_path):
+    await host.run(f"({WAITS}) >/dev/null 2>&1 &", str(tmp_path / "go"))
+    assert (await host.run("echo next")).text == "next\n"
+    (tmp_path / "go").touch()
+
+
+@pytest.mark.parametrize("mishap", ["cut", "freeze"])
+async def test_idle_shells_that_are_lost_cost_no_call_and_run_none_twice(
+    host, kubelet, tmp_path, monkeypatch, mishap
+):
+    await asyncio.gather(*(host.run("true") for _ in range(3)))
+    monkeypatch.setattr(pod_host, "_IDLE_SHELL_SECONDS", 0.1)
+    getattr(kubelet, mishap)()
+    await host.run('echo once >>"$1"', str(tmp_path / "ran"))
+    kubelet.thaw()
+    assert (tmp_path / "ran").read_text() == "once\n"
+
+
+async def test_a_runtime_that_fails_to_start_the_shell_is_asked_again(host, kubelet):
+    kubelet.failures = ["container is in CONTAINER_EXITED state"]
+    assert (await host.run("echo in")).text == "in\n"
+
+
+async def test_a_runtime_that_keeps_failing_is_quoted(host, kubelet, impatient):
+    kubelet.failures = ["OCI runtime exec failed"] * 2
+    with pytest.raises(UnreachableError, match=r"pod-host: .*OCI runtime exec failed"):
+        await host.run("true")
+
+
+async def test_a_pod_that_was_deleted_is_replaced(api, host, kubelet):
+    await host.run("true")
+    [pod] = await kubelet.pods()
+    await api.delete(f"{PODS}/{pod['metadata']['name']}", AT_ONCE)
+    kubelet.cut()
+    assert (await host.run("echo again")).text == "again\n"
+    assert len(await kubelet.pods()) == 1

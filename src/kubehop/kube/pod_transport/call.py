@@ -10,42 +10,40 @@ import msgspec
 
 from kubehop.errors import RefusedError
 from kubehop.host.login.envelope import Marked, require_no_nul
-from kubehop.host.scripts import source_of
 from kubehop.host.transport import MAX_STDERR, last_lines
 from kubehop.kube.exec import Channel
-from kubehop.kube.pod_transport.manifest import ON_HOST
 
 _OUTCOME = 3 + 64
 """The bytes of the exit status and the digest."""
 
 
+class NotStartedError(RefusedError):
+    """The node's runtime or systemd did not start the shell. Either may be restarting."""
+
+
 class _Status(msgspec.Struct):
     reason: str = ""
+    message: str = ""
 
 
 class Call:
-    """Run its command, send `preamble` and then the input, and `feed` it all that comes back."""
+    """Send `header`. Once it `is_awaited`, send `words` and the input. `feed` it all answers.
 
-    def __init__(self, node: str, script: str, args: Sequence[str], length: int) -> None:
+    Until the words are sent nothing has run, so the header may be offered to another shell.
+    """
+
+    def __init__(self, script: str, args: Sequence[str], length: int) -> None:
         token = secrets.token_hex(16)
-        words = require_no_nul(shlex.join([token, str(length), script, *args]))
-        # In braces, so that a preamble that is cut short does not run at all.
-        text = f'{{\nset -- "$1" {words}\n{source_of("kube.pod_transport/call")}}}\n'
-        self.preamble = text.encode(errors="surrogateescape")
-        self._node = node
+        words = require_no_nul(shlex.join([str(length), script, *args]))
+        self.words = f"{words}\n}}".encode(errors="surrogateescape")
+        self.header = f"kubehop {token} {len(self.words):9}".encode()
         self._stdout, self._stderr = (Marked(b"\x01" + token.encode()) for _ in range(2))
         self._digest = hashlib.sha256()
         self._errors = b""
 
-    def command_in(self, pod: str) -> list[str]:
-        """Return the command. It travels in the URL, so it holds nothing of the script.
-
-        It leaves the pod's cgroup, because a pod that asks for no CPU gets almost none on a busy
-        node. It holds no `$`, which systemd may expand.
-        """
-        read = f"dd bs={len(self.preamble)} count=1 iflag=fullblock status=none"
-        shell = f"exec 3<&0; {read} | sh -s {pod}"
-        return [*ON_HOST, "systemd-run", "--scope", "--quiet", "sh", "-c", shell]
+    @property
+    def is_awaited(self) -> bool:
+        return self._stdout.started and self._stderr.started
 
     @property
     def has_ended(self) -> bool:
@@ -58,25 +56,28 @@ class Call:
             return output
         if channel == Channel.STDERR:
             self._errors = (self._errors + self._stderr.feed(data))[-MAX_STDERR:]
-        elif channel == Channel.STATUS and data:
-            self._refuse_if_never_started(data)
+        elif channel == Channel.STATUS and data and not self.is_awaited:
+            raise NotStartedError(self._why_not_started(data))
         return b""
 
     def outcome(self) -> tuple[int, str]:
-        """Return the exit status and standard error. Call it once the call has ended."""
+        """Return the exit status and standard error. Call it once the call has ended.
+
+        Exec's own status proves no success: it says so too when a kubelet restarts.
+        """
         stderr, outcome = self._errors[:-_OUTCOME], self._errors[-_OUTCOME:]
         status, digest = outcome[:3], outcome[3:]
         if not status.isdigit() or digest != self._digest.hexdigest().encode():
             raise ConnectionError("its output did not arrive whole")
         return int(status), stderr.decode(errors="replace")
 
-    def _refuse_if_never_started(self, status: bytes) -> None:
-        """Exec's own status proves no success: it says so too when a kubelet restarts."""
-        complaint = last_lines(self._stderr.noise.decode(errors="replace"), 2)
+    def _why_not_started(self, data: bytes) -> str:
+        status = _Status()
         with suppress(msgspec.DecodeError):
-            exited = msgspec.json.decode(status, type=_Status).reason == "NonZeroExitCode"
-            if exited and complaint and not self._stderr.started:
-                raise RefusedError(
-                    f"{self._node}: its pod cannot run a command on the node ({complaint}). "
-                    "Check that the node has systemd and util-linux, or use --transport ssh."
-                )
+            status = msgspec.json.decode(data, type=_Status)
+        said = last_lines(self._stderr.noise.decode(errors="replace") or status.message, 2)
+        needed = "systemd and util-linux" if status.reason == "NonZeroExitCode" else "a runtime"
+        return (
+            f"it ended with {said or 'no error'!r}. "
+            f"Check that the node has {needed} in working order, or use --transport ssh."
+        )

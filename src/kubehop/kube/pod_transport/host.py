@@ -3,26 +3,32 @@
 import asyncio
 import io
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
-from kubehop.errors import RefusedError, UnreachableError
+from kubehop.errors import UnreachableError
 from kubehop.host.login.served import HANDSHAKE_SECONDS, no_certificate, peer_certificate
 from kubehop.host.transport import CommandError, Result, gathered, opened_input
 from kubehop.kube.client import Api, ApiError, is_denial
 from kubehop.kube.exec import Channel, Exec, executing
-from kubehop.kube.pod_transport.call import Call
+from kubehop.kube.pod_transport.call import Call, NotStartedError
 from kubehop.kube.pod_transport.manifest import ON_HOST
 from kubehop.kube.pod_transport.namespace import PODS, refusal
 from kubehop.kube.pod_transport.node_pod import NodePod
 from kubehop.kube.pod_transport.pool import Pool
+from kubehop.kube.pod_transport.shells import Shell
 
-_CHUNK = 2**16
+T = TypeVar("T")
+
 _AT_ONCE = 8
 _HANDSHAKE_SECONDS = 15
 """For which a refused exec is tried again. Its kubelet or its API server may be restarting."""
+_IDLE_SHELL_SECONDS = 3
+"""For an idle shell to answer. Its connection dies in silence if the API's address moves."""
+_CHECK_THE_WAY = "Check that the API servers can reach this kubelet, as with `kubectl logs`."
 _RELAY = 'exec 3<>"/dev/tcp/$1/$2" || exit; cat <&3 & timeout 30 cat >&3; kill $!'
 
 
@@ -60,9 +66,15 @@ class PodHost:
         if (await self.run("command -v bash", check=False)).status:
             return None  # No other program that every node has can open a socket.
         command = [*ON_HOST, "bash", "-c", _RELAY, "kubehop", address, str(port)]
-        async with self._executing(lambda _: command, HANDSHAKE_SECONDS) as running:
+
+        def start(name: str) -> Awaitable[Exec]:
+            return closing.enter_async_context(executing(self._api, f"{PODS}/{name}", command))
+
+        async with self._using_pod(HANDSHAKE_SECONDS) as pod, AsyncExitStack() as closing:
+            relay = _Relay(await self._connect(pod, start))
             try:
-                return await peer_certificate(relay := _Relay(running), relay)
+                async with asyncio.timeout(HANDSHAKE_SECONDS):
+                    return await peer_certificate(relay, relay)
             except ssl.SSLError:
                 raise no_certificate(self.name, address, port, "the TLS handshake failed") from None
 
@@ -70,27 +82,24 @@ class PodHost:
     async def _calling(
         self, script: str, args: Sequence[str], source: BinaryIO, timeout: float | None
     ) -> AsyncIterator[tuple[Call, AsyncIterator[bytes]]]:
-        """Start the script, and yield the call with its standard output."""
-        length = source.seek(0, io.SEEK_END)
+        """Start the script, and yield the call with its output. The time limit counts from then."""
+        new_call = partial(Call, script, args, source.seek(0, io.SEEK_END))
         source.seek(0)
-        call = Call(self.name, script, args, length)
-        async with (
-            self._executing(call.command_in, timeout) as running,
-            aclosing(_output(call, running, source)) as chunks,
-        ):
-            yield call, chunks
+        async with self._using_pod(timeout) as pod:
+            shell, call = await self._offer(pod, new_call)
+            try:
+                async with asyncio.timeout(timeout), aclosing(shell.output(call, source)) as chunks:
+                    yield call, chunks
+            except BaseException:
+                await shell.close()
+                raise
+            await pod.keep(shell)
 
     @asynccontextmanager
-    async def _executing(
-        self, command_in: Callable[[str], Sequence[str]], timeout: float | None
-    ) -> AsyncIterator[Exec]:
-        """Start a command. The time limit counts from then."""
+    async def _using_pod(self, timeout: float | None) -> AsyncIterator[NodePod]:
         async with self._turns, self._pool.using(self.name) as pod:
             try:
-                async with AsyncExitStack() as closing:
-                    running = await self._connect(pod, command_in, closing)
-                    async with asyncio.timeout(timeout):
-                        yield running
+                yield pod
             except OSError as error:
                 await pod.forget_if_ended()
                 late = isinstance(error, TimeoutError) and timeout
@@ -100,45 +109,38 @@ class PodHost:
                     "Check the node, and try again."
                 ) from None
 
-    async def _connect(
-        self, pod: NodePod, command_in: Callable[[str], Sequence[str]], closing: AsyncExitStack
-    ) -> Exec:
+    async def _offer(self, pod: NodePod, new_call: Callable[[], Call]) -> tuple[Shell, Call]:
+        """Return a shell that awaits the call: an idle one that still answers, or a new one."""
+
+        async def start(name: str) -> tuple[Shell, Call]:
+            return await Shell.start(self._api, name, call := new_call()), call
+
+        call = new_call()
+        if shell := pod.idle_shell():
+            with suppress(ConnectionError, NotStartedError):
+                await shell.offer(call, _IDLE_SHELL_SECONDS)
+                return shell, call
+            await pod.close_idle_shells()  # Each could take as long to fail.
+        return await self._connect(pod, start)
+
+    async def _connect(self, pod: NodePod, start: Callable[[str], Awaitable[T]]) -> T:
+        """Start a command in the pod, whose name `start` gets."""
         clock = asyncio.get_running_loop().time
         deadline = None
         while True:
             try:
-                name = await pod.name()
-                started = executing(self._api, f"{PODS}/{name}", command_in(name))
-                return await closing.enter_async_context(started)
-            except ApiError as error:
-                if is_denial(str(error)):
+                return await start(await pod.name())
+            except (ApiError, ConnectionError) as error:
+                if isinstance(error, ApiError) and is_denial(str(error)):
                     raise refusal(self.name, error) from None
-                failure: RefusedError = error
+                failure = f"{str(error).rstrip('.')}. {_CHECK_THE_WAY}"
+            except NotStartedError as error:
+                failure = str(error)
             deadline = deadline or clock() + _HANDSHAKE_SECONDS
             if clock() > deadline:
-                raise UnreachableError(
-                    f"{self.name}: no command can start in its pod. {str(failure).rstrip('.')}. "
-                    "Check that the API servers can reach this kubelet, as with `kubectl logs`."
-                )
+                raise UnreachableError(f"{self.name}: no command can start in its pod: {failure}")
             await pod.forget_if_ended()
             await asyncio.sleep(0.5)
-
-
-async def _output(call: Call, running: Exec, source: BinaryIO) -> AsyncGenerator[bytes, None]:
-    async def send() -> None:
-        with suppress(ConnectionError):  # The receiving side reports it.
-            await running.send(call.preamble)
-            while chunk := source.read(_CHUNK):
-                await running.send(chunk)
-
-    sending = asyncio.create_task(send())
-    try:
-        while not call.has_ended:
-            if output := call.feed(*await running.receive()):
-                yield output
-    finally:
-        sending.cancel()
-        await asyncio.gather(sending, return_exceptions=True)
 
 
 class _Relay:

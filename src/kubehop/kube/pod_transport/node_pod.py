@@ -11,6 +11,7 @@ from kubehop.host.transport import last_lines
 from kubehop.kube.client import Api, ApiError, DeniedError
 from kubehop.kube.pod_transport.manifest import images_on, pod_for
 from kubehop.kube.pod_transport.namespace import AT_ONCE, PODS, has_ended, refusal
+from kubehop.kube.pod_transport.shells import Shell
 from kubehop.model.value import Document
 
 _START_SECONDS = 90
@@ -29,6 +30,7 @@ class NodePod:
         self._starting = asyncio.Lock()
         self._running = ""
         self._created: set[str] = set()
+        self._idle_shells: list[Shell] = []
 
     async def name(self) -> str:
         """Return the name of the running pod. It is started first if there is none."""
@@ -37,6 +39,21 @@ class NodePod:
                 await self.remove()
                 self._running = await self._start()
             return self._running
+
+    def idle_shell(self) -> Shell | None:
+        """Take the shell that was used last, if any is idle."""
+        return self._idle_shells.pop() if self._idle_shells else None
+
+    async def keep(self, shell: Shell) -> None:
+        """Keep a shell for a later call."""
+        if shell.pod == self._running:
+            self._idle_shells.append(shell)
+        else:
+            await shell.close()
+
+    async def close_idle_shells(self) -> None:
+        shells, self._idle_shells = self._idle_shells, []
+        await asyncio.gather(*(shell.close() for shell in shells))
 
     async def forget_if_ended(self) -> None:
         """Look at the pod after a call has failed, so that the next call can get a new one."""
@@ -49,6 +66,7 @@ class NodePod:
     async def remove(self) -> None:
         """Delete every pod that was created so far. One that cannot be deleted ends by itself."""
         self._running = ""
+        await self.close_idle_shells()
         for name in list(self._created):
             with suppress(RefusedError):
                 await self._api.delete(f"{PODS}/{name}", AT_ONCE)

@@ -1,30 +1,48 @@
-# Run one script, and frame its output so that a lost end cannot pass for success.
+# Run scripts one after another, and frame their output so that a lost end cannot pass for success.
 #
-#   call.sh POD TOKEN LENGTH SCRIPT ARG...   descriptor 3 holds LENGTH bytes of input
+#   call.sh POD   for each call, descriptor 3 holds:
+#
+#   kubehop TOKEN SIZE        50 bytes, which the first mark answers
+#   LENGTH SCRIPT ARG... }    SIZE bytes, quoted for the shell
+#   the input                 LENGTH bytes
 #
 # Each stream is printed between two marks. Standard error ends with the exit status in three
 # digits, and the SHA-256 of standard output.
-pod=$1 token=$2 length=$3 script=$4
-shift 4
+pod=$1
 mark() { printf '\001%s%s' "$token" "$1"; printf '\001%s%s' "$token" "$1" >&2; }
 
-# This tells keep_alive.sh that the pod is in use.
-exec 6>>"/run/kubehop-$pod"
-flock --shared 6
+# A runtime cannot stop a pod while this runs, so it gives up before keep_alive.sh does.
+receive() { timeout 60 dd bs="$1" count=1 iflag=fullblock status=none <&3; }
 
-mark '('
-{
-  outcome=$(
-    {
+call() (
+  length=$1 script=$2
+  shift 2
+  # This tells keep_alive.sh that the pod is in use.
+  exec 6>>"/run/kubehop-$pod"
+  flock --shared 6
+  {
+    outcome=$(
       {
-        head -c "$length" <&3 2>/dev/null | sh -c "$script" kubehop "$@" 3<&- 4>&- 5>&- 6>&-
-        printf %03d $? >&5
-      } | tee /dev/fd/4 | sha256sum
-    } 5>&1
-  )
-  printf %.67s "$outcome" >&2
-} 4>&1 | cat
-mark ')'
+        head -c "$length" <&3 2>/dev/null | {
+          sh -c "$script" kubehop "$@" 3<&- 4>&- 5>&- 6>&-
+          printf %03d $? >&5
+          [ "$length" = 0 ] || cat >/dev/null # What it has not read is not the next call.
+        } | tee /dev/fd/4 | sha256sum
+      } 5>&1
+    )
+    printf %.67s "$outcome" >&2
+  } 4>&1 | cat
+)
 
-# A runtime can drop the end of the output when a process exits. So let the caller hang up first.
-exec timeout 30 cat <&3 >/dev/null 6>&-
+# As at a login. A runtime's limit can be a billion, and rpm closes every descriptor up to it.
+# shellcheck disable=SC3045 # dash, bash and busybox all have it.
+ulimit -S -n 1024
+
+# A runtime can drop the end of the output when a process exits. This waits for the caller instead.
+while header=$(receive 50); do
+  case $header in "kubehop "*) header=${header#* } ;; *) break ;; esac
+  token=${header%% *}
+  mark '('
+  eval "{ call $(receive "${header##* }")" || break # A call that is cut short lacks its brace.
+  mark ')'
+done
