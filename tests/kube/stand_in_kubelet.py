@@ -124,13 +124,19 @@ class StandInKubelet:
             process.stdin.close()
 
         async def forward(channel, stream):
-            while data := await stream.read(2**15):
+            # As under containerd, output blocks once the caller is gone, until the command ends.
+            while not feeding.done() and (data := await stream.read(2**15)):
                 await send(channel, data)
 
         feeding = asyncio.create_task(feed())
-        await asyncio.gather(forward(1, process.stdout), forward(2, process.stderr))
-        code = await process.wait()
-        feeding.cancel()
+        copying = asyncio.gather(feeding, forward(1, process.stdout), forward(2, process.stderr))
+        try:
+            while (code := process.returncode) is None:  # `wait` would wait for its pipes too.
+                await asyncio.sleep(0.05)
+        finally:
+            copying.cancel()
+            await asyncio.gather(copying, return_exceptions=True)
+            process._transport.close()
         return {"status": "Failure", "reason": "NonZeroExitCode"} if code else {"status": "Success"}
 
 

@@ -141,3 +141,10 @@ async def test_a_pod_that_was_deleted_is_replaced(api, host, kubelet):
     kubelet.cut()
     assert (await host.run("echo again")).text == "again\n"
     assert len(await kubelet.pods()) == 1
+
+
+async def test_a_script_whose_output_nobody_reads_any_more_ends(host, kubelet, tmp_path):
+    async with aclosing(host.stream('yes; touch "$1"', str(tmp_path / "ended"))) as chunks:
+        await anext(chunks)
+        kubelet.cut()
+    await host.run(WAITS, str(tmp_path / "ended"))

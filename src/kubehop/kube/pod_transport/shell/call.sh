@@ -39,10 +39,19 @@ call() (
 ulimit -S -n 1024
 
 # A runtime can drop the end of the output when a process exits. This waits for the caller instead.
-while header=$(receive 50); do
-  case $header in "kubehop "*) header=${header#* } ;; *) break ;; esac
-  token=${header%% *}
-  mark '('
-  eval "{ call $(receive "${header##* }")" || break # A call that is cut short lacks its brace.
-  mark ')'
-done
+serve() {
+  while header=$(receive 50); do
+    case $header in "kubehop "*) header=${header#* } ;; *) break ;; esac
+    token=${header%% *}
+    mark '('
+    eval "{ call $(receive "${header##* }")" || break # A call that is cut short lacks its brace.
+    mark ')'
+  done
+}
+
+# End as soon as the caller hangs up, even during a call. Only then does a runtime close the output.
+# A script would otherwise block on it forever, perhaps with a snapshot of etcd open.
+exec 4>&1
+{
+  { cat <&3; echo >&5; } | { serve 3<&0 >&4 4>&- 5>&-; echo >&5; } &
+} 5>&1 | read -r _
