@@ -51,6 +51,12 @@ async def test_a_kubelet_that_does_not_know_the_pod_yet_is_asked_again(host, kub
     assert (await host.run("echo in")).text == "in\n"
 
 
+async def test_a_token_that_a_new_api_server_rejects_at_first_is_no_final_refusal(api, kubelet):
+    async with PodTransport(api.retrying_for(0)) as transport:
+        kubelet.refusals = [401] * 2
+        assert (await transport.host(kubelet.name, None).run("echo in")).text == "in\n"
+
+
 async def test_large_input_and_output_pass_in_little_memory(host, tmp_path):
     (large := tmp_path / "large").write_bytes(bytes(range(256)) * 2**17)
     wanted, found = hashlib.sha256(large.read_bytes()).hexdigest(), hashlib.sha256()

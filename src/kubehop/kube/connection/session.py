@@ -27,6 +27,10 @@ Tunnel = Callable[[str, int], AbstractAsyncContextManager[str]]
 """Opens a Unix socket that leads to a host and port, and gives its path."""
 
 
+class RejectedError(RefusedError):
+    """The server rejects the credentials. One that has just started may soon accept them."""
+
+
 class Session:
     def __init__(self, context: Context, closing: AsyncExitStack) -> None:
         try:
@@ -81,9 +85,9 @@ class Session:
             rejected = credentials
         return response
 
-    def rejection(self) -> RefusedError:
+    def rejection(self) -> RejectedError:
         """Return the error for credentials that the server keeps rejecting."""
-        return RefusedError(
+        return RejectedError(
             f"The API server at {self.server} rejected the credentials in {self._context.source}. "
             "They may have expired or belong to another cluster. Get a current kubeconfig."
         )

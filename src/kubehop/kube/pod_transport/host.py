@@ -13,6 +13,8 @@ from kubehop.errors import UnreachableError
 from kubehop.host.login.served import HANDSHAKE_SECONDS, no_certificate, peer_certificate
 from kubehop.host.transport import CommandError, Result, gathered, opened_input
 from kubehop.kube.client import Api, ApiError, is_denial
+from kubehop.kube.connection.credentials import PluginError
+from kubehop.kube.connection.session import RejectedError
 from kubehop.kube.exec import Channel, Exec, executing
 from kubehop.kube.pod_transport.call import Call, NotStartedError
 from kubehop.kube.pod_transport.manifest import ON_HOST
@@ -134,7 +136,7 @@ class PodHost:
                 if isinstance(error, ApiError) and is_denial(str(error)):
                     raise refusal(self.name, error) from None
                 failure = f"{str(error).rstrip('.')}. {_CHECK_THE_WAY}"
-            except NotStartedError as error:
+            except (NotStartedError, RejectedError, PluginError) as error:
                 failure = str(error)
             deadline = deadline or clock() + _HANDSHAKE_SECONDS
             if clock() > deadline:
