@@ -13,10 +13,13 @@ LABELS = {layout.NAME_LABEL: "kubehop", "app.kubernetes.io/component": "node"}
 UNUSED_SECONDS = 90
 """A pod ends by itself after one to two times this long with no call."""
 ON_HOST = (
-    *("/usr/bin/nsenter", "--target=1", "--mount", "--uts", "--ipc", "--net", "--pid", "--"),
+    *("/usr/bin/nsenter", "--target=1", "--mount", "--uts", "--ipc", "--net", "--"),
     *("/usr/bin/env", "-i", f"PATH={SYSTEM_PATH}", "HOME=/root"),
 )
-"""The start of a command that runs as the node's own processes do."""
+"""The start of a command that runs as the node's own processes do.
+
+The pod has the node's process IDs already. With `--pid`, nsenter would fork and keep signals back.
+"""
 
 _DEADLINE_SECONDS = 6 * 3600
 _REGISTRIES = ("registry.k8s.io", "k8s.gcr.io")
