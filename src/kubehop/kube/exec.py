@@ -4,13 +4,14 @@ import asyncio
 import base64
 import secrets
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from enum import IntEnum
 
 import httpx
 from httpx_ws import AsyncWebSocketSession
 
-from kubehop.kube.client import Api
+from kubehop.errors import RefusedError
+from kubehop.kube.client import Api, ApiError
 
 # Every server passes v4 on to the runtime. An API server answers v5 itself, before it has reached
 # the kubelet. All that v5 adds is a way to close standard input, and nothing counts on that.
@@ -19,6 +20,10 @@ _MAX_MESSAGE = 2**20
 _PING_SECONDS = 15
 _PONG_SECONDS = 45  # A ping queues behind an upload.
 _CLOSE_SECONDS = 2
+_NO_WEBSOCKETS = (
+    "A proxy in front of the API does not pass WebSockets on. "
+    "Let it pass the header Upgrade, or use --transport ssh."
+)
 
 
 class Channel(IntEnum):
@@ -60,9 +65,16 @@ async def executing(api: Api, pod_path: str, command: Sequence[str]) -> AsyncIte
         "Sec-WebSocket-Key": base64.b64encode(secrets.token_bytes(16)).decode(),
         "Sec-WebSocket-Protocol": _PROTOCOL,
     }
-    async with api.stream(f"{pod_path}/exec", {"command": command, **streams}, handshake) as answer:
+    request = api.stream(f"{pod_path}/exec", {"command": command, **streams}, handshake)
+    async with AsyncExitStack() as closing:
+        try:
+            answer = await closing.enter_async_context(request)
+        except ApiError as error:
+            if "Upgrade request required" in str(error):
+                raise RefusedError(_NO_WEBSOCKETS) from None
+            raise
         if answer.status_code != httpx.codes.SWITCHING_PROTOCOLS:
-            raise ConnectionError("a proxy in front of the API does not pass WebSockets on")
+            raise RefusedError(_NO_WEBSOCKETS)
         socket = AsyncWebSocketSession(
             answer.extensions["network_stream"],
             max_message_size_bytes=_MAX_MESSAGE,

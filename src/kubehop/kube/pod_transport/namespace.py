@@ -1,8 +1,10 @@
 """kubehop's namespace, and the rights that the pod transport needs in it."""
 
+from contextlib import suppress
+
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
-from kubehop.kube.client import Api, ApiError, DeniedError
+from kubehop.kube.client import Api, ApiError, DeniedError, is_denial
 from kubehop.kube.pod_transport.manifest import LABELS
 from kubehop.model.layout import NAMESPACE
 from kubehop.model.value import Document
@@ -18,6 +20,15 @@ _PRIVILEGED = {
 }
 # Exec over WebSocket is authorized as `get`, and from 1.35 as `create` too.
 _RIGHTS = {"pods": ("create", "get", "list", "delete"), "pods/exec": ("create", "get")}
+NO_ACCOUNT = "error looking up service account"
+_FIXES = {
+    "PodSecurity ": f"Run `kubectl label --overwrite namespace {NAMESPACE} {_ENFORCE}=privileged`.",
+    "quota": f"Remove the ResourceQuota from the namespace {NAMESPACE}.",
+    "disallowed by cluster policy": "Give the API servers --allow-privileged=true, over SSH.",
+    NO_ACCOUNT: f"Run `kubectl create serviceaccount default --namespace {NAMESPACE}`.",
+    "being terminated": f"Wait until the namespace {NAMESPACE} is gone, and try again.",
+}
+"""By the words in which the API server's own admission refuses."""
 
 
 async def missing_rights(api: Api) -> list[str]:
@@ -41,6 +52,8 @@ async def prepare_namespace(api: Api) -> None:
         if not (namespace := await api.find(_PATH)):
             metadata = {"name": NAMESPACE, "labels": _PRIVILEGED}
             await api.ensure("/api/v1/namespaces", {"metadata": metadata})
+            with suppress(RefusedError):  # The controller-manager makes it too, if one runs.
+                await api.ensure(f"{_PATH}/serviceaccounts", {"metadata": {"name": "default"}})
         elif _ENFORCE not in namespace["metadata"].get("labels", {}):  # Another level is meant.
             await api.patch(_PATH, {"metadata": {"labels": _PRIVILEGED}})
     except (ApiError, DeniedError) as error:
@@ -62,9 +75,8 @@ def has_ended(pod: Document) -> bool:
 
 def refusal(node: str, error: RefusedError) -> RefusedError:
     """Explain that admission has refused a node's pod, or a command in it."""
+    said = str(error).rstrip(".")
     fix = f"Exempt the namespace {NAMESPACE} from that policy, or use --transport ssh."
-    if "PodSecurity" in str(error):
-        fix = f"Run `kubectl label --overwrite namespace {NAMESPACE} {_ENFORCE}=privileged`."
-    elif "quota" in str(error):
-        fix = f"Remove the ResourceQuota from the namespace {NAMESPACE}."
-    return RefusedError(f"{node}: its pod was refused. {str(error).rstrip('.')}. {fix}")
+    if not is_denial(said):  # A policy may use any words.
+        fix = next((own for sign, own in _FIXES.items() if sign in said), fix)
+    return RefusedError(f"{node}: its pod was refused. {said}. {fix}")

@@ -10,8 +10,9 @@ from kubehop.errors import RefusedError, UnreachableError
 from kubehop.host.transport import last_lines
 from kubehop.kube.client import Api, ApiError, DeniedError
 from kubehop.kube.pod_transport.manifest import images_on, pod_for
-from kubehop.kube.pod_transport.namespace import AT_ONCE, PODS, has_ended, refusal
+from kubehop.kube.pod_transport.namespace import AT_ONCE, NO_ACCOUNT, PODS, has_ended, refusal
 from kubehop.kube.pod_transport.shells import Shell
+from kubehop.model.layout import NAMESPACE
 from kubehop.model.value import Document
 
 _START_SECONDS = 90
@@ -114,9 +115,12 @@ class NodePod:
                 return await self._api.ensure(PODS, pod)
             except (ApiError, DeniedError) as error:
                 if isinstance(error, ApiError) and _is_passing(error):
-                    raise UnreachableError(f"{self._node}: {error}") from None
+                    raise UnreachableError(
+                        f"{self._node}: its pod cannot be created now. {str(error).rstrip('.')}. "
+                        f"Try again. If a webhook stays away, exempt the namespace {NAMESPACE}."
+                    ) from None
                 # A new namespace gets its default account a moment later.
-                if "service account" not in str(error) or clock() > deadline:
+                if NO_ACCOUNT not in str(error) or clock() > deadline:
                     raise refusal(self._node, error) from None
             await asyncio.sleep(_POLL_SECONDS)
 
@@ -152,8 +156,9 @@ class NodePod:
 
 
 def _is_passing(error: ApiError) -> bool:
-    """Tell whether this is an API server that has just started, and has no RBAC rules yet."""
-    return error.status == HTTPStatus.FORBIDDEN and 'User "' in str(error)
+    """Tell whether a webhook is away, or an API server has not loaded its rules yet."""
+    is_starting = any(sign in str(error) for sign in ('User "', "not yet ready to handle"))
+    return is_starting or error.status == HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 def _cause(state: Document) -> str:
