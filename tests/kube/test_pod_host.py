@@ -9,6 +9,7 @@ import pytest
 
 from kubehop.errors import UnreachableError
 from kubehop.kube.pod_transport import host as pod_host
+from kubehop.kube.pod_transport.manifest import pod_for
 from kubehop.kube.pod_transport.namespace import AT_ONCE, PODS
 from kubehop.kube.pod_transport.transport import PodTransport
 from tests.kube.stand_in_kubelet import stand_in_kubelet
@@ -154,3 +155,16 @@ async def test_a_script_whose_output_nobody_reads_any_more_ends(host, kubelet, t
         await anext(chunks)
         kubelet.cut()
     await host.run(WAITS, str(tmp_path / "ended"))
+
+
+async def test_a_killed_runs_pod_that_ends_during_this_run_is_removed_too(api, kubelet):
+    node = await api.get(f"/api/v1/nodes/{kubelet.name}")
+    async with PodTransport(api) as transport:
+        await transport.host(kubelet.name, None).run("true")
+        for name in ("ended", "in-use"):
+            await api.create(PODS, pod_for(node, name, "pause", may_pull=False))
+        while any(pod["status"]["phase"] == "Pending" for pod in await kubelet.pods()):
+            await asyncio.sleep(0.05)
+        await api.patch(f"{PODS}/ended/status", {"status": {"phase": "Succeeded"}})
+    assert [pod["metadata"]["name"] for pod in await kubelet.pods()] == ["in-use"]
+    await api.delete(f"{PODS}/in-use", AT_ONCE)

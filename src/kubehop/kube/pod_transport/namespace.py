@@ -62,6 +62,11 @@ async def prepare_namespace(api: Api) -> None:
             f"`kubectl create namespace {NAMESPACE}` and "
             f"`kubectl label namespace {NAMESPACE} {_ENFORCE}=privileged`."
         ) from None
+    await remove_ended_pods(api)
+
+
+async def remove_ended_pods(api: Api) -> None:
+    """Remove those of a killed run that could not remove themselves, as while the API was away."""
     ours = ",".join(f"{key}={value}" for key, value in LABELS.items())
     pods = await api.list(PODS, Document, labelSelector=ours)
     ended = (pod["metadata"]["name"] for pod in pods if has_ended(pod))

@@ -3,13 +3,17 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from kubehop.concurrently import WIDTH, concurrently
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
 from kubehop.kube.pod_transport.manifest import UNUSED_SECONDS
-from kubehop.kube.pod_transport.namespace import missing_rights, prepare_namespace
+from kubehop.kube.pod_transport.namespace import (
+    missing_rights,
+    prepare_namespace,
+    remove_ended_pods,
+)
 from kubehop.kube.pod_transport.node_pod import NodePod
 from kubehop.model.layout import NAMESPACE
 
@@ -59,6 +63,9 @@ class Pool:
             timer.cancel()
         await asyncio.gather(*self._removals.values())
         await concurrently(pod.remove() for pod in self._pods.values())
+        if self._is_prepared:
+            with suppress(RefusedError):
+                await remove_ended_pods(self._api)
 
     async def _prepare(self) -> None:
         async with self._preparing:
