@@ -44,3 +44,9 @@ def test_a_snapshot_of_real_etcd_verifies(tmp_path, node_root):
         save = [f"--endpoints={url}", "snapshot", "save", snapshot]
         subprocess.run([*node_program(node_root, "etcdctl"), *save], check=True)
     assert list(verify(saved(tmp_path, 1, data=snapshot.read_bytes())).digests) == ["etcd.db"]
+
+
+def test_a_restore_through_pods_is_refused_before_anything_is_read(kubehop):
+    ran = kubehop("backup restore missing --transport pod")
+    assert ran.code == 3
+    assert "Pass --transport ssh" in ran.err

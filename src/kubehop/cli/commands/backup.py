@@ -13,7 +13,7 @@ from kubehop.errors import InputError, RefusedError
 from kubehop.files import backup_folder
 from kubehop.goals.backup.goal import CreateBackup
 from kubehop.goals.prune.goal import PruneNodes, leftovers_in
-from kubehop.goals.restore.goal import restore_backup
+from kubehop.goals.restore.goal import NEEDS_SSH, restore_backup
 from kubehop.observe.restore.cluster import trusted_by
 from kubehop.report.restore import consequences, left_to_do, old_data, old_files
 from kubehop.report.terminal import names, show
@@ -71,6 +71,8 @@ def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAU
         Start over, where an unfinished restore would be finished.
     """
     run = Invocation(options)
+    if run.options.transport == "pod":
+        raise RefusedError(NEEDS_SSH)
     limits = run.limits
     backup_folder.read_index(folder)  # A mistyped folder is told before a missing kubeconfig.
     trusted = trusted_by(run.options.kubeconfig, run.options.context)

@@ -35,6 +35,10 @@ from kubehop.observe.access import Access
 from kubehop.plan.restore.planner import beyond, kubelet_for
 from kubehop.steps.context import Run
 
+NEEDS_SSH = (
+    "A restore stops the API servers, so it cannot work through them. "
+    "Pass --transport ssh, with --local-node if this is a control-plane node."
+)
 _PURPOSE = "backup restore"
 _FINISH = "Fix the cause, and run the same command to finish. --afresh starts over."
 _API_SECONDS = 120
@@ -56,10 +60,7 @@ async def restore_backup(
     `trusted` holds the kubeconfig's CAs. `afresh` gives up an unfinished restore.
     """
     if not access.transport.works_without_api:
-        raise RefusedError(
-            "A restore stops the API servers, so it cannot work through them. "
-            "Pass --transport ssh, or run it on a control-plane node with --local-node."
-        )
+        raise RefusedError(NEEDS_SSH)
     index, members = open_backup(folder)
 
     async def read_cluster(access: Access) -> Snapshot | None:
