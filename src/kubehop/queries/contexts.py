@@ -1,5 +1,7 @@
 """One row for each cluster of a kubeconfig, from its API alone."""
 
+import asyncio
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from cryptography import x509
@@ -20,10 +22,13 @@ _AT_ONCE = 8
 
 async def list_contexts(kubeconfig: Path | None) -> list[ContextStatus]:
     """Ask each context's cluster. One that fails has the reason in `problem`."""
+    logging_in = asyncio.Lock()  # Credential plugins share the terminal, and often a port.
 
     async def ask(context: str) -> ContextStatus:
         try:
-            async with connect(kubeconfig, context) as api:
+            async with AsyncExitStack() as closing:
+                async with logging_in:
+                    api = await closing.enter_async_context(connect(kubeconfig, context))
                 return await _status(api, context)
         except KubehopError as error:
             return ContextStatus(context, problem=str(error))

@@ -98,7 +98,11 @@ def read_kubeconfig(path: Path | None, context: str | None) -> Context:
 
 
 def context_names(path: Path | None) -> list[str]:
-    return _Merged(_existing([path] if path else _default_files())).listed("context")
+    """List the contexts that can be chosen. An empty name would choose the current one."""
+    merged = _Merged(_existing([path] if path else _default_files()))
+    if not (names := list(filter(None, merged.listed("context")))):
+        raise InputError(f"{merged.source} has no context. Pass another file with --kubeconfig.")
+    return names
 
 
 def service_account() -> Context:
