@@ -30,7 +30,7 @@ def test_three_control_plane_nodes_with_hand_edits():
         with real.without_sshd(lab), Probe(lab) as probe, workload.BudgetWatch(lab) as budget:
             done = kubehop(lab, "upgrade", "apply", "1.32.3", BY_POD, "--yes")
         print(probe.result)
-        assert "The API stops during its swap" not in done.stdout
+        assert "The API stops during its swap" not in " ".join(done.stdout.split())
         real.assert_only_reads_in_flight_failed(probe.result, stops=5, hand_overs=2)
         assert budget.fewest >= workload.MIN_AVAILABLE
         assert all(hand_edits.in_effect(lab).values())
