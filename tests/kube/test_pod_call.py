@@ -39,6 +39,10 @@ def test_the_command_holds_nothing_that_systemd_would_expand():
     assert not any("$" in word for word in command_in("test"))
 
 
+def test_a_process_stays_in_the_pod_for_the_runtime_to_stop():
+    assert command_in("test")[:2] == ["/usr/bin/nsenter", "--pid"]
+
+
 def test_input_that_a_script_does_not_read_is_not_taken_for_a_call():
     inner, second = Call("echo inner", [], 0), Call("echo second", [], 0)
     unread = (inner.header + inner.words) * 2**14

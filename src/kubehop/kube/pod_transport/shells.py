@@ -28,11 +28,13 @@ def command_in(pod: str) -> list[str]:
     """Return the command that reads the program. It travels in the URL, so it holds no script.
 
     It leaves the pod's cgroup, because a pod that asks for no CPU gets almost none on a busy
-    node. It holds no `$`, which systemd may expand.
+    node. `--pid` makes nsenter fork, so the process that the runtime waits for stays in the pod
+    and ends with it. The command holds no `$`, which systemd may expand.
     """
     read = f"dd bs={len(program())} count=1 iflag=fullblock status=none"
     shell = f"exec 3<&0; {read} | sh -s {pod}"
-    return [*ON_HOST, "systemd-run", "--scope", "--quiet", "sh", "-c", shell]
+    nsenter, *rest = ON_HOST
+    return [nsenter, "--pid", *rest, "systemd-run", "--scope", "--quiet", "sh", "-c", shell]
 
 
 class Shell:

@@ -11,7 +11,7 @@
 pod=$1
 mark() { printf '\001%s%s' "$token" "$1"; printf '\001%s%s' "$token" "$1" >&2; }
 
-# A runtime cannot stop a pod while this runs, so it gives up before keep_alive.sh does.
+# A caller can vanish without hanging up.
 receive() { timeout 60 dd bs="$1" count=1 iflag=fullblock status=none <&3; }
 
 call() (
