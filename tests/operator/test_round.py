@@ -216,3 +216,37 @@ def test_a_secret_in_a_hand_edit_reaches_neither_status_nor_events(cluster, tmp_
     assert "API_TOKEN" in play(cluster, tmp_path).plan.diff
     kept = [cluster.api.objects[each] for each in (resource.PLURAL, "events")]
     assert "Zq81hunter2x" not in json.dumps(kept)
+
+
+def once_at(cluster, words, action):
+    def on_change(change):
+        if words in change:
+            cluster.on_change = None
+            action()
+
+    cluster.on_change = on_change
+
+
+@pytest.mark.parametrize("moment", ["kubeadmclusters", "DELETE leases"])
+def test_a_resource_that_is_made_anew_does_not_get_the_old_ones_status(cluster, tmp_path, moment):
+    def make_anew():
+        cluster.api.delete(resource.PLURAL, resource.NAME)
+        declare(cluster, version="1.32.3")
+
+    declare(cluster, settings=SETTINGS, approval="automatic")
+    once_at(cluster, moment, make_anew)
+    assert play(cluster, tmp_path) == resource.ClusterStatus()
+
+
+def test_a_spec_that_is_paused_while_it_plans_starts_no_run(cluster, tmp_path):
+    declare(cluster, settings=SETTINGS, approval="automatic")
+    once_at(cluster, "kubehop-offer", lambda: declare(cluster, paused=True))
+    assert (play(cluster, tmp_path).phase, disturbances(cluster)) == ("Planning", [])
+    assert play(cluster, tmp_path).phase == "Paused"
+
+
+def test_a_failure_that_the_pod_before_it_reports_is_not_overwritten(cluster, tmp_path):
+    declare(cluster, settings=SETTINGS, approval="automatic")
+    failed = (resource.PLURAL, resource.NAME, {"status": {"phase": "Failed"}})
+    once_at(cluster, "kubehop-offer", lambda: cluster.api.patch_status(*failed))
+    assert (play(cluster, tmp_path).phase, disturbances(cluster)) == ("Failed", [])

@@ -4,13 +4,14 @@ import asyncio
 import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
-from kubehop.kube.client import Api
+from kubehop.kube.client import Api, ApiError
 from kubehop.model.events import Event
 from kubehop.model.value import Document
 from kubehop.operator.plan_status import safe
@@ -21,6 +22,7 @@ from kubehop.operator.resource import (
     Awaiting,
     Condition,
     Phase,
+    revision_of,
     status_of,
 )
 
@@ -35,13 +37,17 @@ _RETRY_SECONDS = 900
 _EVENT_LENGTH = 1000
 
 
+class SupersededError(RefusedError):
+    """The status is no longer this round's to write."""
+
+
 class Reporter:
     """The status for one generation of the spec. Nothing is written unless it has changed."""
 
     def __init__(self, api: Api, resource: Document) -> None:
         self._api, self._resource = api, resource
         self._generation: int = resource["metadata"]["generation"]
-        self.status = self._written = status_of(resource)
+        self.status = status_of(resource)
         self._writing = asyncio.Lock()
 
     def note(self, **fields: Any) -> None:
@@ -49,7 +55,10 @@ class Reporter:
         self.status = replace(self.status, **fields)
 
     async def enter(self, phase: Phase, message: str, until: datetime | None = None) -> None:
-        """Store a phase with its reason, and emit an Event if it is a new one."""
+        """Store a phase with its reason, and emit an Event if it is a new one.
+
+        Once the spec has changed, every phase but Failed raises `SupersededError`.
+        """
         before, message = self.status, safe(message)
         is_new = (before.phase, before.observed_generation) != (phase, self._generation)
         since = _now() if is_new or not before.awaiting else before.awaiting.since
@@ -60,7 +69,7 @@ class Reporter:
             awaiting=None if phase == "Ready" else Awaiting(message, since, until),
             progress=None,
         )
-        await self._write(self._api.retrying_for(_RETRY_SECONDS))
+        await self._write(self._api.retrying_for(_RETRY_SECONDS), any_spec=phase == "Failed")
         if is_new:
             await self._emit(phase, message)
 
@@ -77,13 +86,37 @@ class Reporter:
     async def flush(self) -> None:
         """Store the progress, if the API answers."""
         with suppress(RefusedError):
-            await self._write(self._api)
+            await self._write(self._api, any_spec=True)
 
-    async def _write(self, api: Api) -> None:
+    async def _write(self, api: Api, *, any_spec: bool) -> None:
         async with self._writing:
-            if (status := self.status) != self._written:
-                await api.patch(f"{PATH}/status", {"status": msgspec.to_builtins(status)})
-                self._written = status
+            while True:
+                stored = await api.find(PATH)
+                if not stored or not self._may_write(stored, any_spec):
+                    raise SupersededError("The KubeadmCluster has changed meanwhile.")
+                if self.status == status_of(stored):
+                    return
+                patch = {
+                    "metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]},
+                    "status": msgspec.to_builtins(self.status),
+                }
+                try:
+                    await api.patch(f"{PATH}/status", patch)
+                    return
+                except ApiError as error:
+                    if error.status != HTTPStatus.CONFLICT:
+                        raise
+
+    def _may_write(self, stored: Document, any_spec: bool) -> bool:
+        if stored["metadata"]["uid"] != self._resource["metadata"]["uid"]:
+            return False
+        # A pod that is being deleted still runs beside the next one, and may have failed.
+        theirs = status_of(stored)
+        if (theirs.phase, theirs.observed_generation) == ("Failed", self._generation):
+            return self.status.phase == "Failed"
+        if any_spec:
+            return theirs.observed_generation <= self._generation
+        return revision_of(stored) == revision_of(self._resource)
 
     def _condition(self, kind: str, phase: Phase, message: str) -> Condition:
         holds = str(phase in _TRUE_IN[kind])

@@ -8,8 +8,8 @@ from kubehop.errors import RefusedError
 from kubehop.model.events import Event
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
-from kubehop.operator.reporter import Reporter
-from kubehop.operator.resource import PATH, ClusterStatus, revision_of
+from kubehop.operator.reporter import Reporter, SupersededError
+from kubehop.operator.resource import PATH, revision_of
 from kubehop.operator.round import GoalFor, Round
 
 _POLL_SECONDS = 3
@@ -17,8 +17,8 @@ _GRACE_SECONDS = 20
 """After a signal, for the step in hand. Then the lock is given up, and a node finishes alone."""
 
 
-async def one_round(access: Access, goal_for: GoalFor, signalled: Interrupt) -> ClusterStatus:
-    """Play one round for the resource, and return its status."""
+async def one_round(access: Access, goal_for: GoalFor, signalled: Interrupt) -> None:
+    """Play one round for the resource. Its status says how it went."""
     if not (resource := await access.api.find(PATH)):
         raise RefusedError("There is no KubeadmCluster named cluster. Create it first.")
     reporter, pause = Reporter(access.api, resource), Interrupt()
@@ -38,10 +38,10 @@ async def one_round(access: Access, goal_for: GoalFor, signalled: Interrupt) -> 
     signalled.attach(stop)
     following = asyncio.create_task(_follow(access, resource, reporter, pause))
     try:
-        await playing
+        with suppress(SupersededError):  # The next round starts from what is stored.
+            await playing
     finally:
         following.cancel()
-    return reporter.status
 
 
 async def _follow(access: Access, resource: Document, reporter: Reporter, pause: Interrupt) -> None:
