@@ -72,6 +72,17 @@ def test_an_approval_does_not_cover_a_later_spec(cluster, tmp_path):
     assert status.plan.digest != digest
 
 
+def test_an_approval_is_used_up_by_its_run(cluster, tmp_path):
+    declare(cluster, settings=SETTINGS)
+    declare(cluster, approve=play(cluster, tmp_path).plan.digest)
+    assert play(cluster, tmp_path).phase == "Ready"
+    approved = stored(cluster)["spec"]
+    declare(cluster, settings=None, unset=list(SETTINGS), approval="automatic")
+    assert play(cluster, tmp_path).phase == "Ready"
+    declare(cluster, **approved, unset=None, approval=None)
+    assert play(cluster, tmp_path).phase == "AwaitingApproval"
+
+
 def test_automatic_approval_does_not_wait_and_unset_takes_it_back(cluster, tmp_path):
     declare(cluster, settings=SETTINGS, approval="automatic")
     assert play(cluster, tmp_path).phase == "Ready"

@@ -35,6 +35,8 @@ class Offer(Value, frozen=True):
 
     cluster: str
     groups: tuple[_Group, ...]
+    start: str
+    """The cluster's fingerprint before the run. An approval that is used up fits no later plan."""
     format: int = _FORMAT
 
     @property
@@ -56,7 +58,7 @@ class Offer(Value, frozen=True):
         return all(each.node in nodes_by_effect.get(_effect(each), ()) for each in intents)
 
 
-def offer_of(plan: Plan) -> Offer:
+def offer_of(plan: Plan, fingerprint: str) -> Offer:
     nodes_by_effect: dict[str, set[str]] = defaultdict(set)
     for intent in intents_of(plan):
         nodes_by_effect[_effect(intent)].add(intent.node)
@@ -64,7 +66,7 @@ def offer_of(plan: Plan) -> Offer:
     for effect, nodes in sorted(nodes_by_effect.items()):
         effects_by_nodes[tuple(sorted(nodes))].append(effect)
     groups = (_Group(nodes, tuple(effects)) for nodes, effects in effects_by_nodes.items())
-    return Offer(plan.cluster, tuple(groups))
+    return Offer(plan.cluster, tuple(groups), fingerprint)
 
 
 def _effect(intent: Intent) -> str:

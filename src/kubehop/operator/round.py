@@ -114,7 +114,8 @@ class Round:
 
     async def _publish(self, spec: Spec, goal: Reconcile, planned: PlannedReconcile) -> str:
         """Show the plan, and return its digest. What is left of an approved one keeps that."""
-        stored, offer = await read_offer(self._access.api), offer_of(planned.plan)
+        stored = await read_offer(self._access.api)
+        offer = offer_of(planned.plan, self._reporter.status.fingerprint or "")
         if stored and stored.digest == spec.approve and stored.covers(goal, planned):
             offer = stored
         elif offer != stored and not planned.plan.blockers:
