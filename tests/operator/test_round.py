@@ -14,7 +14,7 @@ from kubehop.errors import RefusedError
 from kubehop.model import layout
 from kubehop.operator import offer, resource
 from tests.goals import kills
-from tests.memory import access, example
+from tests.memory import access, controllers, example
 from tests.operator.resources import (
     declare,
     disturbances,
@@ -261,3 +261,21 @@ def test_a_failure_that_the_pod_before_it_reports_is_not_overwritten(cluster, tm
     failed = (resource.PLURAL, resource.NAME, {"status": {"phase": "Failed"}})
     once_at(cluster, "kubehop-offer", lambda: cluster.api.patch_status(*failed))
     assert (play(cluster, tmp_path).phase, disturbances(cluster)) == ("Failed", [])
+
+
+@pytest.mark.parametrize(
+    ("spec", "moment"),
+    [
+        ({"version": "1.32.3", "settings": SETTINGS}, "DELETE leases"),
+        ({"version": "1.33.4"}, "kubeadm upgrade apply"),
+    ],
+)
+def test_a_blocker_between_two_stages_is_no_failed_change(cluster, tmp_path, spec, moment):
+    declare(cluster, **spec)
+    declare(cluster, approve=play(cluster, tmp_path).plan.digest)
+    bare = controllers.pod("bare", {"metadata": {"labels": {}}, "spec": {"containers": []}}, "w1")
+    once_at(cluster, moment, lambda: cluster.api.create("pods", bare))
+    status = play(cluster, tmp_path)
+    assert (status.phase, status.awaiting.what[:9]) == ("Blocked", "[BarePod]")
+    cluster.api.delete("pods", "bare")
+    assert play(cluster, tmp_path).phase == "Ready"

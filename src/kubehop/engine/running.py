@@ -56,7 +56,7 @@ def reported(run: Run, purpose: str, log: Log, advice: str = FINISH) -> Iterator
     except KubehopError as error:
         if not run.ledger.changed:
             raise
-        raise PartialError(_situation(run, error, advice)) from None
+        raise PartialError(_situation(run, error, advice)) from error
 
 
 def _guard(run: Run, lock: Lock, log: Log) -> None:

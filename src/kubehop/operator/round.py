@@ -89,6 +89,10 @@ class Round:
         except BlockedError as error:
             return Standing("Blocked", str(error))
         except KubehopError as error:
+            if isinstance(error.__cause__, BlockedError):  # It came between two stages.
+                return Standing("Blocked", str(error.__cause__))
+            if isinstance(error.__cause__, LockedError):
+                return Standing("Waiting", str(error.__cause__))
             if self._is_running or isinstance(error, PartialError):
                 return Standing("Failed", f"{_RETRY}\n{error}")
             return Standing("Blocked", str(error))

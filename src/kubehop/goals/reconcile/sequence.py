@@ -57,7 +57,7 @@ async def carry_out_parts(
     except (InputError, RefusedError) as error:
         if not done:
             raise
-        raise PartialError(f"{error}\nThese stages were done before: {', '.join(done)}.") from None
+        raise PartialError(f"{error}\nThese stages were done before: {', '.join(done)}.") from error
     return Outcome(approved, ledger)
 
 
