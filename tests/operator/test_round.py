@@ -279,3 +279,12 @@ def test_a_blocker_between_two_stages_is_no_failed_change(cluster, tmp_path, spe
     assert (status.phase, status.awaiting.what[:9]) == ("Blocked", "[BarePod]")
     cluster.api.delete("pods", "bare")
     assert play(cluster, tmp_path).phase == "Ready"
+
+
+def test_a_run_that_pauses_for_the_same_cause_keeps_the_start_of_its_wait(cluster, tmp_path):
+    pools = [{"name": "cloud", "selector": "kubernetes.io/hostname=w1", "policy": "external"}]
+    declare(cluster, version="1.32.3", pools=pools, approval="automatic")
+    assert "is external" in play(cluster, tmp_path).awaiting.what
+    stored(cluster)["status"]["awaiting"]["since"] = "2020-01-01T00:00:00Z"
+    again = play(cluster, tmp_path)
+    assert (again.phase, again.awaiting.since.year) == ("Waiting", 2020)

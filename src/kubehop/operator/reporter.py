@@ -61,7 +61,7 @@ class Reporter:
         """
         before, message = self.status, safe(message)
         is_new = (before.phase, before.observed_generation) != (phase, self._generation)
-        since = _now() if is_new or not before.awaiting else before.awaiting.since
+        since = self._since(phase, message)
         self.note(
             observed_generation=self._generation,
             phase=phase,
@@ -117,6 +117,17 @@ class Reporter:
         if any_spec:
             return theirs.observed_generation <= self._generation
         return revision_of(stored) == revision_of(self._resource)
+
+    def _since(self, phase: Phase, message: str) -> datetime:
+        """A try that ends where the last one did goes on with its wait, so tries get rarer."""
+        key, now, last = (phase, self._generation), self.status, status_of(self._resource)
+        if now.awaiting and (now.phase, now.observed_generation) == key:
+            return now.awaiting.since
+        if last.awaiting and (last.phase, last.observed_generation) == key:
+            causes = {text.partition("\n")[0] for text in (last.awaiting.what, message)}
+            if len(causes) == 1:
+                return last.awaiting.since
+        return _now()
 
     def _condition(self, kind: str, phase: Phase, message: str) -> Condition:
         holds = str(phase in _TRUE_IN[kind])
