@@ -10,6 +10,7 @@ from kubehop.operator.crd import definition
 DEPLOY = Path(__file__).parents[2] / "deploy"
 CHART = DEPLOY / "chart"
 CLUSTER = "kubeadmcluster/cluster"
+DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 def helm():
@@ -17,9 +18,8 @@ def helm():
 
 
 async def install_crd(api):
-    definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-    await api.create(definitions, definition())
-    async for event in api.watch(definitions):
+    await api.create(DEFINITIONS, definition())
+    async for event in api.watch(DEFINITIONS):
         conditions = event["object"]["status"]["conditions"] or ()
         if any((c["type"], c["status"]) == ("Established", "True") for c in conditions):
             return

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
 
 from kubehop.errors import KubehopError
+from kubehop.kube.client import ApiError
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.operator.fingerprint import read_fingerprint
@@ -16,6 +18,8 @@ from kubehop.operator.spec import read_spec
 
 _RETRY_SECONDS = 2
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
+_NO_CRD = "The CRD is missing. Run `kubehop operator crd | kubectl apply --filename -`."
+_NO_RESOURCE = "There is no KubeadmCluster named cluster. Nothing happens until you create it."
 
 
 class Controller:
@@ -29,7 +33,7 @@ class Controller:
         self._access, self._play_round, self._interval = access, play_round, interval
         self._changed = asyncio.Event()
         self._last_round = self._last_look = _LONG_AGO
-        self._crashes = 0
+        self._crashes, self._complaint = 0, ""
 
     async def run(self) -> None:
         """Serve the resource until this is cancelled."""
@@ -68,19 +72,24 @@ class Controller:
         return fingerprint != status_of(resource).fingerprint
 
     async def _watch(self) -> None:
-        api, complaint = self._access.api, ""
+        api = self._access.api
         while True:
             try:
                 self._see(await api.find(PATH))
+                await api.get(COLLECTION, limit=1)  # Only this tells a missing CRD apart.
+                self._complain("" if self.resource else _NO_RESOURCE)
                 async for event in api.watch(COLLECTION, fieldSelector=f"metadata.name={NAME}"):
                     if event["type"] in ("ADDED", "MODIFIED", "DELETED"):
                         self._see(None if event["type"] == "DELETED" else event["object"])
-                complaint = ""
             except KubehopError as error:
-                if str(error) != complaint:
-                    self._access.warn("", f"cannot watch the KubeadmCluster: {error}")
-                complaint = str(error)
+                no_crd = isinstance(error, ApiError) and error.status == HTTPStatus.NOT_FOUND
+                self._complain(_NO_CRD if no_crd else f"cannot watch the KubeadmCluster: {error}")
             await asyncio.sleep(_RETRY_SECONDS)
+
+    def _complain(self, complaint: str) -> None:
+        if complaint and complaint != self._complaint:
+            self._access.warn("", complaint)
+        self._complaint = complaint
 
     def _see(self, resource: Document | None) -> None:
         if resource != self.resource:

@@ -9,7 +9,7 @@ from kubehop.model.events import Event
 from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.operator.reporter import Reporter, SupersededError
-from kubehop.operator.resource import PATH, revision_of
+from kubehop.operator.resource import PATH, ClusterStatus, revision_of
 from kubehop.operator.round import GoalFor, Round
 
 _POLL_SECONDS = 3
@@ -40,8 +40,16 @@ async def one_round(access: Access, goal_for: GoalFor, signalled: Interrupt) -> 
     try:
         with suppress(SupersededError):  # The next round starts from what is stored.
             await playing
+            _log(access, reporter.status)
     finally:
         following.cancel()
+
+
+def _log(access: Access, status: ClusterStatus) -> None:
+    if status.awaiting:
+        access.warn("", f"{status.phase}: {status.awaiting.what}")
+    else:
+        access.done("", str(status.phase))
 
 
 async def _follow(access: Access, resource: Document, reporter: Reporter, pause: Interrupt) -> None:

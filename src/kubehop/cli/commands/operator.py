@@ -1,6 +1,7 @@
 """`kubehop operator`."""
 
 import asyncio
+import os
 import re
 import sys
 from contextlib import suppress
@@ -26,6 +27,7 @@ from kubehop.operator.controller import Controller
 from kubehop.operator.crd import definition
 from kubehop.operator.spec import Spec
 from kubehop.operator.supervision import one_round
+from kubehop.releases.catalog import NEWEST
 from kubehop.report.terminal import write
 
 app = App(name="operator", help="Keep a cluster as its KubeadmCluster resource declares it.")
@@ -83,9 +85,9 @@ def run(
     invocation.options = replace(
         invocation.options, transport=invocation.options.transport or "pod"
     )
-    invocation.limits  # noqa: B018 (a bad option is refused now, and not in each round)
+    _check(invocation, in_cluster)
     if once:
-        with TemporaryDirectory(prefix="kubehop-") as scratch:
+        with TemporaryDirectory(prefix="kubehop-round-") as scratch:
             joined = partial(goal_for, invocation, Path(scratch))
             work = partial(one_round, goal_for=joined, signalled=invocation.interrupt)
             with suppress(KeyboardInterrupt):
@@ -102,6 +104,18 @@ def run(
 
     with suppress(KeyboardInterrupt):  # A signal is the one way in which it ends.
         invocation.on_cluster(serve, in_cluster)
+
+
+def _check(invocation: Invocation, in_cluster: bool) -> None:
+    """Refuse a bad option now, and not once an upgrade is due."""
+    options = invocation.options
+    if in_cluster and (options.kubeconfig or options.context):
+        raise InputError(
+            "--in-cluster and --kubeconfig or --context name two ways to log in. Leave one out."
+        )
+    invocation.limits  # noqa: B018
+    if not options.upgrade_config:  # That file may name a version, and the spec is not known yet.
+        invocation.request(str(NEWEST))
 
 
 def _address(text: str) -> tuple[str, int]:
@@ -133,10 +147,14 @@ def goal_for(invocation: Invocation, scratch: Path, spec: Spec) -> Reconcile:
 async def _play_round() -> bool:
     """Run this same command with --once, and pass a request to stop on to it."""
     command = (sys.executable, "-m", "kubehop", *sys.argv[1:], "--once")
-    process = await asyncio.create_subprocess_exec(*command, start_new_session=True)
-    try:
-        return await process.wait() == 0
-    finally:
-        if process.returncode is None:
-            process.terminate()
-            await process.wait()
+    # A round that is killed cannot remove its files, and a backup holds the cluster's keys.
+    with TemporaryDirectory(prefix="kubehop-") as folder:
+        process = await asyncio.create_subprocess_exec(
+            *command, env=os.environ | {"TMPDIR": folder}, start_new_session=True
+        )
+        try:
+            return await process.wait() == 0
+        finally:
+            if process.returncode is None:
+                process.terminate()
+                await process.wait()
