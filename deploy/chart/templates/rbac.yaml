@@ -44,7 +44,7 @@ rules:
     resources: [clusterrolebindings]
     resourceNames: ["kubeadm:cluster-admins"]
     verbs: [get]
-  {{- if semverCompare "<1.29.0-0" .Capabilities.KubeVersion.Version }}
+  {{- if not (lookup "rbac.authorization.k8s.io/v1" "ClusterRoleBinding" "" "kubeadm:cluster-admins") }}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     verbs: [create]
