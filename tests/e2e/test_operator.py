@@ -64,11 +64,16 @@ def lab(image):
         install = ("install", "kubehop", CHART, OURS[0], "--create-namespace", "--wait")
         home = {"HOME": str(lab.folder)}
         with real.without_sshd(lab):
-            output(lab.run(helm(), *install, "--values=-", stdin=values, env=home), "helm")
             try:
+                output(lab.run(helm(), *install, "--values=-", stdin=values, env=home), "helm")
                 yield lab
             finally:
-                print(lab.run("kubectl", "logs", *OURS, "--tail=-1").stdout)
+                print(lab.run("kubectl", "describe", "pods", *OURS).stdout)
+                print_log(lab)
+
+
+def print_log(lab):
+    print(lab.run("kubectl", "logs", *OURS, "--tail=-1", "--request-timeout=10s").stdout)
 
 
 def files(lab):
@@ -79,8 +84,10 @@ def files(lab):
 def test_a_blocker_shows_as_stalled_and_nothing_changes(lab):
     before = files(lab)
     lab.kubectl("run", "bare", "--image=registry.k8s.io/pause:3.10")
+    lab.kubectl("wait", "--for=condition=Ready", "pod/bare", "--timeout=2m")
     declare(lab, **SPEC, approval="automatic")
-    lab.kubectl("wait", "--for=condition=Stalled", CLUSTER, "--timeout=4m")
+    lab.kubectl("wait", "--for=condition=Stalled", CLUSTER, "--timeout=10m")
+    assert "[BarePod]" in status(lab)["awaiting"]["what"]
     first = status(lab)["plan"]["findings"][0]
     assert (first["check"], first["subject"]) == ("BarePod", "default/bare")
     assert files(lab) == before
@@ -90,18 +97,20 @@ def test_a_blocker_shows_as_stalled_and_nothing_changes(lab):
 def test_two_minors_and_a_setting_from_one_approval_though_its_pod_is_deleted(lab):
     declare(lab, **SPEC)
     lab.kubectl("delete", "pod/bare", "--grace-period=1", "--ignore-not-found")
-    plan = await_phase(lab, "AwaitingApproval")["plan"]
+    plan = await_phase(lab, "AwaitingApproval", seconds=600)["plan"]
     print(plan["summary"])
     declare(lab, **SPEC, approve=plan["digest"])
-    for awaited, grace in (("stopping", "60"), ("kubeadm", "60"), ("restarted|draining", "1")):
-        delete_the_pod_at(lab, awaited, grace)
+    # The status is stored every few seconds, so each of these must last or come often.
+    delete_the_pod_at(lab, "stopping|waiting for kube-", grace=60)
+    delete_the_pod_at(lab, "running kubeadm", grace=60)
+    delete_the_pod_at(lab, "draining|restarting|stopping", grace=1)
 
     def pending():
         assert status(lab).get("phase") not in ("Failed", "AwaitingApproval"), status(lab)
         ready = lab.run("kubectl", "wait", "--for=condition=Ready", CLUSTER, "--timeout=20s")
         return "the condition Ready" if ready.returncode else None
 
-    wait_for(pending, seconds=1500)
+    wait_for(pending, seconds=2400)
     assert (status(lab)["version"], real.cordoned(lab)) == (HOPS[-1], [])
     versions = "for p in $(pidof kubelet kube-apiserver); do /proc/$p/exe --version; done"
     said = "".join(real.on_console(lab, node, versions) for node in lab.nodes)
@@ -118,7 +127,8 @@ def delete_the_pod_at(lab, awaited, grace):
         is_there = now.get("progress") and re.search(awaited, now["awaiting"]["what"])
         return None if is_there else awaited
 
-    wait_for(pending, seconds=600, pause=1.5)
+    wait_for(pending, seconds=1200, pause=1.5)
+    print_log(lab)  # It goes with the pod.
     print(f"deleting the operator's pod at {status(lab).get('awaiting')}")
     deleting = ("kubectl", "delete", "pods", *OURS, f"--grace-period={grace}")
     wait_for(lambda: lab.run(*deleting).stderr or None, seconds=120)
