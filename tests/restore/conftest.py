@@ -89,7 +89,7 @@ class Pair:
 
     def access(self, mirror):
         hosts = {"cp1": self.cp, "w1": self.worker}
-        transport = SimpleNamespace(host=lambda name, _: hosts[name])
+        transport = SimpleNamespace(host=lambda name, _: hosts[name], works_without_api=True)
         return Access(DownApi(), transport, mirror, self.events.append)
 
     async def back_up(self):

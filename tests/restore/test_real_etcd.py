@@ -119,7 +119,7 @@ async def test_three_members_go_back_across_a_kill(benches, node_root, tmp_path,
 
     async def restore(trusted=ca):
         async with Mirror(str(tmp_path)) as mirror:
-            fleet = SimpleNamespace(host=lambda name, _: hosts[name])
+            fleet = SimpleNamespace(host=lambda name, _: hosts[name], works_without_api=True)
             access, limits = Access(DownApi(), fleet, mirror, ignore), Limits(backup_dir=tmp_path)
             return await restore_backup(access, folder, limits, lambda _: True, trusted=trusted)
 
