@@ -279,14 +279,17 @@ class Api:
         ):
             return self._unreachable(f"{code}, {message}")
         causes = status.details.causes if status.details else []
+        lacks_right = code == 403 and 'User "' in status.message
+        advice = "\nUse a kubeconfig that has this right, such as an administrator's."
         error = ApiError(
-            f"The API server answered {method} {path} with {code}: {message}",
+            f"The API server answered {method} {path} with {code}: {message}"
+            + (advice if lacks_right else ""),
             code,
             status.reason,
             [last_lines(cause.message or cause.reason) for cause in causes],
         )
         # An API server that has just started denies everyone until it has loaded its RBAC rules.
-        if code == 403 and self.retry_seconds > RETRY_SECONDS and 'User "' in status.message:
+        if lacks_right and self.retry_seconds > RETRY_SECONDS:
             return error
         raise error
 

@@ -38,6 +38,15 @@ call() (
 # shellcheck disable=SC3045 # dash, bash and busybox all have it.
 ulimit -S -n 1024
 
+# A login gets these from PAM, and downloads and package managers need them.
+[ ! -r /etc/environment ] || while IFS='=' read -r name value || [ -n "$name" ]; do
+  case ${name#export } in http_proxy | https_proxy | no_proxy | HTTP_PROXY | HTTPS_PROXY | NO_PROXY)
+    value=${value#[\"\']}
+    export "${name#export }=${value%[\"\']}"
+    ;;
+  esac
+done </etc/environment
+
 # A runtime can drop the end of the output when a process exits. This waits for the caller instead.
 serve() {
   while header=$(receive 50); do
