@@ -8,8 +8,8 @@ import pytest
 from kubehop.host.scripts import script
 
 JOINED = [
-    ("journal", "apt", "packages", "other_pods", "swap"),
-    ("journal", "dnf", "packages", "other_pods", "swap"),
+    ("journal", "apt", "packages", "other_pods", "static_pods", "swap"),
+    ("journal", "dnf", "packages", "other_pods", "static_pods", "swap"),
     ("journal", "restore_tool", "restore"),
     ("apt", "repository"),
     ("dnf", "repository"),

@@ -85,7 +85,7 @@ async def lay_swap(node, etcd, keep_etcd=True, etcd_health="/health"):
     }
     if keep_etcd:
         inputs |= {"keep-etcd": "", "probes/etcd-version": probe(2379, "/version")}
-    await node.lay_job(["other_pods", "swap"], inputs)
+    await node.lay_job(["other_pods", "static_pods", "swap"], inputs)
 
 
 def manifests(node):

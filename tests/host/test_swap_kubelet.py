@@ -50,7 +50,7 @@ async def swap(node, new_kubelet, beside=""):
     inputs |= {"restart": "", "linger": "0", "kubelet": ""}
     inputs |= {"probes/node": "node\n", "probes/lease": "lease\n"}
     inputs |= {"old-version": "1.32.3", "new-version": "1.32.3"}
-    await node.lay_job(["other_pods", "swap"], inputs)
+    await node.lay_job(["other_pods", "static_pods", "swap"], inputs)
     return node.run_job(beside)
 
 

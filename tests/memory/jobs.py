@@ -141,7 +141,7 @@ class Restore(Job):
 
 def job_for(ident, inputs, machine):
     kinds = {
-        script("journal", "other_pods", "swap"): Swap,
+        script("journal", "other_pods", "static_pods", "swap"): Swap,
         script("journal", "kubeadm/upgrade", "kubeadm/confirm"): Upgrade,
         script("journal", "restore_tool", "restore"): Restore,
     }

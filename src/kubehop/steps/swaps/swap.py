@@ -59,7 +59,7 @@ async def swap(run: Run, step: Swap) -> None:
         kubeadm = await run.access.cache.find(host, node, step.version, "kubeadm")
         cluster, pki = run.snapshot.cluster_configuration, run.snapshot.certificates_dir
         inputs |= certify_inputs(kubeadm, cluster, pki, node, step)
-    scripts = ["other_pods", "swap"]
+    scripts = ["other_pods", "static_pods", "swap"]
     if step.packages:
         manager = Manager(host, step.packages.manager)
         inputs |= await manager.job_inputs(step.packages)
