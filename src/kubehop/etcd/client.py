@@ -12,7 +12,7 @@ from kubehop.errors import RefusedError, UnreachableError
 from kubehop.etcd.etcdctl import Etcdctl
 from kubehop.etcd.gateway import Gateway
 from kubehop.host.transport import CommandError, Host, Result, last_lines
-from kubehop.model.cluster.machine import EtcdMember, EtcdPeer
+from kubehop.model.cluster.machine import NO_SPACE, EtcdMember, EtcdPeer
 from kubehop.model.version import Version
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ _Api = Gateway | Etcdctl
 _GATEWAY_CLOSED = re.compile(r"\((BadRequest|NotFound|UnsupportedMediaType)\)")
 _RESTARTS = 2
 _PAGE = 200
-_DEFRAGMENT_SECONDS = 3600
+_REWRITE_SECONDS = 3600
 _ALARM = re.compile(r"\balarm:([A-Z]+)")
 _FIELD = re.compile(rb'"(key|value)": ?"([\w+/=]*)')
 _TRAILER = hashlib.sha256().digest_size
@@ -57,6 +57,7 @@ class EtcdClient:
         problems += [
             _last_line(each) for each in (listed, health) if isinstance(each, CommandError)
         ]
+        problems.sort(key=lambda problem: NO_SPACE in problem)  # It must hide no other.
         own = str(status.get("header", {}).get("member_id"))
         members = listed.get("members", ()) if isinstance(listed, dict) else ()
         return EtcdMember(
@@ -66,7 +67,7 @@ class EtcdClient:
             version=Version.reported(str(status.get("version"))),
             leader=str(status.get("leader")) == own,
             members=tuple(str(member.get("ID")) for member in members),
-            peers=tuple(map(_peer, members)),
+            peers=tuple(map(read_peer, members)),
             size=_bytes(status.get("dbSize")),
             used=_bytes(status.get("dbSizeInUse")),
             quota=_bytes(status.get("dbSizeQuota")),
@@ -79,7 +80,7 @@ class EtcdClient:
         with suppress(CommandError, ValueError, LookupError, TypeError, AttributeError):
             revision = int((await self._ask(lambda api: api.status()))["header"]["revision"])
             listed = await self._ask(lambda api: api.members())
-            names = [_peer(member).name for member in listed["members"]]
+            names = [read_peer(member).name for member in listed["members"]]
         return revision, tuple(filter(None, names))
 
     async def hand_over(self, successor: str) -> None:
@@ -88,7 +89,35 @@ class EtcdClient:
 
     async def defragment(self) -> None:
         """Rewrite this member's database without its free pages. It serves nothing meanwhile."""
-        await self._ask(lambda api: api.defragment(_DEFRAGMENT_SECONDS))
+        await self._ask(lambda api: api.defragment(_REWRITE_SECONDS))
+
+    async def compact(self) -> None:
+        """Drop the history of every key, on all members. Defragmenting then frees its space."""
+        revision = int((await self._ask(lambda api: api.status()))["header"]["revision"])
+        try:
+            await self._ask(lambda api: api.compact(revision, _REWRITE_SECONDS))
+        except CommandError as error:
+            if "has been compacted" not in error.result.stderr:
+                raise
+
+    async def disarm(self) -> None:
+        """Take back every NOSPACE alarm. etcd raises it again if it is still over its quota."""
+        await self._ask(lambda api: api.disarm())
+
+    async def peers(self) -> tuple[EtcdPeer, ...]:
+        listed = await self._ask(lambda api: api.members())
+        return tuple(map(read_peer, listed.get("members", ())))
+
+    async def add_learner(self, urls: Sequence[str]) -> None:
+        """Add a member with no vote, so that quorum does not depend on its start."""
+        await self._ask(lambda api: api.add_learner(urls))
+
+    async def promote(self, member: str) -> None:
+        """Give a learner its vote. etcd refuses until it has caught up."""
+        await self._ask(lambda api: api.promote(member))
+
+    async def remove(self, member: str) -> None:
+        await self._ask(lambda api: api.remove(member))
 
     async def heads(self, prefix: str) -> AsyncIterator[tuple[str, bytes]]:
         """Yield each key under that prefix with the first few hundred bytes of its value."""
@@ -144,9 +173,10 @@ class EtcdClient:
         return await request(self._etcdctl)
 
 
-def _peer(member: dict[str, Any]) -> EtcdPeer:
+def read_peer(member: dict[str, Any]) -> EtcdPeer:
     name = last_lines(str(member.get("name", "")), 1)
-    return EtcdPeer(str(member.get("ID")), name, bool(member.get("isLearner")))
+    urls = tuple(last_lines(str(url), 1) for url in member.get("peerURLs") or ())
+    return EtcdPeer(str(member.get("ID")), name, bool(member.get("isLearner")), urls)
 
 
 def _bytes(count: object) -> int:

@@ -42,6 +42,23 @@ class Etcdctl:
         command = ("run", *self._options, f"--command-timeout={seconds}s", "defrag")
         await self._host.run(script("etcdctl"), *command, timeout=seconds)
 
+    async def compact(self, revision: int, seconds: int) -> None:
+        command = (f"--command-timeout={seconds}s", "compaction", "--physical", str(revision))
+        await self._host.run(script("etcdctl"), "run", *self._options, *command, timeout=seconds)
+
+    async def disarm(self) -> None:
+        await self._run("alarm", "disarm")
+
+    async def add_learner(self, urls: Sequence[str]) -> None:
+        # etcdctl wants a name, and only prints it. A member gives its own when it starts.
+        await self._run("member", "add", "new", "--learner", f"--peer-urls={','.join(urls)}")
+
+    async def promote(self, member: str) -> None:
+        await self._run("member", "promote", f"{int(member):x}")
+
+    async def remove(self, member: str) -> None:
+        await self._run("member", "remove", f"{int(member):x}")
+
     async def heads(self, start: bytes, end: bytes, limit: int) -> Result:
         # An argument holds no NUL. No key of Kubernetes has either of these two characters.
         span = (each.replace(b"\0", b"\1").decode(errors="replace") for each in (start, end))

@@ -9,6 +9,7 @@ from typing import Any
 from kubehop.errors import RefusedError
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, Result
+from kubehop.model.cluster.machine import NO_SPACE
 
 _POST = script() + '\nbody=$1 path=$2; shift 2; echo "$body" | kube "$@" create --raw "$path" -f -'
 _GET = script() + '\npath=$1; shift; kube "$@" get --raw "$path" </dev/null'
@@ -28,7 +29,8 @@ class Gateway:
         return await self._post("/v3/cluster/member/list")
 
     async def require_health(self) -> None:
-        await self._host.run(_GET, "/health", _LIMIT, *self._access)
+        """Fail unless it serves reads. A full database shows in its status."""
+        await self._host.run(_GET, f"/health?exclude={NO_SPACE}", _LIMIT, *self._access)
 
     async def move_leader(self, successor: str) -> None:
         await self._post("/v3/maintenance/transfer-leadership", {"targetID": successor})
@@ -36,6 +38,25 @@ class Gateway:
     async def defragment(self, seconds: int) -> None:
         request = ("{}", "/v3/maintenance/defragment", *self._access)
         await self._host.run(_POST, *request, timeout=seconds)
+
+    async def compact(self, revision: int, seconds: int) -> None:
+        body = json.dumps({"revision": str(revision), "physical": True})
+        await self._host.run(_POST, body, "/v3/kv/compaction", *self._access, timeout=seconds)
+
+    async def disarm(self) -> None:
+        raised = await self._post("/v3/maintenance/alarm", {"action": "GET"})
+        for alarm in raised.get("alarms", ()):
+            if alarm.get("alarm") == NO_SPACE:
+                await self._post("/v3/maintenance/alarm", alarm | {"action": "DEACTIVATE"})
+
+    async def add_learner(self, urls: Sequence[str]) -> None:
+        await self._post("/v3/cluster/member/add", {"peerURLs": list(urls), "isLearner": True})
+
+    async def promote(self, member: str) -> None:
+        await self._post("/v3/cluster/member/promote", {"ID": member})
+
+    async def remove(self, member: str) -> None:
+        await self._post("/v3/cluster/member/remove", {"ID": member})
 
     async def heads(self, start: bytes, end: bytes, limit: int) -> Result:
         span = {"key": _base64(start), "range_end": _base64(end), "limit": limit}

@@ -15,6 +15,11 @@ from kubehop.model.value import Document
 Manifests = Mapping[str, Document]
 
 DEFAULT_SOCKET = "unix:///var/run/containerd/containerd.sock"
+ANONYMOUS = (
+    *("--kubeconfig=/dev/null", "--insecure-skip-tls-verify"),
+    *("--username=none", "--password=none"),
+)
+"""For a server whose certificate is self-signed. kubectl prompts unless it is given some user."""
 _ENDPOINT = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -61,6 +66,20 @@ def etcd_data_folder(node: Node) -> str | None:
     """Return the folder on the node in which its etcd member keeps its data."""
     manifest = node.document(ETCD) or {}
     return host_path(manifest, ETCD, flags(manifest, ETCD).get("--data-dir", ""))
+
+
+def etcd_wal_folder(manifest: Document) -> str | None:
+    """Return the folder on the node that etcd's --wal-dir names, if that flag is set."""
+    named = flags(manifest, ETCD).get("--wal-dir")
+    return host_path(manifest, ETCD, named) if named else None
+
+
+def host_of(url: str) -> str:
+    """Return the name or address in a URL or in HOST:PORT. Empty if there is none."""
+    try:
+        return urlsplit(url if "//" in url else f"//{url}").hostname or ""
+    except ValueError:
+        return ""
 
 
 def is_own_server(node: Node, server: str) -> bool:
@@ -121,9 +140,7 @@ def health_probe(part: str, manifests: Manifests) -> list[str]:
         return [*api_access(manifests), "get", "--raw", "/readyz"]
     port = "10257" if part == CONTROLLER_MANAGER else "10259"
     server = _local_url(flags(manifests[part], part), port)
-    # Its certificate is self-signed, and kubectl prompts unless it is given some user.
-    anonymous = ("--insecure-skip-tls-verify", "--username=none", "--password=none")
-    return ["--kubeconfig=/dev/null", server, *anonymous, "get", "--raw", "/healthz"]
+    return [*ANONYMOUS, server, "get", "--raw", "/healthz"]
 
 
 def kubelet_probes(node: Node) -> dict[str, list[str]]:
@@ -144,6 +161,10 @@ def listening_on(manifest: Document) -> tuple[str, int]:
     own = flags(manifest, APISERVER)
     address, port = own.get("--bind-address", "0.0.0.0"), own.get("--secure-port", "")
     return _EVERYWHERE.get(address, address), int(port) if port.isdecimal() else 6443
+
+
+def https_url(address: str, port: object) -> str:
+    return f"https://{_join(address, port)}"
 
 
 def _local_url(own: Mapping[str, str], port: str) -> str:

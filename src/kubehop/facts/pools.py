@@ -57,7 +57,7 @@ def pool_statuses(
             cause = node.unreadable or (node.apiserver.problem if node.apiserver else "")
             raise RefusedError(
                 f"The API server on {node.name} gave no version, so no pool's is known: {cause}\n"
-                "Bring it back, or remove the node from the cluster."
+                f"Bring it back, or run `kubehop nodes remove {node.name}`."
             )
         servers[node.name] = version
     stored, oldest = stored_version(snapshot), min(servers, key=servers.__getitem__)

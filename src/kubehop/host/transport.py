@@ -77,6 +77,9 @@ class Transport(Protocol):
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
         """Return the nodes that the inventory lacks, and its hosts that are no node."""
 
+    def listed(self) -> list[tuple[str, str | None]]:
+        """Return the name and address of each host of the inventory."""
+
     async def why_unusable(self) -> str:
         """Say why no node at all can be reached, if that is known before trying one."""
 

@@ -14,6 +14,9 @@ ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/maste
 SOCKET_ANNOTATION = "kubeadm.alpha.kubernetes.io/cri-socket"
 
 MANIFESTS = "/etc/kubernetes/manifests"
+ADMIN_CONF = "/etc/kubernetes/admin.conf"
+KUBELET_CONF = "/etc/kubernetes/kubelet.conf"
+KUBELET_PKI = "/var/lib/kubelet/pki"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 KUBELET_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 INSTANCE_CONFIG = "/var/lib/kubelet/instance-config.yaml"
@@ -22,8 +25,10 @@ SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 HOME = "/var/lib/kubehop"
 MARKER = f"{HOME}/marker.json"
+RENEWAL = f"{HOME}/renewal.json"
 PATCHES = f"{HOME}/patches"
 KEPT = f"{HOME}/kept"
+REMOVED = f"{HOME}/removed"
 BACKUPS = f"{HOME}/backups"
 
 NAMESPACE = "kubehop"

@@ -28,6 +28,12 @@ class Marker(Value, frozen=True):
     format: int = FORMAT
 
 
+class Renewal(Value, frozen=True):
+    """On a control-plane node whose expired certificates are being renewed."""
+
+    format: int = FORMAT
+
+
 class Choices(Value, frozen=True):
     """The operator's standing decisions."""
 
@@ -62,7 +68,7 @@ class BackupIndex(Value, frozen=True):
     """backup.json, which is written last."""
 
     cluster: str
-    """The UID of kube-system."""
+    """`Snapshot.uid`."""
     taken: datetime
     nodes: tuple[NodeVersions, ...]
     digests: dict[str, str]
@@ -73,6 +79,8 @@ class BackupIndex(Value, frozen=True):
     """etcd's, just before the snapshot. 0 if unknown."""
     certificates_dir: str = "/etc/kubernetes/pki"
     format: int = FORMAT
+    missing: dict[str, str] = {}  # noqa: RUF012
+    """What could not be saved, a node or `etcd`, and why."""
 
 
 class _Versioned(Value, frozen=True):

@@ -95,6 +95,8 @@ class Status(Value, frozen=True):
     run: str = ""
     """Who holds the lock, since when and at which step. Empty if nobody does."""
     etcd: tuple[EtcdStatus, ...] = ()
+    outage: str = ""
+    """Why the API could not be read. Only control-plane nodes are then listed, none as ready."""
 
 
 class Disagreement(Value, frozen=True):

@@ -45,7 +45,7 @@ _NAMES = frozenset(
 """The fields that name something."""
 _MESSAGES = frozenset(
     {"message", "fix", "reason", "problem", "unreadable", "unread", "deferred", "error", "notes"}
-    | {"unified", "rejected", "unasked", "run", "why"}
+    | {"unified", "rejected", "unasked", "run", "why", "outage", "unreached", "missing"}
 )
 """The fields for free text. Several lines in any other field are taken for a file."""
 _DIGEST = re.compile(r"[0-9a-f]{64}")

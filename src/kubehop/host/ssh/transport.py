@@ -44,7 +44,8 @@ class SshTransport:
         self._inventory = read_inventory(options.inventory) if options.inventory else None
         self._password = SudoPassword(options.sudo_password) if options.sudo_password else None
         self.local_node = local = options.local_node
-        self._hosts: dict[str, Host] = {local: LocalHost(local, self._password)} if local else {}
+        self._local = LocalHost(local, self._password) if local else None
+        self._hosts: dict[tuple[str, str | None], Host] = {}
         self._lines: list[SharedConnection] = []
         self._pool = Pool()
         self._configs: dict[Path | None, SshConfig] = {}
@@ -70,10 +71,12 @@ class SshTransport:
             self._scratch.remove()
 
     def host(self, name: str, address: str | None) -> Host:
-        if name not in self._hosts:
+        if self._local and name == self.local_node:
+            return self._local
+        if (name, address) not in self._hosts:
             line = self._line(name, address, {})
-            self._hosts[name] = SshHost(name, line, self._pool, self._password)
-        return self._hosts[name]
+            self._hosts[name, address] = SshHost(name, line, self._pool, self._password)
+        return self._hosts[name, address]
 
     def tunnel(self, destination: str, host: str, port: int) -> AbstractAsyncContextManager[str]:
         """Open a Unix socket that leads to that port, by way of `[USER@]HOST[:PORT]`."""
@@ -87,6 +90,10 @@ class SshTransport:
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
         """Return the nodes that the inventory lacks, and its hosts that are no node."""
         return self._inventory.unmatched(nodes) if self._inventory else ([], [])
+
+    def listed(self) -> list[tuple[str, str | None]]:
+        hosts = self._inventory.hosts if self._inventory else ()
+        return [(host.name, host.address) for host in hosts]
 
     async def why_unusable(self) -> str:
         return ""

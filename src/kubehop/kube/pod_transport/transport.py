@@ -33,5 +33,8 @@ class PodTransport:
     def unmatched(self, nodes: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
         return [], []
 
+    def listed(self) -> list[tuple[str, str | None]]:
+        return []
+
     async def why_unusable(self) -> str:
         return await self._pool.why_unusable()

@@ -1,9 +1,14 @@
 """What was found on one node over SSH."""
 
+from contextlib import suppress
 from datetime import datetime
+from urllib.parse import urlsplit
 
 from kubehop.model.value import Value
 from kubehop.model.version import Version
+
+NO_SPACE = "NOSPACE"
+"""The alarm of an etcd that is over its quota."""
 
 
 class File(Value, frozen=True):
@@ -98,6 +103,14 @@ class EtcdPeer(Value, frozen=True):
     name: str
     """Empty until it has started."""
     learner: bool = False
+    urls: tuple[str, ...] = ()
+    """Where the other members reach it."""
+
+    @property
+    def address(self) -> str | None:
+        with suppress(ValueError, IndexError):
+            return urlsplit(self.urls[0]).hostname
+        return None
 
 
 class EtcdMember(Value, frozen=True):
@@ -120,3 +133,8 @@ class EtcdMember(Value, frozen=True):
     """etcd tells it from 3.6."""
     alarms: tuple[str, ...] = ()
     """Those that are raised, such as `NOSPACE`."""
+
+    @property
+    def serves_reads(self) -> bool:
+        """Whether it is healthy, but perhaps for a full database."""
+        return not self.problem or NO_SPACE in self.problem

@@ -10,7 +10,7 @@ from kubehop.errors import InputError
 from kubehop.model import layout
 from kubehop.model.cluster.encryption import Encryption
 from kubehop.model.cluster.environment import HostEnvironment
-from kubehop.model.cluster.machine import ApiServer, EtcdMember, Machine
+from kubehop.model.cluster.machine import NO_SPACE, ApiServer, EtcdMember, EtcdPeer, Machine
 from kubehop.model.cluster.packages import Offer
 from kubehop.model.cluster.usage import Usage
 from kubehop.model.cluster.workloads import Obstacle
@@ -20,6 +20,7 @@ from kubehop.model.version import Version
 
 FORMAT = 1
 CORDON_MARK = "kubehop.io/cordoned"
+JOINING_MARK = "kubehop.io/joining"
 DEFERRED_MARK = "kubehop.io/deferred"
 
 
@@ -141,7 +142,7 @@ class Verdict(Value, frozen=True):
 
 class Snapshot(Value, frozen=True):
     uid: str
-    """That of kube-system."""
+    """That of kube-system. In an outage, `ca:` and the digest of the cluster's CA."""
     taken: datetime
     server: str
     ca: str
@@ -166,6 +167,20 @@ class Snapshot(Value, frozen=True):
     encryption: Encryption | None = None
     """Read for a plan that restarts an API server with an encryption config."""
     verdicts: tuple[Verdict, ...] = ()
+    outage: str = ""
+    """Why the API could not be read. All else then comes from the control-plane nodes."""
+    unreached: dict[str, str] = {}  # noqa: RUF012
+    """The control-plane nodes that are left out of `nodes`, and why each could not be read."""
+    stored_members: tuple[EtcdPeer, ...] = ()
+    """etcd's members as a node's disk has them, if no member could be asked."""
+
+    @property
+    def etcd_is_full(self) -> bool:
+        return any(NO_SPACE in member.alarms for node in self.nodes for member in node.etcd)
+
+    @property
+    def takes_writes(self) -> bool:
+        return not self.outage and not self.etcd_is_full
 
     @property
     def control_planes(self) -> list[Node]:

@@ -11,7 +11,43 @@ API_SERVER_UNHEALTHY = Check(
     "ApiServerUnhealthy", _HEALTH, "blocks when an API server is not ready"
 )
 ETCD_UNHEALTHY = Check(
-    "EtcdUnhealthy", _HEALTH, "blocks when an etcd member is not healthy, or belongs to no node"
+    "EtcdUnhealthy",
+    _HEALTH,
+    "blocks when an etcd member is not healthy, or belongs to no node; warns if that is no risk",
+)
+API_UNREACHABLE = Check(
+    "ApiUnreachable", _HEALTH, "warns in `status` when API servers are ready, but cannot be used"
+)
+CERTIFICATE_EXPIRED = Check(
+    "CertificateExpired",
+    _HEALTH,
+    "warns in `status` of expired certificates; blocks a rescue that needs them",
+)
+COMPONENT_DOWN = Check(
+    "ComponentDown", _HEALTH, "warns in `status` when a static pod or a kubelet does not run"
+)
+QUORUM_LOST = Check(
+    "QuorumLost",
+    _HEALTH,
+    "warns when too few etcd members run; blocks `nodes remove` if too few would be left",
+)
+NODE_ALIVE = Check(
+    "NodeAlive",
+    _HEALTH,
+    "blocks when a node would be taken for dead because SSH fails, though it shows signs of life",
+)
+NODE_IN_USE = Check(
+    "NodeInUse",
+    _HEALTH,
+    "blocks `nodes remove` when clients reach the API only through that node; warns if it is dead",
+    waivable=True,
+    waivable_when="unless kubehop itself does",
+)
+STALE_SURVIVOR = Check(
+    "StaleSurvivor",
+    _HEALTH,
+    "blocks `etcd recover` when another member has, or may have, newer data",
+    waivable=True,
 )
 ETCD_DEFRAG_BUG = Check(
     "EtcdDefragBug",
@@ -91,6 +127,12 @@ DISK_SPACE = Check(
 )
 HOST_NOT_IN_CLUSTER = Check(
     "HostNotInCluster", _NODES, "warns of an inventory host that matches no Node"
+)
+HOST_NOT_PREPARED = Check(
+    "HostNotPrepared", _NODES, "blocks `nodes join` when the machine cannot become that node's peer"
+)
+UNADAPTED_FILE = Check(
+    "UnadaptedFile", _NODES, "warns when `nodes join` copies a file that names the other node"
 )
 HOST_UNCHECKED = Check("HostUnchecked", _NODES, "warns when a host could not be checked")
 IMAGE_PULL = Check(
@@ -440,7 +482,7 @@ MISSING_FILE = Check(
 NEEDED_FILE = Check(
     "NeededFile",
     _SETTINGS,
-    "blocks a restore when a needed file or KMS socket is neither in the backup nor on the node",
+    "blocks a restore or a join when a needed file or socket would be missing on the node",
     waivable=True,
 )
 NODE_SPECIFIC_SETTING = Check(

@@ -69,6 +69,8 @@ class Member(NamedTuple):
     peer_urls: str
     data_dir: str
     """On the node, and not in the container."""
+    wal_dir: str = ""
+    """The same for --wal-dir. Empty if the log is in the data folder."""
 
 
 class Attempt(NamedTuple):
@@ -109,6 +111,10 @@ class Restore:
     resumed: bool
     expired: tuple[str, ...] = ()
     """The nodes whose saved certificates have expired."""
+    without: tuple[str, ...] = ()
+    """The control-plane nodes that are given up. The backup may or may not have them."""
+    retired: tuple[Node, ...] = ()
+    """Those, given up or newer than the backup, that can be reached, and are stopped for good."""
 
     @property
     def workers(self) -> list[Found]:

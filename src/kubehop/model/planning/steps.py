@@ -169,6 +169,8 @@ class Action(_Step, frozen=True, tag="action"):
     """How long it is expected to take."""
     disrupts: bool = False
     """The node's part of the control plane serves no request meanwhile."""
+    restarts: tuple[str, ...] = ()
+    """What it restarts or stops on a node that is broken or leaves, so with no precautions."""
 
 
 Step = Backup | Swap | Confirm | Roll | Workers | Replace | Update | SwitchAddons | Action
