@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from kubehop.diff.kubelet_overrides import drop_in_paths, drop_ins
 from kubehop.diff.pods import argv
 from kubehop.diff.shapes.flags import parse_flags, read_flags_file
 from kubehop.errors import InputError
+from kubehop.facts.expiry import KUBELET_CLIENT, kubelet_has_expired
 from kubehop.model import layout
 from kubehop.model.cluster.machine import Machine, Process
 from kubehop.model.cluster.snapshot import Node, Snapshot
@@ -55,14 +55,13 @@ def _of_node(snapshot: Snapshot, node: Node, machine: Machine) -> Iterator[Findi
         )
         fix = "Correct it, or move it out of the kubelet's --config-dir."
         yield checks.REJECTED_SETTING.blocker(f"{node.name}:{path}", message, fix)
-    client = machine.certificates.get("kubelet.conf")
-    if client and client.expires < snapshot.taken + timedelta(hours=1):
+    if kubelet_has_expired(node, snapshot.taken):
+        client = machine.certificates[KUBELET_CLIENT]
         yield checks.KUBELET_CERTIFICATE.blocker(
             node.name,
             f"The certificate in kubelet.conf expires at {client.expires:%Y-%m-%d %H:%M} UTC, so "
             "the kubelet could not reach the API server after a restart.",
-            "In /etc/kubernetes/kubelet.conf, point client-certificate and client-key at "
-            "/var/lib/kubelet/pki/kubelet-client-current.pem.",
+            "Run `kubehop certs renew`.",
         )
     if not node.control_plane and not node.ready:
         fix = "Fix the node, or leave it out with --selector."

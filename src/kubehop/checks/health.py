@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from kubehop.diff.pods import image_version
 from kubehop.errors import RefusedError
 from kubehop.model import layout
-from kubehop.model.cluster.machine import EtcdPeer, Machine
+from kubehop.model.cluster.machine import NO_SPACE, EtcdPeer, Machine
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.planning import checks
@@ -20,12 +20,19 @@ _MEND_JOB = (
     "command again. It puts the old files back and continues."
 )
 _ETCD_FIXES = {
-    "NOSPACE": (
-        "etcd refuses writes. Compact it, defragment each member, and run `etcdctl alarm disarm`."
+    NO_SPACE: "etcd refuses writes. Run `kubehop etcd defrag`.",
+    "CORRUPT": (
+        "Replace the node that the alarm names, with `kubehop nodes remove` and `kubehop nodes "
+        "join`. Then run `etcdctl alarm disarm`."
     ),
-    "CORRUPT": "Replace the member that the alarm names, and then run `etcdctl alarm disarm`.",
-    "learner": "Promote it with `etcdctl member promote`, or remove it.",
+    "learner": "Finish its `kubehop nodes join`, or give it up with `kubehop nodes remove`.",
+    "expired": "Run `kubehop certs renew`.",
 }
+
+
+def if_gone(name: str) -> str:
+    """Advise on a node that does not answer."""
+    return f"If its machine is gone for good, run `kubehop nodes remove {name}`."
 
 
 def require_control_plane(snapshot: Snapshot) -> None:
@@ -35,6 +42,7 @@ def require_control_plane(snapshot: Snapshot) -> None:
         needed = map(layout.path_of, (APISERVER, CONTROLLER_MANAGER, SCHEDULER))
         if not node.machine:
             reasons.append(node.unreadable or f"{node.name} was not read.")
+            reasons += [] if node.ready else [if_gone(node.name)]
         elif missing := [path for path in needed if node.text(path) is None]:
             reasons.append(f"{node.name} has no {missing[0]}. {_way_back(node.machine)}")
         elif node.apiserver and not node.apiserver.version:
@@ -51,17 +59,35 @@ def _way_back(machine: Machine) -> str:
     return f"Put it back from a backup, or from {layout.HOME}/job/files if a job left it there."
 
 
-def check_health(snapshot: Snapshot, blocking: bool) -> list[Finding]:
-    """Report bad health and unfinished jobs, as blockers or only as warnings."""
-    findings = [*control_plane_problems(snapshot.control_planes), *_busy(snapshot)]
+def require_api(snapshot: Snapshot) -> None:
+    """Raise RefusedError in an outage. It is for a goal that has found no cause that it mends."""
+    if snapshot.outage:
+        raise RefusedError(
+            f"{snapshot.outage}\nThis command does not mend that. `kubehop status` says which does."
+        )
+
+
+def check_health(snapshot: Snapshot, blocking: bool, spared: bool = False) -> list[Finding]:
+    """Report bad health and unfinished jobs, as blockers or only as warnings.
+
+    `spared` is for a plan that touches no control-plane node. It only needs an API that works.
+    """
+    findings = control_plane_problems(snapshot.control_planes)
+    findings += [
+        checks.NODE_UNREADABLE.blocker(name, reason, if_gone(name))
+        for name, reason in snapshot.unreached.items()
+    ]
     for node in snapshot.control_planes:
         if not node.ready:
-            fix = "Fix its kubelet, or remove the node."
+            fix = f"Fix its kubelet. {if_gone(node.name)}"
             findings.append(
                 checks.NODE_NOT_READY.blocker(
                     node.name, "The node is not Ready.", fix, waivable=False
                 )
             )
+    if spared and snapshot.takes_writes:
+        findings = [replace(each, severity="warning") for each in findings]
+    findings += unfinished_jobs(snapshot)
     findings = [each if blocking else replace(each, severity="warning") for each in findings]
     return [*findings, *_mislabelled_etcd(snapshot)]
 
@@ -81,7 +107,7 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
                 f"{len(unseen)} member(s) belong to no control-plane node, so quorum is "
                 f"unknown{': ' if named else ''}{', '.join(named)}.",
                 "Check with `etcdctl endpoint health --cluster`. If a member's machine is gone "
-                "for good, remove the member with `etcdctl member remove`.",
+                "for good, run `kubehop nodes remove` with the member's name, or else its ID.",
             )
         )
     return findings
@@ -89,8 +115,12 @@ def control_plane_problems(nodes: Sequence[Node]) -> list[Finding]:
 
 def described(peer: EtcdPeer) -> str:
     """Name an etcd member, with its ID in the form that etcdctl takes."""
-    ident = f"{int(peer.id):x}" if re.fullmatch(r"[0-9]{1,20}", peer.id) else "no ID"
-    return f"{peer.name or 'never started'} ({ident}{', a learner' if peer.learner else ''})"
+    role = ", a learner" if peer.learner else ""
+    return f"{peer.name or 'never started'} ({hex_id(peer)}{role})"
+
+
+def hex_id(peer: EtcdPeer) -> str:
+    return f"{int(peer.id):x}" if re.fullmatch(r"[0-9]{1,20}", peer.id) else "no ID"
 
 
 def _of_node(node: Node) -> Iterator[Finding]:
@@ -105,11 +135,13 @@ def _of_node(node: Node) -> Iterator[Finding]:
         yield checks.API_SERVER_UNHEALTHY.blocker(
             f"{APISERVER} on {node.name}",
             f"This API server is not ready: {node.apiserver.problem.rstrip('.')}.",
-            "Fix it first. Its log is under /var/log/pods on the node.",
+            _ETCD_FIXES["expired"]
+            if "expired" in node.apiserver.problem
+            else "Fix it first. Its log is under /var/log/pods on the node.",
         )
 
 
-def _busy(snapshot: Snapshot) -> Iterator[Finding]:
+def unfinished_jobs(snapshot: Snapshot) -> Iterator[Finding]:
     for node in snapshot.nodes:
         if node.machine and node.machine.job:
             message = f"A kubehop job is still running on this node: {node.machine.job}."

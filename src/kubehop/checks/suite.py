@@ -60,9 +60,12 @@ _UPGRADES_ONLY: tuple[Checker, ...] = (
 )
 
 
-def check_plan(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Finding]:
-    """Run the checks that apply to any change. With no hop, only warn of bad health."""
-    return [*check_health(snapshot, blocking=bool(hops)), *_run(_EVERY_PLAN, snapshot, hops)]
+def check_plan(snapshot: Snapshot, hops: Sequence[Hop], spared: bool = False) -> list[Finding]:
+    """Run the checks that apply to any change. With no hop, only warn of bad health.
+
+    `spared` says that the plan touches no control-plane node.
+    """
+    return [*check_health(snapshot, bool(hops), spared), *_run(_EVERY_PLAN, snapshot, hops)]
 
 
 def check_upgrade(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Finding]:

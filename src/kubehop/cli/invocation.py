@@ -152,6 +152,7 @@ class Invocation:
             **vars(self.options),
             "pools": self.pools,
             "in_cluster": in_cluster,
+            "control_plane": words(self.options.control_plane),
         }
         given["sudo_password"] = sudo_password(self.options.ask_sudo_password)
         reach = {each.name: given[each.name] for each in fields(Connection) if given[each.name]}

@@ -40,7 +40,7 @@ async def read_checkpoint(api: Api, goal: Goal[P]) -> Checkpoint | None:
 @asynccontextmanager
 async def checkpointed(run: Run, goal: Goal[P], planned: P) -> AsyncIterator[None]:
     """Keep a checkpoint while the block runs. It stays only if the goal is left half done."""
-    if not goal.keeps_checkpoint:
+    if not _is_kept(goal, planned):
         yield
         return
     api, key = run.access.api, layout.checkpoint(goal.name)
@@ -61,7 +61,7 @@ async def checkpointed(run: Run, goal: Goal[P], planned: P) -> AsyncIterator[Non
     await api.delete(layout.api_path(key))
 
 
-async def mark_finished(api: Api, goal: Goal[P], stage: Hop) -> None:
+async def mark_finished(api: Api, goal: Goal[P], planned: P, stage: Hop) -> None:
     """Add a stage to the goal's checkpoint, if it keeps one."""
     key = layout.checkpoint(goal.name)
 
@@ -71,8 +71,12 @@ async def mark_finished(api: Api, goal: Goal[P], stage: Hop) -> None:
         data = {_ENTRY: to_json(replace(checkpoint, finished=finished)).decode()}
         return config_map | {"data": data}
 
-    if goal.keeps_checkpoint:
+    if _is_kept(goal, planned):
         await modify(api, key, with_stage)
+
+
+def _is_kept(goal: Goal[P], planned: P) -> bool:
+    return goal.keeps_checkpoint and planned.snapshot.takes_writes
 
 
 def _parsed(config_map: Document, key: str) -> Checkpoint:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from typing import Generic
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from kubehop.engine.approval import require_unblocked, require_within
 from kubehop.engine.checkpoint import checkpointed, mark_finished, read_checkpoint
 from kubehop.engine.goal import Goal, P, Planned
 from kubehop.engine.interrupt import Interrupt
+from kubehop.engine.lock import require_unlocked
 from kubehop.engine.runner import prepare, run_steps
 from kubehop.engine.running import running
 from kubehop.engine.turn import await_turn, join_jobs, tidy_up, undo_leftovers
@@ -19,7 +21,7 @@ from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.ledger import Ledger
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Hop
-from kubehop.model.planning.steps import Step
+from kubehop.model.records import Checkpoint
 from kubehop.model.text import listed
 from kubehop.observe.access import Access
 from kubehop.plan.approval import unapproved
@@ -65,7 +67,8 @@ async def approved_plan(access: Access, goal: Goal[P], approve: Approve[P], limi
 
 async def plan_at_rest(access: Access, goal: Goal[P], limits: Limits) -> P:
     """Wait for a turn and for an earlier run's jobs, and plan. The plan may hold blockers."""
-    await await_turn(access)
+    if not (goal.works_without_api and access.transport.works_without_api):
+        await await_turn(access)
     planned = await plan_for(access, goal, await observe_at_rest(access, goal), limits)
     if not planned.plan.blockers:
         require_labels(planned.snapshot.nodes, limits, access.pools)
@@ -85,10 +88,12 @@ async def preview(access: Access, goal: Goal[P], limits: Limits) -> P:
 async def observe_at_rest(access: Access, goal: Goal[P]) -> Snapshot:
     """Read the cluster once all that an earlier run has started has come to its end."""
     snapshot = await goal.observe(access)
+    if goal.works_without_api and not snapshot.outage:
+        await require_unlocked(access.api)
     joined = await join_jobs(access, snapshot.nodes, tolerate_stuck=goal.tolerates_stuck_jobs)
     # A control-plane node that was not read may still be running kubeadm.
     quiet = all(node.machine for node in snapshot.control_planes)
-    repaired = quiet and await finish_repairs(access)
+    repaired = quiet and snapshot.takes_writes and await finish_repairs(access)
     return await goal.observe(access) if joined or repaired else snapshot
 
 
@@ -101,16 +106,21 @@ async def carry_out(
     keeps: Keeps | None = None,
 ) -> Outcome[P]:
     """Take the lock, plan again, and run whatever stays within the approved plan."""
-    if not approved.has_work and not await read_checkpoint(access.api, goal):
-        await tidy_up(access, limits)
+    before = approved.snapshot
+    if not approved.has_work and not await _checkpoint(access, goal, before):
+        if before.takes_writes:
+            await tidy_up(access, limits)
         return Outcome(approved, Ledger())
 
     goal = goal.pinned(approved)
+    access.given_up.update(before.unreached, (n.name for n in before.nodes if n.unreadable))
     run = Run(access, approved.snapshot, limits, waived_in_run(approved.plan), keeps=keeps)
     async with running(run, goal.purpose, interrupt):
         planned = await _plan_again(run, goal)
         require_within(approved.plan, planned.plan)
-        await undo_leftovers(run.access, limits, planned.plan.steps)
+        if planned.snapshot.takes_writes:
+            await run.take_lock()
+            await undo_leftovers(run.access, limits, planned.plan.steps)
         await prepare(run, planned)
         async with checkpointed(run, goal, planned), goal.recording(run, planned):
             await _run_stages(run, goal, approved, planned)
@@ -126,7 +136,7 @@ async def _run_stages(run: Run, goal: Goal[P], approved: P, planned: P) -> None:
         stage, *later = planned.plan.hops
         await _run_stage(run, goal, planned, stage)
         finished.add(stage.title)
-        await mark_finished(run.access.api, goal, stage)
+        await mark_finished(run.access.api, goal, planned, stage)
         if not later and not (planned.verifies and stage.changes_something):
             return
         run.counter.enter("verify")
@@ -141,16 +151,17 @@ async def _run_stages(run: Run, goal: Goal[P], approved: P, planned: P) -> None:
 
 async def _run_stage(run: Run, goal: Goal[P], planned: P, stage: Hop) -> None:
     try:
-        await run_steps(run, stage.steps, goal.perform)
+        await run_steps(run, stage.steps, partial(goal.perform, planned))
     except PausedError:
         raise
     except KubehopError as error:
-        await _take_back(run, goal, goal.undo(planned, run.ledger.finished), error)
+        await _take_back(run, goal, planned, error)
         raise
 
 
-async def _take_back(run: Run, goal: Goal[P], steps: list[Step], cause: KubehopError) -> None:
+async def _take_back(run: Run, goal: Goal[P], planned: P, cause: KubehopError) -> None:
     """Undo a failed stage, unless its effect is unknown. No window, gate or interrupt delays it."""
+    steps = goal.undo(planned, run.ledger.finished)
     if not steps or run.ledger.unsound:
         return
     run.access.warn("", "taking the change back everywhere")
@@ -158,7 +169,7 @@ async def _take_back(run: Run, goal: Goal[P], steps: list[Step], cause: KubehopE
     run.stop_reason = ""
     run.counter.expect(steps)
     try:
-        await run_steps(run, steps, goal.perform)
+        await run_steps(run, steps, partial(goal.perform, planned))
     except KubehopError as error:
         raise RefusedError(f"{cause}\nTaking it back failed too: {error}") from None
     run.ledger.revert_all()
@@ -167,7 +178,7 @@ async def _take_back(run: Run, goal: Goal[P], steps: list[Step], cause: KubehopE
 
 async def plan_for(access: Access, goal: Goal[P], snapshot: Snapshot, limits: Limits) -> P:
     """Return the goal's plan, with a backup and without the stages that are finished."""
-    checkpoint = await read_checkpoint(access.api, goal)
+    checkpoint = await _checkpoint(access, goal, snapshot)
     planned = await goal.plan(access, snapshot, checkpoint)
     planned = _without(checkpoint.finished if checkpoint else (), planned)
     plan = replace(planned.plan, goal=goal.name)
@@ -196,6 +207,10 @@ async def _plan_again(run: Run, goal: Goal[P]) -> P:
         blocked = {each.subject for each in planned.plan.findings if each.severity == "blocker"}
         if not await deleted_among(run, blocked & run.nodes.keys()):
             return planned
+
+
+async def _checkpoint(access: Access, goal: Goal[P], snapshot: Snapshot) -> Checkpoint | None:
+    return await read_checkpoint(access.api, goal) if snapshot.takes_writes else None
 
 
 def _without(finished: Collection[str], planned: P) -> P:

@@ -48,6 +48,8 @@ class Goal(ABC, Generic[P]):
     """Otherwise the engine adds a backup to a plan that disturbs the control plane."""
     tolerates_stuck_jobs: ClassVar[bool] = False
     """Set it if the goal is safe although an earlier job cannot bring its node back."""
+    works_without_api: ClassVar[bool] = False
+    """Set it if `observe` can return an outage. The run then has no lock until it takes one."""
 
     @property
     @abstractmethod
@@ -78,7 +80,7 @@ class Goal(ABC, Generic[P]):
         """Return a context around all stages, in which the goal keeps a record of its own."""
         return nullcontext()
 
-    async def perform(self, run: Run, action: Action) -> str:
+    async def perform(self, planned: P, run: Run, action: Action, /) -> str:
         """Carry out an `Action` of this goal's plan, and return its result in a few words."""
         raise NotImplementedError(f"{self.name} has planned an action that it cannot perform")
 

@@ -1,7 +1,7 @@
 """What surrounds the steps of any run: the lock, the log, and the report of how it ended."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 from kubehop.diff.redact import redact
 from kubehop.engine.interrupt import Interrupt
@@ -21,10 +21,23 @@ FINISH = "Fix the cause, and run the same command to finish."
 
 @asynccontextmanager
 async def running(run: Run, purpose: str, interrupt: Interrupt | None) -> AsyncIterator[None]:
-    """Hold the lock and write the log while the block runs."""
+    """Hold the lock and write the log while the block runs.
+
+    While the API takes no writes, all that keeps two runs apart is one job at a time on each node.
+    """
     with logged(run.limits.backup_dir, purpose) as log:
-        async with locked(run.access.api, purpose, run.stop, API_RETRY_SECONDS) as lock:
-            _guard(run, lock, log)
+        async with AsyncExitStack() as held:
+
+            async def take_lock() -> None:
+                locking = locked(run.access.api, purpose, run.stop, API_RETRY_SECONDS)
+                _guard(run, await held.enter_async_context(locking), log)
+                run.take_lock = _nothing
+
+            run.take_lock, run.require_lock = take_lock, _nothing
+            if run.snapshot.takes_writes:
+                await take_lock()
+            else:
+                run.access.warn("", "the API takes no writes, so this run starts without the lock")
             if interrupt:
                 interrupt.attach(run.stop)
             with reported(run, purpose, log):
@@ -57,6 +70,10 @@ def reported(run: Run, purpose: str, log: Log, advice: str = FINISH) -> Iterator
         if not run.ledger.changed:
             raise
         raise PartialError(_situation(run, error, advice)) from error
+
+
+async def _nothing() -> None:
+    pass
 
 
 def _guard(run: Run, lock: Lock, log: Log) -> None:

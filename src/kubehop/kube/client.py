@@ -88,6 +88,11 @@ class Api:
         self.retry_seconds: Final = retry_seconds
         self._session = session
 
+    @property
+    def session(self) -> Session:
+        """The login and the connections, which all views of this client share."""
+        return self._session
+
     def retrying_for(self, seconds: float) -> "Api":
         """Return a client that retries for that long, such as while API servers restart."""
         return Api(self._session, seconds)
@@ -297,7 +302,8 @@ class Api:
         way = " through the SSH tunnel" if self._session.socket else ""
         return UnreachableError(
             f"The API server at {self.server} is not answering{way}: {cause}. "
-            "Check that it is up, and that the kubeconfig and context are the right ones."
+            "Check that it is up, and that the kubeconfig and context are the right ones. "
+            "`kubehop status` looks for the cause on the nodes."
         )
 
     def _decode(self, data: bytes, shape: type[T], path: str) -> T:

@@ -1,5 +1,7 @@
 """Node objects, as the API has them."""
 
+from datetime import datetime
+
 from kubehop.errors import RefusedError
 from kubehop.host.transport import shortened
 from kubehop.kube.client import Api
@@ -11,6 +13,7 @@ from kubehop.model.version import Version
 MAX_REASON = 1000
 DEFERRED_KUBELET_MARK = "kubehop.io/deferred-kubelet"
 """The version that a node's kubelet had when the node was deferred."""
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
 
 class _Metadata(Value, frozen=True):
@@ -61,11 +64,26 @@ class _Holder(Value, frozen=True):
     status: _Store = _Store()
 
 
+class _Renewal(Value, frozen=True):
+    renew_time: datetime | None = None
+
+
+class _Lease(Value, frozen=True):
+    metadata: _Metadata
+    spec: _Renewal = _Renewal()
+
+
 async def list_nodes(api: Api, name: str | None = None) -> list[Node]:
     """List the nodes, or the one with that name. Control-plane nodes come first."""
     only = f"metadata.name={name}" if name else None
     nodes = map(_node, await api.list("/api/v1/nodes", _Node, fieldSelector=only))
     return sorted(nodes, key=lambda node: not node.control_plane)
+
+
+async def list_heartbeats(api: Api) -> dict[str, datetime | None]:
+    """Return when each kubelet last renewed its Lease, by its own clock."""
+    leases = await api.list(_LEASES, _Lease)
+    return {lease.metadata.name: lease.spec.renew_time for lease in leases}
 
 
 async def list_images(api: Api) -> dict[str, set[str]]:

@@ -7,7 +7,7 @@ from kubehop.errors import RefusedError
 from kubehop.facts.pools import is_windows
 from kubehop.host.mirror.cache import Cache
 from kubehop.host.mirror.client import Mirror
-from kubehop.host.retrying import Announce, RetryingHost
+from kubehop.host.retrying import RETRY_SECONDS, Announce, RetryingHost
 from kubehop.host.transport import Host, Transport
 from kubehop.kube.client import Api
 from kubehop.model.cluster.snapshot import Node
@@ -26,6 +26,12 @@ class Access:
     """kubeadm's output by its input, so that planning again costs little."""
     announce: Announce | None = None
     """Set during a run, which logs its commands and outlasts a dropped connection."""
+    leads: tuple[str, ...] = ()
+    """The hosts of --control-plane, which are the way in while the API is down."""
+    known_as: dict[str, Host] = field(default_factory=dict)
+    """By node, the machine that was reached by another name before its own was known."""
+    given_up: set[str] = field(default_factory=set)
+    """The nodes that did not answer before a run began. The run does not wait for them."""
 
     def __post_init__(self) -> None:
         self.cache = Cache(self.mirror)
@@ -43,11 +49,23 @@ class Access:
         view.announce = announce or self.announce
         return view
 
+    def without_retries(self) -> "Access":
+        """Return a view that tries each node once, as before a run."""
+        view = copy(self)
+        view.announce = None
+        return view
+
     def host(self, node: Node) -> Host:
         if is_windows(node):
             raise RefusedError(f"{node.name} runs Windows, and kubehop never logs in to it.")
-        host = self.transport.host(node.name, node.address)
-        return RetryingHost(host, self.announce) if self.announce else host
+        return self.reach(node.name, node.address)
+
+    def reach(self, name: str, address: str | None) -> Host:
+        """Return a machine, which need not be a node."""
+        host = self.known_as.get(name) or self.transport.host(name, address)
+        if not self.announce:
+            return host
+        return RetryingHost(host, self.announce, 0 if name in self.given_up else RETRY_SECONDS)
 
     def working(self, subject: str, message: str) -> None:
         self.listener(Event(subject, message))

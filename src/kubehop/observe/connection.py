@@ -16,7 +16,7 @@ from kubehop.model.events import Event, Listener, ignore
 from kubehop.model.planning.request import Pool
 from kubehop.observe.access import Access
 
-_ONLY_SSH = ("ssh_user", "ssh_config", "inventory", "local_node", "sudo_password")
+_ONLY_SSH = ("ssh_user", "ssh_config", "inventory", "local_node", "sudo_password", "control_plane")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Connection:
     node_image: str | None = None
     in_cluster: bool = False
     """Use the service account of the pod that kubehop runs in, and no kubeconfig."""
+    control_plane: tuple[str, ...] = ()
 
 
 @asynccontextmanager
@@ -57,7 +58,9 @@ async def opened(connection: Connection, listener: Listener = ignore) -> AsyncIt
         if by_pod:
             transport = await closing.enter_async_context(PodTransport(api, connection.node_image))
         mirror = await closing.enter_async_context(Mirror(connection.binaries))
-        yield Access(api, transport, mirror, listener, connection.pools)
+        yield Access(
+            api, transport, mirror, listener, connection.pools, leads=connection.control_plane
+        )
 
 
 def _for_ssh(connection: Connection) -> SshOptions:

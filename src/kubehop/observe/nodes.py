@@ -33,14 +33,18 @@ async def read_node(
 ) -> Node:
     """Read a node, and probe its API server and etcd. A failure is kept in `unreadable`."""
     try:
-        node = await read_machine(access, snapshot, node, for_plan=for_plan)
-        if node.text(layout.path_of(layout.APISERVER)) is None:
-            return node
-        if node.machine and "kubectl" not in node.machine.binaries:
-            await access.cache.find(access.host(node), node, node.kubelet, "kubectl")
-        return await probe(access.host(node), replace(node, control_plane=True))
+        return await probed(access, await read_machine(access, snapshot, node, for_plan=for_plan))
     except RefusedError as error:
         return replace(node, machine=None, unreadable=str(error))
+
+
+async def probed(access: Access, node: Node) -> Node:
+    """Probe a node that was read, if it has an API server."""
+    if node.text(layout.path_of(layout.APISERVER)) is None:
+        return node
+    if node.machine and "kubectl" not in node.machine.binaries:
+        await access.cache.find(access.host(node), node, node.kubelet, "kubectl")
+    return await probe(access.host(node), replace(node, control_plane=True))
 
 
 async def read_machine(

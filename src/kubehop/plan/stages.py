@@ -6,13 +6,15 @@ from msgspec.structs import replace
 
 from kubehop.checks.waivers import apply_waivers
 from kubehop.facts.endpoints import etcd_access, manifests_of
+from kubehop.facts.membership import serving
 from kubehop.facts.versions import choices_of
 from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.layout import STATIC_PODS
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop, Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
-from kubehop.model.planning.steps import Backup, Step, disturbs_control_plane
+from kubehop.model.planning.steps import Action, Backup, Kubeadm, Step, disturbs_control_plane
 from kubehop.model.version import Version
 from kubehop.plan.phases import Selection
 
@@ -49,18 +51,26 @@ def plan_of(
 
 
 def whole_backup(snapshot: Snapshot) -> Backup:
-    """Return the step that saves the nodes' files, and etcd if one of its endpoints is known."""
-    return Backup(etcd=bool(etcd_access(manifests_of(snapshot.control_planes[0]))), files=True)
+    """Return the step that saves the nodes' files, and etcd if it can be asked."""
+    nodes = serving(snapshot.control_planes)
+    if snapshot.outage:
+        return Backup(etcd=any(member.id for node in nodes for member in node.etcd), files=True)
+    return Backup(etcd=any(etcd_access(manifests_of(node)) for node in nodes), files=True)
 
 
 def with_backup(snapshot: Snapshot, plan: Plan) -> Plan:
     """Add a backup to a plan that disturbs the control plane, unless a stored skip says not to."""
-    if not any(disturbs_control_plane(step) for hop in plan.hops for step in hop.all_steps):
+    if not any(_needs_backup(step) for hop in plan.hops for step in hop.all_steps):
         return plan
     phases = Selection(plan.request, choices_of(snapshot).skips)
     etcd = whole_backup(snapshot).etcd and phases.runs("backup/etcd")
     files = phases.runs("backup/files")
     return replace(plan, backup=Backup(etcd, files)) if etcd or files else plan
+
+
+def _needs_backup(step: Step | Kubeadm) -> bool:
+    restarts = step.restarts if isinstance(step, Action) else ()
+    return disturbs_control_plane(step) or not set(restarts).isdisjoint(STATIC_PODS)
 
 
 def _version(snapshot: Snapshot) -> Version:

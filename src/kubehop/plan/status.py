@@ -1,16 +1,20 @@
 """The state of a cluster, from a snapshot."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from kubehop.checks.etcd import quota_of
 from kubehop.checks.files import stray_manifests
-from kubehop.checks.health import check_health
+from kubehop.checks.health import check_health, if_gone
+from kubehop.checks.outage import Symptoms, check_expired, diagnose
 from kubehop.facts.ownership import addons_of
-from kubehop.facts.versions import choices_of
-from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.facts.versions import choices_of, running
+from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER
 from kubehop.model.planning import checks
-from kubehop.model.status import EtcdStatus, MirrorPods, NodeStatus, Status
+from kubehop.model.planning.route import NodeVersions
+from kubehop.model.status import CertificateStatus, EtcdStatus, MirrorPods, NodeStatus, Status
 from kubehop.model.version import Version
 from kubehop.plan.certificates import certificates_of
 from kubehop.plan.settings.unfinished import check_unfinished
@@ -23,24 +27,11 @@ _TRY_AGAIN = "Run the command that deferred this node again."
 def status_of(snapshot: Snapshot) -> Status:
     """Say what runs on each node, how etcd is, and what is wrong."""
     versions = versions_of(snapshot)
-    nodes = tuple(
-        NodeStatus(
-            node.name,
-            node.control_plane,
-            node.ready,
-            node.cordoned,
-            runs.kubelet,
-            runs.apiserver,
-            runs.controller_manager,
-            runs.scheduler,
-            node.etcd,
-            bool(node.unreadable),
-        )
-        for node, runs in zip(snapshot.nodes, versions.nodes, strict=True)
-    )
     findings = [
         *(
-            checks.NODE_UNREADABLE.warning(node.name, node.unreadable, "")
+            checks.NODE_UNREADABLE.warning(
+                node.name, node.unreadable, "" if node.ready else if_gone(node.name)
+            )
             for node in snapshot.nodes
             if node.unreadable
         ),
@@ -49,6 +40,7 @@ def status_of(snapshot: Snapshot) -> Status:
             for node in snapshot.nodes
             if node.deferred
         ),
+        *(replace(each, severity="warning") for each in check_expired(snapshot)),
         *check_unfinished(snapshot, blocking=False),
         *check_health(snapshot, blocking=False),
         *(
@@ -60,19 +52,35 @@ def status_of(snapshot: Snapshot) -> Status:
         *snapshot.warnings,
         *(checks.SKEW.warning("versions", each, "") for each in violations(versions)),
     ]
-    certificates = (each for node in snapshot.nodes for each in certificates_of(node))
     room = headroom(versions)
     return Status(
         snapshot.server,
         snapshot.stored_version,
-        nodes,
+        tuple(map(_node_status, snapshot.nodes, versions.nodes)),
         tuple(addons_of(snapshot).values()),
         room.furthest,
         room.limited_by,
         choices_of(snapshot).skips,
         tuple(findings),
-        min(certificates, key=lambda each: each.expires, default=None),
+        _first_to_expire(snapshot),
         etcd=_etcd_members(snapshot),
+    )
+
+
+def status_in_outage(snapshot: Snapshot, symptoms: Mapping[str, Symptoms]) -> Status:
+    """Say what runs on the control-plane nodes, and why the API cannot be read."""
+    return Status(
+        snapshot.server,
+        stored=None,
+        nodes=tuple(_node_status(node, running(node)) for node in snapshot.nodes),
+        addons=(),
+        furthest=None,
+        limited_by=(),
+        skips=(),
+        findings=tuple(diagnose(snapshot, symptoms)),
+        first_to_expire=_first_to_expire(snapshot),
+        etcd=_etcd_members(snapshot),
+        outage=snapshot.outage,
     )
 
 
@@ -99,6 +107,26 @@ def with_mirror_pods(status: Status, mirrors: MirrorPods) -> Status:
     )
     nodes = tuple(filled(node) if node.name in unread else node for node in status.nodes)
     return replace(status, nodes=nodes, findings=(*status.findings, *unready))
+
+
+def _node_status(node: Node, runs: NodeVersions) -> NodeStatus:
+    return NodeStatus(
+        node.name,
+        node.control_plane,
+        node.ready,
+        node.cordoned,
+        runs.kubelet,
+        runs.apiserver,
+        runs.controller_manager,
+        runs.scheduler,
+        node.etcd,
+        bool(node.unreadable),
+    )
+
+
+def _first_to_expire(snapshot: Snapshot) -> CertificateStatus | None:
+    certificates = (each for node in snapshot.nodes for each in certificates_of(node))
+    return min(certificates, key=lambda each: each.expires, default=None)
 
 
 def _etcd_members(snapshot: Snapshot) -> tuple[EtcdStatus, ...]:

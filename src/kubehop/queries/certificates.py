@@ -12,7 +12,7 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER
 from kubehop.model.status import CertificateStatus
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
+from kubehop.observe.outage.cluster import observe_despite_outage
 from kubehop.plan.certificates import certificates_of
 from kubehop.plan.nodes.kubelet_certificate import serving_renewal
 
@@ -21,7 +21,8 @@ _KUBELET_PORT = 10250
 
 async def list_certificates(access: Access) -> tuple[list[CertificateStatus], list[str]]:
     """Return each node's certificates, and why some nodes could not be read."""
-    nodes = (await observe(access)).nodes
+    snapshot = await observe_despite_outage(access)
+    nodes = snapshot.nodes
 
     async def of_node(node: Node) -> list[CertificateStatus]:
         statuses, places = certificates_of(node), {}
@@ -47,4 +48,6 @@ async def list_certificates(access: Access) -> tuple[list[CertificateStatus], li
 
     listed = await concurrently(map(of_node, nodes))
     unread = [node.unreadable for node in nodes if node.unreadable]
+    if snapshot.outage:
+        unread += [*snapshot.unreached.values(), f"The workers are unknown. {snapshot.outage}"]
     return [each for own in listed for each in own], unread

@@ -9,6 +9,7 @@ from kubehop.checks.files import not_loaded
 from kubehop.checks.health import require_control_plane
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
+from kubehop.facts.membership import without_unread
 from kubehop.facts.ownership import addons_of
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.status import Drift
@@ -32,7 +33,7 @@ async def with_stock_files(
 
 async def find_drift(access: Access, patches: Mapping[str, str]) -> Drift:
     """Compare every node and addon with what kubeadm would write."""
-    snapshot = await with_stock_files(access, await observe(access), patches)
+    snapshot = await with_stock_files(access, without_unread(await observe(access)), patches)
     loaded: dict[str, Document] = {}
 
     async def ask_kubelet(node: Node) -> None:
@@ -43,4 +44,5 @@ async def find_drift(access: Access, patches: Mapping[str, str]) -> Drift:
     await concurrently(map(ask_kubelet, suspects))
     nodes = snapshot.control_planes
     named = await concurrently(read_named_files(access, node) for node in nodes)
-    return drift_of(snapshot, loaded, {n.name: each for n, each in zip(nodes, named, strict=True)})
+    drift = drift_of(snapshot, loaded, {n.name: each for n, each in zip(nodes, named, strict=True)})
+    return replace(drift, unread=snapshot.unreached | drift.unread)

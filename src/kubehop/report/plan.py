@@ -117,7 +117,9 @@ def step_lines(hop: Hop) -> list[Line]:
     steps = [each for s in hop.steps for each in (s.rolls if isinstance(s, Workers) else [s])]
     lines: list[Line] = []
     for action, group in groupby(steps, _describe):
-        nodes = [step.node for step in group if isinstance(step, Swap | Roll | Action)]
+        nodes = [
+            step.node for step in group if isinstance(step, Swap | Roll | Action) and step.node
+        ]
         first, *rest = paragraph(one_line(f"{names(nodes)}: {action}" if nodes else action), 6)
         lines += [styled(f"    - {str(first).lstrip()}"), *rest]
     swapped = {step.node for step in steps if isinstance(step, Swap)}

@@ -27,6 +27,7 @@ _PLACES = {
     "unstorable": "kubeadm cannot store these, so they remain drift",
     "left out": "Left as hand edits, until `kubehop config apply --drop-edit ID` removes them",
 }
+_NODE_HEADER = ("NODE", "STATE", "KUBELET", "APISERVER", "CONTROLLER", "SCHEDULER", "ETCD")
 _FURTHER = (
     "`kubehop drift` lists hand edits. `kubehop upgrade plan VERSION` shows what would block an "
     "upgrade or a drain."
@@ -35,8 +36,9 @@ _FURTHER = (
 
 def status_lines(status: Status) -> list[Line]:
     """Show the nodes, etcd, the addons, the skew headroom and the findings."""
-    header = ("NODE", "STATE", "KUBELET", "APISERVER", "CONTROLLER", "SCHEDULER", "ETCD")
-    lines = table([header, *map(_row, status.nodes)], header=True)
+    if status.outage:
+        return _outage_lines(status)
+    lines = table([_NODE_HEADER, *map(_row, status.nodes)], header=True)
     external = {m.endpoint: m for node in status.nodes if len(node.etcd) > 1 for m in node.etcd}
     if external:
         rows = [
@@ -64,6 +66,18 @@ def status_lines(status: Status) -> list[Line]:
     lines += expiry_lines(status.first_to_expire)
     lines += [*finding_lines(status.findings), "", *paragraph(_FURTHER, 0, "dim")]
     return [*lines, *unread_lines([node.name for node in status.nodes if node.unread])]
+
+
+def _outage_lines(status: Status) -> list[Line]:
+    rows = [(name, "?", *rest) for name, _, *rest in map(_row, status.nodes)]
+    return [
+        *paragraph("The API cannot be read, so only control-plane nodes are shown.", 0, "yellow"),
+        *paragraph(status.outage.partition(" Check that")[0], 0, "dim"),
+        "",
+        *table([_NODE_HEADER, *rows], header=True),
+        *_database_lines(status.etcd),
+        *finding_lines(status.findings),
+    ]
 
 
 def _database_lines(members: Sequence[EtcdStatus]) -> list[Line]:

@@ -39,6 +39,7 @@ class _Disruption:
     api_server_stops: int = 0
     api_outages: int = 0
     """Those stops during which no other API server can serve."""
+    mends_api: bool = False
 
     def add(self, step: Step | Kubeadm) -> None:
         """Count one step, without the steps inside it."""
@@ -60,6 +61,9 @@ class _Disruption:
             case Replace():
                 self.replaced_pools.add(step.pool.name)
             case Action():
+                for part in step.restarts:
+                    self.restarts.setdefault(part, set()).add(step.node or "the nodes that need it")
+                self.mends_api |= APISERVER in step.restarts
                 if step.disrupts:
                     self.api_server_stops += 1
                 if step.disrupts and self.control_planes in (1, 2):
@@ -121,6 +125,8 @@ def _api(disruption: _Disruption) -> str:
             cause = "etcd has only two members"
         times = "once" if disruption.api_outages == 1 else f"{disruption.api_outages} times"
         return f"goes away {times}, because {cause}. Workloads keep running."
+    if disruption.mends_api:
+        return "serves only while etcd has quorum and one API server is ready"
     if not disruption.api_server_stops:
         return "stays up"
     if not disruption.control_planes:  # A plan from a file that does not list them.

@@ -44,6 +44,8 @@ class Run:
     keeps: Keeps | None = None
     require_lock: Callable[[], Awaitable[None]] = _unlocked
     """Called before a job starts on a node. Writes to the API call it themselves."""
+    take_lock: Callable[[], Awaitable[None]] = _unlocked
+    """For a run that began while the API took no writes, and has mended that."""
     probed: float = -math.inf
     """When the control plane was last asked for its health, by the event loop's clock."""
 

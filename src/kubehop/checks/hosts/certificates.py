@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
+from kubehop.facts.expiry import VITAL
 from kubehop.model.cluster.machine import Machine, signer_of
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.layout import APISERVER
@@ -15,11 +16,6 @@ from kubehop.model.version import Version
 _SWAP, _DRAIN = timedelta(minutes=1), timedelta(minutes=5)
 _CERTAIN = timedelta(hours=1)
 _MARGIN = timedelta(days=30)  # A route may be spread over several maintenance windows.
-# Without one of these, a restarted control plane does not become healthy.
-_VITAL = (
-    *("ca", "apiserver", "apiserver-etcd-client", "etcd/ca", "etcd/server", "etcd/peer"),
-    *("admin.conf", "controller-manager.conf", "scheduler.conf"),
-)
 
 
 def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
@@ -36,12 +32,12 @@ def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Find
                 continue
             if renewed and _renewable(node.machine, name):
                 continue
-            vital = name in _VITAL and expires < snapshot.taken + _CERTAIN
+            vital = name in VITAL and expires < snapshot.taken + _CERTAIN
             yield checks.CERTIFICATE_EXPIRY.finding(
                 f"{name} on {node.name}",
                 f"This certificate expires at {expires:%Y-%m-%d %H:%M} UTC, and this run does not "
                 "renew it.",
-                _fix(node.machine, name),
+                how_to_renew(node.machine, name),
                 blocks=vital,
                 hop=next((version for version, end in ends.items() if expires < end), None),
             )
@@ -62,11 +58,11 @@ def _renewable(machine: Machine, name: str) -> bool:
     return name != signer_of(name) and signer_of(name) in machine.signers
 
 
-def _fix(machine: Machine, name: str) -> str:
+def how_to_renew(machine: Machine, name: str) -> str:
     if name == signer_of(name):
         return "Rotate the CA first. kubeadm never renews one."
     if _renewable(machine, name):
-        return "Run `kubehop certs renew` first."
+        return "Run `kubehop certs renew`."
     return "Get a new one from whoever holds its CA's key."
 
 

@@ -11,7 +11,17 @@ from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch, Usage
 from kubehop.cli.options.unused import given, refuse_unused
-from kubehop.cli.options.usage import API, EDITS, LOGGED, NODES, OUTPUT, RENDERS, TIMES, uses
+from kubehop.cli.options.usage import (
+    API,
+    EDITS,
+    LOGGED,
+    NODES,
+    OUTAGE,
+    OUTPUT,
+    RENDERS,
+    TIMES,
+    uses,
+)
 from kubehop.diff.files import compare_files
 from kubehop.diff.redact import redact_difference, redact_document
 from kubehop.diff.unified import unified as as_unified
@@ -31,13 +41,15 @@ from kubehop.steps.workers.autoscalers import allow_scale_down
 from kubehop.steps.workers.taint import remove_taints
 
 
-@uses(NODES, with_switch={"all_contexts": Usage(OUTPUT | {"kubeconfig", "config"})})
+@uses(NODES, OUTAGE, with_switch={"all_contexts": Usage(OUTPUT | {"kubeconfig", "config"})})
 def status(*, all_contexts: Switch = False, options: Options = DEFAULTS) -> int:
     """Show what runs on each node, etcd's health, and the skew headroom. Exits 3 if one is unread.
 
+    If the API is down, it says why, and which command mends that.
+
     Example: `kubehop status`
 
-    Example: `kubehop status --ssh-user admin`
+    Example: `kubehop status --ssh-user admin --control-plane 10.0.0.11`
 
     Example: `kubehop status --all-contexts -o json`
 
@@ -54,7 +66,7 @@ def status(*, all_contexts: Switch = False, options: Options = DEFAULTS) -> int:
         return 3 if any(each.problem for each in contexts) else 0
     cluster = run.on_cluster(find_status)
     run.report(cluster, status_lines(cluster))
-    return 3 if any(node.unread for node in cluster.nodes) else 0
+    return 3 if cluster.outage or any(node.unread for node in cluster.nodes) else 0
 
 
 @uses(RENDERS, with_switch={"adopt": Usage(EDITS | LOGGED | TIMES | {"yes"}, acts=True)})

@@ -50,6 +50,8 @@ class Options:
     """Reach the API through SSH to this host, such as ops@bastion:22."""
     local_node: Annotated[str | None, _in(_CLUSTER)] = None
     """The Node that is this machine. It needs no SSH."""
+    control_plane: Annotated[tuple[str, ...], _in(_CLUSTER)] = ()
+    """A control-plane host to log in to if the API is down. It may repeat."""
     inventory: Annotated[Path | None, _in(_CLUSTER)] = None
     """How to log in to the nodes: an Ansible inventory file or folder, or a KubeOne manifest."""
     accept_new_host_keys: Annotated[bool, _in(_CLUSTER)] = False

@@ -28,6 +28,8 @@ NODES = API | {
     "cluster",
 }
 """It also logs in to nodes."""
+OUTAGE = frozenset({"control_plane"})
+"""It also works while the API is down."""
 RENDERS = NODES | {"binaries", "patches", "show_secrets"}
 """It also lets kubeadm render manifests there, and shows how they differ."""
 

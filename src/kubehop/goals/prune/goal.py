@@ -61,7 +61,7 @@ class PruneNodes(Goal[Planned]):
     def pinned(self, approved: Planned) -> Self:
         return replace(self, only=leftovers_in(approved.plan.steps))
 
-    async def perform(self, run: Run, action: Action) -> str:
+    async def perform(self, _: Planned, run: Run, action: Action) -> str:
         async def remove(name: str) -> None:
             try:
                 await run.access.host(run.nodes[name]).run(_REMOVE, *action.arguments[name])

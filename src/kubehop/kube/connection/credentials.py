@@ -106,7 +106,8 @@ def _pem(data: str | None, file: str | None, context: Context) -> str:
         ) from None
 
 
-def _authority(context: Context) -> str:
+def authority_of(context: Context) -> str:
+    """Return the CAs that a context trusts, as PEM. Empty if it names none."""
     cluster = context.cluster
     return _pem(cluster.certificate_authority_data, cluster.certificate_authority, context)
 
@@ -117,7 +118,7 @@ def _trust(context: Context) -> ssl.SSLContext:
     tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # A cluster's CA may be an intermediate.
     if context.cluster.insecure_skip_tls_verify:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    elif authority := _authority(context):
+    elif authority := authority_of(context):
         try:
             tls.load_verify_locations(cadata=authority.encode("ascii", "ignore").decode())
         except (ssl.SSLError, ValueError):
@@ -181,7 +182,7 @@ def _request(plugin: Plugin, context: Context, interactive: bool) -> str:
     if plugin.provide_cluster_info:
         cluster = msgspec.to_builtins(context.cluster)
         cluster["certificate-authority"] = None
-        cluster["certificate-authority-data"] = _authority(context).encode()
+        cluster["certificate-authority-data"] = authority_of(context).encode()
         spec["cluster"] = {key: value for key, value in cluster.items() if value}
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
     return msgspec.json.encode(request).decode()

@@ -77,7 +77,7 @@ class Context:
 
 def read_kubeconfig(path: Path | None, context: str | None) -> Context:
     """Read a context from `path`, else from the files in $KUBECONFIG, else ~/.kube/config."""
-    merged = _Merged(_existing([path] if path else _default_files()))
+    merged = _Merged(_existing([path] if path else default_files()))
     name = context or merged.current_context
     if not name:
         raise InputError(
@@ -99,7 +99,7 @@ def read_kubeconfig(path: Path | None, context: str | None) -> Context:
 
 def context_names(path: Path | None) -> list[str]:
     """List the contexts that can be chosen. An empty name would choose the current one."""
-    merged = _Merged(_existing([path] if path else _default_files()))
+    merged = _Merged(_existing([path] if path else default_files()))
     if not (names := list(filter(None, merged.listed("context")))):
         raise InputError(f"{merged.source} has no context. Pass another file with --kubeconfig.")
     return names
@@ -117,7 +117,7 @@ def service_account() -> Context:
     )
 
 
-def _default_files() -> list[Path]:
+def default_files() -> list[Path]:
     listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
     return listed or [Path.home() / ".kube" / "config"]
 

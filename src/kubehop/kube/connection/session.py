@@ -11,8 +11,8 @@ import httpx
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.host.proxies import environment_proxy
-from kubehop.kube.connection.credentials import Credentials, PluginError, obtain
-from kubehop.kube.connection.kubeconfig import Context
+from kubehop.kube.connection.credentials import Credentials, PluginError, authority_of, obtain
+from kubehop.kube.connection.kubeconfig import Cluster, Context, User
 
 # A dying API server holds a request for a minute, so a first try ends sooner. It still outlasts a
 # webhook that hangs for its default of 10 s. Waiting for a free connection is no failure.
@@ -44,6 +44,19 @@ class Session:
         self._next_login = -math.inf
         self._plugin_failure = ""
         self.socket: str | None = None
+
+    @property
+    def cluster(self) -> Cluster:
+        return self._context.cluster
+
+    @property
+    def authority(self) -> str:
+        return authority_of(self._context)
+
+    async def log_in_as(self, user: User, source: str) -> None:
+        """Send all further requests as another user, to the same server."""
+        self._context = Context(source, self._context.cluster, user)
+        await self._renew()
 
     async def go_through(self, tunnel: Tunnel) -> None:
         """Send all requests through a tunnel. The certificate is still checked against the URL."""
@@ -89,7 +102,8 @@ class Session:
         """Return the error for credentials that the server keeps rejecting."""
         return RejectedError(
             f"The API server at {self.server} rejected the credentials in {self._context.source}. "
-            "They may have expired or belong to another cluster. Get a current kubeconfig."
+            "They may have expired or belong to another cluster. Get a current kubeconfig, as with "
+            "`kubehop certs renew --write-kubeconfig FILE`."
         )
 
     async def _current(self, rejected: Credentials | None = None) -> Credentials:
@@ -148,7 +162,10 @@ class Session:
         while error and not isinstance(error, ssl.SSLCertVerificationError):
             error = error.__cause__ or error.__context__
         if isinstance(error, ssl.SSLCertVerificationError):
+            advice = "Check that the kubeconfig is this cluster's."
+            if "expired" in error.verify_message:
+                advice = "Run `kubehop certs renew`."
             raise RefusedError(
                 f"The certificate of {self.server} is not trusted by {self._context.source}: "
-                f"{error.verify_message.rstrip('.')}. Check that the kubeconfig is this cluster's."
+                f"{error.verify_message.rstrip('.')}. {advice}"
             ) from None

@@ -1,9 +1,8 @@
 """The cluster as a restore finds it. Its API and its etcd may be down."""
 
-import base64
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from cryptography import x509
 from msgspec.structs import replace
@@ -15,7 +14,9 @@ from kubehop.host.inspect import inspect
 from kubehop.host.job import follow_job
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, Result
+from kubehop.kube.connection.credentials import authority_of
 from kubehop.kube.connection.kubeconfig import read_kubeconfig
+from kubehop.model.cluster.machine import Machine
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.restore import Found, Member
 from kubehop.model.version import Version
@@ -25,6 +26,16 @@ from kubehop.plan.restore.planner import read_state
 
 _ARCHES = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x"}
 _DIGEST_SECONDS = 600
+
+
+class Installed(NamedTuple):
+    """What a machine says of itself where no Node can be asked."""
+
+    arch: str
+    kubelet_path: str
+    kubelet: Version | None
+    restore: str
+    """The line that its last restore has left."""
 
 
 async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
@@ -37,15 +48,20 @@ async def find_node(access: Access, node: Node, pki: str, ca: str) -> Found:
             access.working(node.name, "waiting for an earlier run's job")
             await follow_job(host, lambda _: None)
             machine = await inspect(host, pki)
-        binary = machine.binaries.get("kubelet")
-        result = await host.run(script("restoring"), "read", binary.path if binary else "")
+        installed = await read_installed(host, machine)
     except RefusedError as error:
         return Found(replace(node, machine=None, unreadable=str(error)))
-    state, arch, path, version = [*result.text.split("\n"), "", "", ""][:4]
-    if not path.startswith("/"):
+    if not installed.kubelet_path.startswith("/"):
         return Found(replace(node, unreadable=f"{node.name} has no kubelet. Install one."))
-    node = replace(node, machine=machine, arch=_ARCHES.get(arch, node.arch))
-    return Found(node, path, Version.reported(version.rpartition(" ")[2]), *read_state(state))
+    node = replace(node, machine=machine, arch=installed.arch or node.arch)
+    return Found(node, installed.kubelet_path, installed.kubelet, *read_state(installed.restore))
+
+
+async def read_installed(host: Host, machine: Machine) -> Installed:
+    binary = machine.binaries.get("kubelet")
+    result = await host.run(script("restoring"), "read", binary.path if binary else "")
+    state, arch, path, version = [*result.text.split("\n"), "", "", ""][:4]
+    return Installed(_ARCHES.get(arch, ""), path, Version.reported(version.split(" ")[-1]), state)
 
 
 async def look_at(host: Host, paths: Collection[str]) -> dict[str, str]:
@@ -68,13 +84,7 @@ async def ask_etcd(host: Host, member: Member) -> tuple[int, tuple[str, ...]]:
 
 def trusted_by(kubeconfig: Path | None, context: str | None) -> bytes:
     """Return a kubeconfig's CAs. With the API down, only they tell which cluster is meant."""
-    cluster = read_kubeconfig(kubeconfig, context).cluster
-    with suppress(ValueError, OSError):
-        if cluster.certificate_authority_data:
-            return base64.b64decode(cluster.certificate_authority_data)
-        if cluster.certificate_authority:
-            return Path(cluster.certificate_authority).read_bytes()
-    return b""
+    return authority_of(read_kubeconfig(kubeconfig, context)).encode()
 
 
 def certificates(pem: bytes) -> Sequence[x509.Certificate]:

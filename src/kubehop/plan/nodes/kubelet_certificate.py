@@ -4,6 +4,7 @@ import re
 
 from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.facts.versions import running
+from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.steps import Roll, Swap, Write
 
@@ -29,7 +30,7 @@ def renew_serving(node: Node) -> Roll | None:
     """
     if serving_renewal(node) != "kubehop":
         return None
-    folder = node.kubelet_flag("--cert-dir") or "/var/lib/kubelet/pki"
+    folder = node.kubelet_flag("--cert-dir") or layout.KUBELET_PKI
     gone = tuple(Write(f"{folder}/kubelet.{kind}", None, "absent", None) for kind in ("crt", "key"))
     version = running(node).kubelet
     return Roll(node.name, None, False, Swap(node.name, version, gone, kubelet=version), False)

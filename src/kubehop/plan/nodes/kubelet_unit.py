@@ -12,7 +12,7 @@ from kubehop.diff.shapes.argv import read_words
 from kubehop.diff.shapes.flags import parse_flags
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
-from kubehop.model.planning.restore import Files
+from kubehop.model.planning.restore import Files, SavedFile
 
 _UNIT = re.compile(r"\.service$|service\.d/[^/]+\.conf$")
 _DIRECTIVE = re.compile(r"^[ \t]*(Environment|EnvironmentFile|ExecStart)[ \t]*=(.*)", re.MULTILINE)
@@ -62,6 +62,14 @@ def kubelet_command(node: Node, files: Files) -> KubeletCommand:
     if posixpath.basename(program) != "kubelet":  # Only the process tells what a wrapper does.
         arguments = _running_arguments(node, files)
     return KubeletCommand(tuple(arguments), environment, paths)
+
+
+def kubelet_root(node: Node) -> str:
+    """Return the kubelet's --root-dir, from its files if it does not run. Empty if unset."""
+    if not node.machine or "kubelet" in node.machine.processes:
+        return node.kubelet_flag("--root-dir")
+    files = {path: SavedFile(0, file.text.encode()) for path, file in node.machine.files.items()}
+    return kubelet_command(node, files).path("--root-dir")
 
 
 def config_paths(node: Node, files: Files) -> list[str]:

@@ -1,6 +1,7 @@
 """The static pod that may hold the API's address, and should let go of it before a swap."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -33,6 +34,11 @@ def virtual_ip_of(snapshot: Snapshot, node: Node) -> VirtualIp | None:
     if program == "keepalived" and port not in (None, advertised(node)[1]):
         return None
     return VirtualIp(host, name, {peer: container for peer, (container, _) in containers.items()})
+
+
+def holders_among(nodes: Iterable[Node]) -> list[str]:
+    """Name the nodes that run kube-vip or keepalived as a static pod."""
+    return [node.name for node in nodes if _holder(node)]
 
 
 def _endpoint(snapshot: Snapshot) -> tuple[str, int | None] | None:

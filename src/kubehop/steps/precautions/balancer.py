@@ -23,19 +23,20 @@ async def out_of_balancer(run: Run, name: str) -> AsyncIterator[None]:
     if not run.limits.lb_hook or len(run.control_planes) < 2:
         yield
         return
-    access, node = run.access, run.nodes[name]
-    await _mark(access, node, "1")
+    access, node, marked = run.access, run.nodes[name], run.snapshot.takes_writes
+    if marked:
+        await _mark(access, node, "1")
     try:
-        await _call(access, run.limits, node, "remove")
+        await call_balancer(access, run.limits, node, "remove")
         yield
     except KubehopError:
         try:
             if node.name not in run.ledger.unsound:
-                await _restore(access, run.limits, node)
+                await _restore(access, run.limits, node, marked)
         except KubehopError as second:
             access.warn(node.name, str(second))
         raise
-    await _restore(access, run.limits, node)
+    await _restore(access, run.limits, node, marked)
 
 
 async def restore_balancer(access: Access, limits: Limits) -> None:
@@ -47,9 +48,10 @@ async def restore_balancer(access: Access, limits: Limits) -> None:
                 await _restore(access, limits, node)
 
 
-async def _restore(access: Access, limits: Limits, node: Node) -> None:
-    await _call(access, limits, node, "restore")
-    await _mark(access, node, None)
+async def _restore(access: Access, limits: Limits, node: Node, marked: bool = True) -> None:
+    await call_balancer(access, limits, node, "restore")
+    if marked:
+        await _mark(access, node, None)
 
 
 async def _mark(access: Access, node: Node, value: str | None) -> None:
@@ -57,7 +59,10 @@ async def _mark(access: Access, node: Node, value: str | None) -> None:
     await access.api.patch(f"/api/v1/nodes/{node.name}", marked)
 
 
-async def _call(access: Access, limits: Limits, node: Node, action: str) -> None:
+async def call_balancer(access: Access, limits: Limits, node: Node, action: str) -> None:
+    """Run the hook, if there is one. `action` is `remove` or `restore`."""
+    if not limits.lb_hook:
+        return
     access.working(node.name, f"running the load-balancer hook: {action}")
     facts = facts_of(node) | {"KUBEHOP_ACTION": action}
     if failure := await call(limits.lb_hook, facts, limits.hook_timeout):

@@ -23,6 +23,9 @@ async def await_healthy(run: Run, subject: str, *, fresh: bool = False) -> None:
     async def pending() -> str | None:
         if asyncio.get_running_loop().time() - run.probed > _FRESH_SECONDS:
             await probe_again(run, run.control_planes)
+        if run.snapshot.etcd_is_full:  # Nothing is healthy until the run has mended that.
+            silent = (n for n in run.control_planes if not all(m.serves_reads for m in n.etcd))
+            return next((f"etcd on {node.name}" for node in silent), None)
         problems = control_plane_problems(run.control_planes)
         return f"{problems[0].subject} ({problems[0].message})" if problems else None
 
