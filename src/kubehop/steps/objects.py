@@ -11,6 +11,7 @@ from kubehop.diff.merge import apply_edits
 from kubehop.diff.shapes.kinds import with_embedded_comments
 from kubehop.errors import KubehopError, RefusedError, UnreachableError
 from kubehop.kube.client import Api, ApiError
+from kubehop.kube.daemon_sets import replace_next_pod
 from kubehop.kube.nodes import list_nodes
 from kubehop.model import layout
 from kubehop.model.ledger import Entry
@@ -93,7 +94,7 @@ async def await_rollout(run: Run, key: str) -> None:
     The time limit is on each pod, since a DaemonSet has as many as there are nodes.
     """
     api = run.access.api
-    unready = sum(not node.ready for node in await list_nodes(api))
+    unready = {node.name for node in await list_nodes(api) if not node.ready}
     fewest: int | None = None
 
     async def outstanding() -> int:
@@ -104,9 +105,11 @@ async def await_rollout(run: Run, key: str) -> None:
         if key == layout.PROXY:
             if (workload["spec"].get("updateStrategy") or {}).get("type") == "OnDelete":
                 return 0
-            wanted = status.get("desiredNumberScheduled", 0) - unready
+            wanted = status.get("desiredNumberScheduled", 0) - len(unready)
             counts = [status.get(name, 0) for name in ("updatedNumberScheduled", "numberAvailable")]
-            return int(sum(max(0, wanted - count) for count in counts))
+            if (left := int(sum(max(0, wanted - count) for count in counts))) and unready:
+                await replace_next_pod(api, workload, unready)
+            return left
         wanted, updated = workload["spec"]["replicas"], status.get("updatedReplicas", 0)
         unavailable = max(0, wanted - status.get("availableReplicas", 0))
         return int(max(0, wanted - updated) + status.get("replicas", 0) - updated + unavailable)

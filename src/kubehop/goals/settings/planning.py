@@ -16,6 +16,7 @@ from kubehop.config.settings import Settings, changes, require_valid
 from kubehop.engine.approval import require_unblocked
 from kubehop.engine.goal import Planned
 from kubehop.errors import InputError, RefusedError
+from kubehop.facts.membership import without_unread
 from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import require_one_version, stored_version
 from kubehop.host.inspect import file_digests
@@ -97,6 +98,8 @@ async def plan_change(
     """Let kubeadm render the old and the new settings, and plan the way between them."""
     goal, new = _checked(snapshot, asked)
     old, request, chosen = settings_of(snapshot), _request(snapshot, goal), _chosen(snapshot, goal)
+    if not goal.selector or not any(node.name in chosen for node in snapshot.control_planes):
+        snapshot = without_unread(snapshot)  # The plan is blocked if it needs such a node.
     require_control_plane(snapshot)
     require_one_version(snapshot)
     snapshot = await with_renders(

@@ -17,16 +17,17 @@ from kubehop.config.settings import Settings, changes, lookup
 from kubehop.diff.compare import compare
 from kubehop.diff.pods import flags, host_path
 from kubehop.diff.redact import redact_difference
+from kubehop.model import layout
 from kubehop.model.cluster.machine import signer_of
 from kubehop.model.cluster.snapshot import Node, Render, Snapshot
 from kubehop.model.difference import Difference
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
-from kubehop.model.planning.plan import Edit, Plan
+from kubehop.model.planning.plan import Edit, Hop, Plan
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
-from kubehop.model.planning.steps import Send, Swap
+from kubehop.model.planning.steps import Roll, Send, Swap, Update
 from kubehop.model.value import Document
 from kubehop.plan.builder import BinaryQueries, HopBuilder, PlanBuilder
 from kubehop.plan.certificates import USERS, to_reissue
@@ -118,7 +119,7 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
     stages = image_stages(snapshot, hops)
     findings = [
         *judged,
-        *check_plan(snapshot, hops),
+        *check_plan(snapshot, hops, _spares_control_plane(snapshot, hops)),
         *builder.findings,
         *unknown,
     ]
@@ -140,6 +141,18 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
         removed_edits=grouped({key: each.to_restore for key, each in rebased.items()}),
         restored_edits=grouped({key: each.restored for key, each in rebased.items()}),
         spared_edits=grouped({key: each.spared for key, each in rebased.items()}),
+    )
+
+
+def _spares_control_plane(snapshot: Snapshot, hops: Sequence[Hop]) -> bool:
+    """Whether a change needs no control-plane node, so that a dead one would miss nothing."""
+    names = {node.name for node in snapshot.control_planes}
+    shared = (layout.KUBEADM_CONFIG, layout.SHARED_KUBELET_CONFIG)
+    return not any(
+        (isinstance(step, Swap | Roll) and step.node in names)
+        or (isinstance(step, Update) and step.key in shared)
+        for hop in hops
+        for step in hop.all_steps
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from kubehop import yamlio
+from kubehop.checks.health import if_gone
 from kubehop.checks.settings.overrides import check_overrides
 from kubehop.config.changes.effects import effects
 from kubehop.config.settings import Settings
@@ -110,7 +111,7 @@ def _roll(
 ) -> Roll | None:
     builder, name = hop.builder, node.name
     if node.unreadable:
-        hop.block(checks.NODE_UNREADABLE, name, node.unreadable, "Fix that, or remove the node.")
+        hop.block(checks.NODE_UNREADABLE, name, node.unreadable, f"Fix that. {if_gone(name)}")
     if (name, KUBELET) not in builder.tracked:
         return None
     writes = write_config(hop, node)

@@ -2,7 +2,6 @@
 
 from kubehop.config.units import seconds
 from kubehop.diff.pods import flags
-from kubehop.diff.shapes.flags import kubelet_flags
 from kubehop.facts.endpoints import etcd_access, health_probe, kubelet_probes, manifests_of
 from kubehop.facts.versions import running
 from kubehop.host.job import Inputs, file_inputs
@@ -11,6 +10,7 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning.steps import Swap, Write
 from kubehop.plan.edits.find import read_render
+from kubehop.plan.nodes.kubelet_unit import kubelet_root
 
 
 def swap_inputs(node: Node, step: Swap) -> Inputs:
@@ -36,8 +36,8 @@ def swap_inputs(node: Node, step: Swap) -> Inputs:
         inputs["kubelet"] = ""
         inputs |= {f"probes/{name}": _lines(words) for name, words in kubelet_probes(node).items()}
         inputs |= {"old-version": str(running(node).kubelet), "new-version": str(step.kubelet)}
-    if root := kubelet_flags(node).get("--root-dir"):
-        inputs["kubelet-root"] = root[-1]
+    if root := kubelet_root(node):
+        inputs["kubelet-root"] = root
     if step.keep_etcd:
         [access] = etcd_access(new).values()
         inputs |= {

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from msgspec.structs import replace
 
 from kubehop.checks.files import flags_not_running
+from kubehop.checks.health import control_plane_problems
 from kubehop.checks.skew import after, new_violations
 from kubehop.diff.pods import argv, flags
 from kubehop.errors import RefusedError
@@ -136,7 +137,11 @@ def _judge(run: Run, step: Swap, outcome: Outcome, entry: Entry) -> None:
 
 async def require_safe(run: Run, step: Swap) -> None:
     """Wait for a healthy control plane, and refuse a swap that would break version skew."""
-    await await_healthy(run, step.node)
+    # A plan that only restarts workers' kubelets may have been made for an unhealthy one.
+    if run.nodes[step.node].control_plane or not control_plane_problems(
+        run.snapshot.control_planes
+    ):
+        await await_healthy(run, step.node)
     involved = [*run.control_planes, run.nodes[step.node]]
     now = Versions(tuple({node.name: running(node) for node in involved}.values()), None, None)
     if violations := new_violations(now, after(now, step)):

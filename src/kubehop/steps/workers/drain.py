@@ -27,7 +27,7 @@ _WEBHOOK_SECONDS = 5
 _DNS_SECONDS = 60
 _SHOWN = 3
 _MAKE_ROOM = "Make room for the pod, loosen its budget, or raise --drain-timeout."
-REVIVE = "Bring its kubelet back, or delete the Node if its machine is gone."
+REVIVE = "Bring its kubelet back, or run `kubehop nodes remove` if its machine is gone."
 
 
 class BlockedError(PausedError):
