@@ -33,7 +33,10 @@ async def move(folder, free):
     (folder / NAME).mkdir()
     (folder / NAME / "etcd.db").write_bytes(bytes(3_000_000))
     access = SimpleNamespace(host=lambda _: Host(folder / "node", free))
-    await move_to_nodes(SimpleNamespace(access=access, control_planes=["cp1"]), folder / NAME)
+    await move_to_nodes(
+        SimpleNamespace(access=access, control_planes=[SimpleNamespace(machine=True)]),
+        folder / NAME,
+    )
 
 
 async def test_it_arrives_whole_and_private_and_replaces_a_cut_one(tmp_path):

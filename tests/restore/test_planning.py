@@ -62,12 +62,12 @@ def test_every_member_is_told_of_all_whatever_its_manifest_lists():
     assert arguments[-2:] == [f"--bump-revision={plan.MARGIN}", "--mark-compacted"]
 
 
-def test_external_etcd_and_a_separate_wal_are_refused():
+def test_external_etcd_and_a_wal_inside_the_container_are_refused():
     files = saved()
     del files[layout.path_of("etcd")]
     with pytest.raises(RefusedError, match=r"external etcd.*etcdutl"):
         plan.member_of("cp1", files)
-    with pytest.raises(RefusedError, match="no --wal-dir"):
+    with pytest.raises(RefusedError, match="--wal-dir on the host"):
         plan.member_of("cp1", saved(change=(b"--snapshot-count=", b"--wal-dir=/")))
 
 

@@ -7,11 +7,12 @@ import tarfile
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
 from kubehop.errors import PartialError, RefusedError, UnreachableError
-from kubehop.goals.restore import stages
+from kubehop.goals.restore import outsiders, stages
 from kubehop.goals.restore.goal import restore_backup
 from kubehop.host.mirror.client import Mirror
 from kubehop.lab.shell import wait_for
@@ -152,3 +153,48 @@ async def test_three_members_go_back_across_a_kill(benches, node_root, tmp_path,
     assert not (await restore()).resumed
     assert state(first)[1] >= revision + MARGIN
     assert len(list(first.folder.glob("data/kubehop-restore-*/old/member"))) == 2
+
+
+async def test_one_member_comes_back_without_the_others(benches, node_root, tmp_path, monkeypatch):
+    """cp2 is dead. cp3 lives, and is stopped for good."""
+
+    def etcdctl(node, *args):
+        command = [*node_program(node_root, "etcdctl"), f"--endpoints={node.url}", *args]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    def await_write():
+        wait_for(lambda: "etcd" if etcdctl(first, "put", "a", "1").returncode else None, seconds=60)
+
+    async def await_etcd(*_):
+        await_write()
+
+    async def unreachable(*_, **__):
+        raise UnreachableError("cp2: no route to host.")
+
+    async def restore(*without):
+        async with Mirror(str(tmp_path)) as mirror:
+            fleet = SimpleNamespace(host=lambda name, _: hosts[name], works_without_api=True)
+            access, limits = Access(DownApi(), fleet, mirror, ignore), Limits(backup_dir=tmp_path)
+            ca = (first.folder / "kubernetes/pki/ca.crt").read_bytes()
+            return await restore_backup(
+                access, tmp_path / "backup", limits, lambda _: True, trusted=ca, without=without
+            )
+
+    hosts, (first, second, third, _) = {node.name: node for node in benches}, benches
+    monkeypatch.setattr(stages, "await_member", await_etcd)
+    monkeypatch.setattr(outsiders, "answering", AsyncMock(return_value=[]))
+    publish_kubelet(tmp_path)
+    await_write()
+    back_up(tmp_path / "backup", benches[:3], etcdctl)
+    etcdctl(first, "put", "after", "1")
+    second.sh("systemctl stop kubelet")
+    monkeypatch.setattr(second, "run", unreachable)
+
+    with pytest.raises(RefusedError, match="--without cp2"):
+        await restore()
+    done = await restore("cp2", "cp3")
+    assert [node.name for node in done.retired] == ["cp3"]
+    assert etcdctl(first, "get", "--prefix", "", "--keys-only").stdout.split() == ["a"]
+    assert len(etcdctl(first, "member", "list").stdout.splitlines()) == 1
+    assert not list(third.folder.glob("kubernetes/manifests/*"))
+    assert len(list(third.folder.glob("data/kubehop-removed-*/member/snap/db"))) == 1

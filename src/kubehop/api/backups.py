@@ -39,6 +39,7 @@ def restore_backup(
     *,
     approve: Callable[[BackupIndex], bool],
     afresh: bool = False,
+    without: tuple[str, ...] = (),
     waivers: tuple[str, ...] = (),
     limits: Limits = DEFAULT_LIMITS,
     listener: Listener = ignore,
@@ -54,6 +55,7 @@ def restore_backup(
             lambda planned: approve(planned.index),
             trusted=trusted_by(connection.kubeconfig, connection.context),
             afresh=afresh,
+            without=without,
             waives=lambda check: check.lower() in map(str.lower, waivers),
         )
 

@@ -1,6 +1,7 @@
 """What a restore will cost, and what it leaves to the operator."""
 
 import re
+from collections.abc import Iterator
 
 from kubehop.model import layout
 from kubehop.model.planning.restore import Member, Restore
@@ -14,12 +15,7 @@ _CREDENTIALS = re.compile(r"/etc/kubernetes/([\w-]+\.conf|pki/.*\.(crt|key|pub))
 
 def left_to_do(restore: Restore) -> list[str]:
     """List what the operator must do by hand, since kubehop cannot."""
-    peers = {peer for state in restore.found.values() for peer in state.peers}
-    lines = [
-        f"The etcd member {peer!r} is not in the backup, and would go on serving the present "
-        "data. Run `kubeadm reset` on its node first, and join it again afterwards."
-        for peer in sorted(peers - {member.name for member in restore.members})
-    ]
+    lines = list(_about_outsiders(restore))
     for name, state in restore.found.items():
         machine, version = state.node.machine, kubelet_for(restore.index, state)
         if not machine:
@@ -38,6 +34,29 @@ def left_to_do(restore: Restore) -> list[str]:
                 f"{command}"
             )
     return lines
+
+
+def _about_outsiders(restore: Restore) -> Iterator[str]:
+    retired = [node.name for node in restore.retired]
+    dead = [name for name in restore.without if name not in retired]
+    peers = {peer for state in restore.found.values() for peer in state.peers}
+    for peer in sorted(peers - {m.name for m in restore.members} - {*retired, *dead}):
+        yield (
+            f"The etcd member {peer!r} is not restored. If its machine runs, it goes on serving "
+            "the present data. Run `kubeadm reset` there first."
+        )
+    if retired:
+        yield (
+            f"{', '.join(retired)}: the kubelet and all pods stop for good, and etcd's data is set "
+            "aside. Afterwards, `kubehop nodes join` makes it a node again."
+        )
+    if restore.without:
+        yield f"Afterwards, run `kubehop nodes remove` for {', '.join(restore.without)}."
+    if dead:
+        yield (
+            f"{', '.join(dead)}: taken for DEAD. Take it out of your load balancer, and wipe it "
+            "before it starts again. Old members that find each other would serve the old data."
+        )
 
 
 def consequences(restore: Restore) -> list[str]:

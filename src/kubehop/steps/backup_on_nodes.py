@@ -21,7 +21,7 @@ async def move_to_nodes(run: Run, folder: Path) -> Path:
     """Put a copy on each control-plane node, remove the folder, and return the copies' path."""
     try:
         digests = {path: digest_of(path) for path in folder.iterdir()}
-        hosts = map(run.access.host, run.control_planes)
+        hosts = (run.access.host(node) for node in run.control_planes if node.machine)
         await concurrently(_copy(host, folder.name, digests) for host in hosts)
     except CommandError as error:
         raise RefusedError(

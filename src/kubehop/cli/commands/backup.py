@@ -1,12 +1,13 @@
 """`kubehop backup`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from cyclopts import App
 
-from kubehop.cli.invocation import Invocation
+from kubehop.cli.invocation import Invocation, words
 from kubehop.cli.options.shared import DEFAULTS, Options, Switch
-from kubehop.cli.options.usage import APPROVED, LOGGED, NODES, OUTPUT, uses
+from kubehop.cli.options.usage import APPROVED, LOGGED, NODES, OUTAGE, OUTPUT, uses
 from kubehop.engine.converge import carry_out, converge, preview, unasked
 from kubehop.engine.goal import Planned
 from kubehop.errors import InputError, RefusedError
@@ -16,15 +17,17 @@ from kubehop.goals.prune.goal import PruneNodes, leftovers_in
 from kubehop.goals.restore.goal import NEEDS_SSH, restore_backup
 from kubehop.observe.restore.cluster import trusted_by
 from kubehop.report.restore import consequences, left_to_do, old_data, old_files
-from kubehop.report.terminal import names, show
+from kubehop.report.terminal import Line, names, one_line, show
 
 app = App(name="backup", help="Take, check, restore and prune backups.")
 
 
 @app.command
-@uses(NODES, LOGGED, acts=True)
-def create(*, options: Options = DEFAULTS) -> None:
+@uses(NODES, OUTAGE, LOGGED, acts=True)
+def create(*, options: Options = DEFAULTS) -> int:
     """Save an etcd snapshot and each control-plane node's configuration and keys.
+
+    It saves what it can reach, and names the rest. Exits 3 if etcd did not answer.
 
     Example: `kubehop backup create`
 
@@ -38,7 +41,15 @@ def create(*, options: Options = DEFAULTS) -> None:
         lambda access: converge(access, CreateBackup(), unasked, limits, run.interrupt)
     )
     [folder] = outcome.ledger.backups
-    run.report({"folder": str(folder)}, [f"Saved in {folder}. It holds the cluster's keys."])
+    missing = backup_folder.read_index(folder).missing
+    lines = [f"Saved in {folder}. It holds the cluster's keys.", *_missing_lines(missing)]
+    run.report({"folder": str(folder), "missing": missing}, lines)
+    etcd_is_known = any(node.etcd for node in outcome.approved.snapshot.nodes)
+    return RefusedError.exit_code if "etcd" in missing and etcd_is_known else 0
+
+
+def _missing_lines(missing: Mapping[str, str]) -> list[Line]:
+    return [one_line(f"NOT saved: {subject}. {reason}") for subject, reason in missing.items()]
 
 
 @app.command
@@ -50,7 +61,8 @@ def verify(folder: Path, /, *, options: Options = DEFAULTS) -> None:
     """
     run = Invocation(options)
     index = backup_folder.verify(folder)
-    lines = [f"{folder} is intact. It holds {', '.join(index.digests)}."]
+    lines: list[Line] = [f"{folder} is intact. It holds {', '.join(index.digests)}."]
+    lines += _missing_lines(index.missing)
     if backup_folder.SNAPSHOT not in index.digests:
         lines.append("It has no etcd snapshot.")
     run.report(index, lines)
@@ -58,15 +70,24 @@ def verify(folder: Path, /, *, options: Options = DEFAULTS) -> None:
 
 @app.command
 @uses(NODES, APPROVED, {"binaries"}, acts=True)
-def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAULTS) -> None:
+def restore(
+    folder: Path,
+    /,
+    *,
+    without: tuple[str, ...] = (),
+    afresh: Switch = False,
+    options: Options = DEFAULTS,
+) -> None:
     """Bring etcd and the versions that ran back to a backup. The API may be down.
 
     Example: `kubehop backup restore kubehop-backups/20260131T040000.000Z`
 
-    Example: `kubehop backup restore backups/20260131T040000.000Z --ssh-user admin`
+    Example: `kubehop backup restore backups/20260131T040000.000Z --without cp2,cp3`
 
     Parameters
     ----------
+    without
+        Control-plane nodes to give up, such as cp2,cp3. The others form the new etcd.
     afresh
         Start over, where an unfinished restore would be finished.
     """
@@ -84,6 +105,7 @@ def restore(folder: Path, /, *, afresh: Switch = False, options: Options = DEFAU
             lambda restore: run.approves(consequences(restore), ask=True),
             trusted=trusted,
             afresh=afresh,
+            without=words(without),
             waives=lambda check: check.lower() in map(str.lower, run.waivers),
             interrupt=run.interrupt,
         )

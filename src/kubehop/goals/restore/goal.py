@@ -1,7 +1,7 @@
 """Bring a cluster back to a backup. Only SSH is needed: the API may be down."""
 
 import dataclasses
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from pathlib import Path
@@ -52,12 +52,14 @@ async def restore_backup(
     *,
     trusted: bytes = b"",
     afresh: bool = False,
+    without: Collection[str] = (),
     waives: Callable[[str], bool] = lambda _: False,
     interrupt: Interrupt | None = None,
 ) -> Restore:
     """Check the backup and the nodes, ask, check again under the lock, and restore.
 
-    `trusted` holds the kubeconfig's CAs. `afresh` gives up an unfinished restore.
+    `trusted` holds the kubeconfig's CAs. `afresh` gives up an unfinished restore, and `without`
+    the control-plane nodes of those names.
     """
     if not access.transport.works_without_api:
         raise RefusedError(NEEDS_SSH)
@@ -67,7 +69,7 @@ async def restore_backup(
         return await live_cluster(access, index, authority(index, members), trusted)
 
     async def plan(access: Access, live: Snapshot | None) -> Restore:
-        planned = await observe_and_plan(access, folder, index, members, live, afresh)
+        planned = await observe_and_plan(access, folder, index, members, live, afresh, without)
         _require_ready(planned.found.values(), waives)
         return planned
 
@@ -77,7 +79,7 @@ async def restore_backup(
     if not approve(approved):
         raise RefusedError("The restore was not approved.")
     snapshot = Snapshot(index.cluster, index.taken, access.api.server, "", _nodes(approved), {})
-    run = Run(access, snapshot, limits, waives)
+    run = Run(access, snapshot, limits, waives, require_lock=_no_lock)
     if approved.resumed:  # An earlier run has stopped the control plane.
         run.ledger.start(_PURPOSE)
     if interrupt:
@@ -91,16 +93,20 @@ async def restore_backup(
             restore = _within(approved, await plan(run.access, live))
             run.see(replace(snapshot, nodes=_nodes(restore)))
             if not restore.resumed:
-                await concurrently(stages.prepare(run, restore, m, folder) for m in members)
+                await concurrently(stages.prepare(run, restore, m, folder) for m in restore.members)
         if not restore.resumed:
             run.pause_if_asked()  # From here on the only safe place to pause is the end.
         failures = await _switch(run, restore)
-        await concurrently(stages.await_member(run, restore, member) for member in members)
+        await concurrently(stages.await_member(run, restore, member) for member in restore.members)
         failures += await _restart_clients(run, restore)
         if failures:
             raise merged(failures)
-        await concurrently(stages.close(run, restore, member) for member in members)
+        await concurrently(stages.close(run, restore, member) for member in restore.members)
     return restore
+
+
+async def _no_lock() -> None:
+    """Let a job start. The lock is in the data that a restore replaces."""
 
 
 def _nodes(restore: Restore) -> tuple[Node, ...]:
@@ -147,6 +153,7 @@ async def _switch(run: Run, restore: Restore) -> list[KubehopError]:
         for member in restore.members
         if not restore.resumed or restore.found[member.node].stage in ("prepared", "stopped")
     ]
+    await concurrently(stages.retire_outsider(run, node) for node in restore.retired)
     await concurrently(stages.stop(run, restore, member) for member in left)
     newer = [each for each in restore.workers if kubelet_for(restore.index, each)]
     failures = await _restart(run, restore, newer)
@@ -164,7 +171,8 @@ async def _restart_clients(run: Run, restore: Restore) -> list[KubehopError]:
         since = lease["spec"].get("acquireTime") if lease else None
         if since and datetime.fromisoformat(since) <= index.taken:
             await lock.unlock(api)
-        unknown = [node for node in await list_nodes(api) if node.name not in restore.found]
+        workers = (node for node in await list_nodes(api) if not node.control_plane)
+        unknown = [node for node in workers if node.name not in restore.found]
         late = await find_nodes(run.access, index, authority(index, restore.members), unknown)
         planned = await concurrently(plan_worker(run.access, index, each) for each in late.values())
         restore.found.update((each.node.name, each) for each in planned)

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,21 +10,24 @@ from msgspec.structs import replace
 
 from kubehop.concurrently import concurrently
 from kubehop.diff.pods import flags
-from kubehop.errors import RefusedError
+from kubehop.errors import InputError, RefusedError
 from kubehop.facts.pools import is_external
 from kubehop.files.backup_folder import SNAPSHOT, saved_files, verify
 from kubehop.goals.restore.files import plan_files
+from kubehop.goals.restore.outsiders import later_members, to_retire
+from kubehop.host.inspect import read_certificate
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning.restore import Attempt, Found, Member, Restore
 from kubehop.model.records import BackupIndex
+from kubehop.model.text import listed
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import read_api
 from kubehop.observe.nodes import DEFAULT_PKI
 from kubehop.observe.restore.cluster import ask_etcd, certificates, find_node
 from kubehop.plan.restore.needed_files import is_under, needs_of
-from kubehop.plan.restore.planner import images_of, member_of, next_revision, unfinished
+from kubehop.plan.restore.planner import images_of, mark_of, member_of, next_revision, unfinished
 
 _FOREIGN = "kubehop never logs in to it."
 # The flags and fields that name a component's own certificate, and not a bundle of CAs.
@@ -63,7 +66,9 @@ async def live_cluster(
             ) from None
         access.warn("", "the API cannot be read, so the nodes are taken from the backup")
         return None
-    if snapshot.uid != index.cluster:
+    # A backup that was taken in an outage knows its cluster only by the CA.
+    authorities = (read_certificate(each).digest for each in certificates(snapshot.ca.encode()))
+    if index.cluster not in (snapshot.uid, *(f"ca:{digest}" for digest in authorities)):
         raise RefusedError(
             f"The backup is of another cluster than the one at {access.api.server}. "
             "Check the folder, --kubeconfig and --context."
@@ -75,20 +80,25 @@ async def observe_and_plan(
     access: Access,
     folder: Path,
     index: BackupIndex,
-    members: tuple[Member, ...],
+    saved: tuple[Member, ...],
     live: Snapshot | None,
     afresh: bool,
+    without: Collection[str] = (),
 ) -> Restore:
     access.working("", "reading the nodes")
-    nodes, ca = _saved_nodes(index, members), authority(index, members)
-    names = {member.node for member in members}
+    nodes, ca = _saved_nodes(index, saved), authority(index, saved)
+    names = {member.node for member in saved}
     for node in live.nodes if live else ():
         nodes[node.name] = replace(node, control_plane=node.control_plane or node.name in names)
-    _require_none_added(name for name in nodes.keys() - names if nodes[name].control_plane)
     found = await find_nodes(access, index, ca, nodes.values())
-    if faults := [found[m.node].node.unreadable for m in members if not found[m.node].node.machine]:
-        advice = "A restore needs every control-plane node of the backup."
-        raise RefusedError("\n".join([*faults, advice]))
+    found |= await find_nodes(access, index, ca, await later_members(access, saved, found))
+    unknown = [name for name in without if name not in found and name not in index.missing]
+    members = _members_to_restore(saved, found, without)
+    kept = {member.node for member in members}
+    outsiders = [each.node for each in found.values() if each.node.control_plane]
+    outsiders = [found.pop(node.name).node for node in outsiders if node.name not in kept]
+    retired = await to_retire(access, outsiders, without, found[members[0].node].node)
+    access.given_up.update(without)
 
     async def with_etcd(member: Member) -> Found:
         each = found[member.node]
@@ -101,10 +111,15 @@ async def observe_and_plan(
     planes = await concurrently(map(with_etcd, members))
     found |= {each.node.name: each for each in planes}
     digest = index.digests[SNAPSHOT]
-    earlier = None if afresh else unfinished(planes, digest)
-    attempt = earlier or Attempt(secrets.token_hex(6), digest, next_revision(index, planes))
+    earlier = None if afresh else unfinished(planes, digest, without)
+    if unknown and not earlier:  # Once etcd is restored, nothing knows a later node any more.
+        raise InputError(f"--without names no known node: {listed(unknown)}. Check the spelling.")
+    ident = secrets.token_hex(4) + mark_of(without)
+    attempt = earlier or Attempt(ident, digest, next_revision(index, planes))
     expired = tuple(m.node for m in members if _has_expired(index, m, found[m.node].node))
-    restore = Restore(index, members, found, attempt, bool(earlier), expired)
+    restore = Restore(
+        index, members, found, attempt, bool(earlier), expired, tuple(without), retired
+    )
     restore.found.update(await plan_files(access, restore, folder / SNAPSHOT))
     return restore
 
@@ -130,17 +145,25 @@ def _saved_nodes(index: BackupIndex, members: Sequence[Member]) -> dict[str, Nod
         address = flags(member.manifests[APISERVER], APISERVER).get("--advertise-address")
         nodes[saved.name] = bare(saved.name, True, address, saved.kubelet)
     for each in index.fleet:
-        node = bare(each.name, each.name in nodes, each.address, each.kubelet)
+        control_plane = each.name in nodes or each.name in index.missing
+        node = bare(each.name, control_plane, each.address, each.kubelet)
         nodes[each.name] = node if each.reachable else replace(node, unreadable=_FOREIGN)
     return nodes
 
 
-def _require_none_added(names: Iterable[str]) -> None:
-    if added := ", ".join(sorted(names)):
-        raise RefusedError(
-            f"{added} joined the control plane after the backup, and would go on serving the "
-            "present data. Run `kubeadm reset` there and delete the Node, restore, and join again."
-        )
+def _members_to_restore(
+    saved: Sequence[Member], found: Mapping[str, Found], without: Collection[str]
+) -> tuple[Member, ...]:
+    workers = [name for name in without if name in found and not found[name].node.control_plane]
+    if workers:
+        raise InputError(f"--without is for control-plane nodes. Leave out {listed(workers)}.")
+    if not (members := tuple(member for member in saved if member.node not in without)):
+        raise InputError("--without leaves no control-plane node of the backup. Keep at least one.")
+    if unread := [found[m.node].node for m in members if not found[m.node].node.machine]:
+        names = ",".join([*without, *(node.name for node in unread)])
+        advice = f"Bring it back. If a machine is gone for good, pass --without {names}."
+        raise RefusedError("\n".join([*(node.unreadable for node in unread), advice]))
+    return members
 
 
 def _has_expired(index: BackupIndex, member: Member, node: Node) -> bool:

@@ -1,6 +1,5 @@
 """The stages of a restore, each as a job on one node."""
 
-import hashlib
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,22 +13,19 @@ from kubehop.host.inspect import inspect
 from kubehop.host.job import Inputs, file_inputs, run_job
 from kubehop.host.restore_tool import etcd_minor
 from kubehop.host.scripts import script
-from kubehop.host.transport import Host, last_lines
+from kubehop.host.transport import last_lines
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import ETCD, STATIC_PODS
 from kubehop.model.planning.restore import Found, Member, Restore
 from kubehop.model.planning.steps import Install
 from kubehop.observe.nodes import probe
-from kubehop.observe.restore.cluster import ask, ask_etcd, look_at
-from kubehop.plan.restore.files import differs
+from kubehop.observe.restore.cluster import ask, ask_etcd
 from kubehop.plan.restore.planner import images_of, kubelet_for, tool_arguments
 from kubehop.steps.context import Run
+from kubehop.steps.node_files import inputs_for, upload
+from kubehop.steps.retire import retire
 
-_UPLOADS = f"{layout.HOME}/restore/in"
-_LARGEST_INPUT = 2**18
-"""A job's inputs pass through the shell byte by byte, so larger files are sent ahead."""
-_UPLOAD_SECONDS = 3600
 _HEALTH_SECONDS = 300
 
 
@@ -37,10 +33,16 @@ async def prepare(run: Run, restore: Restore, member: Member, folder: Path) -> N
     """Do all that is slow or may fail, without touching anything that runs."""
     found = restore.found[member.node]
     run.access.working(member.node, "sending the snapshot")
-    await _upload(run.access.host(found.node), SNAPSHOT, restore.attempt.digest, folder / SNAPSHOT)
+    await upload(run.access.host(found.node), SNAPSHOT, restore.attempt.digest, folder / SNAPSHOT)
     inputs = member_inputs(restore, member) | await _file_inputs(run, restore, found)
     await _job(run, found, "prepare", inputs)
     run.access.done(member.node, "the new etcd member is ready")
+
+
+async def retire_outsider(run: Run, node: Node) -> None:
+    run.ledger.start(node.name)
+    await retire(run, node)
+    run.reached(node.name, "stopped for good, since the restored etcd does not have it")
 
 
 async def stop(run: Run, restore: Restore, member: Member) -> None:
@@ -99,6 +101,7 @@ def member_inputs(restore: Restore, member: Member) -> Inputs:
     inputs: Inputs = {
         "restore": str(restore.attempt),
         "data-dir": member.data_dir,
+        "wal-dir": member.wal_dir,
         "arguments": "".join(f"{word}\n" for word in tool_arguments(restore, member)),
         "images": "".join(f"{image}\n" for image in images_of(member)),
         "socket": _socket(found.node).removeprefix("unix://"),
@@ -119,38 +122,9 @@ def _socket(node: Node) -> str:
 
 async def _file_inputs(run: Run, restore: Restore, found: Found) -> Inputs:
     """Return the files/ of a job: those that differ on the node, and the kubelet."""
-    host, writes = run.access.host(found.node), found.files.writes
-    present = await look_at(host, writes) if writes else {}
     manifests = set(map(layout.path_of, STATIC_PODS))  # The job takes these out first.
-    inputs = _kubelet_inputs(restore, found)
-    for number, (path, file) in enumerate(writes.items()):
-        if not differs(file, present.get(path)) and path not in manifests:
-            continue
-        # A reboot half-way must start no kubelet and no pod among the wrong files. So settings
-        # sort before the kubelet's binary0, and manifests last.
-        entry = f"files/{'z' if path.startswith(f'{layout.MANIFESTS}/') else 'a'}{number}"
-        inputs[f"{entry}.path"] = path
-        if not file:
-            continue
-        inputs |= {
-            f"{entry}.mode": f"{file.mode:o}",
-            f"{entry}.owner": f"{file.owner}:{file.group}",
-        }
-        if len(file.data) <= _LARGEST_INPUT:
-            inputs[f"{entry}.new"] = file.data
-        else:
-            digest = hashlib.sha256(file.data).hexdigest()
-            inputs[f"{entry}.link"] = await _upload(host, digest, digest, file.data)
-    return inputs
-
-
-async def _upload(host: Host, name: str, digest: str, content: bytes | Path) -> str:
-    """Send a large file unless it is there already, and return its path on the node."""
-    path = f"{_UPLOADS}/{name}"
-    if (await look_at(host, [path])).get(path) != digest:
-        sending = (script("fetch"), "receive", path, digest)
-        await host.run(*sending, stdin=content, timeout=_UPLOAD_SECONDS)
-    return path
+    host = run.access.host(found.node)
+    return _kubelet_inputs(restore, found) | await inputs_for(host, found.files.writes, manifests)
 
 
 def _kubelet_inputs(restore: Restore, found: Found) -> Inputs:

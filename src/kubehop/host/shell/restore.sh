@@ -5,7 +5,8 @@
 #   start     put the new member and files/ in place, and start the kubelet
 #   kubelet   on a worker: put files/ in place, and restart the kubelet
 #
-# Inputs, beside files/ and `stage`: `restore` is "ID DIGEST REVISION"; `data-dir` is etcd's;
+# Inputs, beside files/ and `stage`: `restore` is "ID DIGEST REVISION"; `data-dir` and
+# `wal-dir` are etcd's, and the second is empty if the log is in the first;
 # `arguments` are for `snapshot restore`, one a line; `images` lists the pods', etcd's first;
 # files/N.owner is that of a file which the node no longer has;
 # `socket` is the runtime's; `etcd-minor` is that of the image, if its tag tells.
@@ -147,6 +148,22 @@ switch_data() {
   ! command -v restorecon >/dev/null || restorecon -R "$data/member"
 }
 
+# The new log is made inside the new member. etcd passes over a folder among its log files.
+switch_wal() {
+  wal=$(cat wal-dir)
+  [ -n "$wal" ] && [ -d "$data/member/wal" ] || return 0
+  old=$wal/kubehop-restore-$id
+  if [ ! -e "$old/moved" ]; then
+    mkdir -p "$old" || stuck "cannot write $wal"
+    for file in "$wal"/*.wal; do
+      [ ! -e "$file" ] || mv "$file" "$old/" || stuck "cannot move $file"
+    done
+    touch "$old/moved" && flush_disk "$wal" || stuck "cannot write $wal"
+  fi
+  cp -p "$data/member/wal"/*.wal "$wal/" && flush_disk "$wal" &&
+    mv -T "$data/member/wal" "$aside/wal" && flush_disk "$aside" || stuck "cannot write $wal"
+}
+
 # keep FILE PATH: it may hold the only copy of a key, so it is whole and on disk before PATH changes.
 keep() {
   [ -e "$1" ] && [ ! -e "$kept$2" ] || return 0
@@ -203,6 +220,7 @@ case $stage:$(cat "$RESTORE/state") in
     keep_old_files
     note "putting the backup in place"
     switch_data 2>>report
+    switch_wal 2>>report
     place_files
     restart_kubelet
     reached started

@@ -83,6 +83,10 @@ stop_firmly() {
   systemctl stop kubelet
   # shellcheck disable=SC2086 # A list of names.
   take_out $STATIC_PODS
+  end_processes
+}
+
+end_processes() {
   for part in $parts; do [ "$part" = etcd ] || signal KILL "$part"; done
   if restarts etcd; then
     signal TERM etcd
@@ -90,6 +94,13 @@ stop_firmly() {
   fi
   for part in $parts; do within 10 is_gone "$part"; done
   return 0
+}
+
+start_kubelet() {
+  systemctl reset-failed kubelet 2>/dev/null
+  kubelet_started=$(date -u +%Y%m%d%H%M%S%N | cut -c1-17)
+  kubelet_latest='' kubelet_starts=0
+  systemctl start kubelet
 }
 
 # The kubelet makes one file here for each start of a container.

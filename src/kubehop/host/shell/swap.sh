@@ -34,10 +34,7 @@ converge() {
   if [ -n "$stopped" ]; then
     # Until it reaches an API server, a kubelet can take 20 s over each new manifest.
     { lay etcd && lay kube-apiserver; } 2>>report || return 1
-    systemctl reset-failed kubelet 2>/dev/null
-    kubelet_started=$(date -u +%Y%m%d%H%M%S%N | cut -c1-17)
-    systemctl start kubelet
-    kubelet_latest='' kubelet_starts=0
+    start_kubelet
     manner=firmly
   fi
   lay etcd 2>>report && await_pod etcd || return 1

@@ -1,11 +1,13 @@
 """What to bring back from a backup, and whether an earlier restore is to be finished."""
 
+import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import cast
 
 from kubehop.diff.pods import container, flags, host_path
 from kubehop.errors import RefusedError
+from kubehop.facts.endpoints import etcd_wal_folder
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import parsed
 from kubehop.model.layout import ETCD, STATIC_PODS
@@ -39,12 +41,15 @@ def member_of(node: str, files: dict[str, SavedFile]) -> Member:
     name, urls = own.get("--name", ""), own.get("--initial-advertise-peer-urls", "")
     data = host_path(manifests[ETCD], ETCD, own.get("--data-dir", "")) or ""
     plain = all(text and text.isprintable() for text in (name, urls, data))
-    if not plain or not data.startswith("/") or own.get("--wal-dir"):
+    wal = (etcd_wal_folder(manifests[ETCD]) or "") if own.get("--wal-dir") else f"{data}/member/wal"
+    if not plain or not all(each.startswith("/") and each.isprintable() for each in (data, wal)):
         raise RefusedError(
             f"The saved etcd manifest of {node} must have --name, --initial-advertise-peer-urls, "
-            "a --data-dir on the host and no --wal-dir. Restore this cluster by hand."
+            "and its --data-dir and --wal-dir on the host. Restore this cluster by hand."
         )
-    return Member(node, files, manifests, name, urls, data)
+    return Member(
+        node, files, manifests, name, urls, data, "" if wal == f"{data}/member/wal" else wal
+    )
 
 
 def read_state(line: str) -> tuple[Attempt | None, RestorePhase | None]:
@@ -53,7 +58,9 @@ def read_state(line: str) -> tuple[Attempt | None, RestorePhase | None]:
     return Attempt(match[1], match[2], int(match[3])), cast("RestorePhase", match[4])
 
 
-def unfinished(nodes: Sequence[Found], digest: str) -> Attempt | None:
+def unfinished(
+    nodes: Sequence[Found], digest: str, without: Collection[str] = ()
+) -> Attempt | None:
     """Return the restore of that snapshot that stopped something and did not end, if any.
 
     It counts only if it is still the last restore on every node.
@@ -61,7 +68,14 @@ def unfinished(nodes: Sequence[Found], digest: str) -> Attempt | None:
     attempt, *others = {each.attempt for each in nodes}
     if others or not attempt or attempt.digest != digest:
         return None
+    if without and not attempt.id.endswith(mark_of(without)):  # Its etcd has other members.
+        return None
     return None if {each.stage for each in nodes} in ({"prepared"}, {"done"}) else attempt
+
+
+def mark_of(without: Collection[str]) -> str:
+    """Return the end of the ID of a restore that gives up these nodes."""
+    return hashlib.sha256(" ".join(sorted(without)).encode()).hexdigest()[:4]
 
 
 def next_revision(index: BackupIndex, nodes: Iterable[Found]) -> int:
@@ -130,6 +144,9 @@ def beyond(approved: Restore, fresh: Restore) -> Iterator[str]:
             yield from (f"{name}: {path} has changed, and would be replaced." for path in paths)
             notes = (note for note in now.files.notes if note not in then.files.notes)
             yield from (f"{name}: {note}." for note in notes)
+    for node in fresh.retired:
+        if all(each.name != node.name for each in approved.retired):
+            yield f"{node.name} would be stopped for good."
     known = {peer for state in approved.found.values() for peer in state.peers}
     peers = {peer for state in fresh.found.values() for peer in state.peers}
     for peer in sorted(peers - known - {member.name for member in fresh.members}):
