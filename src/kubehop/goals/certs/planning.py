@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from kubehop.checks.health import require_control_plane
 from kubehop.checks.suite import check_plan
 from kubehop.diff.pods import flags
+from kubehop.facts.expiry import kubelet_has_expired
 from kubehop.facts.versions import require_one_version, stored_version
+from kubehop.goals.certs.rescue_plan import check_signers, kubelets_stage
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, STATIC_PODS
 from kubehop.model.planning import checks
@@ -83,8 +85,13 @@ def plan_renewal(
         notes.append("Each kubelet that restarts makes a new self-signed serving certificate.")
     stages = [stage_of(snapshot, "renewal", [*steps, *kubelets], notes)]
     findings += [*left_out, *check_unfinished(snapshot, blocking=False)]
-    findings += check_plan(snapshot, stages)
-    return plan_of(snapshot, stages, findings, waivers)
+    # The first stage cures these, and the plan is checked again after it.
+    expired = {node.name for node in snapshot.nodes if kubelet_has_expired(node, snapshot.taken)}
+    cured = (checks.NODE_NOT_READY, checks.KUBELET_CERTIFICATE)
+    checked = check_plan(snapshot, stages)
+    findings += [f for f in checked if not (f.subject in expired and f.is_from(*cured))]
+    findings += check_signers(snapshot, ())
+    return plan_of(snapshot, [kubelets_stage(snapshot), *stages], findings, waivers)
 
 
 def _renew_kubelets(
@@ -99,6 +106,8 @@ def _renew_kubelets(
     servers = (flags(node.document(APISERVER) or {}, APISERVER) for node in snapshot.control_planes)
     pinned = any("--kubelet-certificate-authority" in each for each in servers)
     for node in snapshot.nodes:
+        if kubelet_has_expired(node, snapshot.taken):
+            continue  # An earlier stage renews both of its certificates.
         if not node.control_plane and (node.unreadable or (node.machine and not node.ready)):
             check = checks.NODE_UNREADABLE if node.unreadable else checks.NODE_NOT_READY
             message = f"Its kubelet's certificate is not renewed. {node.unreadable}".strip()

@@ -28,7 +28,10 @@ if [ -e renew.yaml ]; then
   flush_disk /etc/kubernetes "$pki"
   : >renewing
   flush .
-  kubeadm certs renew all --config renew.yaml || { each restore; exit 1; }
+  # `renew-only` names one certificate to renew, and `renew-later` one kubeconfig to leave as it is.
+  kubeadm certs renew "$(cat renew-only 2>/dev/null || echo all)" --config renew.yaml ||
+    { each restore; exit 1; }
+  [ ! -e renew-later ] || restore "/etc/kubernetes/$(cat renew-later)"
   flush_disk /etc/kubernetes "$pki"
   rm renewing
   flush .
