@@ -11,6 +11,7 @@ JOINED = [
     ("journal", "apt", "packages", "other_pods", "static_pods", "swap"),
     ("journal", "dnf", "packages", "other_pods", "static_pods", "swap"),
     ("journal", "restore_tool", "restore"),
+    *(("journal", "other_pods", "static_pods", name) for name in ("put", "recover", "retire")),
     ("apt", "repository"),
     ("dnf", "repository"),
     ("stuck", "inspect"),

@@ -20,6 +20,7 @@ _COMMANDS = {
     "config": ("config:app", "Read and change a running cluster's settings."),
     "certs": ("certs:app", "List and renew certificates."),
     "etcd": ("etcd:app", "Maintain the cluster's etcd."),
+    "nodes": ("nodes:app", "Remove a node, or join a machine as a node's peer."),
     "backup": ("backup:app", "Work with the backups of a cluster."),
     "pools": ("declared:pools", "Say what each pool's new nodes may run now."),
     "reconcile": ("declared:reconcile", "Bring the cluster to what a file declares."),

@@ -1,0 +1,1 @@
+"""`nodes remove`: take a dead or living node out of the cluster and of etcd."""
