@@ -12,11 +12,17 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from kubehop.checks.outage import Symptoms, diagnose
 from kubehop.checks.suite import check_upgrade
 from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.config.settings import assign, unset
 from kubehop.errors import RefusedError
 from kubehop.goals.defrag.planning import plan_defragmentation
+from kubehop.goals.join.adapt import Adapter
+from kubehop.goals.join.blueprint import Blueprint, Candidate
+from kubehop.goals.join.checks import check_join
+from kubehop.goals.recover.planning import Evidence, plan_recovery
+from kubehop.goals.remove.planning import Leaver, plan_removal
 from kubehop.model import layout
 from kubehop.model.cluster.environment import ApiClient, Disk, HostEnvironment, HostFacts, Image
 from kubehop.model.cluster.machine import EtcdPeer
@@ -128,6 +134,49 @@ case(checks.NODE_UNREADABLE, upgrade, with_node(SOUND, "w1", machine=None, unrea
 @raises(checks.ETCD_DEFRAG_BUG)
 def an_old_etcd_is_to_be_defragmented():
     return plan_defragmentation(SOUND, {CP.name: None}, finished=(), waivers=()).findings
+
+
+def in_outage(snapshot, stopped=()):
+    node = node_of(snapshot, CP.name)
+    processes = {name: each for name, each in node.machine.processes.items() if name not in stopped}
+    node = replace(node, machine=replace(node.machine, processes=processes))
+    down = replace(snapshot, nodes=(node,), outage="No answer.")
+    return diagnose(down, {CP.name: Symptoms((), {})})
+
+
+PEERS = tuple(EtcdPeer(str(number), f"cp{number}") for number in (1, 2, 3))
+LEADERLESS = with_member(problem="it has no leader", peers=PEERS)
+case(checks.API_UNREACHABLE, in_outage, SOUND)
+case(checks.COMPONENT_DOWN, in_outage, SOUND, stopped=[APISERVER])
+case(checks.QUORUM_LOST, in_outage, LEADERLESS)
+case(checks.CERTIFICATE_EXPIRED, in_outage, replace(SOUND, taken=SOUND.taken + timedelta(days=400)))
+
+
+def recovery(revisions, answering):
+    survivor = node_of(LEADERLESS, CP.name)
+    return plan_recovery(LEADERLESS, survivor, Evidence(revisions, answering), ()).findings
+
+
+case(checks.NODE_ALIVE, recovery, {CP.name: 5}, {"3": ["kubelet"]})
+case(checks.STALE_SURVIVOR, recovery, {CP.name: 5, "cp1": 6}, {})
+
+
+@raises(checks.NODE_IN_USE)
+def the_kubeconfig_names_the_node_to_remove():
+    snapshot = replace(SOUND, server=f"https://{CP.address}:6443")
+    return plan_removal(snapshot, Leaver(CP.name, "uid", CP, None, "read"), ()).findings
+
+
+def joining(name, unadapted=()):
+    candidate = Candidate(name, "amd64", WORKER.machine, OLD, {})
+    adapter = Adapter({WORKER.address: "10.77.0.99"}, "")
+    return list(
+        check_join(SOUND, Blueprint(candidate, WORKER, adapter, {}, (), {}, unadapted), False)
+    )
+
+
+case(checks.HOST_NOT_PREPARED, joining, WORKER.name)
+case(checks.UNADAPTED_FILE, joining, "w9", ("/etc/haproxy/haproxy.cfg",))
 
 
 @raises(checks.ETCD_LEARNER)

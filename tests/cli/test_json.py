@@ -15,6 +15,7 @@ from kubehop.cli.json_output import NO_JSON, SHAPES
 from kubehop.engine.converge import Outcome
 from kubehop.engine.goal import Planned
 from kubehop.goals.adopt.goal import PlannedAdoption
+from kubehop.goals.join.goal import PlannedJoin
 from kubehop.goals.reconcile.goal import PlannedReconcile
 from kubehop.goals.reconcile.parts import Part, Parts
 from kubehop.goals.skips.goal import PlannedSkips
@@ -49,6 +50,8 @@ def cases():
     removal = Action("prune", "", "remove outgrown files", {"w2": ("/x",)})
     pruning = Planned(seen, plan_of(seen, [stage_of(seen, "prune", [removal])]))
     pruned = Outcome(pruning, Ledger([Entry("prune", removal, "finished")]))
+    newcomer = SimpleNamespace(candidate=SimpleNamespace(name="w3"))
+    joined = PlannedJoin(seen, plan, newcomer, {})
     part, skips = Part(None, planned), Part(None, PlannedSkips(seen, plan, ("addon",)))
     declared = PlannedReconcile(seen, plan, Parts(skips, part, part, {"key": "value"}))
     return {
@@ -78,6 +81,9 @@ def cases():
         "certs status": ("", ([CertificateStatus("cp2", "ca", NOW, (), "never")], [])),
         "certs renew": ("", done),
         "etcd defrag": ("", done),
+        "etcd recover": ("--from cp2", done),
+        "nodes remove": ("w2", done),
+        "nodes join": ("w3 --like w2", Outcome(joined, Ledger())),
         "backup create": ("", done),
         "backup verify": ("a1",),
         "backup restore": ("a1", SimpleNamespace(members=(), attempt=attempt)),

@@ -8,9 +8,12 @@ from kubehop.goals.adopt.goal import AdoptEdits
 from kubehop.goals.backup.goal import CreateBackup
 from kubehop.goals.certs.goal import RenewCertificates
 from kubehop.goals.defrag.goal import Defragment
+from kubehop.goals.join.goal import JoinNode
 from kubehop.goals.prune.goal import PruneNodes
 from kubehop.goals.reconcile.goal import Reconcile
 from kubehop.goals.reconcile.sequence import reconcile
+from kubehop.goals.recover.goal import RecoverEtcd
+from kubehop.goals.remove.goal import RemoveNode
 from kubehop.goals.settings.goal import ChangeSettings
 from kubehop.goals.settings.requests import set_and_unset
 from kubehop.goals.skips.goal import StoreSkips, adding_and_removing
@@ -23,6 +26,7 @@ from kubehop.model.version import Version
 
 def reaching(goal, approve=unasked, interrupt=None):
     def command(access, limits):
+        access.leads = ("cp1",)
         return converge(access, goal, approve, limits, interrupt)
 
     command.goal = goal
@@ -31,6 +35,14 @@ def reaching(goal, approve=unasked, interrupt=None):
 
 def upgrade_to(version):
     return Upgrade(Request(Version.parse(version)), {})
+
+
+def removing(name):
+    return reaching(RemoveNode(name))
+
+
+def joining(host, like):
+    return reaching(JoinNode(host, like))
 
 
 def setting(*assignments, waivers=()):
@@ -60,6 +72,7 @@ SETTINGS = reaching(
 RENEW = reaching(RenewCertificates())
 ADOPT = reaching(AdoptEdits({}))
 DEFRAGMENT = reaching(Defragment())
+RECOVER = reaching(RecoverEtcd("cp1"))
 BACK_UP = reaching(CreateBackup())
 PRUNE = reaching(PruneNodes(kubeadm_backups=True))
 SKIP = reaching(StoreSkips(adding_and_removing(["addon/coredns"], [])))

@@ -7,9 +7,11 @@ import re
 
 from kubehop.model import layout
 from tests.memory import pki
+from tests.memory.api_server import HEARTBEATS
+from tests.memory.machine import certificate_path
 
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
-COMES_AND_GOES = ("pods", "leases")
+COMES_AND_GOES = ("pods", "leases", HEARTBEATS)
 OLD_KUBEADM = layout.staged("1.31.4", "kubeadm")
 """A run caches it only if it plans after the installed kubeadm was replaced."""
 
@@ -23,6 +25,8 @@ def end_state(cluster):
     for node, machine in cluster.machines.items():
         for path in machine.files.keys() - {OLD_KUBEADM}:
             state[f"{node}:{path}"] = plain_text(machine.text(path), cluster)
+        for name, pem in machine.certificates().items():
+            state[f"{node}:{certificate_path(name)}"] = plain_text(pem, cluster)
         for name, process in machine.processes.items():
             served = plain_text(process.certificate, cluster)
             state[f"{node} runs {name}"] = process._replace(pid=0, started=0, certificate=served)
@@ -67,7 +71,12 @@ def leftovers(cluster):
     objects, lasting = cluster.api.objects, (layout.CHOICES, layout.HISTORY)
     for resource, names in objects.items():
         for name in names:
-            if name.startswith("kubehop") and f"{resource[:-1]}/{name}" not in lasting:
+            is_fence = name.startswith("kubehop-removed-")
+            if (
+                name.startswith("kubehop")
+                and not is_fence
+                and f"{resource[:-1]}/{name}" not in lasting
+            ):
                 yield f"{resource}/{name}"
     for name, node in objects["nodes"].items():
         taints = [taint["key"] for taint in node["spec"].get("taints", ())]
@@ -76,3 +85,5 @@ def leftovers(cluster):
     for name, machine in cluster.machines.items():
         if machine.job and machine.job.pending:
             yield f"a job on {name}"
+        if layout.RENEWAL in machine.files:
+            yield f"an unfinished renewal on {name}"

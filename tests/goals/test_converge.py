@@ -254,7 +254,7 @@ class Stages(Goal):
         stages = [stage_of(snapshot, name, [Action(name, "cp1", name)]) for name in "abc"]
         return Planned(snapshot, plan_of(snapshot, stages))
 
-    async def perform(self, run, action):
+    async def perform(self, planned, run, action):
         if action.name == self.fails_at:
             raise RefusedError("It has failed.")
         self.done.append(action.name)

@@ -21,12 +21,17 @@ from kubehop.files.backup_folder import INDEX, verify
 from kubehop.model import layout
 from tests.goals import commands, kills
 from tests.goals.end_state import differences, end_state, leftovers
-from tests.memory import example
+from tests.memory import example, mishaps
 from tests.memory.machine import program
 
 ONE = ("cp1", "w1")
 THREE = ("cp1", "cp2", "cp3", "w1")
 THREE_WORKERS = ("cp1", "w1", "w2", "w3")
+REDONE = tuple(
+    f"{n} has {done}" for n in (*THREE, "cp4", "w4") for done in ("renewed", "restarted")
+)
+# Its backup has etcd too, once that answers.
+RESCUED = (*REDONE, *(f"{node}:{layout.HOME}/restore/tools/3.5" for node in THREE))
 
 
 def with_old_binaries(cluster):
@@ -39,6 +44,10 @@ def with_stored_comment(cluster):
     """kubeadm's upload drops it, and kubehop must put it back."""
     data = cluster.api.get("configmaps", "kubelet-config")["data"]
     data["kubelet"] = f"# Ask the platform team before you change this.\n{data['kubelet']}"
+
+
+def with_spare(name):
+    return lambda cluster: mishaps.add_machine(cluster, name, "10.77.0.99")
 
 
 class Case(NamedTuple):
@@ -71,6 +80,18 @@ CASES = {
     "backup-ha": Case(commands.BACK_UP, THREE),
     "defrag": Case(commands.DEFRAGMENT, ONE, example.upgrade_etcd, repeats=True),
     "defrag-ha": Case(commands.DEFRAGMENT, THREE, example.upgrade_etcd, repeats=True),
+    "defrag-full": Case(commands.DEFRAGMENT, THREE, mishaps.fill_etcd),
+    # A rerun renews and restarts anew what it finds unfinished.
+    "expired": Case(commands.RENEW, ONE, mishaps.expire, repeats=True, ignored=RESCUED),
+    "expired-ha": Case(commands.RENEW, THREE, mishaps.expire, repeats=True, ignored=RESCUED),
+    "recover": Case(commands.RECOVER, THREE, lambda c: mishaps.power_off(c, "cp2", "cp3")),
+    "remove-dead": Case(
+        commands.removing("cp3"), THREE, lambda c: mishaps.power_off(c, "cp3"), repeats=True
+    ),
+    "remove-living": Case(commands.removing("cp1"), THREE, repeats=True),
+    "remove-worker": Case(commands.removing("w2"), THREE_WORKERS, repeats=True),
+    "join": Case(commands.joining("cp4", "cp2"), THREE, with_spare("cp4"), ignored=REDONE),
+    "join-worker": Case(commands.joining("w4", "w1"), THREE, with_spare("w4"), ignored=REDONE),
     "prune": Case(commands.PRUNE, THREE, with_old_binaries),
     "skips": Case(commands.SKIP, ONE),
     "reconcile": Case(commands.RECONCILE, ONE),
@@ -130,7 +151,7 @@ def test_a_killed_goal_ends_as_an_uninterrupted_one(name, tmp_path):
     assert expected != before or backs_up
     assert not list(leftovers(cluster))
     if case.repeats:  # Once its checkpoint is gone the run is over, and the next is a new one.
-        assert all(change.startswith("DELETE") for change in cluster.changes[-2:])
+        assert cluster.changes[-1] == "DELETE leases/kubehop-lock"
         found = found[:-2]
 
     faults = []

@@ -1,6 +1,7 @@
 """The ways into a cluster in memory: a `Transport`, a session for the API client, and a mirror."""
 
 import asyncio
+import base64
 import hashlib
 import tempfile
 from contextlib import nullcontext
@@ -16,13 +17,15 @@ from kubehop.errors import UnreachableError
 from kubehop.host.mirror.client import Mirror
 from kubehop.host.transport import CommandError
 from kubehop.kube.client import Api
+from kubehop.kube.connection.kubeconfig import Cluster as Entry
+from kubehop.kube.connection.session import RejectedError
 from kubehop.model import layout
 from kubehop.model.events import ignore
 from kubehop.observe import connection
 from kubehop.observe.access import Access
 from tests.memory import pki
 from tests.memory.api_server import StatusError
-from tests.memory.machine import program
+from tests.memory.machine import Machine, program
 from tests.memory.scripts import writing
 from tests.memory.scripts.shell import Shell, handler_of, lines
 
@@ -56,16 +59,30 @@ class Session:
     socket = None
 
     def __init__(self, cluster):
-        self.cluster = cluster
-        [only, *others] = cluster.etcd.members
-        self.server = f"https://{'10.77.0.1' if others else cluster.machines[only].address}:6443"
+        self._cluster, self.authority, self._expired = (
+            cluster,
+            cluster.authority,
+            cluster.login_expired,
+        )
+        [only, *others] = (each for each in cluster.machines.values() if each.control_plane)
+        self.server = f"https://{'10.77.0.1' if others else only.address}:6443"
+        self.cluster = Entry(self.server)
+
+    async def log_in_as(self, user, source):
+        pem = base64.b64decode(user.client_certificate_data).decode()
+        self._expired = pki.read(pem).expires < self._cluster.clock.now
+
+    def rejection(self):
+        return RejectedError("The API server rejected the credentials.")
 
     async def send(self, method, path, fresh, slow, params, content, headers, stream=False):
-        cluster = self.cluster
+        cluster = self._cluster
         await asyncio.sleep(0)
         cluster.catch_up()
-        if not cluster.running(layout.APISERVER) or not cluster.running(layout.ETCD):
+        if not cluster.serving():
             raise httpx.ConnectError("Connection refused")
+        if self._expired:
+            return httpx.Response(401)
         body = msgspec.json.decode(content) if content else None
         try:
             code, answer = 200, cluster.serve(method, path, params or {}, body)
@@ -80,10 +97,17 @@ class Transport:
     local_node = None
 
     def __init__(self, cluster):
+        self._cluster = cluster
         self.hosts = {each.address: Host(cluster, each) for each in cluster.machines.values()}
 
     def host(self, name, address):
-        return self.hosts[address]
+        for host in self.hosts.values():
+            if (address or name) in (host.name, *host.machine.addresses):
+                return host
+        return Host(self._cluster, Machine(name, address, None, (), {}, reachable=False))
+
+    def listed(self):
+        return []
 
     def unmatched(self, nodes):
         return [], []

@@ -9,11 +9,14 @@ PATH = re.compile(
     r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/(?P<namespace>[^/]+)(?=/))?"
     r"/(?P<resource>[^/]+)(?:/(?P<name>[^/]+))?(?:/(?P<subresource>.+))?"
 )
+HEARTBEATS = "kube-node-lease"
+"""The Leases of that namespace, which count as a resource of their own."""
 RESOURCES = (
     *("clusterrolebindings", "clusterroles", "configmaps", "daemonsets", "deployments", "jobs"),
     *("leases", "mutatingwebhookconfigurations", "namespaces", "nodes", "persistentvolumes"),
     *("poddisruptionbudgets", "pods", "secrets", "validatingwebhookconfigurations"),
-    *("volumeattachments", "kubeadmclusters", "events"),
+    *("volumeattachments", "kubeadmclusters", "events", HEARTBEATS),
+    *("validatingadmissionpolicies", "validatingadmissionpolicybindings"),
 )
 
 
@@ -90,7 +93,10 @@ def parse_path(path):
     match = PATH.fullmatch(unquote(path))
     assert match, f"the API in memory does not serve {path}"
     assert match["resource"] in RESOURCES, f"the API in memory does not serve {path}"
+    if match["namespace"] == HEARTBEATS:
+        return HEARTBEATS, match["name"], match["subresource"]
     home = "default" if match["resource"] == "events" else "kube-system"
+    home = "kube-public" if match["name"] == "cluster-info" else home
     assert match["namespace"] in (None, home), f"there is no such namespace: {path}"
     return match["resource"], match["name"], match["subresource"]
 

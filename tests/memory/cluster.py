@@ -13,8 +13,12 @@ from tests.memory.api_server import StatusError, parse_path
 
 
 class Cluster:
-    def __init__(self, clock, api, machines, etcd):
+    def __init__(self, clock, api, machines, etcd, authority):
         self.clock, self.api, self.machines, self.etcd = clock, api, machines, etcd
+        self.authority, self.login_expired = authority, False
+        """These two are of the operator's kubeconfig."""
+        self.names = {}
+        """The address of each name that the nodes can resolve."""
         self.rollouts = {}
         """By workload and generation, the time at which its pods are ready."""
         self.changes = []
@@ -39,6 +43,16 @@ class Cluster:
         """Return the names of the nodes on which that process runs."""
         return [name for name, machine in self.machines.items() if part in machine.processes]
 
+    def working(self, part):
+        """Return those of them whose certificates are valid."""
+        return [n for n in self.running(part) if not self.machines[n].processes[part].expired]
+
+    def serving(self):
+        """Return the names of the nodes whose API server is ready."""
+        members = self.working(layout.ETCD)
+        servers = (name for name in self.working(layout.APISERVER) if name in members)
+        return list(servers) if self.etcd.has_quorum(members) else []
+
     def wait(self, seconds):
         self.clock.elapsed += seconds
         self.catch_up()
@@ -50,7 +64,7 @@ class Cluster:
         for machine in self.machines.values():
             if machine.job and machine.job.pending and machine.job.due <= self.clock.elapsed:
                 machine.job.finish(self)
-        self.etcd.elect(self.running(layout.ETCD))
+        self.etcd.elect(self.working(layout.ETCD))
         controllers.reconcile(self)
         self._reconciled = self.clock.elapsed
 
@@ -62,6 +76,8 @@ class Cluster:
         if path.startswith("/apis/") and path.count("/") == 2:  # Discovery of a removed API.
             raise StatusError(404, "NotFound")
         resource, name, subresource = parse_path(path)
+        if self.etcd.full and method not in ("GET", "DELETE"):
+            raise StatusError(500, "etcdserver: mvcc: database space exceeded")
         match method, name, subresource:
             case "GET", None, None:
                 return self.api.list(resource, params)

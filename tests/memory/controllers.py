@@ -1,13 +1,16 @@
 """What the kubelets, the controllers and the scheduler do to the API's objects."""
 
 from kubehop.model import layout
+from tests.memory.api_server import HEARTBEATS
 
 ROLLOUT_SECONDS = 10
+READY, SILENT = ([{"type": "Ready", "status": each}] for each in ("True", "Unknown"))
 
 
 def reconcile(cluster):
     for machine in cluster.machines.values():
-        report_node(cluster.api, machine)
+        if cluster.serving():
+            report_node(cluster.api, machine)
     renew_leader_leases(cluster)
     roll_out(cluster)
     run_dns_pods(cluster.api)
@@ -16,9 +19,17 @@ def reconcile(cluster):
 
 def report_node(api, machine):
     """Keep the Node's version and the mirror pods up to date, as a running kubelet does."""
-    if not (kubelet := machine.processes.get("kubelet")):
+    kubelet, node = machine.processes.get("kubelet"), api.objects["nodes"].get(machine.name)
+    if not node or (machine.reachable and not kubelet):  # A swap is shorter than the grace period.
         return
-    api.get("nodes", machine.name)["status"]["nodeInfo"]["kubeletVersion"] = f"v{kubelet.version}"
+    heard = bool(kubelet and not kubelet.expired)
+    if not heard or "conditions" not in node["status"] or node["status"]["conditions"] == SILENT:
+        node["status"]["conditions"] = READY if heard else SILENT
+    if not heard:
+        return
+    renewed = {"renewTime": machine.clock.now.isoformat()}
+    api.objects[HEARTBEATS][machine.name] = {"metadata": {"name": machine.name}, "spec": renewed}
+    node["status"]["nodeInfo"]["kubeletVersion"] = f"v{kubelet.version}"
     for part in machine.processes.keys() - {"kubelet"}:
         name, manifest = f"{part}-{machine.name}", machine.manifest(part)
         mirror = {"annotations": {"kubernetes.io/config.mirror": name}}

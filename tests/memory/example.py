@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from kubehop.facts.endpoints import advertised
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.value import from_json, to_json
@@ -49,9 +50,11 @@ def _cluster(names):
     authorities = {}
     machines = {node.name: machine_of(node, clock, authorities) for node in snapshot.nodes}
     clock.elapsed = 0.0
-    etcd = Etcd({node.name: node.etcd[0].id for node in snapshot.control_planes})
+    etcd = Etcd(
+        {node.name: (node.etcd[0].id, advertised(node)[0]) for node in snapshot.control_planes}
+    )
     api = api_of(snapshot, machines["cp1"].text(certificate_path("ca")))
-    built = Cluster(clock, api, machines, etcd)
+    built = Cluster(clock, api, machines, etcd, machines["cp1"].text(certificate_path("ca")))
     built.catch_up()
     return built
 
@@ -59,7 +62,9 @@ def _cluster(names):
 def machine_of(node, clock, authorities):
     """`authorities` keeps the CAs' certificates, which the nodes share."""
     seen = node.machine
-    machine = Machine(node.name, node.address, clock, seen.processes["kubelet"].argv, seen.servers)
+    machine = Machine(
+        node.name, node.address, clock, seen.processes["kubelet"].argv, dict(seen.servers)
+    )
     for path, file in seen.files.items():
         machine.write(path, file.text)
     for name, binary in seen.binaries.items():
@@ -67,7 +72,7 @@ def machine_of(node, clock, authorities):
     for name, each in seen.certificates.items():
         is_ca = name.endswith("ca")
         pem = pki.issue(each.subject, each.names, clock.now, pki.A_YEAR * (10 if is_ca else 1))
-        machine.write(certificate_path(name), authorities.setdefault(name, pem) if is_ca else pem)
+        machine.set_certificate(name, authorities.setdefault(name, pem) if is_ca else pem)
         if node.control_plane and not name.endswith(".conf"):
             machine.write(f"{PKI}/{name}.key", "a key")
     for kind in ("key", "pub") if node.control_plane else ():

@@ -78,7 +78,7 @@ class Swap(Job):
             others = cluster.etcd.members.keys() - {machine.name}
             assert others <= set(cluster.running(part)), f"{part} would be down on two nodes"
         if "renew.yaml" in self.inputs:
-            kubeadm.renew_certificates(machine)
+            kubeadm.renew_certificates(machine, self.inputs)
         self.inputs |= kubeadm.reissue_certificates(machine, self.inputs)
         for name in self.restarts:
             del machine.processes[name]
@@ -139,11 +139,68 @@ class Restore(Job):
         self.end("ok")
 
 
+class Put(Job):
+    seconds = 4
+
+    def finish(self, cluster):
+        machine, inputs = self.machine, self.inputs
+        self.place_files()
+        if path := inputs.get("client-certificate"):  # The link stands for the file, too.
+            machine.write(f"{layout.KUBELET_PKI}/kubelet-client-current.pem", machine.text(path))
+            machine.write(path, None)
+        if "renew.yaml" in inputs:
+            kubeadm.renew_certificates(machine, self.inputs)
+        if "stale" in inputs:
+            kubeadm.certify_for_join(machine, inputs)
+        laid = [p for p in layout.STATIC_PODS if layout.path_of(p) in self.entries().values()]
+        if "kubelet" in inputs:  # It starts whatever has a manifest and does not run.
+            present = (p for p in layout.STATIC_PODS if layout.path_of(p) in machine.files)
+            laid += ["kubelet", *(part for part in present if part not in machine.processes)]
+        for name in dict.fromkeys([*laid, *inputs["restart"].split()]):
+            machine.start(name)
+        self.end("ok")
+
+
+class Recover(Job):
+    seconds = 40
+
+    def begin(self, cluster):
+        assert "--force-new-cluster=true" in self.inputs["files/etcd.new"]
+        self.machine.processes.clear()
+
+    def finish(self, cluster):
+        name = self.machine.name
+        cluster.etcd.members = {name: cluster.etcd.members[name]}
+        for part in ("kubelet", *layout.STATIC_PODS):
+            self.machine.start(part)
+        self.end("ok")
+
+
+class Retire(Job):
+    seconds = 10
+
+    def finish(self, cluster):
+        machine = self.machine
+        parts = self.inputs["restart"].split()
+        if "gently" not in self.inputs:
+            parts = layout.STATIC_PODS
+            machine.processes.clear()
+            machine.write(layout.KUBELET_CONF, None)
+            machine.write(f"{layout.REMOVED}/node", self.inputs["name"])
+        for part in parts:
+            machine.processes.pop(part, None)
+            machine.write(layout.path_of(part), None)
+        self.end("ok")
+
+
 def job_for(ident, inputs, machine):
     kinds = {
         script("journal", "other_pods", "static_pods", "swap"): Swap,
         script("journal", "kubeadm/upgrade", "kubeadm/confirm"): Upgrade,
         script("journal", "restore_tool", "restore"): Restore,
+        script("journal", "other_pods", "static_pods", "put"): Put,
+        script("journal", "other_pods", "static_pods", "recover"): Recover,
+        script("journal", "other_pods", "static_pods", "retire"): Retire,
     }
     assert inputs["run.sh"] in kinds, f"a node in memory cannot run the job {inputs['title']!r}"
     return kinds[inputs["run.sh"]](ident, inputs, machine)

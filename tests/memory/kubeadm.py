@@ -5,7 +5,6 @@ from kubehop.kubeadm.render import objects_in
 from kubehop.model import layout
 from kubehop.model.cluster.machine import signer_of
 from tests.memory import pki
-from tests.memory.machine import certificate_path
 from tests.memory.renders import render
 
 ENDPOINT = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
@@ -65,14 +64,15 @@ def init_configuration(machine):
     }
 
 
-def renew_certificates(machine):
-    """Do what `kubeadm certs renew all` does."""
+def renew_certificates(machine, inputs):
+    """Do what certify.sh does with `kubeadm certs renew`."""
     machine.counts["renew"] += 1
     for name, pem in machine.certificates().items():
-        if name not in (signer_of(name), "kubelet.conf"):
+        spared = (signer_of(name), "kubelet.conf", inputs.get("renew-later"))
+        if name not in spared and inputs.get("renew-only", name) == name:
             old = pki.read(pem)
             new = pki.issue(old.subject, old.names, machine.clock.now)
-            machine.write(certificate_path(name), new)
+            machine.set_certificate(name, new)
 
 
 def reissue_certificates(machine, inputs):
@@ -84,3 +84,17 @@ def reissue_certificates(machine, inputs):
         entries["files/apiserver-crt.new"] = pki.issue("kube-apiserver", names, machine.clock.now)
         entries["files/apiserver-key.new"] = "a new key"
     return entries
+
+
+def certify_for_join(machine, inputs):
+    """Do what kubeadm/shell/join.sh does."""
+    names = yamlio.load_all(inputs["config.yaml"], "config.yaml")[1]["apiServer"]["certSANs"]
+    for name, _, server in map(str.split, inputs["servers"].splitlines()):
+        machine.servers[f"{name}.conf"] = server
+    for path in inputs["stale"].splitlines():
+        name = path.removeprefix("/etc/kubernetes/").removeprefix("pki/").removesuffix(".crt")
+        if path.endswith(".key"):
+            machine.write(path, "its own key")
+        else:
+            own = names if name == "apiserver" else ()
+            machine.set_certificate(name, pki.issue(name, own, machine.clock.now))

@@ -1,5 +1,6 @@
 """One node: its files, and the processes that were started from them."""
 
+import base64
 import hashlib
 import re
 from collections import Counter
@@ -7,12 +8,19 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from kubehop import yamlio
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import parsed
 from tests.memory import pki
 
 PKI = "/etc/kubernetes/pki"
 KUBELET_CERTIFICATE = "/var/lib/kubelet/pki/kubelet.crt"
+CERTIFICATE_OF = {
+    layout.ETCD: "etcd/peer",
+    layout.APISERVER: "apiserver",
+    layout.CONTROLLER_MANAGER: "controller-manager.conf",
+    layout.SCHEDULER: "scheduler.conf",
+}
 
 
 class File(NamedTuple):
@@ -29,6 +37,8 @@ class Process(NamedTuple):
     """The manifest or the kubelet's configuration, as it was at the start."""
     certificate: str
     """The one that it serves, if any."""
+    expired: bool = False
+    """Whether it has started with a certificate that had run out."""
 
 
 def program(name, version):
@@ -36,8 +46,15 @@ def program(name, version):
     return f"{name} v{version}\n"
 
 
+def kubeconfig(pem, server):
+    data = base64.b64encode(pem.encode()).decode()
+    user = {"client-certificate-data": data, "client-key-data": ""}
+    entries = {"clusters": [{"cluster": {"server": server}}], "users": [{"user": user}]}
+    return yamlio.dump({"apiVersion": "v1", **entries})
+
+
 def certificate_path(name):
-    """Return the file of `ca` or `etcd/peer`. A kubeconfig is reduced to its certificate."""
+    """Return the file of `ca` or `etcd/peer`. Most kubeconfigs are reduced to their certificate."""
     return f"/etc/kubernetes/{name}" if name.endswith(".conf") else f"{PKI}/{name}.crt"
 
 
@@ -66,6 +83,11 @@ class Machine:
     @property
     def control_plane(self):
         return layout.path_of(layout.APISERVER) in self.files
+
+    @property
+    def addresses(self):
+        """Its Node's, and the one in the second network, where the control plane is advertised."""
+        return self.address, (self.address or "").replace("10.77.", "10.78.")
 
     def text(self, path):
         return self.files[path].text if path in self.files else None
@@ -96,9 +118,30 @@ class Machine:
     def certificates(self):
         """Return the PEM texts, by the names that inspect.sh gives them."""
         return {
-            re.sub(r"^/etc/kubernetes/(pki/)?|\.crt$", "", path): self.text(path)
+            re.sub(r"^/etc/kubernetes/(pki/)?|\.crt$", "", path): self._pem(path)
             for path in self.glob(f"{PKI}/*.crt", "/etc/kubernetes/*.conf")
         }
+
+    def set_certificate(self, name, pem):
+        """Write a certificate. admin.conf and kubelet.conf are whole kubeconfigs."""
+        if name in ("admin.conf", "kubelet.conf"):
+            pem = kubeconfig(pem, self.servers[name])
+        self.write(certificate_path(name), pem)
+
+    def _pem(self, path):
+        if (text := self.text(path)).startswith("-----"):
+            return text
+        [entry] = yamlio.load(text, path)["users"]
+        if named := entry["user"].get("client-certificate"):
+            return self.text(named)
+        return base64.b64decode(entry["user"]["client-certificate-data"]).decode()
+
+    def has_expired(self, name):
+        return pki.read(self.certificates()[name]).expires < self.clock.now
+
+    def power_off(self):
+        self.processes.clear()
+        self.reachable = False
 
     def start(self, name):
         """Start the kubelet or a static pod from the files as they are now."""
@@ -115,8 +158,8 @@ class Machine:
         self.images.add(container["image"])
         served = self.text(certificate_path("apiserver")) if part == layout.APISERVER else ""
         manifest = self.text(layout.path_of(part))
-        argv = tuple(container["command"])
-        return Process(self._pid(), argv, version, self.clock.seconds, manifest, served)
+        argv, expired = tuple(container["command"]), self.has_expired(CERTIFICATE_OF[part])
+        return Process(self._pid(), argv, version, self.clock.seconds, manifest, served, expired)
 
     def _kubelet(self):
         if KUBELET_CERTIFICATE not in self.files:
@@ -129,4 +172,5 @@ class Machine:
             self.clock.seconds,
             self.text(layout.KUBELET_CONFIG),
             self.text(KUBELET_CERTIFICATE),
+            self.has_expired("kubelet.conf"),
         )

@@ -2,6 +2,8 @@
 
 from kubehop.host.scripts import pack
 from kubehop.host.transport import Result
+from tests.memory import pki
+from tests.memory.machine import kubeconfig
 from tests.memory.renders import render
 from tests.memory.scripts.shell import handles
 
@@ -54,3 +56,9 @@ def dry_start(shell, sandbox, binary, socket, image):
 def try_kubelet(shell, *arguments):
     """The kubelet takes every setting, and stops where it needs its kubeconfig."""
     return Result(1, b"Error: failed to construct kubelet dependencies", "")
+
+
+@handles("kubeconfig user")
+def sign_for_kubelet(shell, kubeadm, node):
+    shell.machine.version_of(kubeadm)
+    return kubeconfig(pki.issue(f"system:node:{node}", (), shell.cluster.clock.now), "https://any")

@@ -7,7 +7,7 @@ from tests.memory.machine import KUBELET_CERTIFICATE, PKI
 from tests.memory.scripts.shell import encoded, handles, lines
 
 FILES = (
-    *(f"{layout.MANIFESTS}/*", f"{layout.PATCHES}/*", layout.MARKER),
+    *(f"{layout.MANIFESTS}/*", f"{layout.PATCHES}/*", layout.MARKER, layout.RENEWAL),
     *(layout.KUBELET_CONFIG, layout.KUBELET_FLAGS, layout.INSTANCE_CONFIG),
 )
 
@@ -36,9 +36,9 @@ def describe(machine):
         version = "" if name in (layout.ETCD, layout.APISERVER) else f"v{process.version}"
         argv = "".join(f"{word}\0" for word in process.argv)
         yield "process", name, process.pid, process.started, version, argv
-    yield "binary", "kubelet", "/usr/bin/kubelet", ""
-    for name in ("kubeadm", "kubectl"):
-        yield "binary", name, f"/usr/bin/{name}", machine.text(f"/usr/bin/{name}")
+    for name in ("kubelet", "kubeadm", "kubectl"):
+        if text := machine.text(f"/usr/bin/{name}"):
+            yield "binary", name, f"/usr/bin/{name}", "" if name == "kubelet" else text
     for path in machine.glob(f"{layout.HOME}/bin/*"):
         yield "staged", path
     if machine.job and machine.job.pending:
@@ -56,7 +56,9 @@ def facts(shell, *questions):
     others = ("socket=", "name=", "module=")
     disks = (n for n, each in enumerate(questions) if not each.startswith(others))
     answers = (f"disk {n} 4096 {2**26} {2**25} {2**25} 1 /" for n in disks)
-    return lines(["cgroup 0 2", "leftovers 0 0", *answers])
+    named = ((n, shell.cluster.names.get(each[5:])) for n, each in enumerate(questions))
+    addresses = (f"address {n} {address}" for n, address in named if address)
+    return lines(["cgroup 0 2", "leftovers 0 0", *answers, *addresses])
 
 
 @handles("<collect.sh>")
@@ -101,3 +103,24 @@ def held_images(shell, socket, *images):
 @handles("\nfetch_manifest")
 def ask_registry(shell, image, hosts_folder):
     """The registry has every image."""
+
+
+@handles("<last_words.sh>")
+def last_words(shell, *names):
+    return lines(f"{name} {encoded('Error: unknown flag: --typo')}" for name in names)
+
+
+@handles("<candidate.sh>")
+def candidate(shell, *addresses):
+    own = {address[:6]: address for address in shell.machine.addresses}
+    return lines([shell.machine.name, *(own[address[:6]] for address in addresses)])
+
+
+@handles(f"cat {layout.REMOVED}/node")
+def name_of_retired(shell):
+    return shell.machine.text(f"{layout.REMOVED}/node")
+
+
+@handles('stat -L -c "%a %u:%g %n"')
+def folder_modes(shell, *folders):
+    return lines(f"755 0:0 {folder}" for folder in folders)
