@@ -24,6 +24,16 @@ COLLECTION = "/api/v1/namespaces/kube-public/configmaps"
 @contextmanager
 def witnessed(lab):
     """On the way out: every acknowledged write is there, and three members never lost quorum."""
+    with writing(lab) as seen:
+        yield
+    assert_all_stored(lab, seen)
+    count = sum(node.startswith("cp") for node in lab.nodes)
+    assert count == 1 or seen.fewest > count / 2
+
+
+@contextmanager
+def writing(lab):
+    """Yield a namespace that has `acknowledged` and `fewest` once the block has ended."""
     config = json.loads(lab.kubectl("config", "view", "--raw", "-o", "json"))
     cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
     ca, client = lab.folder / "witness-ca.pem", lab.folder / "witness.pem"
@@ -34,14 +44,16 @@ def witnessed(lab):
     command = lab.command(sys.executable, __file__, cluster["server"], ca, client, *members)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
-            yield
+            yield (seen := SimpleNamespace())
         finally:
-            seen = SimpleNamespace(**json.loads(process.communicate()[0]))
+            vars(seen).update(json.loads(process.communicate()[0]))
+
+
+def assert_all_stored(lab, seen):
     stored = json.loads(lab.kubectl("get", "--raw", COLLECTION))["items"]
     print(f"witness: {len(seen.acknowledged)} writes, at least {seen.fewest} member(s) up")
     assert seen.acknowledged
     assert set(seen.acknowledged) <= {each["metadata"]["name"] for each in stored}
-    assert len(members) == 1 or seen.fewest > len(members) / 2
 
 
 def write(url, tls):

@@ -67,7 +67,9 @@ async def lay_swap(node, way_back=True):
     if way_back:
         assert await node.manager.keep_installed(packages(node), OLD) == []
     node.sh("rm -r /mirror")
-    await node.lay_job(["other_pods", "static_pods", "swap"], SWAP | await node.manager.job_inputs(packages(node)))
+    await node.lay_job(
+        ["other_pods", "static_pods", "swap"], SWAP | await node.manager.job_inputs(packages(node))
+    )
 
 
 def as_found(node):
