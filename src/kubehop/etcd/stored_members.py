@@ -22,7 +22,10 @@ class _NotFetchedError(Exception):
 
 
 async def stored_members(host: Host, data_folder: str) -> tuple[EtcdPeer, ...]:
-    """Return the members in the node's database, or none if that cannot be read."""
+    """Return the members in the node's database, or none if that cannot be read.
+
+    etcd 3.5 stores no name there for a member that has joined.
+    """
     for _ in range(_TRIES):  # A running etcd may reuse a page between two reads.
         if members := await _read(host, f"{data_folder}/member/snap/db"):
             return members

@@ -8,7 +8,7 @@ from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.etcd.client import EtcdClient
 from kubehop.etcd.stored_members import stored_members
-from kubehop.facts.endpoints import etcd_access
+from kubehop.facts.endpoints import etcd_access, host_of
 from kubehop.host.transport import Host
 from kubehop.model.cluster.machine import EtcdPeer
 from kubehop.model.cluster.snapshot import Node
@@ -29,12 +29,16 @@ async def later_members(
     node = found[member.node].node
     names = {*found, *(each.name for each in known), *(each.node for each in known)}
     addresses = {each.node.address for each in found.values()}
+    addresses.update(host_of(url) for each in known for url in each.peer_urls.split(","))
 
     def is_later(peer: EtcdPeer) -> bool:
-        return bool(peer.name) and peer.name not in names and peer.address not in addresses
+        return not (peer.learner or peer.name in names or peer.address in addresses)
 
     peers = filter(is_later, await _members(access.host(node), member))
-    return [replace(node, name=each.name, address=each.address, machine=None) for each in peers]
+    return [
+        replace(node, name=each.name or each.address or each.id, address=each.address, machine=None)
+        for each in peers
+    ]
 
 
 async def _members(host: Host, member: Member) -> Sequence[EtcdPeer]:
