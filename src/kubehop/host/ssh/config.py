@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from kubehop.errors import InputError, RefusedError
@@ -34,7 +34,7 @@ class SshConfig:
             self.arguments = ("-F", str(copy))
         self._with_defaults: dict[Sequence[str], SshConfig] = {}
         # Most nodes are given the same options. With a key each, none would be asked for again.
-        self._for_any_host = lru_cache(maxsize=64)(partial(self._ask, _ANY_HOST))
+        self._ask_once = lru_cache(maxsize=64)(self._ask)
 
     @classmethod
     def read(cls, source: Path | None, scratch: Scratch) -> SshConfig:
@@ -54,12 +54,16 @@ class SshConfig:
         """Return every option that `ssh HOST` would use. `given` comes before the files."""
         return self._ask(host, *as_arguments(given))
 
+    def shared_options(self, host: str, given: Options) -> Options:
+        """Return the `options` of a host that many routes share, such as a bastion."""
+        return self._ask_once(host, *as_arguments(given))
+
     def specific(self, host: str, given: Options) -> Options:
         """Return the options in which a host differs from one that only `Host *` matches."""
         probe, given = self.with_defaults(_UNSET), {**given, "canonicalizehostname": ["no"]}
         common = {
             keyword: [value.replace(_ANY_HOST, host.lower()) for value in values]
-            for keyword, values in probe._for_any_host(*as_arguments(given)).items()
+            for keyword, values in probe.shared_options(_ANY_HOST, given).items()
         }
         own = dict(probe.options(host, given))
         if not any(keyword in own for keyword in PROXIES):  # ssh prints no `ProxyJump none`.

@@ -57,8 +57,10 @@ class Master:
 
     async def logs_in(self) -> bool:
         """Wait until ssh has logged in, which is when it makes its socket, or has given up."""
+        pause = 0.01
         while self.is_open and not self._control.exists():
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.1, 0.2)  # With many logins at once, looking often slows them.
         return self.is_open
 
     def log(self) -> str:

@@ -139,7 +139,7 @@ class Router:
         host, given = hop
         if earlier:
             given["proxyjump"] = [earlier]
-        options = self.jump_config.options(host, given)
+        options = self.jump_config.shared_options(host, given)
         if more_keys:  # Given alone, they would take the place of ssh's default keys.
             given["identityfile"] = [*options.get("identityfile", ()), *more_keys]
             options = {**options, "identityfile": given["identityfile"]}
