@@ -74,6 +74,7 @@ def assert_equal_peers(lab, nodes):
     placed = json.dumps({"spec": {"nodeName": nodes[-1]}})
     lab.kubectl("run", f"on-{nodes[-1]}", f"--image={PAUSE_IMAGE}", f"--overrides={placed}")
     lab.kubectl("wait", f"pod/on-{nodes[-1]}", "--for=condition=Ready", "--timeout=180s")
+    lab.kubectl("delete", f"pod/on-{nodes[-1]}", "--grace-period=1")
 
 
 @contextmanager
