@@ -11,6 +11,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -59,7 +60,8 @@ def insist(lab: Lab, *words: str) -> None:
 def by_kubehop(options: Sequence[str], lab: Lab) -> None:
     command = lab.command(
         *(sys.executable, "-m", "kubehop", "upgrade", "apply", TARGET, "--yes"),
-        *("--ssh-config", lab.ssh_config, "--binaries", lab.binaries_url),
+        *(() if "--transport=pod" in options else ("--ssh-config", lab.ssh_config)),
+        *("--binaries", lab.binaries_url),
         *("--backup-dir", lab.folder / "backups", "--waive", "SystemVerification", *options),
     )
     began = time.time()
@@ -86,11 +88,15 @@ def by_phase(log: Iterable[str], began: float, ended: float) -> dict[str, float]
     return dict(seconds)
 
 
-def measure(title: str, upgrade: Callable[[Lab], None]) -> Outcome:
+def measure(
+    title: str,
+    upgrade: Callable[[Lab], None],
+    around: Callable[[Lab], AbstractContextManager[object]] = nullcontext,
+) -> Outcome:
     print(f"Booting a lab for {title}.", flush=True)
     with Lab.up(Spec(START, upgrade_to=[TARGET])) as lab:
         workload.deploy(lab)
-        with workload.BudgetWatch(lab) as budget, Probe(lab) as probe:
+        with around(lab), workload.BudgetWatch(lab) as budget, Probe(lab) as probe:
             began, began_at = time.monotonic(), time.time()
             upgrade(lab)
             wait_until_ready(lab, lab.nodes)
