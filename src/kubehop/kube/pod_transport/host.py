@@ -117,13 +117,16 @@ class PodHost:
         async def start(name: str) -> tuple[Shell, Call]:
             return await Shell.start(self._api, name, call := new_call()), call
 
-        call = new_call()
-        if shell := pod.idle_shell():
+        clock = asyncio.get_running_loop().time
+        while shell := await pod.idle_shell():
+            began = clock()
             with suppress(ConnectionError, NotStartedError):
-                await shell.offer(call, _IDLE_SHELL_SECONDS)
+                await shell.offer(call := new_call(), _IDLE_SHELL_SECONDS)
                 return shell, call
-            await pod.close_idle_shells()  # Each could take as long to fail.
-        return await self._connect(pod, start)
+            if clock() - began > _IDLE_SHELL_SECONDS / 2:  # Each could take as long to fail.
+                await pod.close_idle_shells()
+        with pod.opening_a_shell():
+            return await self._connect(pod, start)
 
     async def _connect(self, pod: NodePod, start: Callable[[str], Awaitable[T]]) -> T:
         """Start a command in the pod, whose name `start` gets."""

@@ -2,8 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 
 from kubehop.errors import RefusedError, UnreachableError
@@ -18,6 +18,7 @@ from kubehop.model.value import Document
 _START_SECONDS = 90
 _ACCOUNT_SECONDS = 30
 _POLL_SECONDS = 0.2
+_SHARING_SECONDS = 5
 _IMAGE_FAILURES = ("ErrImage", "ImagePullBackOff", "InvalidImageName", "CreateContainer")
 
 
@@ -32,6 +33,7 @@ class NodePod:
         self._running = ""
         self._created: set[str] = set()
         self._idle_shells: list[Shell] = []
+        self._opening = 0
 
     async def name(self) -> str:
         """Return the name of the running pod. It is started first if there is none."""
@@ -41,9 +43,24 @@ class NodePod:
                 self._running = await self._start()
             return self._running
 
-    def idle_shell(self) -> Shell | None:
-        """Take the shell that was used last, if any is idle."""
+    async def idle_shell(self) -> Shell | None:
+        """Take the shell that was used last. With None, the caller is to open one.
+
+        Most calls end sooner than a shell opens, so a burst of them opens one at a time.
+        """
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + _SHARING_SECONDS
+        while self._opening and not self._idle_shells and clock() < deadline:
+            await asyncio.sleep(0.02)
         return self._idle_shells.pop() if self._idle_shells else None
+
+    @contextmanager
+    def opening_a_shell(self) -> Iterator[None]:
+        self._opening += 1
+        try:
+            yield
+        finally:
+            self._opening -= 1
 
     async def keep(self, shell: Shell) -> None:
         """Keep a shell for a later call."""
