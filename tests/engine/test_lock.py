@@ -88,7 +88,7 @@ async def test_of_runs_that_start_together_one_wins(kube, lapsed):
         await held(kube)
         await edit(kube, renewTime=ago(SECONDS + 1))
     ends = await asyncio.gather(*(held(kube) for _ in range(5)), return_exceptions=True)
-    assert sorted(type(end).__name__ for end in ends) == ["Lock", *["RefusedError"] * 4]
+    assert sorted(type(end).__name__ for end in ends) == ["Lock", *["LockedError"] * 4]
 
 
 async def test_a_dead_process_on_this_machine_is_taken_over_at_once(kube, dead):

@@ -219,7 +219,11 @@ class Bench:
         async def find(*_):
             return "/usr/bin/kubeadm"
 
-        access = Access(Api(self), SimpleNamespace(host=host), None, listener)
+        async def why_unusable():
+            return ""
+
+        transport = SimpleNamespace(host=host, works_without_api=True, why_unusable=why_unusable)
+        access = Access(Api(self), transport, None, listener)
         access.cache = SimpleNamespace(find=find)
         return access
 
@@ -235,7 +239,8 @@ class Bench:
             return ()
 
         @asynccontextmanager
-        async def running(*_):
+        async def running(run, *_):
+            run.take_lock = nothing
             meanwhile, self.at_lock = self.at_lock, None
             if meanwhile:
                 meanwhile()
@@ -248,7 +253,7 @@ class Bench:
             "observe.renders": {"render": render},
             "cli.commands.config": {"read_api": read_api},
             "cli.settings_requests": {"read_api": read_api},
-            "queries.status": {"observe": self._observe, "live_run": nothing},
+            "queries.status": {"observe_despite_outage": self._observe, "live_run": nothing},
             "queries.drift": {"observe": self._observe},
             "engine.goal": {"observe": self._observe},
             "engine.runner": {"back_up": self._back_up},
