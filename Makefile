@@ -9,13 +9,14 @@ WHOLE_OUTPUTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 
 REAL_PARTS = -m 'real and not e2e and not faults'
 
-.PHONY: test lint test-logic test-parts parts-of-restore other-parts test-cluster e2e faults
+.PHONY: test lint test-logic test-parts parts-of-nodes other-parts test-cluster e2e faults
 .PHONY: demo bench setup lab-packages browser
 
-# The quick parts run two at a time. The cluster then has the machine to itself.
+# The quick parts run three at a time, since real parts wait half of the time. The cluster then has
+# the machine to itself.
 test: setup browser
 	rm -f .coverage-*.json
-	$(MAKE) --jobs 2 $(WHOLE_OUTPUTS) other-parts lint test-logic parts-of-restore
+	$(MAKE) --jobs 3 $(WHOLE_OUTPUTS) other-parts parts-of-nodes lint test-logic
 	$(BIN)/python -m tests.coverage_report .coverage-*.json
 	$(BIN)/pytest tests/cluster -m 'not long'
 
@@ -31,14 +32,14 @@ lint: .venv/installed
 test-logic: .venv/installed
 	$(COVERED_PYTEST) -m 'not real and not e2e and not faults'
 
-# In two shares, so that both jobs of `make test` end at about the same time.
-test-parts: other-parts parts-of-restore
+# In two shares, so that the jobs of `make test` end at about the same time.
+test-parts: other-parts parts-of-nodes
 
-parts-of-restore: .venv/installed
-	$(COVERED_PYTEST) $(REAL_PARTS) tests/restore
+parts-of-nodes: .venv/installed
+	$(COVERED_PYTEST) $(REAL_PARTS) tests/restore tests/host
 
 other-parts: .venv/installed
-	$(COVERED_PYTEST) $(REAL_PARTS) --ignore tests/restore --ignore tests/cluster
+	$(COVERED_PYTEST) $(REAL_PARTS) --ignore tests/restore --ignore tests/host --ignore tests/cluster
 
 test-cluster: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites
