@@ -49,6 +49,28 @@ def expire_everything(lab):
     lab.kubeconfig.write_text(_expired_kubeconfig(lab.kubeconfig.read_text(), keys["ca"]))
 
 
+def expire_the_cas(lab):
+    """Date back every copy of each CA, and then every leaf."""
+    swaps = {}
+    for name in ("ca", "etcd/ca", "front-proxy-ca"):
+        pem = lab.ssh("cp1", f"cat {PKI}/{name}.crt")
+        swaps[pem] = _expired(pem, _key(lab.ssh("cp1", f"cat {PKI}/{name}.key")))
+        old, new = (base64.b64encode(each.encode()).decode() for each in (pem, swaps[pem]))
+        swaps[old] = new
+
+    def dated_back(text):
+        for old, new in swaps.items():
+            text = text.replace(old, new)
+        return text
+
+    for node in lab.nodes:
+        copies = f"ls {PKI}/*ca.crt {PKI}/etcd/ca.crt /etc/kubernetes/*.conf"
+        for path in lab.ssh(node, copies, check=False).split():
+            _rewrite(lab, node, path, dated_back)
+    lab.kubeconfig.write_text(dated_back(lab.kubeconfig.read_text()))
+    expire_everything(lab)
+
+
 def fill_etcd(lab):
     """Lower the quota, and overwrite one key until etcd raises NOSPACE."""
     for node in real.control_planes(lab):

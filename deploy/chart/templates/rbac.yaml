@@ -29,6 +29,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # Rotations write Secrets again, and edit cluster-info.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-info]
+    verbs: [get, patch]
   # The label for Pod Security.
   - apiGroups: [""]
     resources: [namespaces]
@@ -88,11 +96,11 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create, update, delete]
+    verbs: [get, create, update, patch, delete]
   - apiGroups: [apps]
     resources: [daemonsets, deployments]
     resourceNames: [kube-proxy, coredns]
-    verbs: [get, update]
+    verbs: [get, update, patch]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [create, delete]

@@ -20,6 +20,7 @@ from kubehop.checks.hosts.sockets import check_sockets
 from kubehop.checks.hosts.static_pods import check_static_pods
 from kubehop.checks.hosts.tools import check_tools
 from kubehop.checks.releases import check_releases
+from kubehop.checks.rotation import check_rotation
 from kubehop.checks.settings.rejected import check_rejected
 from kubehop.checks.settings.repeated_keys import check_repeated_keys
 from kubehop.checks.settings.token_issuer import check_token_issuer
@@ -65,7 +66,11 @@ def check_plan(snapshot: Snapshot, hops: Sequence[Hop], spared: bool = False) ->
 
     `spared` says that the plan touches no control-plane node.
     """
-    return [*check_health(snapshot, bool(hops), spared), *_run(_EVERY_PLAN, snapshot, hops)]
+    return [
+        *check_rotation(snapshot, bool(hops)),
+        *check_health(snapshot, bool(hops), spared),
+        *_run(_EVERY_PLAN, snapshot, hops),
+    ]
 
 
 def check_upgrade(snapshot: Snapshot, hops: Sequence[Hop]) -> list[Finding]:

@@ -19,6 +19,7 @@ _COMMANDS = {
     "diff": ("inspect:diff", "Compare two manifests or configs by meaning, offline."),
     "config": ("config:app", "Read and change a running cluster's settings."),
     "certs": ("certs:app", "List and renew certificates."),
+    "rotate": ("rotate:app", "Replace a key or the CAs while the cluster runs."),
     "etcd": ("etcd:app", "Maintain the cluster's etcd."),
     "nodes": ("nodes:app", "Remove a node, or join a machine as a node's peer."),
     "backup": ("backup:app", "Work with the backups of a cluster."),

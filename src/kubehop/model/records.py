@@ -54,6 +54,41 @@ class Checkpoint(Value, frozen=True):
     format: int = FORMAT
 
 
+class Rotation(Value, frozen=True):
+    """A rotation that has begun and not ended. It holds no key."""
+
+    subject: Literal["encryption-key", "service-account-key", "ca", "endpoint"]
+    began: Annotated[datetime, msgspec.Meta(tz=True)]
+    facts: dict[str, str]
+    """What was chosen at the start, such as the CAs to rotate."""
+    request: str = ""
+    """The text by which the KubeadmCluster asked for it. Empty for the command line."""
+    begun: tuple[str, ...] = ()
+    finished: tuple[str, ...] = ()
+    """Both name stages, in order."""
+    aborted: bool = False
+    authorities: str = ""
+    """The cluster's old and new CA certificate as PEM, if that is rotated."""
+    format: int = FORMAT
+
+
+class Requests(Value, frozen=True):
+    """By subject, the last request of the KubeadmCluster for a rotation that was carried out."""
+
+    done: dict[str, str] = {}  # noqa: RUF012
+    format: int = FORMAT
+
+
+class Lineage(Value, frozen=True):
+    """On a node whose CAs or endpoint have changed. It stays for good."""
+
+    changed: Annotated[datetime, msgspec.Meta(tz=True)]
+    """When a rotation last changed its files."""
+    authorities: tuple[str, ...]
+    """The digest of each CA certificate that its cluster has had."""
+    format: int = FORMAT
+
+
 class Whereabouts(Value, frozen=True):
     """What a restore needs of a node when the API cannot say."""
 

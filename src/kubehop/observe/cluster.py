@@ -9,6 +9,7 @@ from kubehop.concurrently import concurrently
 from kubehop.diff.redact.vault import vault
 from kubehop.errors import RefusedError
 from kubehop.facts.pools import is_external
+from kubehop.facts.rotation import rotation_of
 from kubehop.kube.client import Api
 from kubehop.kube.managers import Manager, any_manager, successor
 from kubehop.kube.nodes import list_nodes
@@ -25,6 +26,7 @@ _ROOT_CA = "configmap/kube-root-ca.crt"
 _KEYS = (
     *(layout.KUBEADM_CONFIG, layout.SHARED_KUBELET_CONFIG, layout.CHOICES, layout.HISTORY),
     *(layout.PROXY, layout.PROXY_CONFIG, layout.COREDNS, layout.COREFILE, _ROOT_CA),
+    layout.ROTATION,
 )
 _RBAC = (layout.ADMINS_BINDING, layout.COREDNS_ROLE)
 
@@ -79,6 +81,8 @@ async def read_api(api: Api, *, with_rbac: bool = True) -> Snapshot:
     snapshot = Snapshot(
         namespace["metadata"]["uid"], datetime.now(UTC), api.server, ca, nodes, objects
     )
+    if rotation := rotation_of(snapshot):  # What the API publishes may be ahead of a node.
+        snapshot = replace(snapshot, ca=ca + rotation.authorities)
     if not snapshot.control_planes:
         _refuse_for(await any_manager(api), api)
         raise RefusedError(

@@ -53,7 +53,7 @@ async def read_encryption(access: Access, snapshot: Snapshot, plan: Plan) -> Enc
         keys = [each.keys for each in read]
         named = {name for config in configs for name in config.keyring if "*" not in name}
         stored = {
-            resource: await _keys_in_use(access, nodes[0], resource, named, configs)
+            resource: await keys_in_use(access, nodes[0], resource, named, configs)
             for resource in resources_at_risk(keys)
         }
     except (InputError, RefusedError) as error:
@@ -87,7 +87,7 @@ async def _read_config(host: Host, path: str) -> tuple[EncryptionConfig, int]:
     return config, int(modified) if modified.isdecimal() else 0
 
 
-async def _keys_in_use(
+async def keys_in_use(
     access: Access, node: Node, resource: str, named: set[str], configs: Sequence[EncryptionConfig]
 ) -> tuple[EncryptionKey, ...]:
     """Ask etcd which keys a resource was written with.

@@ -11,6 +11,7 @@ from kubehop.config.empty_fields import as_loaded
 from kubehop.errors import RefusedError
 from kubehop.etcd.client import EtcdClient
 from kubehop.facts.endpoints import api_access, etcd_access, manifests_of
+from kubehop.facts.rotation import authorities_of
 from kubehop.host.batch import Batch
 from kubehop.host.inspect import inspect, read_certificate
 from kubehop.host.scripts import script
@@ -105,8 +106,8 @@ def require_identity(node: Node, machine: Machine, ca: str) -> None:
         trusted = {read_certificate(c).digest for c in x509.load_pem_x509_certificates(ca.encode())}
     except ValueError:
         trusted = set()
-    own, kubelet = (machine.certificates.get(name) for name in ("ca", "kubelet.conf"))
-    if not own or own.digest not in trusted:
+    kubelet = machine.certificates.get("kubelet.conf")
+    if trusted.isdisjoint(authorities_of(machine)):
         mismatch = "does not have this cluster's CA"
     elif not kubelet:
         mismatch = "has no kubelet certificate"

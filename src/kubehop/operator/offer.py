@@ -51,6 +51,10 @@ class Offer(Value, frozen=True):
             plan = whole_plan(planned.snapshot, replace(planned.parts, before=None), goal.limits)
         return plan.cluster == self.cluster and self._holds(intents_of(plan))
 
+    def includes(self, plan: Plan, start: str) -> bool:
+        """Tell the same of a rotation's plan."""
+        return (plan.cluster, start) == (self.cluster, self.start) and self._holds(intents_of(plan))
+
     def _holds(self, intents: Iterable[Intent]) -> bool:
         nodes_by_effect: dict[str, frozenset[str]] = {}
         for group in self.groups:

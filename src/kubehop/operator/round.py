@@ -15,21 +15,24 @@ from kubehop.goals.certs.goal import RenewCertificates
 from kubehop.goals.reconcile.goal import PlannedReconcile, Reconcile
 from kubehop.goals.reconcile.sequence import carry_out_parts, plan_parts
 from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.plan import Plan
 from kubehop.model.value import Document
 from kubehop.model.window import closing, next_opening
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import no_workers, observe
+from kubehop.observe.cluster import no_workers, observe, read_api
 from kubehop.operator.fingerprint import read_fingerprint
-from kubehop.operator.offer import offer_of, read_offer, store_offer, withdraw_offer
+from kubehop.operator.offer import Offer, offer_of, read_offer, store_offer, withdraw_offer
 from kubehop.operator.plan_status import plan_status
 from kubehop.operator.reporter import Reporter
 from kubehop.operator.resource import Phase
+from kubehop.operator.rotations import next_rotation
 from kubehop.operator.spec import Spec, read_spec
 from kubehop.plan.certificates import certificates_of
 
 GoalFor = Callable[[Spec], Reconcile]
 """Joins a spec with the operator's own options."""
 
+_APPROVE = "Read status.plan. To run it, set spec.approve to {}."
 _RETRY = "Fix the cause, and change the spec to try again. Setting `paused` and back will do."
 
 
@@ -70,6 +73,9 @@ class Round:
         goal = self._goal_for(spec)
         self._access = replace(self._access, pools=goal.request.pools)
         await self._note_fingerprint(spec)
+        standing = await self._judged(self._rotate(spec, goal))
+        if standing != _READY:
+            return standing
         standing = await self._judged(self._reconcile(spec, goal))
         # Certificates must not run out because nobody approves something else.
         days = spec.renew_certificates_before_days
@@ -104,8 +110,7 @@ class Round:
             digest = await self._publish(spec, goal, planned)
             require_unblocked(planned.plan.findings)
             if spec.approval == "manual" and spec.approve != digest:
-                wanted = f"Read status.plan. To run it, set spec.approve to {digest}."
-                return Standing("AwaitingApproval", wanted)
+                return Standing("AwaitingApproval", _APPROVE.format(digest))
             if closed := _outside_windows(goal.limits):
                 return closed
             await self._begin(f"Running the plan {digest}.")
@@ -116,16 +121,44 @@ class Round:
         self._reporter.note(plan=None)
         return _READY
 
+    async def _rotate(self, spec: Spec, declared: Reconcile) -> Standing:
+        """Carry out the rotations that are due. All else waits for them."""
+        access, limits, waivers = self._access, declared.limits, declared.request.waivers
+        while goal := next_rotation(await read_api(access.api), spec, waivers):
+            planned = await plan_at_rest(access, goal, limits)
+            if not planned.has_work:
+                break
+            # An approval ends at a pause, since only a person knows when clients have followed.
+            start = f"{goal.purpose} {goal.request} {goal.abort} {len(planned.pauses)}"
+            offer, stored = offer_of(planned.plan, start), await read_offer(access.api)
+            if stored and stored.digest == spec.approve and stored.includes(planned.plan, start):
+                offer = stored
+            await self._show(offer, stored, planned.plan, limits)
+            require_unblocked(planned.plan.findings)
+            if (spec.approval == "manual" or planned.pauses) and spec.approve != offer.digest:
+                wanted = (*planned.pauses[-1:], _APPROVE.format(offer.digest))
+                return Standing("AwaitingApproval", " ".join(wanted))
+            if closed := _outside_windows(limits):
+                return closed
+            await self._begin(f"Running the plan {offer.digest}.")
+            await carry_out(access, goal, planned, limits, self._interrupt)
+            self._is_running = False
+            await self._note_fingerprint(spec)
+        return _READY
+
     async def _publish(self, spec: Spec, goal: Reconcile, planned: PlannedReconcile) -> str:
         """Show the plan, and return its digest. What is left of an approved one keeps that."""
         stored = await read_offer(self._access.api)
         offer = offer_of(planned.plan, self._reporter.status.fingerprint or "")
         if stored and stored.digest == spec.approve and stored.covers(goal, planned):
             offer = stored
-        elif offer != stored and not planned.plan.blockers:
-            await store_offer(self._access.api, offer)
-        self._reporter.note(plan=plan_status(planned.plan, offer.digest, goal.limits))
+        await self._show(offer, stored, planned.plan, goal.limits)
         return offer.digest
+
+    async def _show(self, offer: Offer, stored: Offer | None, plan: Plan, limits: Limits) -> None:
+        if offer != stored and not plan.blockers:
+            await store_offer(self._access.api, offer)
+        self._reporter.note(plan=plan_status(plan, offer.digest, limits))
 
     async def _renew(self, ahead: timedelta, declared: Reconcile) -> Standing:
         access, limits = self._access, declared.limits

@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from kubehop.errors import InputError
 from kubehop.files.declaration import ClusterFields, Declaration, DeclaredPool, PoolFields, checked
+from kubehop.goals.rotate.endpoint.scheme import KEY as ENDPOINT
 from kubehop.model.planning.limits import WIDTH
 from kubehop.model.value import Document
 from kubehop.model.window import Window
@@ -48,6 +49,25 @@ class LimitsSpec(BaseModel):
     """Each value of this node label is a pool, with its own canary and limit."""
 
 
+class RotateSpec(BaseModel):
+    """Each new text, such as a date, asks for one rotation. Taking it away again aborts that."""
+
+    model_config = _CONFIG
+
+    encryption_key: str = ""
+    """As `kubehop rotate encryption-key`."""
+    service_account_key: str = ""
+    """As `kubehop rotate service-account-key`."""
+    ca: str = ""
+    """As `kubehop rotate ca`. At each pause it waits for `approve`, whatever `approval` says."""
+    authorities: list[Literal["cluster", "front-proxy", "etcd"]] = []
+    """The CAs to rotate. The default is all."""
+    same_key: bool = False
+    """Only extend the life of the CAs."""
+    no_pause: bool = False
+    """Do not wait for clients outside the cluster."""
+
+
 class Spec(ClusterFields):
     """The cluster as it should be. What is left out stays as it is."""
 
@@ -71,12 +91,14 @@ class Spec(ClusterFields):
     """The IDs of hand edits to remove."""
     renew_certificates_before_days: int | None = Field(default=None, ge=1, le=300)
     """Renew the control plane's certificates this long before they expire, with no approval."""
+    rotate: RotateSpec = RotateSpec()
 
     @property
     def declaration(self) -> Declaration:
         """The part of it that a file for `reconcile` can say."""
         shared = {name: getattr(self, name) for name in ClusterFields.model_fields}
-        shared["settings"] = self.settings | dict.fromkeys(self.unset)
+        settings = {key: value for key, value in self.settings.items() if key != ENDPOINT}
+        shared["settings"] = settings | dict.fromkeys(self.unset)  # The endpoint is a rotation.
         return Declaration(**shared, pools=[DeclaredPool(**dict(pool)) for pool in self.pools])
 
 

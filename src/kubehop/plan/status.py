@@ -8,6 +8,7 @@ from kubehop.checks.etcd import quota_of
 from kubehop.checks.files import stray_manifests
 from kubehop.checks.health import check_health, if_gone
 from kubehop.checks.outage import Symptoms, check_expired, diagnose
+from kubehop.checks.rotation import check_rotation
 from kubehop.facts.ownership import addons_of
 from kubehop.facts.versions import choices_of, running
 from kubehop.model.cluster.snapshot import Node, Snapshot
@@ -42,6 +43,7 @@ def status_of(snapshot: Snapshot) -> Status:
         ),
         *(replace(each, severity="warning") for each in check_expired(snapshot)),
         *check_unfinished(snapshot, blocking=False),
+        *check_rotation(snapshot, blocking=False),
         *check_health(snapshot, blocking=False),
         *(
             replace(stray, severity="warning")
@@ -77,7 +79,7 @@ def status_in_outage(snapshot: Snapshot, symptoms: Mapping[str, Symptoms]) -> St
         furthest=None,
         limited_by=(),
         skips=(),
-        findings=tuple(diagnose(snapshot, symptoms)),
+        findings=(*diagnose(snapshot, symptoms), *check_rotation(snapshot, blocking=False)),
         first_to_expire=_first_to_expire(snapshot),
         etcd=_etcd_members(snapshot),
         outage=snapshot.outage,

@@ -82,6 +82,11 @@ def consequences(restore: Restore) -> list[str]:
     lines += _file_changes(restore)
     if not index.fleet:
         lines.append("This backup lists no workers. Any that the restored API names go back too.")
+    if restore.rotated:
+        lines.append(
+            "A CA or the endpoint has changed since the backup. The present certificates and "
+            "kubeconfigs stay, and pods that have mounted an old CA restart."
+        )
     if restore.expired:
         nodes = ", ".join(restore.expired)
         lines.append(f"Saved certificates have expired, so the present ones stay on {nodes}.")

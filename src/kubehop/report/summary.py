@@ -18,6 +18,7 @@ from kubehop.model.planning.steps import (
     SwitchAddons,
     Update,
     Workers,
+    disturbs_control_plane,
 )
 from kubehop.plan.nodes.static_pods import stops_api
 from kubehop.report.duration import expected_seconds
@@ -63,10 +64,10 @@ class _Disruption:
             case Action():
                 for part in step.restarts:
                     self.restarts.setdefault(part, set()).add(step.node or "the nodes that need it")
-                self.mends_api |= APISERVER in step.restarts
-                if step.disrupts:
+                self.mends_api |= APISERVER in step.restarts and not step.swaps
+                if disturbs_control_plane(step):
                     self.api_server_stops += 1
-                if step.disrupts and self.control_planes in (1, 2):
+                if stops_api(step, self.control_planes):
                     self.api_outages += 1
             case Backup() | Confirm() | Kubeadm() | Workers() | SwitchAddons():
                 pass

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from kubehop.errors import KubehopError
+from kubehop.errors import KubehopError, PausedError
 from kubehop.model.planning.steps import Action
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.balancer import out_of_balancer
@@ -31,6 +31,9 @@ async def _carry_out(run: Run, step: Action, perform: Perform) -> None:
         result = await perform(run, step)
         if step.disrupts:
             await await_healthy(run, subject, fresh=True)
+    except PausedError:
+        entry.finish()
+        raise
     except KubehopError:
         entry.fail()
         run.ledger.note(subject, f"failed: {step.description}")

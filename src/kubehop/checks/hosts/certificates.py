@@ -1,6 +1,6 @@
 """Checks for certificates that expire during an upgrade, or that it cannot renew."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from kubehop.facts.expiry import VITAL
@@ -11,11 +11,14 @@ from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Roll, Swap
+from kubehop.model.status import CertificateStatus
 from kubehop.model.version import Version
 
 _SWAP, _DRAIN = timedelta(minutes=1), timedelta(minutes=5)
 _CERTAIN = timedelta(hours=1)
 _MARGIN = timedelta(days=30)  # A route may be spread over several maintenance windows.
+_CA_NOTICE = timedelta(days=365)
+_EXTEND = "Extend it with `kubehop rotate ca --same-key`."
 
 
 def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
@@ -44,6 +47,17 @@ def check_certificates(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Find
         yield from _external(node.name, node.machine, own[0].version)
 
 
+def check_authorities(
+    certificates: Iterable[CertificateStatus], now: datetime
+) -> Iterator[Finding]:
+    """Warn of each CA that ends within a year."""
+    ends = {each.name: each.expires for each in certificates if each.name == signer_of(each.name)}
+    for name, expires in ends.items():
+        if expires < now + _CA_NOTICE:
+            message = f"This CA ends on {expires:%Y-%m-%d}. No certificate of it works after that."
+            yield checks.CERTIFICATE_EXPIRY.warning(name, message, _EXTEND)
+
+
 def _ends(start: datetime, hops: Sequence[Hop]) -> dict[Version, datetime]:
     """Estimate when each hop ends."""
     ends, now = {}, start
@@ -60,7 +74,7 @@ def _renewable(machine: Machine, name: str) -> bool:
 
 def how_to_renew(machine: Machine, name: str) -> str:
     if name == signer_of(name):
-        return "Rotate the CA first. kubeadm never renews one."
+        return _EXTEND if name in machine.signers else "Have the owner of its key extend it."
     if _renewable(machine, name):
         return "Run `kubehop certs renew`."
     return "Get a new one from whoever holds its CA's key."

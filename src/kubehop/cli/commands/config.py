@@ -1,5 +1,6 @@
 """`kubehop config`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from cyclopts import App, Parameter
 
 from kubehop import yamlio
 from kubehop.cli import settings_requests as goals
+from kubehop.cli.commands.rotate import rotate
 from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.idle_hooks import require_hooks_in_change
@@ -32,6 +34,10 @@ from kubehop.diff.redact import redact_difference
 from kubehop.engine.converge import preview
 from kubehop.engine.goal import Planned
 from kubehop.errors import InputError
+from kubehop.goals.rotate.endpoint.addresses import read_endpoint
+from kubehop.goals.rotate.endpoint.scheme import KEY as ENDPOINT
+from kubehop.goals.rotate.endpoint.scheme import Endpoint
+from kubehop.goals.rotate.goal import Rotate
 from kubehop.goals.settings.goal import ChangeSettings
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning.limits import Limits
@@ -113,6 +119,7 @@ def set_(
     *assignments: str,
     files: Files = (),
     trial: Try = None,
+    abort: bool = False,
     review: Review = NO_REVIEW,
     options: Options = DEFAULTS,
 ) -> int:
@@ -128,10 +135,18 @@ def set_(
     ----------
     assignments
         Each is KEY=VALUE, with a key as `config get` takes it.
+    abort
+        Take back a move of controlPlaneEndpoint that has not ended.
     """
     if not assignments and not files:
         raise InputError("Nothing to set. Write KEY=VALUE, such as kubelet.maxPods=200.")
     run = Invocation(options)
+    if endpoint := _endpoint_among(assignments):
+        if assignments[1:] or files or trial or run.flags.selector:
+            raise InputError(f"{ENDPOINT} moves in stages of its own. Set it with nothing else.")
+        return rotate(Converging(run, review), Rotate(Endpoint(endpoint), run.waivers, abort))
+    if abort:
+        raise InputError(f"--abort is for {ENDPOINT}. Undo others with `kubehop config rollback`.")
     return _change(run, Converging(run, review), goals.to_set(run, assignments, files), trial)
 
 
@@ -344,6 +359,12 @@ def _listed(revision: Revision) -> dict[str, object]:
     fields = ("number", "at", "by", "title", "selector")
     changes = map(redact_difference, settings.changes(revision.old, revision.new))
     return {name: getattr(revision, name) for name in fields} | {"changes": list(changes)}
+
+
+def _endpoint_among(assignments: Iterable[str]) -> str:
+    pairs = (text.partition("=") for text in assignments)
+    values = (value for key, _, value in pairs if key.strip().lower() == ENDPOINT.lower())
+    return next(map(read_endpoint, values), "")
 
 
 def _change(

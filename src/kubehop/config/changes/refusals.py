@@ -54,7 +54,7 @@ _RULES = (
     _Rule(
         ("controlPlaneEndpoint",),
         "every kubeconfig and cluster-info would keep the old address",
-        "To serve another name, add it to apiServer.certSANs.",
+        "Move it by itself, with `kubehop config set controlPlaneEndpoint=HOST:PORT`.",
     ),
     _Rule(
         ("etcd.local.dataDir", *_flags("etcd.local", "data-dir wal-dir")),

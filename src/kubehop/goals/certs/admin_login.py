@@ -14,16 +14,18 @@ from kubehop.model.value import Document
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import no_workers, observe
 
-HEADING = "# Written by `kubehop certs renew`. It holds the key of a cluster administrator.\n"
+HEADING = "# Written by kubehop. It holds the key of a cluster administrator.\n"
 
 
-async def borrow_login(access: Access, nodes: Iterable[Node]) -> bool:
+async def borrow_login(
+    access: Access, nodes: Iterable[Node], why: str = "the API rejects your kubeconfig"
+) -> bool:
     """Go on as the administrator of a node whose API server is ready. It stays in memory."""
     if not (node := _ready_one(nodes)):
         return False
     config = await _admin_conf(access, node)
     user = msgspec.convert(_embedded_user(config, node), User)
-    access.warn("", f"the API rejects your kubeconfig, so kubehop uses admin.conf of {node.name}")
+    access.warn("", f"{why}, so kubehop uses admin.conf of {node.name}")
     await access.api.session.log_in_as(user, f"{node.name}:{layout.ADMIN_CONF}")
     return True
 

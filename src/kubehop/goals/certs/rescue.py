@@ -45,7 +45,7 @@ async def perform(run: Run, action: Action) -> str:
         case rescue_plan.RESTART:
             return await _restart(run, run.nodes[action.node])
         case rescue_plan.AWAIT_API:
-            return await _await_api(run)
+            return await await_api(run, rescue_plan.expired_nodes(run.snapshot))
         case rescue_plan.KUBELETS:
             return await _renew_kubelets(run)
         case rescue_plan.CONTROLLERS:
@@ -73,9 +73,9 @@ async def _restart(run: Run, node: Node) -> str:
     return "restarted the kubelet, etcd and the API server"
 
 
-async def _await_api(run: Run) -> str:
+async def await_api(run: Run, rescued: list[Node]) -> str:
     """Wait for the rescued nodes and for the API's address, take the lock, and find the workers."""
-    await _await_healthy(run, [node.name for node in rescue_plan.expired_nodes(run.snapshot)])
+    await _await_healthy(run, [node.name for node in rescued])
     borrowed = False
 
     async def pending() -> str | None:

@@ -1,6 +1,7 @@
 """The steps of a join. Each can run twice, so a rerun does them all again."""
 
 from kubehop.checks.health import unfinished_jobs
+from kubehop.checks.rotation import check_rotation
 from kubehop.goals.join.blueprint import Blueprint, is_manifest
 from kubehop.goals.join.checks import check_join, versions_of
 from kubehop.goals.join.registration import described
@@ -55,6 +56,7 @@ def plan_join(
     if model.machine and any(each.manager for each in model.machine.binaries.values()):
         notes.append("A binary that the machine lacks comes as a plain file, and not as a package.")
     findings = [*unfinished_jobs(snapshot), *check_join(snapshot, blueprint, resumed)]
+    findings += check_rotation(snapshot)
     return plan_of(
         snapshot, [stage_of(snapshot, f"join of {name}", steps, notes)], findings, waivers
     )

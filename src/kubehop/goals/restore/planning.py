@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,9 +13,11 @@ from kubehop.concurrently import concurrently
 from kubehop.diff.pods import flags
 from kubehop.errors import InputError, RefusedError
 from kubehop.facts.pools import is_external
+from kubehop.facts.rotation import authorities_of
 from kubehop.files.backup_folder import SNAPSHOT, saved_files, verify
 from kubehop.goals.restore.files import plan_files
 from kubehop.goals.restore.outsiders import later_members, to_retire
+from kubehop.goals.restore.rotated import as_rotated, has_rotated
 from kubehop.host.inspect import read_certificate
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER
@@ -58,7 +61,7 @@ async def live_cluster(
     try:
         snapshot = await read_api(access.api)
     except RefusedError as error:
-        if set(certificates(ca)).isdisjoint(certificates(trusted)):
+        if not await _is_one_cluster(access, index, ca, trusted):
             raise RefusedError(
                 f"{error}\nThe kubeconfig does not have the backup's CA either, so the backup may "
                 "be another cluster's. If it is the right one, pass its etc/kubernetes/admin.conf "
@@ -74,6 +77,17 @@ async def live_cluster(
             "Check the folder, --kubeconfig and --context."
         )
     return snapshot
+
+
+async def _is_one_cluster(access: Access, index: BackupIndex, ca: bytes, trusted: bytes) -> bool:
+    """Whether the kubeconfig has the backup's CA, or one that a node knows as its successor."""
+    if not set(certificates(ca)).isdisjoint(certificates(trusted)):
+        return True
+    digests = {read_certificate(each).digest for each in certificates(trusted)}
+    saved = {each.name for each in index.nodes}
+    nodes = (_bare(n.name, True, n.address, n.kubelet) for n in index.fleet if n.name in saved)
+    machines = (each.node.machine for each in (await find_nodes(access, index, ca, nodes)).values())
+    return any(machine and digests & authorities_of(machine) for machine in machines)
 
 
 async def observe_and_plan(
@@ -94,6 +108,9 @@ async def observe_and_plan(
     found |= await find_nodes(access, index, ca, await later_members(access, saved, found))
     unknown = [name for name in without if name not in found and name not in index.missing]
     members = _members_to_restore(saved, found, without)
+    if rotated := has_rotated((member, found[member.node]) for member in members):
+        hosts, pki = (access.host(found[m.node].node) for m in members), index.certificates_dir
+        members = tuple(await concurrently(map(partial(as_rotated, folder=pki), hosts, members)))
     kept = {member.node for member in members}
     outsiders = [each.node for each in found.values() if each.node.control_plane]
     outsiders = [found.pop(node.name).node for node in outsiders if node.name not in kept]
@@ -118,7 +135,7 @@ async def observe_and_plan(
     attempt = earlier or Attempt(ident, digest, next_revision(index, planes))
     expired = tuple(m.node for m in members if _has_expired(index, m, found[m.node].node))
     restore = Restore(
-        index, members, found, attempt, bool(earlier), expired, tuple(without), retired
+        index, members, found, attempt, bool(earlier), expired, tuple(without), retired, rotated
     )
     restore.found.update(await plan_files(access, restore, folder / SNAPSHOT))
     return restore
@@ -136,17 +153,18 @@ async def find_nodes(
     return {each.node.name: each for each in await concurrently(map(find, nodes))}
 
 
-def _saved_nodes(index: BackupIndex, members: Sequence[Member]) -> dict[str, Node]:
-    def bare(name: str, control_plane: bool, address: str | None, kubelet: Version) -> Node:
-        return Node(name, control_plane, address, "amd64", {}, kubelet, False, False, False, "")
+def _bare(name: str, control_plane: bool, address: str | None, kubelet: Version) -> Node:
+    return Node(name, control_plane, address, "amd64", {}, kubelet, False, False, False, "")
 
+
+def _saved_nodes(index: BackupIndex, members: Sequence[Member]) -> dict[str, Node]:
     nodes = {}
     for member, saved in zip(members, index.nodes, strict=True):
         address = flags(member.manifests[APISERVER], APISERVER).get("--advertise-address")
-        nodes[saved.name] = bare(saved.name, True, address, saved.kubelet)
+        nodes[saved.name] = _bare(saved.name, True, address, saved.kubelet)
     for each in index.fleet:
         control_plane = each.name in nodes or each.name in index.missing
-        node = bare(each.name, control_plane, each.address, each.kubelet)
+        node = _bare(each.name, control_plane, each.address, each.kubelet)
         nodes[each.name] = node if each.reachable else replace(node, unreadable=_FOREIGN)
     return nodes
 

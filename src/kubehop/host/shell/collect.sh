@@ -33,7 +33,8 @@ verb=$1; shift
 if [ "$verb" = usual ]; then
   largest=4194304 # Some keep audit logs or etcd snapshots here. What is needed is asked for by name.
   walk /etc/kubernetes "$1" /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /var/lib/kubelet/pki \
-    "$HOME_DIR/patches" "$HOME_DIR/marker.json"
+    "$HOME_DIR/patches" "$HOME_DIR/marker.json" "$HOME_DIR/lineage.json" \
+    "$HOME_DIR/rotation" "$HOME_DIR/rotation.json"
 else
   for name; do
     case $name in

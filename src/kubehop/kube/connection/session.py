@@ -1,6 +1,7 @@
 """Single HTTP exchanges with the API server: TLS, proxies and credentials that expire."""
 
 import asyncio
+import base64
 import math
 import ssl
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any
 
 import httpx
+import msgspec
 
 from kubehop.errors import InputError, RefusedError
 from kubehop.host.proxies import environment_proxy
@@ -57,6 +59,20 @@ class Session:
         """Send all further requests as another user, to the same server."""
         self._context = Context(source, self._context.cluster, user)
         await self._renew()
+
+    @property
+    def has_only_a_token(self) -> bool:
+        """Whether the login is sure to involve no client certificate."""
+        user = self._context.user
+        return not (user.client_certificate or user.client_certificate_data or user.exec)
+
+    async def also_trust(self, authorities: str) -> None:
+        """Trust these CAs beside the kubeconfig's own. With none of its own, nothing changes."""
+        if (own := self.authority) and authorities not in own:
+            data = base64.b64encode(f"{own}\n{authorities}".encode()).decode()
+            cluster = msgspec.structs.replace(self.cluster, certificate_authority_data=data)
+            self._context = Context(self._context.source, cluster, self._context.user)
+            await self._renew()
 
     async def go_through(self, tunnel: Tunnel) -> None:
         """Send all requests through a tunnel. The certificate is still checked against the URL."""
@@ -162,6 +178,8 @@ class Session:
         while error and not isinstance(error, ssl.SSLCertVerificationError):
             error = error.__cause__ or error.__context__
         if isinstance(error, ssl.SSLCertVerificationError):
+            if self.cluster.certificate_authority:  # A pod's file follows a rotation of the CA.
+                self._credentials = None
             advice = "Check that the kubeconfig is this cluster's."
             if "expired" in error.verify_message:
                 advice = "Run `kubehop certs renew`."

@@ -450,6 +450,45 @@ PACKAGES_UNREADABLE = Check(
     "blocks when the package manager could not say which versions it has",
 )
 
+_ROTATIONS = "Rotations"
+
+ROTATION_OPEN = Check(
+    "RotationOpen",
+    _ROTATIONS,
+    "blocks upgrades, joins, renewals and changes of settings until a rotation has ended",
+)
+CANNOT_ROTATE = Check(
+    "CannotRotate",
+    _ROTATIONS,
+    "blocks when the nodes' keys or flags do not allow the rotation; warns of what it leaves out",
+)
+NODE_LEFT_BEHIND = Check(
+    "NodeLeftBehind",
+    _ROTATIONS,
+    "blocks the last stage of a rotation while a node cannot be changed; warns before that stage",
+    waivable=True,
+)
+OLD_TOKEN_IN_USE = Check(
+    "OldTokenInUse",
+    _ROTATIONS,
+    "blocks when a token of the old service-account key is in use; warns of token Secrets",
+    waivable=True,
+)
+OLD_CA_IN_USE = Check(
+    "OldCAInUse",
+    _ROTATIONS,
+    "blocks the last stage while a pod that kubehop does not restart may trust only the old CA",
+    waivable=True,
+)
+ENDPOINT_UNREACHABLE = Check(
+    "EndpointUnreachable",
+    _ROTATIONS,
+    "blocks when a node does not reach the API at the new address",
+)
+OLD_ENDPOINT_IN_USE = Check(
+    "OldEndpointInUse", _ROTATIONS, "warns of what names the old endpoint, and is not kubeadm's"
+)
+
 _SETTINGS = "Settings and certificates"
 
 CGROUP_DRIVER = Check(

@@ -115,6 +115,8 @@ class Restore:
     """The control-plane nodes that are given up. The backup may or may not have them."""
     retired: tuple[Node, ...] = ()
     """Those, given up or newer than the backup, that can be reached, and are stopped for good."""
+    rotated: bool = False
+    """A CA or the endpoint has changed since the backup. The present ones stay."""
 
     @property
     def workers(self) -> list[Found]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, assert_never
 
 from kubehop.model.cluster.packages import Packages
+from kubehop.model.layout import APISERVER
 from kubehop.model.planning.request import Pool
 from kubehop.model.value import Document, Value
 from kubehop.model.version import Version
@@ -171,6 +172,8 @@ class Action(_Step, frozen=True, tag="action"):
     """The node's part of the control plane serves no request meanwhile."""
     restarts: tuple[str, ...] = ()
     """What it restarts or stops on a node that is broken or leaves, so with no precautions."""
+    swaps: bool = False
+    """It restarts those with a swap after all, whose files no plan may hold."""
 
 
 Step = Backup | Swap | Confirm | Roll | Workers | Replace | Update | SwitchAddons | Action
@@ -179,7 +182,7 @@ Step = Backup | Swap | Confirm | Roll | Workers | Replace | Update | SwitchAddon
 def disturbs_control_plane(step: Step | Kubeadm) -> bool:
     """Whether a static pod restarts or stalls in this step, apart from the steps inside it."""
     if isinstance(step, Action):
-        return step.disrupts
+        return step.disrupts or (step.swaps and APISERVER in step.restarts)
     return isinstance(step, Swap) and bool(step.restart)
 
 

@@ -1,6 +1,7 @@
 """Other static pods, such as kube-vip, that go on using a certificate until they restart."""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from kubehop.checks.files import other_pods
@@ -16,9 +17,13 @@ def readers_of_renewed(snapshot: Snapshot, node: Node) -> tuple[str, ...]:
     """Name a container of each such pod that mounts a file which a renewal rewrites."""
     if not node.machine:
         return ()
-    renewed = _renewed_files(node.machine, snapshot.certificates_dir)
-    readers = []
-    for _, _, pod in other_pods(node.machine):
+    return readers_of(node.machine, _renewed_files(node.machine, snapshot.certificates_dir))
+
+
+def readers_of(machine: Machine, paths: Iterable[str]) -> tuple[str, ...]:
+    """Name a container of each such pod that mounts one of these files."""
+    renewed, readers = list(map(PurePosixPath, paths)), []
+    for _, _, pod in other_pods(machine):
         try:
             name = _reader(pod["spec"], renewed)
         except (LookupError, TypeError, AttributeError):  # The kubelet runs no such pod.
@@ -32,14 +37,14 @@ def readers_note(readers: tuple[str, ...]) -> list[str]:
     return [f"{name} mounts a renewed certificate, so it restarts too." for name in readers]
 
 
-def _renewed_files(machine: Machine, certificates_dir: str) -> list[PurePosixPath]:
+def _renewed_files(machine: Machine, certificates_dir: str) -> list[str]:
     files = []
     for name in machine.certificates:
         if name in ("kubelet.conf", signer_of(name)) or signer_of(name) not in machine.signers:
             continue
         is_kubeconfig = name.endswith(".conf")
         files.append(f"{_KUBERNETES}/{name}" if is_kubeconfig else f"{certificates_dir}/{name}.crt")
-    return list(map(PurePosixPath, files))
+    return files
 
 
 def _reader(spec: Document, renewed: list[PurePosixPath]) -> str:

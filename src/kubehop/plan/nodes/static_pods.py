@@ -9,7 +9,7 @@ from kubehop.model.cluster.snapshot import Node
 from kubehop.model.difference import Difference
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
 from kubehop.model.planning import checks
-from kubehop.model.planning.steps import Swap, Update, Write, unfold
+from kubehop.model.planning.steps import Action, Swap, Update, Write, unfold
 from kubehop.model.records import Marker
 from kubehop.model.value import Document
 from kubehop.plan.builder import HopBuilder
@@ -89,10 +89,13 @@ def changes_etcd_minor(before: Document, after: Document) -> bool:
     return bool(old and new and old.series != new.series)
 
 
-def stops_api(swap: Swap, control_planes: int) -> bool:
-    """Say whether a swap stops the only API server, or one of two etcd members."""
-    loses_quorum = control_planes == 2 and ETCD in swap.restart
-    return APISERVER in swap.restart and (control_planes == 1 or loses_quorum)
+def stops_api(step: Swap | Action, control_planes: int) -> bool:
+    """Say whether a step stops the only API server, or one of two etcd members."""
+    parts = step.restart if isinstance(step, Swap) else step.restarts if step.swaps else ()
+    if isinstance(step, Action) and step.disrupts:
+        parts = STATIC_PODS
+    loses_quorum = control_planes == 2 and ETCD in parts
+    return APISERVER in parts and (control_planes == 1 or loses_quorum)
 
 
 def note_outage(hop: HopBuilder) -> None:

@@ -14,7 +14,10 @@ ABSENT, FOLDER, SOCKET = "absent", "folder", "socket"
 Present = Mapping[str, str]
 """By path, what a node has there: a file's SHA-256, one of the words above, or `device`."""
 
-_FOLDERS = ("/etc/kubernetes", layout.PATCHES, layout.MARKER)
+_FOLDERS = (
+    *("/etc/kubernetes", layout.PATCHES, layout.MARKER),
+    *(layout.ROTATION_FILE, layout.ROTATION_KEYS),
+)
 _KUBELET = PurePosixPath("/var/lib/kubelet")
 # The kubelet rotates its own certificate, so the saved one may be long dead.
 _KUBELET_PKI = _KUBELET / "pki"
@@ -34,7 +37,8 @@ def files_of(restore: Restore, member: Member, needs: Sequence[Need], present: P
         roles, gone = {need.role for need in users}, present.get(name) == ABSENT
         if path.is_relative_to(_KUBELET_PKI):
             return gone and "input" in roles
-        if member.node in restore.expired and _is_dated(path, users) and not gone:
+        keeps_certificates = restore.rotated or member.node in restore.expired
+        if keeps_certificates and _is_dated(path, users) and not gone:
             return False
         return (
             is_under(name, _FOLDERS)
@@ -45,7 +49,7 @@ def files_of(restore: Restore, member: Member, needs: Sequence[Need], present: P
         )
 
     machine = restore.found[member.node].node.machine
-    own = (layout.INSTANCE_CONFIG, layout.MARKER, f"{layout.PATCHES}/")
+    own = (layout.INSTANCE_CONFIG, layout.MARKER, layout.ROTATION_FILE, f"{layout.PATCHES}/")
     added = [path for path in (machine.files if machine else ()) if path.startswith(own)]
     saved = {path: file for path, file in member.files.items() if goes_back(path)}
     return {**dict.fromkeys(added), **saved}
@@ -92,7 +96,8 @@ def _is_met(need: Need, needs: Sequence[Need], writes: Writes, present: Present)
 
 def _is_dated(path: PurePosixPath, users: Sequence[Need]) -> bool:
     """Whether it may be a certificate or its key. The key that signed the tokens is neither."""
-    if path.name == "sa.key" or any("--service-account" in need.by for need in users):
+    is_spare = path.is_relative_to(layout.ROTATION_KEYS)
+    if is_spare or path.name == "sa.key" or any("--service-account" in n.by for n in users):
         return False
     is_kubeconfig = path.suffix == ".conf" and path.stem in _KUBECONFIGS
     return is_kubeconfig or path.suffix in (".crt", ".key", ".pem")

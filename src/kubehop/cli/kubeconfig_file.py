@@ -1,0 +1,27 @@
+"""The file of `--write-kubeconfig`."""
+
+import os
+from pathlib import Path
+
+from kubehop import yamlio
+from kubehop.errors import InputError
+from kubehop.files.saved import write_whole
+from kubehop.goals.certs.admin_login import HEADING, admin_kubeconfig
+from kubehop.kube.connection.kubeconfig import default_files
+from kubehop.observe.access import Access
+
+
+async def write_kubeconfig_to(path: Path, access: Access) -> None:
+    write_whole(path, (await admin_kubeconfig(access)).encode())
+
+
+def require_free(path: Path, in_use: Path | None) -> None:
+    """Refuse the operator's own kubeconfig, and any other file but one from an earlier run."""
+    if any(
+        path.resolve() == each.resolve() for each in (*default_files(), *filter(None, [in_use]))
+    ):
+        raise InputError(f"kubehop never writes your own kubeconfig, {path}. Name a new file.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path.parent} is no folder that can be written. Name another file.")
+    if path.exists() and not (path.is_file() and yamlio.read_text(path).startswith(HEADING)):
+        raise InputError(f"{path} exists already. Name a new file for --write-kubeconfig.")

@@ -1,0 +1,121 @@
+"""Restart the pods that read the cluster's CA before it changed. Most read it only once."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from kubehop.checks.workloads.drains import losses
+from kubehop.errors import PausedError
+from kubehop.kube.client import Api
+from kubehop.kube.evictions import evict
+from kubehop.kube.nodes import list_nodes
+from kubehop.kube.pods import Pod, pods_on
+from kubehop.model.layout import NAMESPACE
+from kubehop.model.text import listed
+from kubehop.steps.context import Run
+
+_WORKLOADS_AT_ONCE = 8
+_SHARE = 10
+"""One in so many pods of a workload restarts at a time."""
+_MARKS = ('"kube-root-ca.crt"', "-token-")
+"""In the volumes of a pod that is given the CA: the ConfigMap, or a token Secret."""
+
+
+class _Identity(msgspec.Struct):
+    uid: str
+
+
+class _Volumes(msgspec.Struct):
+    volumes: msgspec.Raw = msgspec.Raw(b"[]")
+
+
+class _Mounting(msgspec.Struct):
+    metadata: _Identity
+    spec: _Volumes
+
+
+async def stale_pods(api: Api, before: datetime) -> tuple[list[Pod], list[Pod]]:
+    """List the older pods that mount the CA: those to restart, and those that must not be."""
+    mounting = {
+        pod.metadata.uid
+        for pod in await api.list("/api/v1/pods", _Mounting)
+        if any(mark.encode() in bytes(pod.spec.volumes) for mark in _MARKS)
+    }
+    stale = [
+        pod
+        for pod in await pods_on(api, None)
+        if pod.metadata.uid in mounting and pod.status.phase == "Running"
+        if (pod.metadata.creation_timestamp or before) <= before
+        if not pod.metadata.deletion_timestamp and pod.metadata.namespace != NAMESPACE
+    ]
+    ready = {node.name for node in await list_nodes(api) if node.ready}
+    stale = [pod for pod in stale if pod.spec.node_name in ready]
+    return [pod for pod in stale if not _is_kept(pod)], [pod for pod in stale if _is_kept(pod)]
+
+
+def _is_kept(pod: Pod) -> bool:
+    """Whether an eviction would lose the pod, its data or its work."""
+    compact = pod.compact(datetime.now(UTC), {})
+    return bool(pod.job or compact.protection or any(losses("", [compact])))
+
+
+async def restart_pods(run: Run, before: datetime) -> str:
+    """Evict them within their budgets. In each workload, the next waits for the last one's heir."""
+    api, clock = run.access.api, asyncio.get_running_loop().time
+    stale = {pod.metadata.uid for pod in (await stale_pods(api, before))[0]}
+    workloads = _by_workload(await pods_on(api, None))
+    sizes = {
+        name: len([pod for pod in pods if not pod.metadata.deletion_timestamp])
+        for name, pods in workloads.items()
+        if any(pod.metadata.uid in stale for pod in pods)
+    }
+    total, deadline, announced = len(stale), clock() + run.limits.drain_timeout, ""
+    while sizes:
+        run.pause_if_asked()
+        left, waits = len(stale), []
+        for name in list(sizes)[:_WORKLOADS_AT_ONCE]:
+            if wait := await _advance(api, workloads[name], sizes[name], stale, before):
+                waits.append(f"{name} ({wait})")
+            else:
+                del sizes[name]
+        if len(stale) < left:
+            deadline = clock() + run.limits.drain_timeout
+        elif waits and clock() > deadline:
+            raise PausedError(
+                f"No pod could restart for {run.limits.drain_timeout:g} s: {listed(waits)}. "
+                "Mend that workload, loosen its budget, or raise --drain-timeout."
+            )
+        if waits and waits[0] != announced:
+            run.access.working("", f"restarting pods, {len(stale)} left: {waits[0]}")
+            announced = waits[0]
+        await asyncio.sleep(1)
+        workloads = _by_workload(await pods_on(api, None))
+    return f"{total} pod(s) have restarted"
+
+
+async def _advance(
+    api: Api, pods: Sequence[Pod], size: int, stale: set[str], before: datetime
+) -> str:
+    """Evict the next pods of one workload, and say what it waits for. Empty if it is done."""
+    living = [pod for pod in pods if not pod.metadata.deletion_timestamp]
+    old = sorted((pod for pod in living if pod.metadata.uid in stale), key=lambda pod: pod.serves)
+    heirs = [pod for pod in living if (pod.metadata.creation_timestamp or before) > before]
+    missing = max(0, size - len(living)) + sum(not pod.serves for pod in heirs)
+    if not old:
+        return "a new pod is not Ready yet" if missing and pods else ""
+    for pod in old[: max(0, max(1, size // _SHARE) - missing)]:
+        if refusal := await evict(api, pod):
+            return refusal.text
+        stale.discard(pod.metadata.uid)
+    return "a new pod is not Ready yet"
+
+
+def _by_workload(pods: Collection[Pod]) -> dict[str, list[Pod]]:
+    workloads: dict[str, list[Pod]] = defaultdict(list)
+    for pod in pods:
+        if not pod.finished:
+            workloads[pod.workload].append(pod)
+    return workloads

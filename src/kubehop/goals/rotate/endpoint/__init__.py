@@ -1,0 +1,1 @@
+"""`kubehop config set controlPlaneEndpoint=HOST:PORT`."""

@@ -1,0 +1,1 @@
+"""`kubehop rotate service-account-key`."""

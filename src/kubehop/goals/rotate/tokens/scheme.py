@@ -1,0 +1,201 @@
+"""Trust both keys, sign with the new one, replace the tokens, and drop the old key."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from functools import partial
+
+from kubehop.concurrently import concurrently
+from kubehop.diff.named_files import named_files
+from kubehop.errors import PausedError, RefusedError
+from kubehop.goals.rotate import pki
+from kubehop.goals.rotate.keys import Keys
+from kubehop.goals.rotate.nodes import KUBELET, Change, on_control_plane, on_workers
+from kubehop.goals.rotate.scheme import Scheme, Side, Stage, Task, Turn, sides
+from kubehop.goals.rotate.tokens.holders import (
+    TokenSecret,
+    key_id,
+    pods_with_token,
+    stale_requests,
+    token_secrets,
+)
+from kubehop.host.collect import config_files
+from kubehop.model.cluster.snapshot import Node, Snapshot
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER
+from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.steps import Action
+from kubehop.model.records import Rotation
+from kubehop.model.text import listed
+from kubehop.observe.access import Access
+
+_PUBLIC_FLAG = "--service-account-key-file"
+_SIGNING_FLAGS = {
+    APISERVER: "--service-account-signing-key-file",
+    CONTROLLER_MANAGER: "--service-account-private-key-file",
+}
+_REISSUE_SECONDS = 180
+_REREAD_SECONDS = 65
+"""Kubernetes' client libraries read their token again each minute."""
+_WATCH_SECONDS = 15
+_RECENT = timedelta(days=30)
+
+
+class ServiceAccountKey(Scheme):
+    subject = "service-account-key"
+
+    async def choose(self, access: Access, snapshot: Snapshot) -> dict[str, str]:
+        return {}
+
+    async def make_keys(self, turn: Turn) -> Keys:
+        text = await _signing_key(turn.run.access, turn.run.control_planes[0])
+        return {"old/sa.key": text, "new/sa.key": pki.private_pem(pki.key_like(_parsed(text)))}
+
+    def stages(self, snapshot: Snapshot, rotation: Rotation) -> list[Stage]:
+        leaving, coming = sides(rotation)
+        parts = (APISERVER, CONTROLLER_MANAGER)
+
+        def roll(verb: str, text: str, trusted: Sequence[Side], *more: str) -> list[Task]:
+            return on_control_plane(snapshot, verb, text, (*parts, *more), partial(_want, trusted))
+
+        # A kubelet that restarts asks for new tokens, and no pod restarts with it.
+        refreshing = "restart the kubelet, so that its pods get new tokens"
+        secrets = Action("reissue", "", "give each token Secret a new token", seconds=10)
+        waiting = Action("verify", "", f"see that no {leaving} token is in use", seconds=90)
+        reissue = [
+            *on_control_plane(snapshot, "refresh", refreshing, [KUBELET], _want_refresh),
+            on_workers(snapshot, "refresh", f"on the workers, {refreshing}", _want_refresh),
+            Task(secrets, _reissue_secrets),
+            Task(waiting, _verify),
+        ]
+        return [
+            Stage("trust", roll("trust", "trust a new key too", (leaving, coming))),
+            Stage("sign", roll("sign", f"sign tokens with the {coming} key", (coming, leaving))),
+            Stage("reissue", reissue),
+            Stage("drop", roll("drop", f"drop the {leaving} key", (coming,))),
+        ]
+
+    async def check(
+        self, access: Access, snapshot: Snapshot, rotation: Rotation, is_last: bool
+    ) -> list[Finding]:
+        if "trust" in rotation.begun:
+            return []
+        first, *others = snapshot.control_planes
+        own = key_id(_parsed(await _signing_key(access, first)))
+        findings = list(_check_secrets(snapshot, await token_secrets(access.api)))
+        for node in others:
+            if key_id(_parsed(await _signing_key(access, node))) != own:
+                message = f"It signs tokens with another key than {first.name}."
+                fix = "Give all control-plane nodes one sa.key first."
+                findings.append(checks.CANNOT_ROTATE.blocker(node.name, message, fix))
+        return findings
+
+
+def _check_secrets(snapshot: Snapshot, secrets: Sequence[TokenSecret]) -> Iterator[Finding]:
+    """A new token in a Secret ends the old one at once, also for whoever has copied it."""
+    since = (snapshot.taken - _RECENT).date()
+    used = [each for each in secrets if each.last_used and each.last_used >= since]
+    message = "A copy of the token in a variable, a file or another system will stop working."
+    for each in used:
+        fix = "Be ready to hand out the new token, and then waive this."
+        yield checks.OLD_TOKEN_IN_USE.blocker(
+            str(each), f"It was used on {each.last_used}. {message}", fix
+        )
+    if others := [str(each) for each in secrets if each not in used]:
+        fix = "Afterwards, hand out the new token from the same Secret."
+        yield checks.OLD_TOKEN_IN_USE.warning(listed(others), message, fix)
+
+
+def _paths(node: Node) -> tuple[str, list[str]]:
+    """Return the file of the public keys, and those of the private one."""
+    named = {part: named_files(node.document(part) or {}, part) for part in _SIGNING_FLAGS}
+    public = named[APISERVER].get(_PUBLIC_FLAG)
+    private = [named[part].get(flag, "") for part, flag in _SIGNING_FLAGS.items()]
+    if not public or not all(private) or public in private:
+        raise RefusedError(
+            f"{node.name}: {_PUBLIC_FLAG} must name a file of its own on the host, and so must "
+            f"{listed(_SIGNING_FLAGS.values())}. With an external signer, rotate the key there."
+        )
+    return public, private
+
+
+async def _signing_key(access: Access, node: Node) -> str:
+    path = _paths(node)[1][0]
+    file = (await config_files(access.host(node), [path])).get(path)
+    if not file or not pki.keys_in(text := file.data.decode(errors="replace")):
+        raise RefusedError(f"{node.name}:{path} holds no RSA or ECDSA key. Put it back.")
+    return text
+
+
+def _parsed(text: str) -> pki.PrivateKey:
+    return pki.keys_in(text)[0]
+
+
+async def _key_of(turn: Turn, side: Side) -> pki.PrivateKey:
+    return _parsed((await turn.keys())[f"{side}/sa.key"])
+
+
+async def _want(trusted: Sequence[Side], turn: Turn, node: Node) -> Change:
+    """The first trusted key signs. Public keys of neither side stay."""
+    public, private = _paths(node)
+    present = await config_files(turn.run.access.host(node), [public, *private])
+    ours = {side: pki.public_pem(await _key_of(turn, side)) for side in sides(turn.rotation)}
+    blocks = pki.BLOCK.finditer(present[public].data.decode(errors="replace"))
+    others = [f"{b[0].strip()}\n" for b in blocks if pki.public_key_in(b[0]) not in ours.values()]
+    wanted = dict.fromkeys(private, (await turn.keys())[f"{trusted[0]}/sa.key"])
+    return Change(present, wanted | {public: "".join([*map(ours.__getitem__, trusted), *others])})
+
+
+async def _holders(turn: Turn, node: Node) -> list[str]:
+    leaving = key_id(await _key_of(turn, sides(turn.rotation)[0]))
+    return await pods_with_token(turn.run.access.host(node), node, leaving)
+
+
+async def _want_refresh(turn: Turn, node: Node) -> Change:
+    return Change({}, {}, forced=bool(await _holders(turn, node)))
+
+
+async def _reissue_secrets(turn: Turn) -> str:
+    """Take each old token out. The controller-manager then makes a new one."""
+    api, coming = turn.run.access.api, key_id(await _key_of(turn, sides(turn.rotation)[1]))
+    old = [each for each in await token_secrets(api) if each.key_id not in (None, coming)]
+    await concurrently((api.patch(each.path, {"data": {"token": None}}) for each in old), 8)
+    paths = {each.path for each in old}
+
+    async def pending() -> str | None:
+        left = [s for s in await token_secrets(api) if s.path in paths and s.key_id != coming]
+        return f"a new token in {listed(map(str, left))}" if left else None
+
+    await turn.run.wait("", pending, _REISSUE_SECONDS + len(old))
+    return f"{len(old)} token Secret(s) have a new token"
+
+
+async def _verify(turn: Turn) -> str:
+    run = turn.run
+    if run.waives(checks.OLD_TOKEN_IN_USE.name):
+        return f"not looked at, since {checks.OLD_TOKEN_IN_USE.name} is waived"
+    waiver = f"To drop the key anyway, pass --waive {checks.OLD_TOKEN_IN_USE.name}."
+    nodes = [node for node in run.nodes.values() if node.machine]
+
+    async def pending() -> str | None:
+        holders = await concurrently(_holders(turn, node) for node in nodes)
+        nodes[:] = [node for node, pods in zip(nodes, holders, strict=True) if pods]
+        return f"the pods on {listed(n.name for n in nodes)} to get new tokens" if nodes else None
+
+    async def counts() -> list[str]:
+        return await concurrently(stale_requests(run.access.host(n), n) for n in run.control_planes)
+
+    try:
+        await run.wait("", pending, _REISSUE_SECONDS)
+    except RefusedError as error:
+        raise PausedError(f"{error} {waiver}") from None
+    run.access.working("", "giving clients a minute to read their new tokens")
+    await asyncio.sleep(_REREAD_SECONDS)
+    before = await counts()
+    await asyncio.sleep(_WATCH_SECONDS)
+    if await counts() != before:
+        raise PausedError(
+            "A client still uses a token that it should have read again. The audit log marks its "
+            f"requests with authentication.k8s.io/stale-token. Restart its pod. {waiver}"
+        )
+    return "no pod has an old token"
