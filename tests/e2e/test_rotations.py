@@ -53,7 +53,9 @@ def open_rotation(lab):
 
 def on_each_server(lab, *arguments):
     """What kubectl says of one request to each API server."""
-    servers = (f"--server=https://{lab.advertise_address(n)}:6443" for n in real.control_planes(lab))
+    servers = (
+        f"--server=https://{lab.advertise_address(n)}:6443" for n in real.control_planes(lab)
+    )
     answers = [lab.run("kubectl", server, *arguments) for server in servers]
     return [each.stderr or "ok" for each in answers]
 
@@ -118,12 +120,21 @@ def test_the_service_account_key_is_rotated(lab):
         anonymous = ("--kubeconfig=/dev/null", "--insecure-skip-tls-verify", f"--token={token}")
         return on_each_server(lab, *anonymous, "get", "--raw", "/api")
 
-    old, before = lab.kubectl("create", "token", "default", "--duration=5h").strip(), digests(lab, keys)
+    old, before = (
+        lab.kubectl("create", "token", "default", "--duration=5h").strip(),
+        digests(lab, keys),
+    )
     with clients.undisturbed(lab):
         kill_at_each(lab, ["cp2: sign tokens"], *TOKENS)
         kubehop(lab, *TOKENS, "--abort", "--yes")
         assert (digests(lab, keys), answers(old)) == (before, ["ok"] * 3)
-        stages = ("record the", "cp2: stopping", "cp1: sign", "w1: waiting for kubelet", "cp2: drop")
+        stages = (
+            "record the",
+            "cp2: stopping",
+            "cp1: sign",
+            "w1: waiting for kubelet",
+            "cp2: drop",
+        )
         kill_at_each(lab, stages, *TOKENS)
         kubehop(lab, *TOKENS, "--yes")
         assert all("logged in" in answer for answer in answers(old))

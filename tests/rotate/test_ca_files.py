@@ -44,7 +44,9 @@ def test_a_node_works_with_one_that_is_a_stage_ahead_or_behind(states):
 
 def test_at_the_end_nothing_of_the_old_ca_is_accepted(states):
     assert not any(connections(states[1], states[3]).values())
-    old, new = ({pki.public_pem(k) for t in s.values() for k in pki.keys_in(t)} for s in states[::3])
+    old, new = (
+        {pki.public_pem(k) for t in s.values() for k in pki.keys_in(t)} for s in states[::3]
+    )
     assert old & new == {pki.public_pem(pki.keys_in(states[0][f"{PKI}/sa.key"])[0])}
 
 
@@ -75,7 +77,9 @@ def test_an_abort_leads_back_stage_by_stage(states, sides):
 def test_new_certificates_keep_their_subjects_names_and_uses(states):
     for path in (SERVED, f"{PKI}/etcd/peer.crt", f"{PKI}/front-proxy-client.crt"):
         [old], [new] = (pki.certificates_in(state[path]) for state in states[::3])
-        uses = [[e for e in each.extensions if "Identifier" not in repr(e.oid)] for each in (old, new)]
+        uses = [
+            [e for e in each.extensions if "Identifier" not in repr(e.oid)] for each in (old, new)
+        ]
         assert (old.subject, uses[0]) == (new.subject, uses[1])
         assert old.issuer != new.issuer
 

@@ -23,7 +23,9 @@ PLAIN = {"identity": {}}
 
 
 def config(**providers):
-    entries = [{"resources": [r.replace("all", "*.*")], "providers": p} for r, p in providers.items()]
+    entries = [
+        {"resources": [r.replace("all", "*.*")], "providers": p} for r, p in providers.items()
+    ]
     return yamlio.dump({"kind": "EncryptionConfiguration", "resources": entries})
 
 

@@ -121,6 +121,34 @@ spec:
                 maximum: 300
                 minimum: 1
                 type: integer
+              rotate:
+                description: Each new text, such as a date, asks for one rotation. Taking it away again aborts that.
+                properties:
+                  authorities:
+                    description: The CAs to rotate. The default is all.
+                    items:
+                      enum:
+                      - cluster
+                      - front-proxy
+                      - etcd
+                      type: string
+                    type: array
+                  ca:
+                    description: As `kubehop rotate ca`. At each pause it waits for `approve`, whatever `approval` says.
+                    type: string
+                  encryptionKey:
+                    description: As `kubehop rotate encryption-key`.
+                    type: string
+                  noPause:
+                    description: Do not wait for clients outside the cluster.
+                    type: boolean
+                  sameKey:
+                    description: Only extend the life of the CAs.
+                    type: boolean
+                  serviceAccountKey:
+                    description: As `kubehop rotate service-account-key`.
+                    type: string
+                type: object
               settings:
                 description: Keys as `kubehop config set` takes them. null unsets one.
                 type: object

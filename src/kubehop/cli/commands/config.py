@@ -144,7 +144,8 @@ def set_(
     if endpoint := _endpoint_among(assignments):
         if assignments[1:] or files or trial or run.flags.selector:
             raise InputError(f"{ENDPOINT} moves in stages of its own. Set it with nothing else.")
-        return rotate(Converging(run, review), Rotate(Endpoint(endpoint), run.waivers, abort))
+        goal = Rotate(Endpoint(endpoint), run.waivers, abort)
+        return rotate(Converging(run, review), goal, _summary)
     if abort:
         raise InputError(f"--abort is for {ENDPOINT}. Undo others with `kubehop config rollback`.")
     return _change(run, Converging(run, review), goals.to_set(run, assignments, files), trial)

@@ -1,5 +1,6 @@
 """`kubehop rotate`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, cast, get_args
@@ -17,6 +18,7 @@ from kubehop.goals.rotate.ca.scheme import Authorities, AuthorityName
 from kubehop.goals.rotate.encryption.scheme import EncryptionKey
 from kubehop.goals.rotate.goal import PlannedRotation, Rotate
 from kubehop.goals.rotate.tokens.scheme import ServiceAccountKey
+from kubehop.model.planning.plan import Plan
 from kubehop.report.settings import change_plan_lines
 from kubehop.report.terminal import Line
 
@@ -108,13 +110,20 @@ def ca(
     return rotate(Converging(run, review), goal)
 
 
-def rotate(converging: Converging, goal: Rotate) -> int:
+def rotate(
+    converging: Converging, goal: Rotate, as_json: Callable[[Plan], object] = lambda plan: plan
+) -> int:
     def conclude(planned: PlannedRotation) -> list[Line]:
         if not planned.has_work:
             return []
         return ["The rotation is taken back." if goal.abort else _AFTERWARDS[goal.scheme.subject]]
 
-    return converging.reach(goal, lambda planned: change_plan_lines(planned.plan), conclude)
+    return converging.reach(
+        goal,
+        lambda planned: change_plan_lines(planned.plan),
+        conclude,
+        lambda planned: as_json(planned.plan),
+    )
 
 
 def _authority(word: str) -> AuthorityName:
