@@ -14,6 +14,12 @@ from kubehop.goals.reconcile.goal import Reconcile
 from kubehop.goals.reconcile.sequence import reconcile
 from kubehop.goals.recover.goal import RecoverEtcd
 from kubehop.goals.remove.goal import RemoveNode
+from kubehop.goals.rotate.ca.goal import RotateAuthorities
+from kubehop.goals.rotate.ca.scheme import Authorities
+from kubehop.goals.rotate.encryption.scheme import EncryptionKey
+from kubehop.goals.rotate.endpoint.scheme import Endpoint
+from kubehop.goals.rotate.goal import Rotate
+from kubehop.goals.rotate.tokens.scheme import ServiceAccountKey
 from kubehop.goals.settings.goal import ChangeSettings
 from kubehop.goals.settings.requests import set_and_unset
 from kubehop.goals.skips.goal import StoreSkips, adding_and_removing
@@ -43,6 +49,18 @@ def removing(name):
 
 def joining(host, like):
     return reaching(JoinNode(host, like))
+
+
+def rotating_cas(*names, same_key=False, pauses=False):
+    return reaching(RotateAuthorities(Authorities(names, same_key), pauses=pauses))
+
+
+def aborting(command):
+    return reaching(replace(command.goal, abort=True))
+
+
+def waiving(command, *checks):
+    return reaching(replace(command.goal, waivers=checks))
 
 
 def setting(*assignments, waivers=()):
@@ -76,6 +94,11 @@ RECOVER = reaching(RecoverEtcd("cp1"))
 BACK_UP = reaching(CreateBackup())
 PRUNE = reaching(PruneNodes(kubeadm_backups=True))
 SKIP = reaching(StoreSkips(adding_and_removing(["addon/coredns"], [])))
+ENCRYPTION_KEY = reaching(Rotate(EncryptionKey()))
+TOKEN_KEY = reaching(Rotate(ServiceAccountKey()))
+CAS = rotating_cas()
+SAME_KEY = rotating_cas(same_key=True)
+ENDPOINT = reaching(Rotate(Endpoint("api.example.com:6443")))
 DECLARED = {"settings": {"scheduler.extraArgs.v": "2"}, "skips": ["addon/coredns"]}
 RECONCILE = reconciling(**DECLARED)
 RECONCILE_VERSION = reconciling(version="1.32.3", **DECLARED)

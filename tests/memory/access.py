@@ -28,6 +28,7 @@ from tests.memory.api_server import StatusError
 from tests.memory.machine import Machine, program
 from tests.memory.scripts import writing
 from tests.memory.scripts.shell import Shell, handler_of, lines
+from tests.memory.secured.chains import Login, decoded
 
 RELEASES = ("1.31.4", "1.32.3", "1.33.4")
 BINARIES = ("kubeadm", "kubectl", "kubelet", *layout.STATIC_PODS[1:])
@@ -64,6 +65,7 @@ class Session:
             cluster.authority,
             cluster.login_expired,
         )
+        self._login = cluster.secured.login if cluster.secured else ""
         [only, *others] = (each for each in cluster.machines.values() if each.control_plane)
         self.server = f"https://{'10.77.0.1' if others else only.address}:6443"
         self.cluster = Entry(self.server)
@@ -71,6 +73,14 @@ class Session:
     async def log_in_as(self, user, source):
         pem = base64.b64decode(user.client_certificate_data).decode()
         self._expired = pki.read(pem).expires < self._cluster.clock.now
+        self._login = pem + decoded(user.client_key_data or "")
+
+    @property
+    def has_only_a_token(self):
+        return not self._login
+
+    async def also_trust(self, authorities):
+        self.authority += "" if authorities in self.authority else authorities
 
     def rejection(self):
         return RejectedError("The API server rejected the credentials.")
@@ -81,7 +91,8 @@ class Session:
         cluster.catch_up()
         if not cluster.serving():
             raise httpx.ConnectError("Connection refused")
-        if self._expired:
+        login = Login(self.authority, self._login)
+        if self._expired or (cluster.secured and not cluster.secured.lets_in(cluster, login)):
             return httpx.Response(401)
         body = msgspec.json.decode(content) if content else None
         try:

@@ -17,6 +17,7 @@ RESOURCES = (
     *("poddisruptionbudgets", "pods", "secrets", "validatingwebhookconfigurations"),
     *("volumeattachments", "kubeadmclusters", "events", HEARTBEATS),
     *("validatingadmissionpolicies", "validatingadmissionpolicybindings"),
+    *("apiservices", "statefulsets"),
 )
 
 
@@ -104,8 +105,8 @@ def parse_path(path):
 def has_field(document, field_selector):
     if not field_selector:
         return True
-    section, key, value = re.fullmatch(r"(\w+)\.(\w+)=([\w.-]+)", field_selector).groups()
-    return document[section].get(key) == value
+    section, key, value = re.fullmatch(r"(?:(\w+)\.)?(\w+)=([\w./-]+)", field_selector).groups()
+    return (document[section] if section else document).get(key) == value
 
 
 def merged(document, patch):

@@ -17,6 +17,8 @@ class Cluster:
         self.clock, self.api, self.machines, self.etcd = clock, api, machines, etcd
         self.authority, self.login_expired = authority, False
         """These two are of the operator's kubeconfig."""
+        self.secured = None
+        """Its `Secured`, if its keys are real."""
         self.names = {}
         """The address of each name that the nodes can resolve."""
         self.rollouts = {}
@@ -66,6 +68,8 @@ class Cluster:
                 machine.job.finish(self)
         self.etcd.elect(self.working(layout.ETCD))
         controllers.reconcile(self)
+        if self.secured:
+            self.secured.reconcile(self)
         self._reconciled = self.clock.elapsed
 
     def serve(self, method, path, params, body):
@@ -73,6 +77,9 @@ class Cluster:
         if path == "/version":
             server = self.machines[self.running(layout.APISERVER)[0]].processes[layout.APISERVER]
             return {"gitVersion": f"v{server.version}"}
+        if path == "/api/v1":
+            verbs = ["get", "list", "patch"]
+            return {"resources": [{"name": each, "verbs": verbs} for each in ("pods", "secrets")]}
         if path.startswith("/apis/") and path.count("/") == 2:  # Discovery of a removed API.
             raise StatusError(404, "NotFound")
         resource, name, subresource = parse_path(path)
@@ -87,6 +94,8 @@ class Cluster:
                 config = self.machines[name].processes["kubelet"].config
                 return {"kubeletconfig": yamlio.load(config, name)}
             case "POST", None, None:
+                if "/namespaces/kube-system/" in path:
+                    body["metadata"]["namespace"] = "kube-system"
                 answer, name = self.api.create(resource, body), body["metadata"]["name"]
             case "POST", _, "eviction":
                 answer, method = self.api.delete(resource, name, body["deleteOptions"]), "EVICT"
@@ -101,6 +110,8 @@ class Cluster:
             case _:
                 raise AssertionError(f"the API in memory does not serve {method} {path}")
         assert "dryRun" not in params
+        if self.secured and (method, resource) == ("PATCH", "secrets"):
+            self.secured.seal(self, name)
         if (method, resource) != ("PUT", "leases"):  # The lock is renewed all the time.
             self.changed(f"{method} {resource}/{name}")
         return answer

@@ -6,10 +6,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import NamedTuple
 
 from kubehop import yamlio
 from kubehop.model import layout
+from kubehop.model.cluster.machine import signer_of
 from kubehop.model.cluster.snapshot import parsed
 from tests.memory import pki
 
@@ -53,6 +55,12 @@ def kubeconfig(pem, server):
     return yamlio.dump({"apiVersion": "v1", **entries})
 
 
+@cache
+def _user_in(kubeconfig):
+    [entry] = yamlio.load(kubeconfig, "a kubeconfig")["users"]
+    return entry["user"]
+
+
 def certificate_path(name):
     """Return the file of `ca` or `etcd/peer`. Most kubeconfigs are reduced to their certificate."""
     return f"/etc/kubernetes/{name}" if name.endswith(".conf") else f"{PKI}/{name}.crt"
@@ -68,6 +76,8 @@ class Machine:
     """The API server that each kubeconfig names."""
     files: dict[str, File] = field(default_factory=dict)
     processes: dict[str, Process] = field(default_factory=dict)
+    loaded: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By process, the files as they were at its start."""
     images: set[str] = field(default_factory=set)
     tried: list = field(default_factory=list)
     """The image of each dry start, and the API server's process at that time."""
@@ -98,6 +108,8 @@ class Machine:
             self.files.pop(path, None)
         else:
             self.files[path] = File(text, self.clock.seconds)
+            if path.endswith(".conf") and (server := re.search(r" server: (\S+)", text)):
+                self.servers[path.rpartition("/")[2]] = server[1]
 
     def digest(self, path):
         if path not in self.files:
@@ -131,13 +143,14 @@ class Machine:
     def _pem(self, path):
         if (text := self.text(path)).startswith("-----"):
             return text
-        [entry] = yamlio.load(text, path)["users"]
-        if named := entry["user"].get("client-certificate"):
+        if named := _user_in(text).get("client-certificate"):
             return self.text(named)
-        return base64.b64decode(entry["user"]["client-certificate-data"]).decode()
+        return base64.b64decode(_user_in(text)["client-certificate-data"]).decode()
 
     def has_expired(self, name):
-        return pki.read(self.certificates()[name]).expires < self.clock.now
+        certificates = self.certificates()
+        chain = (certificates[name], certificates.get(signer_of(name), certificates[name]))
+        return any(pki.read(each).expires < self.clock.now for each in chain)
 
     def power_off(self):
         self.processes.clear()
@@ -146,6 +159,7 @@ class Machine:
     def start(self, name):
         """Start the kubelet or a static pod from the files as they are now."""
         self.counts[name] += 1
+        self.loaded[name] = {path: file.text for path, file in self.files.items()}
         self.processes[name] = self._kubelet() if name == "kubelet" else self._static_pod(name)
 
     def _pid(self):

@@ -2,6 +2,7 @@
 
 import ipaddress
 from datetime import timedelta
+from functools import cache
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -33,6 +34,7 @@ def general_name(name):
         return x509.DNSName(name)
 
 
+@cache
 def read(pem):
     return read_certificate(x509.load_pem_x509_certificate(pem.encode()))
 

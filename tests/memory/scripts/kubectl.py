@@ -8,6 +8,7 @@ from kubehop.host.transport import Result
 from kubehop.model import layout
 from tests.memory import etcd
 from tests.memory.jobs import RESTORE_STATE
+from tests.memory.scripts.keys import reach
 from tests.memory.scripts.shell import handles, lines
 
 METRICS = Path(__file__).parents[2] / "recorded" / "metrics-1.31.4.txt"
@@ -61,6 +62,8 @@ def restoring(shell, verb, *args):
             return shell.changed("close the restore")
         case "kube", *_, "get", "--raw", ("/health" | "/healthz" | "/readyz"):
             return "ok" if machine.processes.keys() >= set(layout.STATIC_PODS) else NO_ANSWER
+        case "kube", _, *way, "get", "--raw", "/version" if shell.cluster.secured:
+            return reach(shell, *way)
         case "kube", *_, server, "get", "--raw", "/version":
             address = host_of(server.removeprefix("--server="))
             others = (each for each in shell.cluster.machines.values() if address in each.addresses)

@@ -9,6 +9,7 @@ from tests.memory.scripts.shell import encoded, handles, lines
 FILES = (
     *(f"{layout.MANIFESTS}/*", f"{layout.PATCHES}/*", layout.MARKER, layout.RENEWAL),
     *(layout.KUBELET_CONFIG, layout.KUBELET_FLAGS, layout.INSTANCE_CONFIG),
+    *(layout.ROTATION_FILE, layout.LINEAGE),
 )
 
 
@@ -65,6 +66,7 @@ def facts(shell, *questions):
 def collect(shell, verb, *paths):
     machine = shell.machine
     usual = ("/etc/kubernetes/*", "/var/lib/kubelet/*", f"{layout.PATCHES}/*", layout.MARKER)
+    usual += (layout.LINEAGE, layout.ROTATION_FILE, f"{layout.ROTATION_KEYS}/*")
     named = (f"{path}*" if path.endswith("/") else path for path in paths)
     return lines(
         f"600 {machine.files[path].modified} 0 0 {encoded(path)} {encoded(machine.text(path))}"

@@ -18,7 +18,7 @@ def handles(mark):
 
 @cache
 def handler_of(script):
-    for package in ("kubehop.host", "kubehop.kubeadm"):
+    for package in ("kubehop.host", "kubehop.kubeadm", "kubehop.goals.rotate.tokens"):
         for file in (files(package) / "shell").iterdir():
             script = script.replace(file.read_text(), f"<{file.name}>")
     found = [handler for mark, handler in HANDLERS.items() if mark in script]

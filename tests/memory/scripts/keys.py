@@ -1,0 +1,58 @@
+"""The scripts of the rotations. Only a cluster from `tests.memory.secured` can answer them."""
+
+import base64
+import json
+
+from nacl.secret import SecretBox
+
+from kubehop.facts.endpoints import host_of
+from kubehop.host.transport import Result
+from kubehop.model import layout
+from tests.memory import pki
+from tests.memory.scripts.shell import encoded, handles, lines
+from tests.memory.secured.state import header_of
+
+
+@handles('rm -rf "$HOME_DIR/rotation.json"')
+def remove_keys(shell):
+    for path in shell.machine.glob(layout.ROTATION_FILE, f"{layout.ROTATION_KEYS}/*"):
+        shell.machine.write(path, None)
+    shell.changed("remove a rotation's keys")
+
+
+@handles("<tokens.sh>")
+def tokens(shell, verb, *arguments):
+    cluster = shell.cluster
+    if verb == "stale":
+        return f"{cluster.secured.stale_requests * cluster.clock.elapsed:.0f}\n"
+    assert (verb, *arguments) == ("mounted", "/var/lib/kubelet/pods")
+    pods = cluster.api.objects["pods"].values()
+    own = {pod["metadata"]["uid"] for pod in pods if pod["spec"]["nodeName"] == shell.machine.name}
+    held = cluster.secured.tokens.items()
+    return lines(f"{uid} {header_of(key)}" for uid, (_, key) in held if uid in own)
+
+
+@handles("<heads.sh>")
+def heads(shell, script, body, path, *access):
+    assert base64.b64decode(json.loads(body)["key"]) == b"/registry/secrets/"
+    fields = []
+    for name, key in shell.cluster.secured.sealed.items():
+        value = b"k8s\0" + name.encode() * 8
+        if key:
+            value = f"k8s:enc:secretbox:v1:{key[0]}:".encode() + SecretBox(key[1]).encrypt(value)
+        stored = f"/registry/secrets/kube-system/{name}"
+        fields += [f'"key":"{encoded(stored)}"', f'"value":"{encoded(value)}"']
+    return lines(fields)
+
+
+def reach(shell, server, server_name=None):
+    """Answer for the load balancer, which has each API server behind it."""
+    cluster, host = shell.cluster, host_of(server.removeprefix("--server="))
+    for machine in map(cluster.machines.get, cluster.serving()):
+        if cluster.names.get(host, host) not in ("10.77.0.1", *machine.addresses):
+            continue
+        names = pki.read(machine.processes[layout.APISERVER].certificate).names
+        if (server_name or host).removeprefix("--tls-server-name=") not in names:
+            return Result(1, b"", f"x509: certificate is not valid for {host}")
+        return "{}"
+    return Result(1, b"", f"dial tcp: lookup {host}: no such host")
