@@ -11,7 +11,7 @@ from kubehop.checks.health import check_health, if_gone, require_api, require_co
 from kubehop.checks.rotation import check_rotation
 from kubehop.engine.approval import require_unblocked
 from kubehop.engine.goal import Goal, Planned
-from kubehop.errors import RefusedError
+from kubehop.errors import PausedError, RefusedError
 from kubehop.facts.rotation import command_of, rotation_of
 from kubehop.facts.versions import require_one_version
 from kubehop.goals.rotate.keys import remove_keys, store_keys
@@ -100,7 +100,8 @@ class Rotate(Goal[PlannedRotation]):
         if action is stage.tasks[-1].action and stage.name != CLEAN_UP:
             await store_record(run, _finished(turn.rotation, stage.name))
             if self._notes(stage):
-                run.stop(f"The stage {stage.name!r} is done. {stage.pause}")
+                run.reached(action.node or action.name, result)
+                raise PausedError(f"The stage {stage.name!r} is done. {stage.pause}")
         return result
 
     async def _rotation(self, access: Access, snapshot: Snapshot) -> Rotation | None:
