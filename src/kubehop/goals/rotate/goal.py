@@ -77,7 +77,9 @@ class Rotate(Goal[PlannedRotation]):
             is_last = left[0].name == last
             findings += await self.scheme.check(access, snapshot, rotation, is_last)
             findings += _check_nodes(snapshot, is_last) if self.scheme.reaches_workers else ()
-            if not any(stage.mends for stage in left):
+            # What blocks the rotation may be the cause of an outage, and then says more of it.
+            is_explained = snapshot.outage and any(f.severity == "blocker" for f in findings)
+            if not is_explained and not any(stage.mends for stage in left):
                 require_api(snapshot)
                 findings += _check_control_plane(snapshot)
         hops = (
