@@ -65,19 +65,22 @@ def _is_kept(pod: Pod) -> bool:
 async def restart_pods(run: Run, before: datetime) -> str:
     """Evict them within their budgets. In each workload, the next waits for the last one's heir."""
     api, clock = run.access.api, asyncio.get_running_loop().time
+    await asyncio.sleep(1)  # A pod's age is known only to the second.
     stale = {pod.metadata.uid for pod in (await stale_pods(api, before))[0]}
     workloads = _by_workload(await pods_on(api, None))
+    # The network comes first: where the old CA no longer works, other pods cannot start without it.
+    in_order = sorted(workloads, key=lambda name: not name.startswith("kube-system/"))
     sizes = {
-        name: len([pod for pod in pods if not pod.metadata.deletion_timestamp])
-        for name, pods in workloads.items()
-        if any(pod.metadata.uid in stale for pod in pods)
+        name: _size(workloads[name], before)
+        for name in in_order
+        if any(pod.metadata.uid in stale for pod in workloads[name])
     }
     total, deadline, announced = len(stale), clock() + run.limits.drain_timeout, ""
     while sizes:
         run.pause_if_asked()
         left, waits = len(stale), []
         for name in list(sizes)[:_WORKLOADS_AT_ONCE]:
-            if wait := await _advance(api, workloads[name], sizes[name], stale, before):
+            if wait := await _advance(api, workloads[name], sizes[name], stale):
                 waits.append(f"{name} ({wait})")
             else:
                 del sizes[name]
@@ -96,17 +99,22 @@ async def restart_pods(run: Run, before: datetime) -> str:
     return f"{total} pod(s) have restarted"
 
 
-async def _advance(
-    api: Api, pods: Sequence[Pod], size: int, stale: set[str], before: datetime
-) -> str:
+def _size(pods: Sequence[Pod], before: datetime) -> int:
+    """Count the pods that must be Ready: those that are, and the heirs of an earlier run."""
+    living = (pod for pod in pods if not pod.metadata.deletion_timestamp)
+    return sum(pod.serves or (pod.metadata.creation_timestamp or before) > before for pod in living)
+
+
+async def _advance(api: Api, pods: Sequence[Pod], size: int, stale: set[str]) -> str:
     """Evict the next pods of one workload, and say what it waits for. Empty if it is done."""
     living = [pod for pod in pods if not pod.metadata.deletion_timestamp]
     old = sorted((pod for pod in living if pod.metadata.uid in stale), key=lambda pod: pod.serves)
-    heirs = [pod for pod in living if (pod.metadata.creation_timestamp or before) > before]
-    missing = max(0, size - len(living)) + sum(not pod.serves for pod in heirs)
+    missing = max(0, size - sum(pod.serves for pod in living))
     if not old:
         return "a new pod is not Ready yet" if missing and pods else ""
-    for pod in old[: max(0, max(1, size // _SHARE) - missing)]:
+    share = max(1, size // _SHARE)
+    idle = [pod for pod in old[:share] if not pod.serves]  # Nothing is lost with these.
+    for pod in idle or old[: max(0, share - missing)]:
         if refusal := await evict(api, pod):
             return refusal.text
         stale.discard(pod.metadata.uid)
