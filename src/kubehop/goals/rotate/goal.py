@@ -1,6 +1,6 @@
 """Run any rotation: record each stage, pause where outside clients must follow, or go back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -76,7 +76,7 @@ class Rotate(Goal[PlannedRotation]):
         if left[0].name != CLEAN_UP:
             is_last = left[0].name == last
             findings += await self.scheme.check(access, snapshot, rotation, is_last)
-            findings += _check_nodes(snapshot, is_last) if self.scheme.reaches_workers else ()
+            findings += _check_nodes(snapshot, is_last) if _change_workers(left) else ()
             # What blocks the rotation may be the cause of an outage, and then says more of it.
             is_explained = snapshot.outage and any(f.severity == "blocker" for f in findings)
             if not is_explained and not any(stage.mends for stage in left):
@@ -175,6 +175,11 @@ def _check_control_plane(snapshot: Snapshot) -> Iterator[Finding]:
                 "If it has just changed, wait a minute. Otherwise edit it to say what should run.",
                 blocks=is_running and path.startswith(layout.MANIFESTS),
             )
+
+
+def _change_workers(stages: Iterable[Stage]) -> bool:
+    actions = (task.action for stage in stages for task in stage.tasks)
+    return any(action.swaps and not action.node for action in actions)
 
 
 def _check_nodes(snapshot: Snapshot, is_last: bool) -> Iterator[Finding]:

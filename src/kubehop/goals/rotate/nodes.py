@@ -11,6 +11,7 @@ from kubehop.errors import RefusedError
 from kubehop.facts.rotation import authorities_of
 from kubehop.facts.versions import running
 from kubehop.goals.rotate.scheme import Task, Turn
+from kubehop.host.job import Inputs
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import STATIC_PODS
@@ -20,6 +21,7 @@ from kubehop.model.records import Lineage
 from kubehop.model.value import to_json
 from kubehop.plan.estimate import KUBELET as KUBELET_SECONDS
 from kubehop.plan.estimate import STATIC_PODS as STATIC_POD_SECONDS
+from kubehop.plan.nodes.kubelet_unit import kubelet_root
 from kubehop.plan.nodes.readers import readers_of
 from kubehop.steps.node_files import put
 from kubehop.steps.swaps.swap import swap
@@ -119,8 +121,10 @@ async def _change_one(name: str, restarts: Collection[str], want: Want, turn: Tu
         return "its files are changed"
     # A swap would go back to files with which this node does not work.
     files = {w.path: None if w.text is None else SavedFile(w.mode, w.text.encode()) for w in writes}
-    inputs = {"kubelet": "", "restart": " ".join(parts), "readers": "\n".join(readers)}
-    await put(run, run.access.host(node), "rotate", files, {**inputs})
+    inputs: Inputs = {"kubelet": "", "restart": " ".join(parts), "readers": "\n".join(readers)}
+    if root := kubelet_root(node):
+        inputs["kubelet-root"] = root
+    await put(run, run.access.host(node), "rotate", files, inputs)
     return "its files are changed"
 
 

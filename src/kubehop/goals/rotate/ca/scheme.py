@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from kubehop.diff.named_files import named_files
-from kubehop.errors import InputError
+from kubehop.errors import InputError, RefusedError
 from kubehop.goals.certs.rescue import await_api
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.ca.checks import check_authority, check_kept_pods, read_authority
@@ -32,6 +32,7 @@ from kubehop.model.records import Rotation
 from kubehop.model.text import listed
 from kubehop.observe.access import Access
 from kubehop.observe.nodes import DEFAULT_PKI
+from kubehop.steps.kubelet_logins import await_kubelets
 
 AuthorityName = Literal["cluster", "front-proxy", "etcd"]
 _FILES = {"cluster": "ca", "front-proxy": "front-proxy-ca", "etcd": "etcd/ca"}
@@ -41,6 +42,7 @@ _READERS = {
     "etcd": STATIC_PODS,
 }
 _CONTROLLER_MANAGER_CONF = "/etc/kubernetes/controller-manager.conf"
+_START_SECONDS = 180
 _AFTER_TRUST = "Now add the new CA to every client outside the cluster, beside the old one."
 _AFTER_SIGN = "Now replace each certificate of the old CA that is used outside the cluster."
 
@@ -115,6 +117,7 @@ class Authorities(Scheme):
             late = [
                 *tasks.workers("on workers that were down, do the same", end),
                 tasks.publish(end),
+                *tasks.pods(),
             ]
             return [
                 *([Stage("revive", tasks.revival(end), mends=True)] if tasks.revives else []),
@@ -206,10 +209,12 @@ class _Tasks:
     def revival(self, pose: _Pose) -> list[Task]:
         text, want = "replace the expired CA certificate", partial(_want_revived, pose)
         parts = (ETCD, APISERVER, KUBELET)
+        workers = on_workers(self._snapshot, "revive", f"on the workers, {text}", want)
         return [
             *on_control_plane(self._snapshot, "revive", text, parts, want, swaps=False),
             Task(Action("await-api", "", "wait for the API", seconds=20), _await_api),
-            on_workers(self._snapshot, "revive", f"on the workers, {text}", want),
+            *([workers] if self._of_cluster else []),
+            Task(Action("await-nodes", "", "wait for the kubelets", seconds=20), _await_kubelets),
         ]
 
 
@@ -260,6 +265,17 @@ async def _await_api(turn: Turn) -> str:
     return await await_api(turn.run, turn.run.control_planes)
 
 
+async def _await_kubelets(turn: Turn) -> str:
+    """A kubelet that stays away must not keep the controller-manager down for all others."""
+    run = turn.run
+    try:
+        await await_kubelets(run, [n.name for n in run.nodes.values() if n.machine], _START_SECONDS)
+    except RefusedError as error:
+        run.access.warn("", str(error))
+        return "not every kubelet is Ready"
+    return "the kubelets are Ready"
+
+
 async def _publish(pose: _Pose, turn: Turn) -> str:
     await publish(turn.run, await _trusts(turn, pose))
     return "the API's copies are current"
@@ -270,7 +286,6 @@ async def _restart_pods(turn: Turn) -> str:
         facts = turn.rotation.facts | {"trustedAt": (await turn.run.access.api.time()).isoformat()}
         turn.rotation = replace(turn.rotation, facts=facts)
         await store_record(turn.run, turn.rotation)
-        await asyncio.sleep(1)  # A pod's age is known only to the second.
     return await restart_pods(turn.run, datetime.fromisoformat(turn.rotation.facts["trustedAt"]))
 
 
