@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from kubehop.concurrently import concurrently
 from kubehop.diff.named_files import named_files
 from kubehop.errors import PausedError, RefusedError
@@ -39,6 +41,7 @@ _REREAD_SECONDS = 65
 """Kubernetes' client libraries read their token again each minute."""
 _WATCH_SECONDS = 15
 _RECENT = timedelta(days=30)
+_MISSED = "missedNodes"
 
 
 class ServiceAccountKey(Scheme):
@@ -68,11 +71,14 @@ class ServiceAccountKey(Scheme):
             Task(secrets, _reissue_secrets),
             Task(waiting, _verify),
         ]
+        text = f"on workers that were down, {refreshing}"
+        waiting = Action("verify", "", "see that their pods have new tokens too", seconds=5)
+        late = [on_workers(snapshot, "refresh", text, _want_refresh), Task(waiting, _verify_late)]
         return [
             Stage("trust", roll("trust", "trust a new key too", (leaving, coming))),
             Stage("sign", roll("sign", f"sign tokens with the {coming} key", (coming, leaving))),
             Stage("reissue", reissue),
-            Stage("drop", roll("drop", f"drop the {leaving} key", (coming,))),
+            Stage("drop", [*late, *roll("drop", f"drop the {leaving} key", (coming,))]),
         ]
 
     async def check(
@@ -170,8 +176,14 @@ async def _reissue_secrets(turn: Turn) -> str:
     return f"{len(old)} token Secret(s) have a new token"
 
 
+async def _verify_late(turn: Turn) -> str:
+    return await _verify(turn) if _MISSED in turn.rotation.facts else "no worker was down"
+
+
 async def _verify(turn: Turn) -> str:
     run = turn.run
+    if not all(node.machine for node in run.nodes.values()):
+        turn.rotation = replace(turn.rotation, facts=turn.rotation.facts | {_MISSED: "true"})
     if run.waives(checks.OLD_TOKEN_IN_USE.name):
         return f"not looked at, since {checks.OLD_TOKEN_IN_USE.name} is waived"
     waiver = f"To drop the key anyway, pass --waive {checks.OLD_TOKEN_IN_USE.name}."
