@@ -25,7 +25,7 @@ from kubehop.goals.restore.planning import (
     observe_and_plan,
     open_backup,
 )
-from kubehop.goals.restore.rotated import catch_up
+from kubehop.goals.restore.rotated import catch_up, remove_spare_keys
 from kubehop.kube.client import RETRY_SECONDS, ApiError
 from kubehop.kube.nodes import list_nodes
 from kubehop.model import layout
@@ -105,6 +105,7 @@ async def restore_backup(
         if restore.rotated:
             run.access = run.access.but(api=run.access.api.retrying_for(_API_SECONDS))
             await catch_up(run, restore)
+        await remove_spare_keys(run, restore)
         await concurrently(stages.close(run, restore, member) for member in restore.members)
     return restore
 

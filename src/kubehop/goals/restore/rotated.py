@@ -16,6 +16,7 @@ from kubehop.goals.rotate.ca.pods import restart_pods
 from kubehop.goals.rotate.ca.published import EXTENSIONS, await_root_ca
 from kubehop.goals.rotate.endpoint.addresses import read_endpoint, servers_in
 from kubehop.goals.rotate.endpoint.scheme import point_objects, with_endpoint
+from kubehop.goals.rotate.keys import remove_keys
 from kubehop.goals.rotate.kubeconfigs import edit_entries, edited
 from kubehop.goals.rotate.stored_config import store_settings
 from kubehop.host.collect import config_files
@@ -57,14 +58,18 @@ async def catch_up(run: Run, restore: Restore) -> None:
     """Bring the restored objects to the CA and the endpoint that the nodes have."""
     member, ca_path = restore.members[0], f"{restore.index.certificates_dir}/ca.crt"
     host, api = run.access.host(restore.found[member.node].node), run.access.api
-    present = await config_files(host, [ca_path, layout.ADMIN_CONF])
+    present = await config_files(host, [ca_path, layout.ADMIN_CONF, layout.ROTATION_FILE])
     record = await api.find(layout.api_path(layout.ROTATION)) or {}
     if _moves_certificates((record.get("data") or {}).get(OPEN_ENTRY, "")):
         await api.patch(layout.api_path(layout.ROTATION), {"data": {OPEN_ENTRY: None}})
     await api.delete(EXTENSIONS)  # The API servers make it anew, without the old CAs.
     old, new = (_endpoint(files) for files in (member.files, present))
     if old and new and old != new:
-        await store_settings(run, partial(with_endpoint, new))
+        # An open move stores its endpoint only in the last stage, so that an abort need not.
+        moving = _rotation_in(_text(present, layout.ROTATION_FILE))
+        stored = moving.facts["old"] if moving and moving.subject == "endpoint" else new
+        if stored != old:
+            await store_settings(run, partial(with_endpoint, stored))
         await point_objects(run, old, new)
     if (bundle := _text(present, ca_path)) != _text(member.files, ca_path):
         data = {"certificate-authority-data": base64.b64encode(bundle.encode()).decode()}
@@ -74,10 +79,22 @@ async def catch_up(run: Run, restore: Restore) -> None:
         run.access.done("", await restart_pods(run, await api.time()))
 
 
+async def remove_spare_keys(run: Run, restore: Restore) -> None:
+    """Remove the keys of a rotation that began after the backup, and has gone with the restore."""
+    without = (each.node for each in restore.members if layout.ROTATION_FILE not in each.files)
+    nodes = (restore.found[name].node for name in without)
+    await remove_keys(run, [node for node in nodes if node.text(layout.ROTATION_FILE)])
+
+
 def _moves_certificates(record: str) -> bool:
+    rotation = _rotation_in(record)
+    return bool(rotation and rotation.subject in ("ca", "endpoint"))
+
+
+def _rotation_in(record: str) -> Rotation | None:
     with suppress(InputError):
-        return read_record(record, Rotation, "").subject in ("ca", "endpoint")
-    return False
+        return read_record(record, Rotation, "")
+    return None
 
 
 def _endpoint(files: Files) -> str:

@@ -1,5 +1,7 @@
 """The keys of both sides. While a rotation is open, each control-plane node keeps them."""
 
+from collections.abc import Iterable
+
 from kubehop.concurrently import concurrently
 from kubehop.errors import RefusedError
 from kubehop.host.collect import config_files
@@ -44,11 +46,11 @@ async def read_keys(run: Run) -> Keys:
     )
 
 
-async def remove_keys(run: Run) -> None:
+async def remove_keys(run: Run, nodes: Iterable[Node]) -> None:
     """Remove them, and the copies that the last swap has kept for its way back."""
 
     async def remove(node: Node) -> None:
         await run.require_lock()
         await run.access.host(node).run(script() + _REMOVE)
 
-    await concurrently(map(remove, run.control_planes))
+    await concurrently(map(remove, nodes))
