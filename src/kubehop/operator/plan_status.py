@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from kubehop.diff.redact import redact
+from kubehop.goals.rotate.goal import Rotate
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.text import listed
 from kubehop.operator.resource import PlanFinding, PlanStatus
 from kubehop.report.diff import plan_diff
-from kubehop.report.plan import route_lines
+from kubehop.report.plan import route_lines, step_lines
 from kubehop.report.summary import summary_lines
 from kubehop.report.terminal import Line, heading, paragraph, printable
 
@@ -22,6 +23,8 @@ def plan_status(plan: Plan, digest: str, limits: Limits) -> PlanStatus:
     summary = summary_lines(plan, limits)
     if plan.route.steps:
         summary = [*heading("Route"), *route_lines(plan.route), *summary]
+    if plan.goal == Rotate.name:  # It has no diff, so only its steps say what is approved.
+        summary += [*heading("Steps"), *(line for hop in plan.hops for line in step_lines(hop))]
     if plan.decisions:
         summary += heading("Also")
         summary += [line for each in plan.decisions for line in paragraph(each.what)]

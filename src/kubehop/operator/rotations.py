@@ -1,5 +1,10 @@
 """Which rotation the spec asks for next."""
 
+from dataclasses import replace
+from functools import partial
+
+from kubehop.checks.rotation import check_rotation
+from kubehop.engine.approval import require_unblocked
 from kubehop.facts.rotation import requests_done, rotation_of
 from kubehop.goals.rotate.ca.goal import RotateAuthorities
 from kubehop.goals.rotate.ca.scheme import Authorities
@@ -16,17 +21,24 @@ from kubehop.operator.spec import Spec
 def next_rotation(snapshot: Snapshot, spec: Spec, waivers: tuple[str, ...]) -> Rotate | None:
     """An open one comes first. One that the command line has begun is left to it."""
     asked = _requests(spec)
-    if not (rotation := rotation_of(snapshot)):
-        done, stored = requests_done(snapshot), str(snapshot.cluster_configuration.get(ENDPOINT))
-        endpoint = asked["endpoint"]
-        is_stored = leads_to(stored, endpoint) or leads_to(f"{stored}:6443", endpoint)
-        done["endpoint"] = endpoint if is_stored else ""
-        due = (subject for subject, text in asked.items() if text not in ("", done.get(subject)))
-        return next((_goal(subject, asked[subject], spec, waivers) for subject in due), None)
-    if not rotation.request:
+    if (rotation := rotation_of(snapshot)) and rotation.request:
+        goal = partial(_goal, rotation.subject, rotation.request, spec, waivers)
+        if not rotation.aborted and asked[rotation.subject] == rotation.request:
+            return goal()
+        back = goal(abort=True)
+        return replace(back, abort=not back.point_of_no_return(snapshot, rotation))
+    if not (subject := _first_due(snapshot, asked)):
         return None
-    abort = rotation.aborted or asked[rotation.subject] != rotation.request
-    return _goal(rotation.subject, rotation.request, spec, waivers, abort)
+    require_unblocked(check_rotation(snapshot))
+    return _goal(subject, asked[subject], spec, waivers)
+
+
+def _first_due(snapshot: Snapshot, asked: dict[str, str]) -> str:
+    done, stored = requests_done(snapshot), str(snapshot.cluster_configuration.get(ENDPOINT))
+    endpoint = asked["endpoint"]
+    is_stored = leads_to(stored, endpoint) or leads_to(f"{stored}:6443", endpoint)
+    done["endpoint"] = endpoint if is_stored else ""
+    return next((each for each, text in asked.items() if text not in ("", done.get(each))), "")
 
 
 def _requests(spec: Spec) -> dict[str, str]:

@@ -130,6 +130,8 @@ class Round:
                 break
             # An approval ends at a pause, since only a person knows when clients have followed.
             start = f"{goal.purpose} {goal.request} {goal.abort} {len(planned.pauses)}"
+            if planned.rotation and planned.pauses:  # The same text may ask again after an abort.
+                start += f" {planned.rotation.began}"
             offer, stored = offer_of(planned.plan, start), await read_offer(access.api)
             if stored and stored.digest == spec.approve and stored.includes(planned.plan, start):
                 offer = stored

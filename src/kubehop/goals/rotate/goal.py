@@ -106,6 +106,11 @@ class Rotate(Goal[PlannedRotation]):
                 raise PausedError(f"The stage {stage.name!r} is done. {stage.pause}")
         return result
 
+    def point_of_no_return(self, snapshot: Snapshot, rotation: Rotation) -> str:
+        """Return the name of the last stage, if that has begun."""
+        last = self.scheme.stages(snapshot, rotation)[-1].name
+        return last if last in rotation.begun else ""
+
     async def _rotation(self, access: Access, snapshot: Snapshot) -> Rotation | None:
         """Return the open rotation, or one that begins now."""
         if not (rotation := rotation_of(snapshot)):
@@ -118,7 +123,7 @@ class Rotate(Goal[PlannedRotation]):
             require_unblocked(check_rotation(snapshot))
         self.scheme.require_same(rotation)
         if self.abort and not rotation.aborted:
-            if (last := self.scheme.stages(snapshot, rotation)[-1].name) in rotation.begun:
+            if last := self.point_of_no_return(snapshot, rotation):
                 raise RefusedError(
                     f"The last stage, {last!r}, has begun, so there is no way back. Finish with "
                     f"`{command_of(rotation)}`."
