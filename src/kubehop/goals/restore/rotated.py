@@ -21,6 +21,7 @@ from kubehop.goals.rotate.kubeconfigs import edit_entries, edited
 from kubehop.goals.rotate.stored_config import store_settings
 from kubehop.host.collect import config_files
 from kubehop.host.transport import Host
+from kubehop.kube.client import Api
 from kubehop.model import layout
 from kubehop.model.layout import CONTROLLER_MANAGER
 from kubehop.model.planning.restore import Files, Found, Member, Restore, SavedFile
@@ -59,9 +60,7 @@ async def catch_up(run: Run, restore: Restore) -> None:
     member, ca_path = restore.members[0], f"{restore.index.certificates_dir}/ca.crt"
     host, api = run.access.host(restore.found[member.node].node), run.access.api
     present = await config_files(host, [ca_path, layout.ADMIN_CONF, layout.ROTATION_FILE])
-    record = await api.find(layout.api_path(layout.ROTATION)) or {}
-    if _moves_certificates((record.get("data") or {}).get(OPEN_ENTRY, "")):
-        await api.patch(layout.api_path(layout.ROTATION), {"data": {OPEN_ENTRY: None}})
+    await _drop_record(api)
     await api.delete(EXTENSIONS)  # The API servers make it anew, without the old CAs.
     old, new = (_endpoint(files) for files in (member.files, present))
     if old and new and old != new:
@@ -84,6 +83,18 @@ async def remove_spare_keys(run: Run, restore: Restore) -> None:
     without = (each.node for each in restore.members if layout.ROTATION_FILE not in each.files)
     nodes = (restore.found[name].node for name in without)
     await remove_keys(run, [node for node in nodes if node.text(layout.ROTATION_FILE)])
+
+
+async def _drop_record(api: Api) -> None:
+    """The nodes did not go back, so their copy says how far such a rotation has come."""
+    path = layout.api_path(layout.ROTATION)
+    entries = (await api.find(path) or {}).get("data") or {}
+    if not _moves_certificates(entries.get(OPEN_ENTRY, "")):
+        return
+    if len(entries) > 1:
+        await api.patch(path, {"data": {OPEN_ENTRY: None}})
+    else:
+        await api.delete(path)
 
 
 def _moves_certificates(record: str) -> bool:
