@@ -28,10 +28,7 @@ def edited(text: str, cluster: Edit, user: Edit = lambda _: None) -> str:
                 edit(entry[kind])
     except (InputError, LookupError, TypeError, AttributeError, ValueError):
         return text
-    if config == before:
-        return text
-    new = with_comments(yamlio.dump(config), text).text
-    return new if text.endswith("\n") else new.removesuffix("\n")  # As in kube-proxy's.
+    return text if config == before else with_comments(yamlio.dump(config), text).text
 
 
 async def edit_entries(api: Api, path: str, edit: Callable[[str], str], *names: str) -> None:
