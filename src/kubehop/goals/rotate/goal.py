@@ -154,7 +154,9 @@ def _finished(rotation: Rotation, stage: str) -> Rotation:
 
 
 async def _prepare(scheme: Scheme, turn: Turn) -> str:
-    await remove_keys(turn.run, turn.run.control_planes)  # Those of a killed run are not in use yet.
+    await remove_keys(
+        turn.run, turn.run.control_planes
+    )  # Those of a killed run are not in use yet.
     keys = await scheme.make_keys(turn)
     await store_keys(turn.run, keys, _finished(turn.rotation, PREPARE))
     return "the rotation has begun"

@@ -1,57 +1,28 @@
 """Trust both CAs, sign with the new one, and distrust the old. Or only extend a CA's life."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec.structs import replace
 
-from kubehop.diff.named_files import named_files
-from kubehop.errors import InputError, RefusedError
-from kubehop.goals.certs.rescue import await_api
+from kubehop.errors import InputError
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.ca.checks import check_authority, check_kept_pods, read_authority
-from kubehop.goals.rotate.ca.files import Trust
-from kubehop.goals.rotate.ca.login import keep_a_login
-from kubehop.goals.rotate.ca.node import read_credentials, wanted_files
-from kubehop.goals.rotate.ca.pods import restart_pods
-from kubehop.goals.rotate.ca.published import publish
+from kubehop.goals.rotate.ca.tasks import FILES, Pose, Tasks, names_in
 from kubehop.goals.rotate.keys import Keys
-from kubehop.goals.rotate.nodes import KUBELET, Change, lineage, on_control_plane, on_workers
-from kubehop.goals.rotate.record import store_record
-from kubehop.goals.rotate.scheme import Scheme, Side, Stage, Task, Turn, sides
-from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.goals.rotate.scheme import Scheme, Stage, Turn, sides
+from kubehop.model.cluster.snapshot import Snapshot
+from kubehop.model.layout import ETCD
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
-from kubehop.model.planning.steps import Action
 from kubehop.model.records import Rotation
-from kubehop.model.text import listed
 from kubehop.observe.access import Access
-from kubehop.observe.nodes import DEFAULT_PKI
-from kubehop.steps.kubelet_logins import await_kubelets
 
 AuthorityName = Literal["cluster", "front-proxy", "etcd"]
-_FILES = {"cluster": "ca", "front-proxy": "front-proxy-ca", "etcd": "etcd/ca"}
-_READERS = {
-    "cluster": (APISERVER, CONTROLLER_MANAGER, SCHEDULER, KUBELET),
-    "front-proxy": (APISERVER, CONTROLLER_MANAGER),
-    "etcd": STATIC_PODS,
-}
-_CONTROLLER_MANAGER_CONF = "/etc/kubernetes/controller-manager.conf"
-_START_SECONDS = 180
 _AFTER_TRUST = "Now add the new CA to every client outside the cluster, beside the old one."
 _AFTER_SIGN = "Now replace each certificate of the old CA that is used outside the cluster."
-
-
-class _Pose(NamedTuple):
-    """What a stage wants of every CA that is rotated."""
-
-    signer: Side
-    trusts_both: bool
 
 
 @dataclass(frozen=True)
@@ -70,30 +41,28 @@ class Authorities(Scheme):
 
     async def choose(self, access: Access, snapshot: Snapshot) -> dict[str, str]:
         stacked = any(node.document(ETCD) for node in snapshot.control_planes)
-        names = [
-            n for n in _FILES if n in self.names or (not self.names and (stacked or n != ETCD))
-        ]
+        names = [n for n in FILES if n in self.names or (not self.names and (stacked or n != ETCD))]
         if ETCD in names and not stacked:
             raise InputError("etcd is external, and kubehop never changes it. Leave that CA out.")
         facts = {"authorities": ",".join(names)} | ({"sameKey": "true"} if self.same_key else {})
         machines = [node.machine for node in snapshot.control_planes if node.machine]
         for name in names:
-            own = (machine.certificates.get(_FILES[name]) for machine in machines)
+            own = (machine.certificates.get(FILES[name]) for machine in machines)
             if any(each and each.expires < snapshot.taken for each in own):
                 facts["expired"] = "true"
                 facts |= {"revives": "true"} if name != "front-proxy" and self.same_key else {}
         return facts
 
     def require_same(self, rotation: Rotation) -> None:
-        names, same_key = _names(rotation), "sameKey" in rotation.facts
+        names, same_key = names_in(rotation), "sameKey" in rotation.facts
         if (self.names and set(self.names) != set(names)) or (self.same_key and not same_key):
             options = f"--authority {','.join(names)}{' --same-key' if same_key else ''}"
             raise InputError(f"The open rotation began with {options}. Finish or abort that one.")
 
     async def make_keys(self, turn: Turn) -> Keys:
         run, keys = turn.run, {}
-        for name in _names(turn.rotation):
-            folder, file = run.snapshot.certificates_dir, _FILES[name]
+        for name in names_in(turn.rotation):
+            folder, file = run.snapshot.certificates_dir, FILES[name]
             old = await read_authority(run.access, run.control_planes[0], folder, file)
             new = pki.successor(old, datetime.now(UTC), "sameKey" in turn.rotation.facts)
             for side, (certificate, key) in (("old", old), ("new", new)):
@@ -104,9 +73,9 @@ class Authorities(Scheme):
         return keys
 
     def stages(self, snapshot: Snapshot, rotation: Rotation) -> list[Stage]:
-        tasks = _Tasks(snapshot, rotation, self.save_login)
+        tasks = Tasks(snapshot, rotation, self.save_login)
         leaving, coming = sides(rotation)
-        end = _Pose(coming, trusts_both=False)
+        end = Pose(coming, trusts_both=False)
         if "sameKey" in rotation.facts:
             text = f"put the {coming} certificate of {tasks.title} in place"
             extend = [
@@ -125,9 +94,9 @@ class Authorities(Scheme):
                 Stage("finish", [*extend, *tasks.login()] if rotation.aborted else late),
             ]
 
-        both, text = _Pose(leaving, trusts_both=True), f"trust a successor of {tasks.title} too"
+        both, text = Pose(leaving, trusts_both=True), f"trust a successor of {tasks.title} too"
         trust = [*tasks.control_plane(text, both), *tasks.workers(text, both), tasks.publish(both)]
-        both, text = _Pose(coming, trusts_both=True), f"get certificates from the {coming} CA"
+        both, text = Pose(coming, trusts_both=True), f"get certificates from the {coming} CA"
         sign = [*tasks.control_plane(text, both), *tasks.workers(text, both)]
         text = f"distrust the {leaving} CA"
         distrust = [*tasks.workers(text, end), *tasks.control_plane(text, end), tasks.publish(end)]
@@ -142,13 +111,13 @@ class Authorities(Scheme):
     ) -> list[Finding]:
         facts, findings = rotation.facts, []
         if "prepare" not in rotation.finished:
-            for name in _names(rotation):
-                checking = check_authority(access, snapshot, _FILES[name], "sameKey" in facts)
+            for name in names_in(rotation):
+                checking = check_authority(access, snapshot, FILES[name], "sameKey" in facts)
                 findings += [each async for each in checking]
         if rotation.aborted and "expired" in facts:
             message, fix = "The old certificate has expired.", "Finish without --abort."
             findings.append(checks.CANNOT_ROTATE.blocker("--abort", message, fix))
-        if "cluster" not in _names(rotation) or snapshot.outage or rotation.aborted:
+        if "cluster" not in names_in(rotation) or snapshot.outage or rotation.aborted:
             return findings
         ends_trust = "sameKey" not in facts
         since = datetime.fromisoformat(facts.get("trustedAt") or snapshot.taken.isoformat())
@@ -159,138 +128,3 @@ class Authorities(Scheme):
             fix = "Pass --write-kubeconfig FILE."
             findings.append(checks.CANNOT_ROTATE.blocker("your kubeconfig", message, fix))
         return findings
-
-
-class _Tasks:
-    """The pieces of the stages. Only the cluster's CA has any for workers and pods."""
-
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        rotation: Rotation,
-        save_login: Callable[[Access], Awaitable[None]] | None,
-    ) -> None:
-        self._snapshot, self._names, self._save_login = snapshot, _names(rotation), save_login
-        self._of_cluster = "cluster" in self._names
-        self.title = f"the {listed(self._names)} CA"
-        self.revives = "revives" in rotation.facts
-
-    def control_plane(self, text: str, pose: _Pose) -> list[Task]:
-        parts = {part for name in self._names for part in _READERS[name]}
-        return on_control_plane(self._snapshot, "rotate", text, parts, partial(_want, pose))
-
-    def workers(self, text: str, pose: _Pose) -> list[Task]:
-        text = text if text.startswith("on ") else f"on the workers, {text}"
-        task = on_workers(self._snapshot, "rotate", text, partial(_want, pose))
-        return [task] if self._of_cluster else []
-
-    def publish(self, pose: _Pose) -> Task:
-        action = Action("publish", "", "update the API's own copies of the CAs", seconds=20)
-        return Task(action, partial(_publish, pose))
-
-    def pods(self) -> list[Task]:
-        text = "evict each pod that has mounted the CA, within its budget"
-        action = Action("restart-pods", "", text, seconds=120, restarts=("pods that mount the CA",))
-        return [Task(action, _restart_pods)] if self._of_cluster else []
-
-    def before_distrust(self) -> list[Task]:
-        action = Action("log-in", "", "go on with a login that outlasts this stage", seconds=1)
-        return [Task(action, _before_distrust)] if self._of_cluster else []
-
-    def login(self) -> list[Task]:
-        async def save(turn: Turn) -> str:
-            assert self._save_login
-            await self._save_login(turn.run.access)
-            return "a current kubeconfig is saved"
-
-        action = Action("save-login", "", "save a current kubeconfig", seconds=3)
-        return [Task(action, save)] if self._save_login else []
-
-    def revival(self, pose: _Pose) -> list[Task]:
-        text, want = "replace the expired CA certificate", partial(_want_revived, pose)
-        parts = (ETCD, APISERVER, KUBELET)
-        workers = on_workers(self._snapshot, "revive", f"on the workers, {text}", want)
-        return [
-            *on_control_plane(self._snapshot, "revive", text, parts, want, swaps=False),
-            Task(Action("await-api", "", "wait for the API", seconds=20), _await_api),
-            *([workers] if self._of_cluster else []),
-            Task(Action("await-nodes", "", "wait for the kubelets", seconds=20), _await_kubelets),
-        ]
-
-
-def _names(rotation: Rotation) -> list[str]:
-    return rotation.facts["authorities"].split(",")
-
-
-async def _trusts(turn: Turn, pose: _Pose, bridged: str = "") -> dict[str, Trust]:
-    keys = await turn.keys()
-
-    def authority(name: str, side: str) -> pki.Authority:
-        text = keys[f"{side}/{name}.pem"]
-        return pki.Authority(pki.certificates_in(text)[0], pki.keys_in(text)[0])
-
-    other = "old" if pose.signer == "new" else "new"
-    return {
-        _FILES[name]: Trust(
-            authority(name, pose.signer),
-            authority(name, other),
-            pose.trusts_both,
-            bridged if name == "cluster" else "",
-        )
-        for name in _names(turn.rotation)
-    }
-
-
-async def _want(pose: _Pose, turn: Turn, node: Node) -> Change:
-    run = turn.run
-    await run.access.api.session.also_trust(turn.rotation.authorities)
-    # Until the last stage, a client that knows only the old CA can still verify the API servers.
-    served = named_files(node.document(APISERVER) or {}, APISERVER).get("--tls-cert-file", "")
-    trusts = await _trusts(turn, pose, served if pose == _Pose("new", trusts_both=True) else "")
-    folder = run.snapshot.certificates_dir if node.control_plane else DEFAULT_PKI
-    present = await read_credentials(run.access.host(node), node, folder)
-    wanted = await asyncio.to_thread(wanted_files, node, present, trusts, folder, datetime.now(UTC))
-    digests = map(pki.digest_of, pki.certificates_in(turn.rotation.authorities))
-    return Change(present, wanted, lineage(node, *digests))
-
-
-async def _want_revived(pose: _Pose, turn: Turn, node: Node) -> Change:
-    """The controller-manager stays out: it would evict the pods of kubelets that are not back."""
-    change = await _want(pose, turn, node)
-    wanted = {p: text for p, text in change.wanted.items() if p != _CONTROLLER_MANAGER_CONF}
-    return change._replace(wanted=wanted, is_broken=True)
-
-
-async def _await_api(turn: Turn) -> str:
-    return await await_api(turn.run, turn.run.control_planes)
-
-
-async def _await_kubelets(turn: Turn) -> str:
-    """A kubelet that stays away must not keep the controller-manager down for all others."""
-    run = turn.run
-    try:
-        await await_kubelets(run, [n.name for n in run.nodes.values() if n.machine], _START_SECONDS)
-    except RefusedError as error:
-        run.access.warn("", str(error))
-        return "not every kubelet is Ready"
-    return "the kubelets are Ready"
-
-
-async def _publish(pose: _Pose, turn: Turn) -> str:
-    await publish(turn.run, await _trusts(turn, pose))
-    return "the API's copies are current"
-
-
-async def _restart_pods(turn: Turn) -> str:
-    if "trustedAt" not in turn.rotation.facts:
-        facts = turn.rotation.facts | {"trustedAt": (await turn.run.access.api.time()).isoformat()}
-        turn.rotation = replace(turn.rotation, facts=facts)
-        await store_record(turn.run, turn.rotation)
-    return await restart_pods(turn.run, datetime.fromisoformat(turn.rotation.facts["trustedAt"]))
-
-
-async def _before_distrust(turn: Turn) -> str:
-    await keep_a_login(turn.run.access, turn.rotation, turn.run.control_planes)
-    if not turn.rotation.aborted:  # Those of a node that was down.
-        await _restart_pods(turn)
-    return "kubehop's login outlasts the old CA"

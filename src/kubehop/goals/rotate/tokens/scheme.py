@@ -1,15 +1,11 @@
 """Trust both keys, sign with the new one, replace the tokens, and drop the old key."""
 
-import asyncio
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 
-from msgspec.structs import replace
-
-from kubehop.concurrently import concurrently
 from kubehop.diff.named_files import named_files
-from kubehop.errors import PausedError, RefusedError
+from kubehop.errors import RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.keys import Keys
 from kubehop.goals.rotate.nodes import KUBELET, Change, on_control_plane, on_workers
@@ -17,9 +13,14 @@ from kubehop.goals.rotate.scheme import Scheme, Side, Stage, Task, Turn, sides
 from kubehop.goals.rotate.tokens.holders import (
     TokenSecret,
     key_id,
-    pods_with_token,
-    stale_requests,
     token_secrets,
+)
+from kubehop.goals.rotate.tokens.reissue import (
+    key_of,
+    reissue_secrets,
+    verify,
+    verify_late,
+    want_refresh,
 )
 from kubehop.host.collect import config_files
 from kubehop.model.cluster.snapshot import Node, Snapshot
@@ -36,12 +37,7 @@ _SIGNING_FLAGS = {
     APISERVER: "--service-account-signing-key-file",
     CONTROLLER_MANAGER: "--service-account-private-key-file",
 }
-_REISSUE_SECONDS = 180
-_REREAD_SECONDS = 65
-"""Kubernetes' client libraries read their token again each minute."""
-_WATCH_SECONDS = 15
 _RECENT = timedelta(days=30)
-_MISSED = "missedNodes"
 
 
 class ServiceAccountKey(Scheme):
@@ -66,14 +62,14 @@ class ServiceAccountKey(Scheme):
         secrets = Action("reissue", "", "give each token Secret a new token", seconds=10)
         waiting = Action("verify", "", f"see that no {leaving} token is in use", seconds=90)
         reissue = [
-            *on_control_plane(snapshot, "refresh", refreshing, [KUBELET], _want_refresh),
-            on_workers(snapshot, "refresh", f"on the workers, {refreshing}", _want_refresh),
-            Task(secrets, _reissue_secrets),
-            Task(waiting, _verify),
+            *on_control_plane(snapshot, "refresh", refreshing, [KUBELET], want_refresh),
+            on_workers(snapshot, "refresh", f"on the workers, {refreshing}", want_refresh),
+            Task(secrets, reissue_secrets),
+            Task(waiting, verify),
         ]
         text = f"on workers that were down, {refreshing}"
         waiting = Action("verify", "", "see that their pods have new tokens too", seconds=5)
-        late = [on_workers(snapshot, "refresh", text, _want_refresh), Task(waiting, _verify_late)]
+        late = [on_workers(snapshot, "refresh", text, want_refresh), Task(waiting, verify_late)]
         return [
             Stage("trust", roll("trust", "trust a new key too", (leaving, coming))),
             Stage("sign", roll("sign", f"sign tokens with the {coming} key", (coming, leaving))),
@@ -137,77 +133,12 @@ def _parsed(text: str) -> pki.PrivateKey:
     return pki.keys_in(text)[0]
 
 
-async def _key_of(turn: Turn, side: Side) -> pki.PrivateKey:
-    return _parsed((await turn.keys())[f"{side}/sa.key"])
-
-
 async def _want(trusted: Sequence[Side], turn: Turn, node: Node) -> Change:
     """The first trusted key signs. Public keys of neither side stay."""
     public, private = _paths(node)
     present = await config_files(turn.run.access.host(node), [public, *private])
-    ours = {side: pki.public_pem(await _key_of(turn, side)) for side in sides(turn.rotation)}
+    ours = {side: pki.public_pem(await key_of(turn, side)) for side in sides(turn.rotation)}
     blocks = pki.BLOCK.finditer(present[public].data.decode(errors="replace"))
     others = [f"{b[0].strip()}\n" for b in blocks if pki.public_key_in(b[0]) not in ours.values()]
     wanted = dict.fromkeys(private, (await turn.keys())[f"{trusted[0]}/sa.key"])
     return Change(present, wanted | {public: "".join([*map(ours.__getitem__, trusted), *others])})
-
-
-async def _holders(turn: Turn, node: Node) -> list[str]:
-    leaving = key_id(await _key_of(turn, sides(turn.rotation)[0]))
-    return await pods_with_token(turn.run.access.host(node), node, leaving)
-
-
-async def _want_refresh(turn: Turn, node: Node) -> Change:
-    return Change({}, {}, forced=bool(await _holders(turn, node)))
-
-
-async def _reissue_secrets(turn: Turn) -> str:
-    """Take each old token out. The controller-manager then makes a new one."""
-    api, coming = turn.run.access.api, key_id(await _key_of(turn, sides(turn.rotation)[1]))
-    old = [each for each in await token_secrets(api) if each.key_id not in (None, coming)]
-    await concurrently((api.patch(each.path, {"data": {"token": None}}) for each in old), 8)
-    paths = {each.path for each in old}
-
-    async def pending() -> str | None:
-        left = [s for s in await token_secrets(api) if s.path in paths and s.key_id != coming]
-        return f"a new token in {listed(map(str, left))}" if left else None
-
-    await turn.run.wait("", pending, _REISSUE_SECONDS + len(old))
-    return f"{len(old)} token Secret(s) have a new token"
-
-
-async def _verify_late(turn: Turn) -> str:
-    return await _verify(turn) if _MISSED in turn.rotation.facts else "no worker was down"
-
-
-async def _verify(turn: Turn) -> str:
-    run = turn.run
-    if not all(node.machine for node in run.nodes.values()):
-        turn.rotation = replace(turn.rotation, facts=turn.rotation.facts | {_MISSED: "true"})
-    if run.waives(checks.OLD_TOKEN_IN_USE.name):
-        return f"not looked at, since {checks.OLD_TOKEN_IN_USE.name} is waived"
-    waiver = f"To drop the key anyway, pass --waive {checks.OLD_TOKEN_IN_USE.name}."
-    nodes = [node for node in run.nodes.values() if node.machine]
-
-    async def pending() -> str | None:
-        holders = await concurrently(_holders(turn, node) for node in nodes)
-        nodes[:] = [node for node, pods in zip(nodes, holders, strict=True) if pods]
-        return f"the pods on {listed(n.name for n in nodes)} to get new tokens" if nodes else None
-
-    async def counts() -> list[str]:
-        return await concurrently(stale_requests(run.access.host(n), n) for n in run.control_planes)
-
-    try:
-        await run.wait("", pending, _REISSUE_SECONDS)
-    except RefusedError as error:
-        raise PausedError(f"{error} {waiver}") from None
-    run.access.working("", "giving clients a minute to read their new tokens")
-    await asyncio.sleep(_REREAD_SECONDS)
-    before = await counts()
-    await asyncio.sleep(_WATCH_SECONDS)
-    if await counts() != before:
-        raise PausedError(
-            "A client still uses a token that it should have read again. The audit log marks its "
-            f"requests with authentication.k8s.io/stale-token. Restart its pod. {waiver}"
-        )
-    return "no pod has an old token"
