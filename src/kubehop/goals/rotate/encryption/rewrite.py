@@ -12,6 +12,8 @@ from kubehop.kube.client import Api, ApiError
 from kubehop.model.value import Document
 
 _AT_ONCE = 8
+_REGISTRATION = "/apis/apiregistration.k8s.io/v1"
+"""The one API that has no APIService."""
 
 
 class _Name(msgspec.Struct):
@@ -38,10 +40,11 @@ async def rewrite(api: Api, is_covered: Callable[[str], bool]) -> int:
 
 async def _stored_groups(api: Api) -> list[tuple[str, str]]:
     """List the path and the group of each API version that the API servers serve themselves."""
-    services = await api.list("/apis/apiregistration.k8s.io/v1/apiservices", Document)
+    services = await api.list(f"{_REGISTRATION}/apiservices", Document)
     local = (each["spec"] for each in services if not each["spec"].get("service"))
     roots = [(f"/apis/{s['group']}/{s['version']}", s["group"]) for s in local if s.get("group")]
-    return [("/api/v1", ""), *[each for each in roots if await api.find(each[0])]]
+    served = [each for each in roots if await api.find(each[0])]
+    return [("/api/v1", ""), (_REGISTRATION, "apiregistration.k8s.io"), *served]
 
 
 async def _touch(api: Api, root: str, resource: str, named: _Name) -> None:

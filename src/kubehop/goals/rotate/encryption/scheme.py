@@ -170,10 +170,13 @@ async def _verify(turn: Turn) -> str:
     named = {name for name in both.keyring if "*" not in name}
     for resource in turn.rotation.facts["resources"].split(", "):
         used = await keys_in_use(run.access, run.control_planes[0], resource, named, [both])
-        if lost := [str(key) for key in used if key not in keys_for(final.keyring, resource)]:
+        # Under a wildcard, etcd also shows what other entries cover, with keys of their own.
+        going = set(keys_for(both.keyring, resource)) - set(keys_for(final.keyring, resource))
+        if lost := sorted(set(map(str, used)) & set(map(str, going))):
             raise RefusedError(
                 f"etcd still holds {resource} that were written with {listed(lost)}, so no key is "
-                "dropped. They may belong to an API that is no longer served. Delete them."
+                "dropped. They may belong to an API that is no longer served. Serve it again, or "
+                "delete them from etcd."
             )
     return "etcd needs only the keys that stay"
 
