@@ -11,6 +11,7 @@ from kubehop.model import layout
 from tests.memory import example
 from tests.memory.api_server import PATH
 from tests.memory.cluster import Cluster
+from tests.memory.secured import build
 from tests.operator.resources import declare, play
 from tests.operator.tools import CHART, helm
 from tests.real_api import api, real_api  # noqa: F401
@@ -56,7 +57,7 @@ async def as_operator(api, real_api, helm_upgrade, tmp_path):  # noqa: F811
 
 @pytest.fixture
 def requests(monkeypatch, tmp_path):
-    """All that an upgrade, a change of settings and a renewal ask of a cluster in memory."""
+    """All that an upgrade, a change of settings, a renewal and the rotations ask of the API."""
     asked, serve = set(), Cluster.serve
 
     def recording(cluster, method, path, *rest):
@@ -67,6 +68,12 @@ def requests(monkeypatch, tmp_path):
     cluster, settings = example.cluster("cp1", "w1"), {"scheduler.extraArgs.v": "2"}
     declare(cluster, version="1.32.3", settings=settings, renewCertificatesBeforeDays=300)
     declare(cluster, approve=play(cluster, tmp_path).plan.digest)
+    assert play(cluster, tmp_path).phase == "Ready"
+    cluster = build.cluster("cp1", "w1")
+    rotate = {"encryptionKey": "a", "serviceAccountKey": "a", "ca": "a", "noPause": True}
+    settings = {"controlPlaneEndpoint": build.NEW_NAME}
+    cluster.secured.login = ""  # A pod logs in with a token.
+    declare(cluster, rotate=rotate, settings=settings, approval="automatic")
     assert play(cluster, tmp_path).phase == "Ready"
     return asked
 

@@ -6,23 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kubehop.goals.rotate import pki
-from kubehop.lab.build.programs import programs_of
-from kubehop.lab.shell import run
 from tests.rotate.authority import PKI, SERVED, authorities, connections, login_in, posed
 
 pytestmark = pytest.mark.real
 FORWARD = (("old", True), ("new", True), ("new", False))
-
-
-@pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    folder, kubeadm = tmp_path_factory.mktemp("kubernetes"), programs_of("1.31.4") / "kubeadm"
-    common = (f"--cert-dir={folder}/pki", "--kubernetes-version=1.31.4")
-    common += ("--apiserver-advertise-address=10.0.0.1",)
-    run(kubeadm, "init", "phase", "certs", "all", *common)
-    run(kubeadm, "init", "phase", "kubeconfig", "all", *common, f"--kubeconfig-dir={folder}")
-    paths = (path for path in folder.rglob("*") if path.is_file())
-    return {f"/etc/kubernetes/{path.relative_to(folder)}": path.read_text() for path in paths}
 
 
 @pytest.fixture(scope="module")
