@@ -16,6 +16,7 @@ from kubehop.checks.outage import Symptoms, diagnose
 from kubehop.checks.suite import check_upgrade
 from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.config.settings import assign, unset
+from kubehop.engine.converge import preview
 from kubehop.errors import RefusedError
 from kubehop.goals.defrag.planning import plan_defragmentation
 from kubehop.goals.join.adapt import Adapter
@@ -43,11 +44,14 @@ from kubehop.model.cluster.workloads import (
 )
 from kubehop.model.layout import APISERVER, ETCD, KUBELET, SCHEDULER
 from kubehop.model.planning import checks
+from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.restore import Need
 from kubehop.model.planning.steps import Confirm, Swap
+from kubehop.model.records import Rotation
 from kubehop.model.status import MirrorPod
+from kubehop.model.value import to_json
 from kubehop.model.version import Version
 from kubehop.observe.fleet import fleet_warnings
 from kubehop.observe.workloads import read_workloads
@@ -58,6 +62,9 @@ from kubehop.plan.status import status_of, with_mirror_pods
 from kubehop.plan.way_in import with_way_in_warnings
 from kubehop.releases.catalog import NEWEST
 from tests.checks.issuers import with_issuers
+from tests.goals import commands
+from tests.memory import access
+from tests.memory.secured import build
 from tests.plan.example import (
     NEW,
     OLD,
@@ -530,3 +537,49 @@ def a_change_of_settings_was_cut_off():
     old = settings_of(SOUND)
     revision = Revision(1, "", "", "set", "", old, assign(old, ["kubelet.maxPods=200"]), {})
     return upgrade(with_object(SOUND, layout.HISTORY, begin(SOUND, revision).after))
+
+
+# Rotations
+
+
+def rotation(command, spoil):
+    cluster = build.cluster("cp1", "w1")
+    spoil(cluster)
+    return access.run(cluster, lambda each: preview(each, command.goal, Limits())).plan.findings
+
+
+case(checks.NODE_LEFT_BEHIND, rotation, commands.CAS, lambda c: c.machines["w1"].power_off())
+case(checks.OLD_TOKEN_IN_USE, rotation, commands.TOKEN_KEY, build.use_token_secret)
+case(checks.ENDPOINT_UNREACHABLE, rotation, commands.ENDPOINT, lambda c: c.names.clear())
+
+
+def bare_pod_from_yesterday(cluster):
+    build.add_pod(cluster, "debug", "w1")
+    yesterday = cluster.clock.now - timedelta(days=1)
+    cluster.api.get("pods", "debug")["metadata"]["creationTimestamp"] = yesterday.isoformat()
+
+
+case(checks.OLD_CA_IN_USE, rotation, commands.CAS, bare_pod_from_yesterday)
+
+
+@raises(checks.CANNOT_ROTATE)
+def a_new_key_is_asked_for_an_expired_ca():
+    cluster = build.cluster("cp1", "w1", expired=("front-proxy-ca",))
+    return access.run(
+        cluster, lambda each: preview(each, commands.CAS.goal, Limits())
+    ).plan.findings
+
+
+@raises(checks.OLD_ENDPOINT_IN_USE)
+def a_network_plugin_names_the_old_endpoint():
+    metadata = {"name": "cilium-config", "namespace": "kube-system"}
+    config = {"metadata": metadata, "data": {"k8s-service-host": "10.77.0.1"}}
+    findings = rotation(commands.ENDPOINT, lambda c: c.api.create("configmaps", config))
+    assert [each.subject for each in findings] == ["configmap kube-system/cilium-config"]
+    return findings
+
+
+@raises(checks.ROTATION_OPEN)
+def an_upgrade_comes_in_the_midst_of_a_rotation():
+    record = to_json(Rotation("encryption-key", SOUND.taken, {})).decode()
+    return upgrade(with_object(SOUND, layout.ROTATION, {"data": {"rotation.json": record}}))

@@ -1,4 +1,4 @@
-"""Each rotation on 3 + 2 nodes: undisturbed, aborted, killed at every stage, and restored across."""
+"""Each rotation on 3 + 2 nodes: undisturbed, aborted, killed at each stage, and restored across."""
 
 import base64
 import json

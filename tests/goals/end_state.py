@@ -9,8 +9,11 @@ from kubehop.model import layout
 from tests.memory import pki
 from tests.memory.api_server import HEARTBEATS
 from tests.memory.machine import certificate_path
+from tests.memory.secured import chains
 
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
+RANDOM = re.compile(r'key-\d+-\d+( \S+")?|secret: \S+|"[0-9a-f]{64}"|"token": "\S+"')
+"""An encryption key, the digest of a CA, or a token."""
 COMES_AND_GOES = ("pods", "leases", HEARTBEATS)
 OLD_KUBEADM = layout.staged("1.31.4", "kubeadm")
 """A run caches it only if it plans after the installed kubeadm was replaced."""
@@ -34,7 +37,23 @@ def end_state(cluster):
         restarts = dict(machine.counts)
         state[f"{node} has renewed"] = restarts.pop("renew", 0)
         state[f"{node} has restarted"] = restarts
-    return state
+    return without_new_keys(state, cluster) if cluster.secured else state
+
+
+def without_new_keys(state, cluster):
+    """Two rotations make other keys. So tell only the old from the new, and who was locked out."""
+
+    def plain(value):
+        text = (
+            value if isinstance(value, str) else json.dumps(value, default=sorted, sort_keys=True)
+        )
+        text = chains.unfolded(text).replace("\\n", "\n")
+        text = chains.BLOCK.sub(lambda pem: pem[0] if pem[0] in old else f"a new {pem[1]}", text)
+        return RANDOM.sub("RANDOM", TIME.sub("TIME", text))
+
+    old = cluster.secured.originals
+    lockouts = {"lockouts": sorted(cluster.secured.lockouts)}
+    return {key: plain(value) for key, value in state.items()} | lockouts
 
 
 def differences(expected, found, ignored=()):
@@ -87,3 +106,5 @@ def leftovers(cluster):
             yield f"a job on {name}"
         if layout.RENEWAL in machine.files:
             yield f"an unfinished renewal on {name}"
+        for path in machine.glob(f"{layout.ROTATION_KEYS}*"):
+            yield f"{name}:{path}"

@@ -23,6 +23,8 @@ from tests.goals import commands, kills
 from tests.goals.end_state import differences, end_state, leftovers
 from tests.memory import example, mishaps
 from tests.memory.machine import program
+from tests.memory.secured import build as secured
+from tests.rotate.runs import after
 
 ONE = ("cp1", "w1")
 THREE = ("cp1", "cp2", "cp3", "w1")
@@ -62,6 +64,20 @@ class Case(NamedTuple):
     """Whether it does all its work again after a run that has finished."""
     ignored: tuple[str, ...] = ()
     """Keys of the end state that may differ."""
+    build: Callable = example.cluster
+
+
+def rotating(command, nodes, **fields):
+    usual = {"among": "", "repeats": True, "build": secured.cluster}
+    return Case(command, nodes, **usual | fields)
+
+
+def with_expired_cas(*names):
+    return secured.cluster(*names, expired=("ca", "front-proxy-ca", "etcd/ca"))
+
+
+def after_signing(*_):
+    return after("sign", commands.CAS)
 
 
 CASES = {
@@ -96,6 +112,22 @@ CASES = {
     "skips": Case(commands.SKIP, ONE),
     "reconcile": Case(commands.RECONCILE, ONE),
     "reconcile-upgrade": Case(commands.RECONCILE_VERSION, ONE, sample=1, among="swap at 1.31"),
+    "encryption-key": rotating(commands.ENCRYPTION_KEY, ONE, sample=2),
+    "encryption-key-ha": rotating(commands.ENCRYPTION_KEY, THREE, sample=1),
+    "service-account-key": rotating(commands.TOKEN_KEY, ONE, sample=2),
+    "service-account-key-ha": rotating(commands.TOKEN_KEY, THREE, sample=1),
+    "ca": rotating(commands.CAS, ONE, sample=2),
+    "ca-ha": rotating(commands.CAS, THREE, sample=1),
+    "ca-abort": rotating(commands.aborting(commands.CAS), ONE, sample=1, build=after_signing),
+    "ca-same-key": rotating(commands.SAME_KEY, ONE, sample=1),
+    "ca-expired": rotating(
+        commands.SAME_KEY, ONE, sample=2, build=with_expired_cas, ignored=RESCUED
+    ),
+    "ca-expired-ha": rotating(
+        commands.SAME_KEY, THREE, sample=1, build=with_expired_cas, ignored=RESCUED
+    ),
+    # A rerun restarts kube-proxy again.
+    "endpoint": rotating(commands.ENDPOINT, ONE, sample=2, ignored=("daemonsets/kube-proxy",)),
 }
 
 
@@ -135,7 +167,8 @@ def sound_backups(folder):
 def test_every_goal_has_a_case():
     for module in pkgutil.walk_packages(goals.__path__, "kubehop.goals."):
         import_module(module.name)
-    known = {each for each in Goal.__subclasses__() if each.__module__.startswith("kubehop.")}
+    kinds = (each for kind in Goal.__subclasses__() for each in (kind, *kind.__subclasses__()))
+    known = {each for each in kinds if each.__module__.startswith("kubehop.")}
     commanded = (getattr(case.command, "goal", None) for case in CASES.values())
     assert {type(goal) for goal in commanded if goal} == known
 
@@ -143,7 +176,7 @@ def test_every_goal_has_a_case():
 @pytest.mark.parametrize("name", CASES)
 def test_a_killed_goal_ends_as_an_uninterrupted_one(name, tmp_path):
     case = CASES[name]
-    cluster = example.cluster(*case.nodes)
+    cluster = case.build(*case.nodes)
     case.prepare(cluster)
     before = end_state(cluster)
     found = kills.run_and_copy(case.command, cluster, tmp_path)

@@ -80,6 +80,8 @@ class Cluster:
         if path == "/api/v1":
             verbs = ["get", "list", "patch"]
             return {"resources": [{"name": each, "verbs": verbs} for each in ("pods", "secrets")]}
+        if path == "/apis/apiregistration.k8s.io/v1":
+            return {"resources": [{"name": "apiservices", "verbs": ["get", "list", "patch"]}]}
         if path.startswith("/apis/") and path.count("/") == 2:  # Discovery of a removed API.
             raise StatusError(404, "NotFound")
         resource, name, subresource = parse_path(path)

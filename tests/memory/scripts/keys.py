@@ -10,6 +10,7 @@ from kubehop.host.transport import Result
 from kubehop.model import layout
 from tests.memory import pki
 from tests.memory.scripts.shell import encoded, handles, lines
+from tests.memory.secured import servers
 from tests.memory.secured.state import header_of
 
 
@@ -32,14 +33,21 @@ def tokens(shell, verb, *arguments):
     return lines(f"{uid} {header_of(key)}" for uid, (_, key) in held if uid in own)
 
 
+@handles('stat -L -c %Y -- "$1" && head')
+def read_encryption_config(shell, path):
+    return lines([shell.machine.files[path].modified, shell.machine.text(path)])
+
+
 @handles("<heads.sh>")
 def heads(shell, script, body, path, *access):
     assert base64.b64decode(json.loads(body)["key"]) == b"/registry/secrets/"
     fields = []
-    for name, key in shell.cluster.secured.sealed.items():
+    for name, key in (servers.sealed(shell.cluster) | shell.cluster.secured.unserved).items():
         value = b"k8s\0" + name.encode() * 8
         if key:
-            value = f"k8s:enc:secretbox:v1:{key[0]}:".encode() + SecretBox(key[1]).encrypt(value)
+            key_name, secret = key.split()
+            box = SecretBox(base64.b64decode(secret))
+            value = f"k8s:enc:secretbox:v1:{key_name}:".encode() + box.encrypt(value)
         stored = f"/registry/secrets/kube-system/{name}"
         fields += [f'"key":"{encoded(stored)}"', f'"value":"{encoded(value)}"']
     return lines(fields)

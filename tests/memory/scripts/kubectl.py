@@ -50,6 +50,7 @@ def get_from_etcd(shell, path, *access):
 @handles("<restoring.sh>")
 def restoring(shell, verb, *args):
     machine = shell.machine
+    as_kubelet = [f"--kubeconfig={layout.KUBELET_CONF}"] if shell.cluster.secured else []
     match verb, *args:
         case "read", kubelet:
             state = machine.text(RESTORE_STATE) or ""
@@ -62,7 +63,7 @@ def restoring(shell, verb, *args):
             return shell.changed("close the restore")
         case "kube", *_, "get", "--raw", ("/health" | "/healthz" | "/readyz"):
             return "ok" if machine.processes.keys() >= set(layout.STATIC_PODS) else NO_ANSWER
-        case "kube", _, *way, "get", "--raw", "/version" if shell.cluster.secured:
+        case "kube", login, *way, "get", "--raw", "/version" if login in as_kubelet:
             return reach(shell, *way)
         case "kube", *_, server, "get", "--raw", "/version":
             address = host_of(server.removeprefix("--server="))

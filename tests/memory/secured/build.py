@@ -30,6 +30,11 @@ def add_pod(cluster, name, node, owner=None, **spec):
     cluster.wait(10)
 
 
+def use_token_secret(cluster):
+    labels = {"kubernetes.io/legacy-token-last-used": f"{cluster.clock.now:%Y-%m-%d}"}
+    cluster.api.patch("secrets", "legacy", {"metadata": {"labels": labels}})
+
+
 @cache
 def _cluster(names, expired):
     built = example.cluster(*names)
@@ -51,7 +56,7 @@ def _cluster(names, expired):
     built.names[NEW_NAME] = "10.77.0.1"
     built.secured = Secured(chains.login_in(first.text(layout.ADMIN_CONF)).own)
     texts = (file.text for each in built.machines.values() for file in each.files.values())
-    built.secured.originals = frozenset(chains.blocks("".join(texts)))
+    built.secured.originals = frozenset(chains.blocks(chains.unfolded("".join(texts))))
     _add_objects(built)
     built.wait(1)
     built.wait(10)
@@ -89,4 +94,3 @@ def _add_objects(built):
     for name, kind in (("password", "Opaque"), ("legacy", TOKEN_SECRET)):
         metadata = {"name": name, "namespace": "kube-system"}
         api.create("secrets", {"metadata": metadata, "type": kind, "data": {}})
-        built.secured.sealed[name] = None

@@ -121,6 +121,11 @@ def _entries(text):
     return decoded(config["clusters"][0]["cluster"]["certificate-authority-data"]), user
 
 
+def unfolded(text):
+    """Return the text with the PEM blocks that a kubeconfig holds in base64 spelled out."""
+    return re.sub(r"LS0tLS1CRUdJTi[\w+/]+=*", lambda found: decoded(found[0]), text)
+
+
 def encoded(text):
     return base64.b64encode(text.encode()).decode()
 

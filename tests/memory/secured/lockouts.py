@@ -90,7 +90,7 @@ def _of_data(cluster, machine):
         written = servers.encryption_keys(other)[0]
         yield f"a Secret from {other.name}", written in servers.encryption_keys(machine)
     for name, secret in cluster.api.objects["secrets"].items():
-        yield f"the Secret {name}", secured.sealed[name] in servers.encryption_keys(machine)
+        yield f"the Secret {name}", secret.get("sealed") in servers.encryption_keys(machine)
         if token := secret["data"].get("token"):
             header = base64.urlsafe_b64decode(chains.decoded(token).partition(".")[0] + "==")
             yield f"the token in {name}", json.loads(header)["kid"] in token_keys

@@ -1,6 +1,5 @@
 """The keys of a running static pod: the files that its flags named, as they were at its start."""
 
-import base64
 from functools import cache
 
 from kubehop import yamlio
@@ -35,8 +34,13 @@ def token_keys(machine):
     return list(map(chains.key_id, chains.blocks(text)))
 
 
+def sealed(cluster):
+    """Return the encryption key that each Secret was written with."""
+    return {name: each.get("sealed") for name, each in cluster.api.objects["secrets"].items()}
+
+
 def encryption_keys(machine):
-    """List the name and the secret of each key for Secrets. None stands for plain text."""
+    """List each key for Secrets, as `NAME SECRET`. None stands for plain text."""
     return _keys_in(loaded(machine, APISERVER, "--encryption-provider-config"))
 
 
@@ -48,5 +52,5 @@ def _keys_in(config):
     assert entry["resources"] == ["secrets"], "only Secrets are encrypted in memory"
     for provider in entry["providers"]:
         own = () if "identity" in provider else provider["secretbox"]["keys"]
-        keys += [(key["name"], base64.b64decode(key["secret"])) for key in own] or [None]
+        keys += [f"{key['name']} {key['secret']}" for key in own] or [None]
     return keys

@@ -20,8 +20,8 @@ class Secured:
     def __init__(self, login):
         self.login = login
         """The certificate and key in the operator's kubeconfig."""
-        self.sealed = {}
-        """By Secret, the encryption key that it was written with."""
+        self.unserved = {}
+        """The encryption key of each Secret that is in etcd, and that the API does not list."""
         self.trusted = {}
         """By pod, the CAs that it has read at its start."""
         self.tokens = {}
@@ -48,7 +48,9 @@ class Secured:
         return not client.own or chains.accepts(server.trusted, client.own, now)
 
     def seal(self, cluster, name):
-        self.sealed[name] = servers.encryption_keys(self.answerer(cluster))[0]
+        """Note the key that a Secret is written with. It is in the object, and so in a snapshot."""
+        secret = cluster.api.get("secrets", name)
+        secret["sealed"] = servers.encryption_keys(self.answerer(cluster))[0]
 
     def reconcile(self, cluster):
         if cluster.serving():
