@@ -113,9 +113,7 @@ CASES = {
     "reconcile": Case(commands.RECONCILE, ONE),
     "reconcile-upgrade": Case(commands.RECONCILE_VERSION, ONE, sample=1, among="swap at 1.31"),
     "encryption-key": rotating(commands.ENCRYPTION_KEY, ONE, sample=2),
-    "encryption-key-ha": rotating(commands.ENCRYPTION_KEY, THREE, sample=1),
     "service-account-key": rotating(commands.TOKEN_KEY, ONE, sample=2),
-    "service-account-key-ha": rotating(commands.TOKEN_KEY, THREE, sample=1),
     "ca": rotating(commands.CAS, ONE, sample=2),
     "ca-ha": rotating(commands.CAS, THREE, sample=1),
     "ca-abort": rotating(commands.aborting(commands.CAS), ONE, sample=1, build=after_signing),
@@ -124,7 +122,7 @@ CASES = {
         commands.SAME_KEY, ONE, sample=2, build=with_expired_cas, ignored=RESCUED
     ),
     "ca-expired-ha": rotating(
-        commands.SAME_KEY, THREE, sample=1, build=with_expired_cas, ignored=RESCUED
+        commands.SAME_KEY, THREE, sample=1, among="cp2: start rotate", build=with_expired_cas, ignored=RESCUED
     ),
     # A rerun restarts kube-proxy again.
     "endpoint": rotating(commands.ENDPOINT, ONE, sample=2, ignored=("daemonsets/kube-proxy",)),

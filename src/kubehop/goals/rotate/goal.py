@@ -65,7 +65,7 @@ class Rotate(Goal[PlannedRotation]):
     async def plan(
         self, access: Access, snapshot: Snapshot, _: Checkpoint | None
     ) -> PlannedRotation:
-        if not snapshot.outage:
+        if not snapshot.outage and not self._is_mending(snapshot):
             require_control_plane(snapshot)
             require_one_version(snapshot)
         if not (rotation := await self._rotation(access, snapshot)):
@@ -110,6 +110,14 @@ class Rotate(Goal[PlannedRotation]):
         """Return the name of the last stage, if that has begun."""
         last = self.scheme.stages(snapshot, rotation)[-1].name
         return last if last in rotation.begun else ""
+
+    def _is_mending(self, snapshot: Snapshot) -> bool:
+        """Whether a run was cut off with the API back, and perhaps not yet every node."""
+        rotation = rotation_of(snapshot)
+        if not rotation or rotation.subject != self.scheme.subject:
+            return False
+        stages = self.scheme.stages(snapshot, rotation)
+        return any(each.mends and each.name not in rotation.finished for each in stages)
 
     async def _rotation(self, access: Access, snapshot: Snapshot) -> Rotation | None:
         """Return the open rotation, or one that begins now."""
