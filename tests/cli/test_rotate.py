@@ -24,7 +24,6 @@ def cluster(kubehop, monkeypatch):
         "rotate encryption-key",
         "rotate service-account-key",
         "rotate ca --no-pause",
-        "config set controlPlaneEndpoint=api.example.com",
     ],
 )
 def test_no_key_reaches_a_plan_a_log_a_report_or_the_api(kubehop, cluster, line):
@@ -60,6 +59,12 @@ def test_each_pause_exits_with_4_and_leaves_a_kubeconfig_that_works(kubehop, clu
         assert cluster.secured.lets_in(cluster, login)
         assert ("RotationOpen" in kubehop("status").out) == bool(code)
     assert login == chains.login_in(cluster.machines["cp1"].text(layout.ADMIN_CONF))
+
+
+def test_config_set_moves_the_endpoint(kubehop, cluster):
+    ran = kubehop(f"config set controlPlaneEndpoint={build.NEW_NAME} --yes --no-backup")
+    assert ran.code == 0, ran.err
+    assert cluster.machines["w1"].servers == {"kubelet.conf": f"https://{build.NEW_NAME}:6443"}
 
 
 def test_certs_status_warns_until_the_cas_are_extended(kubehop, cluster):

@@ -122,7 +122,12 @@ CASES = {
         commands.SAME_KEY, ONE, sample=2, build=with_expired_cas, ignored=RESCUED
     ),
     "ca-expired-ha": rotating(
-        commands.SAME_KEY, THREE, sample=1, among="cp2: start rotate", build=with_expired_cas, ignored=RESCUED
+        commands.SAME_KEY,
+        THREE,
+        sample=1,
+        among="cp2: start rotate",
+        build=with_expired_cas,
+        ignored=RESCUED,
     ),
     # A rerun restarts kube-proxy again.
     "endpoint": rotating(commands.ENDPOINT, ONE, sample=2, ignored=("daemonsets/kube-proxy",)),

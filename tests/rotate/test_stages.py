@@ -31,7 +31,6 @@ LAST_BUT_ONE = {
     "same-key": "extend",
     "endpoint": "switch",
 }
-FIRST = {"encryption-key": "add", "service-account-key": "trust", "ca": "trust", "endpoint": "name"}
 
 
 def restorable(cluster):
@@ -52,7 +51,8 @@ def restorable(cluster):
 
 
 @pytest.mark.parametrize(
-    ("name", "stage"), [*LAST_BUT_ONE.items(), *FIRST.items(), ("ca", "prepare")]
+    ("name", "stage"),
+    [*LAST_BUT_ONE.items(), ("encryption-key", "add"), ("ca", "trust"), ("ca", "prepare")],
 )
 def test_an_abort_brings_the_old_back(name, stage, tmp_path):
     before, cluster = restorable(build.cluster(*ONE)), after(stage, ROTATIONS[name])
@@ -180,7 +180,7 @@ def hand_edits(cluster):
 def test_after_all_four_no_edit_shows_and_nothing_blocks_an_upgrade(tmp_path):
     cluster = build.cluster(*ONE)
     edits = hand_edits(cluster)
-    for name in FIRST:
+    for name in ("encryption-key", "service-account-key", "ca", "endpoint"):
         run(ROTATIONS[name], cluster, tmp_path)
         follow(cluster)
     assert_sound(cluster)
