@@ -477,7 +477,7 @@ OLD_TOKEN_IN_USE = Check(
 OLD_CA_IN_USE = Check(
     "OldCAInUse",
     _ROTATIONS,
-    "blocks the last stage while a pod that is not restarted may trust only the old CA; warns before",
+    "blocks the last stage while a pod that stays may trust only the old CA; warns before that",
     waivable=True,
 )
 ENDPOINT_UNREACHABLE = Check(
