@@ -24,7 +24,7 @@ def test_a_plain_change_takes_nothing_more(stored):
         ("networking.serviceSubnet=10.0.0.0/16", "every Service"),
         ("networking.podSubnet=10.0.0.0/16", "podCIDR"),
         ("networking.dnsDomain=a.b", "token issuers"),
-        ("controlPlaneEndpoint=a:1", "certSANs"),
+        ("controlPlaneEndpoint=a:1", "by itself"),
         ("certificatesDir=/a", "no certificate is moved"),
         ("etcd.local.dataDir=/a", "no data is moved"),
         ("etcd.local.extraArgs.data-dir=/a", "no data is moved"),
