@@ -10,7 +10,9 @@ _BEFORE_NOISE = re.compile(
     r"(?=flag (?:provided|needs)|invalid (?:boolean )?value ))(.*)",
     re.MULTILINE,
 )
-_BLOCK = re.compile(r"err=<\n((?:\t.*\n)+) >\s*\Z")
+# A goroutine, such as that of OIDC, can still log after these.
+_BLOCK = re.compile(r'"command failed" err=<\n((?:\t.*\n)+) >')
+_FAILED = re.compile(r'"command failed" (err=.*)')
 _FIELD = re.compile(r'(?:\berr=|"err(?:or)?":)"((?:[^"\\]|\\.)*)"')
 _KLOG_HEADER = re.compile(r"^[EF]\d{4} .*?\] ")
 _WHOLE_FILE = re.compile(r"(?<=is missing) in '.*", re.DOTALL)
@@ -22,7 +24,7 @@ def complaint_in(output: str) -> str:
     """Return the error as one line. It is empty if the program printed nothing."""
     if block := _BLOCK.search(output):
         entry = block[1]
-    elif fatal := _BEFORE_NOISE.search(output):
+    elif fatal := _BEFORE_NOISE.search(output) or _FAILED.search(output):
         entry = fatal[1]
     else:
         entry = output.strip().rpartition("\n")[2]
