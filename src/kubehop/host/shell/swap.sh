@@ -38,12 +38,20 @@ converge() {
     manner=firmly
   fi
   lay etcd 2>>report && await_pod etcd || return 1
-  for part in $parts; do lay "$part" 2>>report || return 1; done
+  for part in $parts; do may_back_off "$part" || lay "$part" 2>>report || return 1; done
   await_pod kube-apiserver || return 1
+  for part in $parts; do lay "$part" 2>>report || return 1; done
   # A controller that gave up on a slow API server has not failed.
   ! restarts kube-apiserver || touch since
   await_pod kube-controller-manager && await_pod kube-scheduler || return 1
   [ ! -e kubelet ] || { await_kubelet && await_other_pods; }
+}
+
+# A controller exits if it starts before its API server. The kubelet remembers that of a pod that
+# keeps its manifest, and waits twice as long at each swap.
+may_back_off() {
+  [ -z "$stopped" ] && [ "$1" != kube-apiserver ] &&
+    [ "$(digest "files/$1.old")" = "$(digest "files/$1.new")" ]
 }
 
 report_files() {
