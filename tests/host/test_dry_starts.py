@@ -1,7 +1,6 @@
 """Real programs judge a plan's settings in the sandbox, on a node with a real containerd."""
 
 import asyncio
-import re
 import threading
 from types import SimpleNamespace
 
@@ -30,7 +29,6 @@ from tests.plan.example import (
     with_field,
     with_file,
     with_flags,
-    with_manifest,
     with_node,
 )
 from tests.real_kubeadm import cluster_configuration
@@ -66,13 +64,6 @@ EnvironmentFile=-/etc/default/kubelet
 ExecStart=/usr/bin/kubelet --config={layout.KUBELET_CONFIG} $KUBELET_EXTRA_ARGS
 """
 SMALL = with_node(cluster("cp1", "w1"), "cp1", runtime="containerd://1.7.24")
-# With an OIDC issuer, an API server that exits may log a failed lookup after its reason.
-SMALL = with_manifest(
-    SMALL,
-    "cp1",
-    APISERVER,
-    re.sub(r" +- --oidc-.*\n", "", node_of(SMALL, "cp1").text(layout.path_of(APISERVER))),
-)
 
 
 @pytest.fixture(scope="module")
