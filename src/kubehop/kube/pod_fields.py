@@ -91,7 +91,13 @@ class _Resources(Value, frozen=True):
         force_setattr(self, "requests", _shared_mapping(tuple((self.requests or {}).items())))
 
 
+class _Probe(Value, frozen=True):
+    pass
+
+
 class _Container(Value, frozen=True):
+    readiness_probe: _Probe | None = None
+    startup_probe: _Probe | None = None
     resources: _Resources = _Resources()
     restart_policy: str = ""
 

@@ -63,6 +63,12 @@ class Pod(Value, frozen=True):
         return ready and not self.metadata.deletion_timestamp
 
     @property
+    def has_probe(self) -> bool:
+        """Whether it is Ready only after a probe has passed."""
+        containers = (*self.spec.init_containers, *self.spec.containers)
+        return any(each.readiness_probe or each.startup_probe for each in containers)
+
+    @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
 

@@ -26,6 +26,7 @@ def _budget(listed: Document) -> Budget:
         allowed=status.get("disruptionsAllowed", 0) if current else 0,
         lets_unready_go=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
         owned=bool(metadata.get("ownerReferences")),
+        spare=max(0, status.get("expectedPods", 0) - status.get("desiredHealthy", 0)),
     )
 
 

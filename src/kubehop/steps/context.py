@@ -41,6 +41,8 @@ class Run:
     """The UIDs of the DNS pods that a drain has chosen to evict."""
     booked_retries: dict[str, Counter[str]] = field(default_factory=dict)
     """By node and Job, the pods that a drain is evicting. Each uses up one retry."""
+    booked_unready: dict[str, Counter[str]] = field(default_factory=dict)
+    """By node and budget, the pods that a kubelet's restart makes unready."""
     keeps: Keeps | None = None
     require_lock: Callable[[], Awaitable[None]] = _unlocked
     """Called before a job starts on a node. Writes to the API call it themselves."""

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from kubehop.plan.estimate import STATIC_PODS as STATIC_POD_SECONDS
 from kubehop.plan.nodes.kubelet_unit import kubelet_root
 from kubehop.plan.nodes.readers import readers_of
 from kubehop.steps.node_files import put
+from kubehop.steps.precautions.readiness import within_budgets
 from kubehop.steps.swaps.swap import swap
 
 KUBELET = "the kubelet"
@@ -117,7 +119,8 @@ async def _change_one(name: str, restarts: Collection[str], want: Want, turn: Tu
     parts, version = tuple(p for p in restarts if p in STATIC_PODS), running(node).kubelet
     if node.ready and not change.is_broken:
         kubelet = version if KUBELET in restarts else None
-        await swap(run, Swap(name, version, tuple(writes), (), parts, kubelet, readers=readers))
+        async with within_budgets(run, name) if kubelet else nullcontext():
+            await swap(run, Swap(name, version, tuple(writes), (), parts, kubelet, readers=readers))
         return "its files are changed"
     # A swap would go back to files with which this node does not work.
     files = {w.path: None if w.text is None else SavedFile(w.mode, w.text.encode()) for w in writes}

@@ -168,6 +168,8 @@ class Budget(Value, frozen=True):
     """The evictions that its controller would allow right now."""
     lets_unready_go: bool = False
     owned: bool = False
+    spare: int = 0
+    """The evictions that its controller would allow with every pod Ready."""
 
     @property
     def title(self) -> str:

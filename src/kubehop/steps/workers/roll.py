@@ -1,6 +1,6 @@
 """Roll one kubelet: drain, swap, uncordon, between the operator's hooks."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.kube.node_state import require_state
@@ -9,6 +9,7 @@ from kubehop.model.planning.steps import Roll
 from kubehop.steps.confirm import run_kubeadm
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.hooks import around_node, while_drained
+from kubehop.steps.precautions.readiness import within_budgets
 from kubehop.steps.swaps.swap import swap
 from kubehop.steps.workers.autoscalers import no_scale_down
 from kubehop.steps.workers.cordon import cordon, uncordon
@@ -33,7 +34,9 @@ async def _roll(run: Run, step: Roll) -> None:
             await await_detached(run, step.node)
             await while_drained(run, step)
         if step.swap:
-            await swap(run, step.swap)
+            is_felt = step.swap.kubelet and not step.drain
+            async with within_budgets(run, step.node) if is_felt else nullcontext():
+                await swap(run, step.swap)
         await _await_ready(run, step.node)
     except KubehopError:
         await _leave(run, step)

@@ -3,11 +3,10 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 
-from kubehop.checks.workloads.drains import losses
 from kubehop.errors import PausedError
 from kubehop.kube.client import Api
 from kubehop.kube.evictions import evict
@@ -16,6 +15,7 @@ from kubehop.kube.pods import Pod, pods_on
 from kubehop.model.layout import NAMESPACE
 from kubehop.model.text import listed
 from kubehop.steps.context import Run
+from kubehop.steps.precautions.readiness import must_stay
 
 _WORKLOADS_AT_ONCE = 8
 _SHARE = 10
@@ -53,13 +53,7 @@ async def stale_pods(api: Api, before: datetime) -> tuple[list[Pod], list[Pod]]:
     ]
     ready = {node.name for node in await list_nodes(api) if node.ready}
     stale = [pod for pod in stale if pod.spec.node_name in ready]
-    return [pod for pod in stale if not _is_kept(pod)], [pod for pod in stale if _is_kept(pod)]
-
-
-def _is_kept(pod: Pod) -> bool:
-    """Whether an eviction would lose the pod, its data or its work."""
-    compact = pod.compact(datetime.now(UTC), {})
-    return bool(pod.job or compact.protection or any(losses("", [compact])))
+    return [pod for pod in stale if not must_stay(pod)], [pod for pod in stale if must_stay(pod)]
 
 
 async def restart_pods(run: Run, before: datetime) -> str:

@@ -1,0 +1,168 @@
+"""Keep disruption budgets while a kubelet restarts on a node that is not drained.
+
+A kubelet that starts reports each pod with a probe as not Ready, until it has probed it again.
+For those seconds the pod gets no traffic, so it counts against its budget like an evicted one.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+from kubehop.checks.workloads.drains import losses
+from kubehop.errors import PausedError, RefusedError
+from kubehop.kube.client import Api
+from kubehop.kube.evictions import evict
+from kubehop.kube.pods import Pod, pods_on
+from kubehop.kube.policies import list_budgets
+from kubehop.model import layout
+from kubehop.model.cluster.workloads import Budget
+from kubehop.model.planning import checks
+from kubehop.model.selector import matches
+from kubehop.steps.context import Run
+from kubehop.steps.workers.taint import set_taints
+
+_REPORT_SECONDS = 5
+"""Within these a kubelet has reported its pods. Newer ones leave them Ready."""
+_PROBE_SECONDS = 120
+_DNS_START = timedelta(minutes=1)
+
+
+def must_stay(pod: Pod) -> bool:
+    """Whether an eviction would lose the pod, its data or its work."""
+    compact = pod.compact(datetime.now(UTC), {})
+    return bool(pod.job or compact.protection or any(losses("", [compact])))
+
+
+@asynccontextmanager
+async def within_budgets(run: Run, name: str) -> AsyncIterator[None]:
+    """Enter once the budgets can spare the node's pods, and leave once those are Ready again."""
+    try:
+        pods = await _Turn(run, name).wait()
+        yield
+        if pods:
+            await _await_ready(run, name, pods)
+    finally:
+        run.booked_unready.pop(name, None)
+
+
+class _Turn:
+    def __init__(self, run: Run, name: str) -> None:
+        self._run, self._name = run, name
+        self._is_tainted = False
+        self._first: set[str] | None = None
+        """The UIDs of the pods that may move. An heir that lands here again has no other place."""
+
+    async def wait(self) -> list[Pod]:
+        """Book the pods that will be not Ready, and return them."""
+        run, name, clock = self._run, self._name, asyncio.get_running_loop().time
+        deadline, announced = clock() + run.limits.drain_timeout, ""
+        try:
+            while True:
+                pods = [pod for pod in await pods_on(run.access.api, name) if _is_affected(pod)]
+                if not (shut := await self._book(pods)):
+                    return pods
+                if shut != announced:
+                    run.access.working(name, f"before the kubelet restarts: waiting for {shut}")
+                if self._booked(shut):  # Another node has its turn, which is progress.
+                    deadline = clock() + run.limits.drain_timeout
+                elif clock() > deadline:
+                    raise PausedError(
+                        f"{name}: its kubelet cannot restart within the budget {shut}. Mend that "
+                        f"workload, or pass --waive {checks.BUDGET_UNHEALTHY.name}={shut}."
+                    )
+                announced = shut
+                run.pause_if_asked()
+                await asyncio.sleep(1)
+        finally:
+            if self._is_tainted:
+                await set_taints(run.access, [name], False)
+
+    async def _book(self, pods: Sequence[Pod]) -> str:
+        """Book them against each budget, or return the title of one that does not allow it yet."""
+        run = self._run
+        if self._first is None:
+            self._first = {pod.metadata.uid for pod in pods}
+        asked, unkept = Counter[str](), []
+        for budget in await _budgets(run.access.api, pods):
+            covered = [pod for pod in pods if _covers(budget, pod)]
+            if not covered or _is_waived(run, budget):
+                continue
+            if len(covered) > budget.spare and (movable := self._movable(budget, covered)):
+                if not self._booked(budget.title):  # The Eviction API does not know of those.
+                    await self._move(movable[0])
+                return budget.title
+            asked[budget.title] = min(len(covered), budget.spare)
+            if asked[budget.title] + self._booked(budget.title) > budget.allowed:
+                return budget.title
+            unkept += [budget.title] if len(covered) > budget.spare else []
+        for title in unkept:
+            run.access.warn(self._name, f"no pod can move, so {title} is short for some seconds")
+        run.booked_unready[self._name] = asked
+        return ""
+
+    def _booked(self, title: str) -> int:
+        return sum(each[title] for each in self._run.booked_unready.values())
+
+    def _movable(self, budget: Budget, pods: Sequence[Pod]) -> list[Pod]:
+        if not budget.spare or not self._run.limits.soft_taint or len(self._run.nodes) == 1:
+            return []
+        return [p for p in pods if p.metadata.uid in (self._first or ()) and not must_stay(p)]
+
+    async def _move(self, pod: Pod) -> None:
+        run = self._run
+        if not self._is_tainted:
+            self._is_tainted = True
+            await set_taints(run.access, [self._name], True)
+        if not await evict(run.access.api, pod):
+            run.ledger.start(self._name).finish()
+            run.access.working(self._name, f"moved {pod.title}, to keep its budget")
+
+
+def _is_affected(pod: Pod) -> bool:
+    return pod.serves and pod.has_probe and not pod.stays
+
+
+def _covers(budget: Budget, pod: Pod) -> bool:
+    is_selected = budget.selector is not None and matches(
+        budget.selector, pod.metadata.labels or {}
+    )
+    return is_selected and budget.namespace == pod.metadata.namespace
+
+
+def _is_waived(run: Run, budget: Budget) -> bool:
+    name = checks.BUDGET_UNHEALTHY.name
+    return run.waives(name) or run.waives(f"{name}={budget.title}")
+
+
+async def _budgets(api: Api, pods: Sequence[Pod]) -> list[Budget]:
+    """List the budgets. kubeadm gives CoreDNS none, so one is made up that keeps one replica."""
+    budgets = list(await list_budgets(api)) if pods else []
+    own = [pod for pod in pods if pod.is_dns]
+    if own and not any(_covers(budget, own[0]) for budget in budgets):
+        every = await api.list(layout.api_path("pod"), Pod, labelSelector="k8s-app=kube-dns")
+        lately = await api.time() - _DNS_START
+        counted = (p.serves or (p.metadata.creation_timestamp or lately) > lately for p in every)
+        spare = max(0, sum(counted) - 1)
+        allowed = max(0, sum(pod.serves for pod in every) - 1)
+        selector = {"matchLabels": {"k8s-app": "kube-dns"}}
+        budgets += [Budget("kube-system", "coredns", selector, allowed=allowed, spare=spare)]
+    return budgets
+
+
+async def _await_ready(run: Run, name: str, before: Sequence[Pod]) -> None:
+    """A pod that stays unready stops nothing here. The next node then waits for its budget."""
+    clock = asyncio.get_running_loop().time
+    reported, earlier = clock() + _REPORT_SECONDS, {pod.metadata.uid: pod for pod in before}
+
+    async def pending() -> str | None:
+        for pod in await pods_on(run.access.api, name):
+            if (was := earlier.get(pod.metadata.uid)) and not pod.metadata.deletion_timestamp:
+                is_stale = pod.status.conditions == was.status.conditions and clock() < reported
+                if is_stale or not pod.serves:
+                    return "its pods to be Ready again"
+        return None
+
+    with suppress(RefusedError):
+        await run.wait(name, pending, _PROBE_SECONDS)
