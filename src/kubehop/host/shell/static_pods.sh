@@ -1,6 +1,7 @@
 # For jobs that stop and start static pods and the kubelet. swap.sh describes the inputs.
 # shellcheck disable=SC2154 # The job sets `from` and `goal`, each to `old` or `new`.
 PATIENCE=240 # seconds, for what is slow but has not crashed
+BACK_OFF=315 # seconds: the kubelet's longest back-off, and its next look at the pod
 parts=$(cat restart)
 
 restarts() { case " $parts " in *" $1 "*) ;; *) return 1 ;; esac; }
@@ -8,6 +9,7 @@ is_gone() { [ -z "$(pod_pids "$1")" ]; }
 is_forgotten() { [ -z "$(pod_uids "$1")" ]; }
 signal() { for pid in $(pod_pids "$2"); do kill "-$1" "$pid" 2>/dev/null; done; }
 is_laid() { [ "$(digest "$MANIFESTS/$1.yaml")" = "$(digest "files/$1.$goal")" ]; }
+keeps_manifest() { [ "$(digest "files/$1.old")" = "$(digest "files/$1.new")" ]; }
 
 lay() {
   if ! restarts "$1" || is_laid "$1"; then return 0; fi
@@ -144,14 +146,19 @@ note_etcd_answer() {
     note "etcd answered"
 }
 
+# A pod that keeps its manifest keeps its UID, so the kubelet takes its old container for a crash.
+# It then waits twice as long at each swap, until the pod has run for ten minutes.
 await_pod() {
   restarts "$1" || return 0
   note "awaiting $1"
-  deadline=$(($(now) + PATIENCE))
+  deadline=$(($(now) + PATIENCE)) held_until=0
+  ! keeps_manifest "$1" || held_until=$(($(now) + BACK_OFF))
   until is_listening "$goal-$1" && probe "$goal-$1" >/dev/null && ! is_gone "$1"; do
     kubelet_holds || return 1
     [ "$1" != etcd ] || note_etcd_answer
-    if [ "$(count_starts "$1")" -ge 2 ] && is_gone "$1" && sleep 1 && is_gone "$1"; then
+    starts=$(count_starts "$1")
+    [ "$starts" -gt 0 ] || [ "$(now)" -ge $held_until ] || deadline=$(($(now) + PATIENCE))
+    if [ "$starts" -ge 2 ] && is_gone "$1" && sleep 1 && is_gone "$1"; then
       give_up_on "$1" "keeps exiting"; return
     fi
     [ "$(now)" -lt $deadline ] || { give_up_on "$1" "was not healthy after $PATIENCE s"; return; }

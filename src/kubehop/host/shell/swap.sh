@@ -47,12 +47,8 @@ converge() {
   [ ! -e kubelet ] || { await_kubelet && await_other_pods; }
 }
 
-# A controller exits if it starts before its API server. The kubelet remembers that of a pod that
-# keeps its manifest, and waits twice as long at each swap.
-may_back_off() {
-  [ -z "$stopped" ] && [ "$1" != kube-apiserver ] &&
-    [ "$(digest "files/$1.old")" = "$(digest "files/$1.new")" ]
-}
+# A controller exits if it starts before its API server, which adds to its back-off.
+may_back_off() { [ -z "$stopped" ] && [ "$1" != kube-apiserver ] && keeps_manifest "$1"; }
 
 report_files() {
   for entry in $(entries); do

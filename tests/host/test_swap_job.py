@@ -1,4 +1,4 @@
-"""swap.sh never takes back a new etcd minor that may have taken writes.
+"""When swap.sh goes back, and what it keeps then.
 
 The script, etcd and kubectl are real. The kubelet is a loop that runs each manifest as a script.
 """
@@ -134,3 +134,17 @@ async def test_the_new_minor_stays_when_the_power_fails_during_the_rollback(node
     assert node.run_job(f"{BOOT}{AWAIT_PODS}\n{power_cut}")[0] == f"stopping {ETCD} {SCHEDULER}"
     end, report = node.run_job(BOOT)
     assert (end, manifests(node)) == ("old", (NEW_ETCD, OLD_SCHEDULER)), report
+
+
+async def test_a_pod_that_the_kubelet_holds_back_has_not_failed(node):
+    inputs = file_inputs([Write(path_of(SCHEDULER), OLD_SCHEDULER, "", "")])
+    inputs |= {f"probes/{goal}-{SCHEDULER}": probe(10259, "/passwd") for goal in ("old", "new")}
+    inputs |= {"kubectl-folder": "/", "restart": SCHEDULER}
+    await node.lay_job(["other_pods", "static_pods", "swap"], inputs)
+    awaited = f"until grep -q 'awaiting {SCHEDULER}' {JOURNAL}; do sleep 0.1; done"
+    beside = f"""
+    sed -i 's/^PATIENCE=240/PATIENCE=7/' run.sh
+    ip link set lo up
+    ({awaited}; sleep 9; exec static-pod {SCHEDULER}) >/dev/null 2>&1 &
+    """
+    assert node.run_job(beside)[0] == "new"
