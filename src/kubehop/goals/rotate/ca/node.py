@@ -87,6 +87,7 @@ def _named_in(kubeconfig: str) -> Sequence[str]:
 def _of_kubelet(node: Node) -> Iterator[str]:
     config, folder = with_drop_ins(node), node.kubelet_flag("--cert-dir") or layout.KUBELET_PKI
     yield from (f"{folder}/kubelet{end}" for end in (".crt", ".key", "-server-current.pem"))
+    yield f"{folder}/kubelet-client-current.pem"  # It is used also where kubelet.conf embeds one.
     yield from map(node.kubelet_flag, ("--tls-cert-file", "--tls-private-key-file"))
     yield node.kubelet_flag("--client-ca-file")
     yield from (str(config.get(key)) for key in ("tlsCertFile", "tlsPrivateKeyFile"))
