@@ -2,9 +2,11 @@
 
 from kubehop import yamlio
 from kubehop.model import layout
+from kubehop.model.layout import APISERVER
 from tests.goals import commands
+from tests.memory.machine import PKI
 from tests.memory.secured import build, chains
-from tests.rotate.runs import ONE, originals_on, run
+from tests.rotate.runs import ONE, assert_sound, originals_on, run
 
 
 def test_a_kubelet_gets_a_new_certificate_although_its_kubeconfig_embeds_another(tmp_path):
@@ -18,3 +20,24 @@ def test_a_kubelet_gets_a_new_certificate_although_its_kubeconfig_embeds_another
     node.write(layout.KUBELET_CONF, yamlio.dump(config))
     run(commands.CAS, cluster, tmp_path)
     assert originals_on(node, cluster) == {"pki/sa.key", "pki/sa.pub"}
+
+
+def edit_manifest(cluster, part, old, new):
+    node, path = cluster.machines["cp1"], layout.path_of(part)
+    assert old in node.text(path)
+    node.write(path, node.text(path).replace(old, new))
+    node.start(part)
+
+
+def test_the_old_token_key_leaves_each_file_of_public_keys(tmp_path):
+    cluster, other = build.cluster(*ONE), chains.public_pem(chains.new_key())
+    node, flag = cluster.machines["cp1"], "    - --service-account-key-file="
+    old = node.text(f"{PKI}/sa.pub")
+    node.write(f"{PKI}/more.pub", other + old)
+    edit_manifest(
+        cluster, APISERVER, f"{flag}{PKI}/sa.pub", f"{flag}{PKI}/sa.pub\n{flag}{PKI}/more.pub"
+    )
+    run(commands.TOKEN_KEY, cluster, tmp_path)
+    new = chains.public_pem(node.text(f"{PKI}/sa.key"))
+    assert (node.text(f"{PKI}/sa.pub"), node.text(f"{PKI}/more.pub")) == (new, new + other)
+    assert_sound(cluster)

@@ -5,6 +5,8 @@ from datetime import timedelta
 from functools import partial
 
 from kubehop.diff.named_files import named_files
+from kubehop.diff.pods import argv, host_path
+from kubehop.diff.shapes.flags import parse_flags
 from kubehop.errors import RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.keys import Keys
@@ -108,12 +110,14 @@ def _check_secrets(snapshot: Snapshot, secrets: Sequence[TokenSecret]) -> Iterat
         yield checks.OLD_TOKEN_IN_USE.warning(listed(others), message, fix)
 
 
-def _paths(node: Node) -> tuple[str, list[str]]:
-    """Return the file of the public keys, and those of the private one."""
+def _paths(node: Node) -> tuple[list[str], list[str]]:
+    """Return the files of the public keys, whose flag may repeat, and those of the private one."""
     named = {part: named_files(node.document(part) or {}, part) for part in _SIGNING_FLAGS}
-    public = named[APISERVER].get(_PUBLIC_FLAG)
+    server = node.document(APISERVER) or {}
+    given = parse_flags(argv(server, APISERVER)[1:]).get(_PUBLIC_FLAG, ())
+    public = [host_path(server, APISERVER, path) or "" for path in given]
     private = [named[part].get(flag, "") for part, flag in _SIGNING_FLAGS.items()]
-    if not public or not all(private) or public in private:
+    if not public or not all([*public, *private]) or set(public) & set(private):
         raise RefusedError(
             f"{node.name}: {_PUBLIC_FLAG} must name a file of its own on the host, and so must "
             f"{listed(_SIGNING_FLAGS.values())}. With an external signer, rotate the key there."
@@ -136,9 +140,13 @@ def _parsed(text: str) -> pki.PrivateKey:
 async def _want(trusted: Sequence[Side], turn: Turn, node: Node) -> Change:
     """The first trusted key signs. Public keys of neither side stay."""
     public, private = _paths(node)
-    present = await config_files(turn.run.access.host(node), [public, *private])
+    present = await config_files(turn.run.access.host(node), [*public, *private])
     ours = {side: pki.public_pem(await key_of(turn, side)) for side in sides(turn.rotation)}
-    blocks = pki.BLOCK.finditer(present[public].data.decode(errors="replace"))
-    others = [f"{b[0].strip()}\n" for b in blocks if pki.public_key_in(b[0]) not in ours.values()]
     wanted = dict.fromkeys(private, (await turn.keys())[f"{trusted[0]}/sa.key"])
-    return Change(present, wanted | {public: "".join([*map(ours.__getitem__, trusted), *others])})
+    for path in public:
+        text = present[path].data.decode(errors="replace") if path in present else ""
+        blocks = [f"{block[0].strip()}\n" for block in pki.BLOCK.finditer(text)]
+        others = [block for block in blocks if pki.public_key_in(block) not in ours.values()]
+        if others != blocks or (path == public[-1] and wanted.keys().isdisjoint(public)):
+            wanted[path] = "".join([*map(ours.__getitem__, trusted), *others])
+    return Change(present, wanted)
