@@ -1,12 +1,20 @@
 """Rotations on clusters in memory whose files are not as kubeadm has left them."""
 
+from datetime import UTC, datetime
+
 from kubehop import yamlio
+from kubehop.goals.rotate import pki
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER
 from tests.goals import commands
 from tests.memory.machine import PKI
 from tests.memory.secured import build, chains
-from tests.rotate.runs import ONE, assert_sound, originals_on, run
+from tests.rotate.runs import (
+    ONE,
+    assert_sound,
+    originals_on,
+    run,
+)
 
 
 def test_a_kubelet_gets_a_new_certificate_although_its_kubeconfig_embeds_another(tmp_path):
@@ -41,3 +49,8 @@ def test_the_old_token_key_leaves_each_file_of_public_keys(tmp_path):
     new = chains.public_pem(node.text(f"{PKI}/sa.key"))
     assert (node.text(f"{PKI}/sa.pub"), node.text(f"{PKI}/more.pub")) == (new, new + other)
     assert_sound(cluster)
+
+
+def test_the_old_token_key_is_also_dropped_where_a_certificate_holds_it():
+    certificate, key = chains.issue("service-accounts", (), datetime.now(UTC))
+    assert pki.public_key_in(certificate) == chains.public_pem(key)

@@ -71,7 +71,7 @@ def public_key_in(block: str) -> str:
     with suppress(ValueError, UnsupportedAlgorithm):
         key = serialization.load_pem_public_key(block.encode())
         return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
-    return "".join(map(public_pem, keys_in(block)))
+    return "".join([*map(public_pem, keys_in(block)), *map(public_pem_of, certificates_in(block))])
 
 
 def digest_of(certificate: x509.Certificate) -> str:
