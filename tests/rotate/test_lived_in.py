@@ -2,10 +2,13 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from kubehop import yamlio
+from kubehop.errors import RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.model import layout
-from kubehop.model.layout import APISERVER
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER
 from tests.goals import commands
 from tests.memory.machine import PKI
 from tests.memory.secured import build, chains
@@ -54,3 +57,15 @@ def test_the_old_token_key_leaves_each_file_of_public_keys(tmp_path):
 def test_the_old_token_key_is_also_dropped_where_a_certificate_holds_it():
     certificate, key = chains.issue("service-accounts", (), datetime.now(UTC))
     assert pki.public_key_in(certificate) == chains.public_pem(key)
+
+
+def test_a_controller_manager_with_a_token_key_of_its_own_is_refused(tmp_path):
+    cluster, key = build.cluster(*ONE), chains.new_key()
+    node = cluster.machines["cp1"]
+    node.write(f"{PKI}/own.key", key)
+    node.write(f"{PKI}/sa.pub", node.text(f"{PKI}/sa.pub") + chains.public_pem(key))
+    edit_manifest(cluster, CONTROLLER_MANAGER, "/sa.key", "/own.key")
+    node.start(APISERVER)
+    with pytest.raises(RefusedError, match=r"own\.key holds another key"):
+        run(commands.TOKEN_KEY, cluster, tmp_path)
+    assert cluster.changes == []

@@ -126,11 +126,18 @@ def _paths(node: Node) -> tuple[list[str], list[str]]:
 
 
 async def _signing_key(access: Access, node: Node) -> str:
-    path = _paths(node)[1][0]
-    file = (await config_files(access.host(node), [path])).get(path)
-    if not file or not pki.keys_in(text := file.data.decode(errors="replace")):
-        raise RefusedError(f"{node.name}:{path} holds no RSA or ECDSA key. Put it back.")
-    return text
+    paths = _paths(node)[1]
+    files = await config_files(access.host(node), paths)
+    texts = [files[path].data.decode(errors="replace") if path in files else "" for path in paths]
+    for path, text in zip(paths, texts, strict=True):
+        if not pki.keys_in(text):
+            raise RefusedError(f"{node.name}:{path} holds no RSA or ECDSA key. Put it back.")
+        if key_id(_parsed(text)) != key_id(_parsed(texts[0])):
+            raise RefusedError(
+                f"{node.name}:{path} holds another key than {paths[0]}. Have the API server and "
+                "the controller-manager sign with one key first."
+            )
+    return texts[0]
 
 
 def _parsed(text: str) -> pki.PrivateKey:
