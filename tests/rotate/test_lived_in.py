@@ -69,3 +69,14 @@ def test_a_controller_manager_with_a_token_key_of_its_own_is_refused(tmp_path):
     with pytest.raises(RefusedError, match=r"own\.key holds another key"):
         run(commands.TOKEN_KEY, cluster, tmp_path)
     assert cluster.changes == []
+
+
+@pytest.mark.parametrize("names", [(), ("front-proxy",)])
+def test_one_key_for_two_cas_is_refused(names, tmp_path):
+    cluster = build.cluster(*ONE)
+    node = cluster.machines["cp1"]
+    for kind in ("crt", "key"):
+        node.write(f"{PKI}/front-proxy-ca.{kind}", node.text(f"{PKI}/ca.{kind}"))
+    with pytest.raises(RefusedError, match=r"\[CannotRotate\] .*is also the CA"):
+        run(commands.rotating_cas(*names), cluster, tmp_path)
+    assert cluster.changes == []

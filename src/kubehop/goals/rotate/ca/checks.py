@@ -7,6 +7,7 @@ from kubehop.errors import RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.ca.pods import stale_pods
 from kubehop.host.collect import config_files
+from kubehop.model.cluster.machine import signer_of
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
@@ -43,12 +44,23 @@ async def check_authority(
             yield checks.EXTERNAL_CA.blocker(name, str(error), _OWNERS_JOB, waivable=False)
             return
         found.add(authority.certificate)
-    if len(found) > 1:
+    if not same_key and (twin := _twin_of(snapshot.control_planes[0], name)):
+        message = f"It is also the CA of {twin}.crt, so a new key would cut off the users of that."
+        fix = "Give each a CA of its own first, or only extend them with --same-key."
+        yield checks.CANNOT_ROTATE.blocker(name, message, fix)
+    elif len(found) > 1:
         message = f"The control-plane nodes have different copies of {name}.crt."
         yield checks.CANNOT_ROTATE.blocker(name, message, "Give them all the newest one.")
     elif not same_key and found.pop().not_valid_after_utc < snapshot.taken:
         message = "It has expired, so no client can trust both the old CA and a new one."
         yield checks.CANNOT_ROTATE.blocker(name, message, "Run this with --same-key first.")
+
+
+def _twin_of(node: Node, name: str) -> str:
+    """Name another CA that is a copy of this one. Files are recognised by their content."""
+    held = node.machine.certificates if node.machine else {}
+    others = (each for each in held if each == signer_of(each) != name)
+    return next((each for each in others if held[each] == held.get(name)), "")
 
 
 async def check_kept_pods(access: Access, before: datetime, blocks: bool) -> list[Finding]:
