@@ -10,11 +10,14 @@ from kubehop.goals.rotate import pki
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER
 from tests.goals import commands
+from tests.memory import example, mishaps
 from tests.memory.machine import PKI
 from tests.memory.secured import build, chains
 from tests.rotate.runs import (
     ONE,
+    after,
     assert_sound,
+    findings_of,
     originals_on,
     run,
 )
@@ -80,3 +83,14 @@ def test_one_key_for_two_cas_is_refused(names, tmp_path):
     with pytest.raises(RefusedError, match=r"\[CannotRotate\] .*is also the CA"):
         run(commands.rotating_cas(*names), cluster, tmp_path)
     assert cluster.changes == []
+
+
+def test_a_node_that_was_removed_in_a_rotation_does_not_bring_it_back(tmp_path):
+    removed = after("add", commands.ENCRYPTION_KEY).machines["cp1"]
+    kept = removed.glob(f"{layout.ROTATION_KEYS}*")  # `kubeadm reset` leaves these.
+    cluster = example.cluster(*ONE)
+    mishaps.add_machine(cluster, "cp2", "10.77.0.12")
+    cluster.machines["cp2"].files |= {path: removed.files[path] for path in kept}
+    run(commands.joining("cp2", "cp1"), cluster, tmp_path)
+    assert "RotationOpen" not in findings_of(cluster)
+    assert (len(kept), cluster.machines["cp2"].glob(f"{layout.ROTATION_KEYS}*")) == (3, [])

@@ -10,6 +10,7 @@ from kubehop.facts.membership import member_on
 from kubehop.facts.versions import stored_version
 from kubehop.goals.join.blueprint import OWN_KUBECONFIGS, Blueprint, is_manifest, own_credentials
 from kubehop.goals.join.checks import versions_of
+from kubehop.goals.rotate.keys import remove_keys
 from kubehop.host.job import Inputs, file_inputs
 from kubehop.host.scripts import script
 from kubehop.kube.client import ApiError
@@ -56,6 +57,8 @@ async def register(run: Run, node: Document) -> str:
 async def install(run: Run, blueprint: Blueprint) -> str:
     """Give the machine its binaries, files and certificates, and start its kubelet."""
     node, host = blueprint.node, run.access.host(blueprint.node)
+    if layout.ROTATION_FILE in blueprint.candidate.machine.files:
+        await remove_keys(run, [node])  # It left during that rotation, and would open it again.
     files: dict[str, SavedFile | None] = {f"{layout.REMOVED}/node": None}
     files |= {path: file for path, file in blueprint.files.items() if not is_manifest(path)}
     pem = await (await find_signer(run)).issue(node.name)
