@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kubehop import yamlio
-from kubehop.errors import RefusedError
+from kubehop.errors import KubehopError, RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER
@@ -94,3 +94,21 @@ def test_a_node_that_was_removed_in_a_rotation_does_not_bring_it_back(tmp_path):
     run(commands.joining("cp2", "cp1"), cluster, tmp_path)
     assert "RotationOpen" not in findings_of(cluster)
     assert (len(kept), cluster.machines["cp2"].glob(f"{layout.ROTATION_KEYS}*")) == (3, [])
+
+
+ENCRYPTION_CONFIG = f"{PKI}/encryption-config.yaml"
+BY_HAND = "  - secretbox: {keys: [{name: mine, secret: " + "A" * 43 + "=}]}\n"
+
+
+def test_a_key_that_was_added_by_hand_meanwhile_is_not_overwritten(tmp_path):
+    cluster = after("add", commands.ENCRYPTION_KEY)
+    node = cluster.machines["cp1"]
+    begun = node.text(ENCRYPTION_CONFIG)
+    node.write(ENCRYPTION_CONFIG, begun.replace("  - identity", f"{BY_HAND}  - identity"))
+    node.start(APISERVER)
+    with pytest.raises(KubehopError, match="other keys or resources than"):
+        run(commands.ENCRYPTION_KEY, cluster, tmp_path)
+    assert BY_HAND in node.text(ENCRYPTION_CONFIG)
+    node.write(ENCRYPTION_CONFIG, f"\ufeff# Put back.\n{begun}".replace("\n", "\r\n"))
+    node.start(APISERVER)
+    run(commands.ENCRYPTION_KEY, cluster, tmp_path)

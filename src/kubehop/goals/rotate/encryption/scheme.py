@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import get_args
 
 from kubehop.concurrently import concurrently
 from kubehop.config import settings
@@ -138,7 +139,20 @@ async def _config_at(turn: Turn, place: Place) -> str:
     return text
 
 
+async def _require_unedited(turn: Turn, node: Node) -> None:
+    """Each stage writes the whole file. That would lose a key that was added by hand meanwhile."""
+    texts = [await _config_at(turn, place) for place in get_args(Place)]
+    texts.append(await _present_config(turn.run.access, node))
+    *known, present = (read_encryption_config(text, node.name).keyring for text in texts)
+    if present not in known:
+        raise RefusedError(
+            f"{node.name}:{_path_on(node)} has other keys or resources than this rotation gave it. "
+            "Take that edit back, and make it again when the rotation has ended."
+        )
+
+
 async def _want(place: Place, turn: Turn, node: Node) -> Change:
+    await _require_unedited(turn, node)
     created, manifest = turn.rotation.facts.get("creates"), layout.path_of(APISERVER)
     path = created or _path_on(node)
     present = await config_files(turn.run.access.host(node), [path, manifest])
