@@ -112,3 +112,11 @@ def test_a_key_that_was_added_by_hand_meanwhile_is_not_overwritten(tmp_path):
     node.write(ENCRYPTION_CONFIG, f"\ufeff# Put back.\n{begun}".replace("\n", "\r\n"))
     node.start(APISERVER)
     run(commands.ENCRYPTION_KEY, cluster, tmp_path)
+
+
+def test_an_encryption_config_that_no_flag_names_is_not_overwritten(tmp_path):
+    cluster = build.cluster(*ONE)
+    cluster.machines["cp1"].write(ENCRYPTION_CONFIG, "The keys of last year's backups.")
+    with pytest.raises(RefusedError, match=r"\[CannotRotate\] cp1:.*encryption-config"):
+        run(commands.ENCRYPTION_KEY, cluster, tmp_path)
+    assert cluster.changes == []

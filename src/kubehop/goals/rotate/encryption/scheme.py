@@ -93,7 +93,13 @@ class EncryptionKey(Scheme):
             return []
         nodes = snapshot.control_planes
         texts = await concurrently(_present_config(access, node) for node in nodes)
-        return list(_check_configs(dict(zip((n.name for n in nodes), texts, strict=True))))
+        findings = list(_check_configs(dict(zip((n.name for n in nodes), texts, strict=True))))
+        for node in nodes if (path := rotation.facts.get("creates", "")) else ():
+            if await config_files(access.host(node), [path]):
+                message = "Turning encryption on would overwrite this file, which may hold keys."
+                subject, fix = f"{node.name}:{path}", "Move it away first."
+                findings.append(checks.CANNOT_ROTATE.blocker(subject, message, fix))
+        return findings
 
 
 def _check_configs(texts: dict[str, str]) -> Iterator[Finding]:
