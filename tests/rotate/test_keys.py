@@ -69,6 +69,13 @@ def test_a_token_secret_in_use_blocks_before_any_change(tmp_path):
     assert cluster.changes == []
 
 
+def test_waiving_a_token_secret_does_not_take_the_pods_time_away(tmp_path):
+    cluster = build.cluster(*ONE)
+    build.use_token_secret(cluster)
+    said = run(commands.waiving(commands.TOKEN_KEY, "OldTokenInUse"), cluster, tmp_path)
+    assert "giving clients a minute" in said
+
+
 def assert_moved(cluster):
     new = f"{build.NEW_NAME}:6443"
     for machine in cluster.machines.values():

@@ -62,8 +62,8 @@ async def verify(turn: Turn) -> str:
     run = turn.run
     if not all(node.machine for node in run.nodes.values()):
         turn.rotation = replace(turn.rotation, facts=turn.rotation.facts | {_MISSED: "true"})
-    if run.waives(checks.OLD_TOKEN_IN_USE.name):
-        return f"not looked at, since {checks.OLD_TOKEN_IN_USE.name} is waived"
+    # The same waiver lifts the blocker for token Secrets, so pods get their time in any case.
+    is_waived = run.waives(checks.OLD_TOKEN_IN_USE.name)
     waiver = f"To drop the key anyway, pass --waive {checks.OLD_TOKEN_IN_USE.name}."
     nodes = [node for node in run.nodes.values() if node.machine]
 
@@ -78,9 +78,13 @@ async def verify(turn: Turn) -> str:
     try:
         await run.wait("", pending, _REISSUE_SECONDS)
     except RefusedError as error:
-        raise PausedError(f"{error} {waiver}") from None
+        if not is_waived:
+            raise PausedError(f"{error} {waiver}") from None
+        run.access.warn("", str(error))
     run.access.working("", "giving clients a minute to read their new tokens")
     await asyncio.sleep(_REREAD_SECONDS)
+    if is_waived:
+        return f"old tokens may be left, since {checks.OLD_TOKEN_IN_USE.name} is waived"
     before = await counts()
     await asyncio.sleep(_WATCH_SECONDS)
     if await counts() != before:
