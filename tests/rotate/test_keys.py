@@ -101,6 +101,14 @@ def test_the_endpoint_moves_once(tmp_path):
     assert cluster.changes == []
 
 
+def test_an_endpoint_that_was_only_stored_by_hand_moves(tmp_path):
+    cluster = build.cluster(*ONE)
+    data, name = cluster.api.get("configmaps", "kubeadm-config")["data"], "ClusterConfiguration"
+    data[name] = data[name].replace(build.ENDPOINT, f"{build.NEW_NAME}:6443")
+    run(commands.ENDPOINT, cluster, tmp_path)
+    assert_moved(cluster)
+
+
 def test_a_cluster_gets_its_first_endpoint(tmp_path):
     cluster = build.cluster(*ONE)
 

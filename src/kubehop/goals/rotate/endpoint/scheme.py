@@ -49,10 +49,10 @@ class Endpoint(Scheme):
     async def choose(self, access: Access, snapshot: Snapshot) -> dict[str, str] | None:
         first, stored = snapshot.control_planes[0], snapshot.cluster_configuration.get(KEY)
         address, port = advertised(first)
-        if stored:
-            old = read_endpoint(str(stored), port)
-        else:
-            old = read_endpoint(await _published(access.api) or https_url(address, port), 443)
+        old = read_endpoint(str(stored), port) if stored else ""
+        if old in ("", self.new):  # After an edit by hand, only kubeadm-config has the new one.
+            known = f"https://{old}" if old else https_url(address, port)
+            old = read_endpoint(await _published(access.api) or known, 443)
         if stored and old == self.new:
             return None
         lacking = [node.name for node in snapshot.control_planes if not _serves(node, self.new)]
