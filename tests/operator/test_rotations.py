@@ -61,6 +61,13 @@ def test_several_requests_run_in_turn(cluster, tmp_path):
     assert cluster.secured.lockouts == set()
 
 
+def test_a_stored_endpoint_without_a_port_can_move_to_443(cluster, tmp_path):
+    data, name = cluster.api.get("configmaps", "kubeadm-config")["data"], "ClusterConfiguration"
+    data[name] = data[name].replace(build.ENDPOINT, "10.77.0.1")
+    declare(cluster, settings={"controlPlaneEndpoint": "10.77.0.1:443"})
+    assert played(cluster, tmp_path).phase == "AwaitingApproval"
+
+
 def test_each_pause_needs_a_new_approval_even_where_that_is_automatic(cluster, tmp_path):
     declare(cluster, rotate={"ca": "audit"}, approval="automatic")
     assert played(cluster, tmp_path).phase == "Waiting"

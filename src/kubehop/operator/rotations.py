@@ -36,8 +36,7 @@ def next_rotation(snapshot: Snapshot, spec: Spec, waivers: tuple[str, ...]) -> R
 def _first_due(snapshot: Snapshot, asked: dict[str, str]) -> str:
     done, stored = requests_done(snapshot), str(snapshot.cluster_configuration.get(ENDPOINT))
     endpoint = asked["endpoint"]
-    is_stored = leads_to(stored, endpoint) or leads_to(f"{stored}:6443", endpoint)
-    done["endpoint"] = endpoint if is_stored else ""
+    done["endpoint"] = endpoint if leads_to(stored, endpoint, default_port=6443) else ""
     return next((each for each, text in asked.items() if text not in ("", done.get(each))), "")
 
 
@@ -45,9 +44,10 @@ def _requests(spec: Spec) -> dict[str, str]:
     endpoint = spec.settings.get(ENDPOINT)
     return {
         "ca": spec.rotate.ca,
-        "endpoint": read_endpoint(str(endpoint)) if endpoint else "",
         "encryption-key": spec.rotate.encryption_key,
         "service-account-key": spec.rotate.service_account_key,
+        # Last, since it stays due where the API servers' own port is meant and is not 6443.
+        "endpoint": read_endpoint(str(endpoint)) if endpoint else "",
     }
 
 

@@ -34,9 +34,9 @@ def general_name(endpoint_or_host: str) -> x509.GeneralName:
     return x509.DNSName(host_of(endpoint_or_host))
 
 
-def leads_to(server: str, endpoint: str) -> bool:
+def leads_to(server: str, endpoint: str, default_port: int = 443) -> bool:
     with suppress(InputError):
-        return read_endpoint(server, default_port=443) == endpoint
+        return read_endpoint(server, default_port) == endpoint
     return False
 
 
