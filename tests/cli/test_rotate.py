@@ -61,6 +61,14 @@ def test_each_pause_exits_with_4_and_leaves_a_kubeconfig_that_works(kubehop, clu
     assert login == chains.login_in(cluster.machines["cp1"].text(layout.ADMIN_CONF))
 
 
+@pytest.mark.parametrize("path", ["s.json/new.conf", "loop", "dangling", "n" * 300], ids=len)
+def test_a_kubeconfig_that_cannot_be_written_is_refused_at_once(kubehop, cluster, path):
+    Path("loop").symlink_to("loop")
+    Path("dangling").symlink_to("none/new.conf")
+    ran = kubehop(f"rotate ca --yes --write-kubeconfig {path}")
+    assert (ran.code, cluster.changes) == (2, []), ran.err
+
+
 def test_config_set_moves_the_endpoint(kubehop, cluster):
     ran = kubehop(f"config set controlPlaneEndpoint={build.NEW_NAME} --yes --no-backup")
     assert ran.code == 0, ran.err

@@ -17,11 +17,24 @@ async def write_kubeconfig_to(path: Path, access: Access) -> None:
 
 def require_free(path: Path, in_use: Path | None) -> None:
     """Refuse the operator's own kubeconfig, and any other file but one from an earlier run."""
-    if any(
-        path.resolve() == each.resolve() for each in (*default_files(), *filter(None, [in_use]))
-    ):
+    real = Path(os.path.realpath(path))
+    if str(real) in map(os.path.realpath, (*default_files(), *filter(None, [in_use]))):
         raise InputError(f"kubehop never writes your own kubeconfig, {path}. Name a new file.")
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path.parent} is no folder that can be written. Name another file.")
-    if path.exists() and not (path.is_file() and yamlio.read_text(path).startswith(HEADING)):
+    if not os.access(f"{real.parent}/.", os.W_OK):
+        raise InputError(f"{real.parent} is no folder that can be written. Name another file.")
+    if _exists(path) and not _is_from_a_run(path):
         raise InputError(f"{path} exists already. Name a new file for --write-kubeconfig.")
+
+
+def _exists(path: Path) -> bool:
+    try:
+        path.stat()
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    return True
+
+
+def _is_from_a_run(path: Path) -> bool:
+    return _exists(path) and path.is_file() and yamlio.read_text(path).startswith(HEADING)
