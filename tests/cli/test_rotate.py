@@ -69,6 +69,13 @@ def test_a_kubeconfig_that_cannot_be_written_is_refused_at_once(kubehop, cluster
     assert (ran.code, cluster.changes) == (2, []), ran.err
 
 
+def test_a_rerun_may_have_the_new_kubeconfig_in_the_environment(kubehop, cluster, monkeypatch):
+    line = "rotate ca --authority etcd --yes --write-kubeconfig new.conf"
+    assert kubehop(line).code == 4
+    monkeypatch.setenv("KUBECONFIG", "new.conf")
+    assert kubehop(line).code == 4
+
+
 def test_config_set_moves_the_endpoint(kubehop, cluster):
     ran = kubehop(f"config set controlPlaneEndpoint={build.NEW_NAME} --yes --no-backup")
     assert ran.code == 0, ran.err

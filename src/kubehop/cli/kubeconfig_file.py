@@ -15,10 +15,14 @@ async def write_kubeconfig_to(path: Path, access: Access) -> None:
     write_whole(path, (await admin_kubeconfig(access)).encode())
 
 
-def require_free(path: Path, in_use: Path | None) -> None:
-    """Refuse the operator's own kubeconfig, and any other file but one from an earlier run."""
+def require_free(path: Path, in_use: Path | None, *, may_log_in: bool = False) -> None:
+    """Refuse the operator's own kubeconfig, and any other file but one from an earlier run.
+
+    With `may_log_in`, the file of an earlier run may be the kubeconfig of this one.
+    """
     real = Path(os.path.realpath(path))
-    if str(real) in map(os.path.realpath, (*default_files(), *filter(None, [in_use]))):
+    is_own = str(real) in map(os.path.realpath, (*default_files(), *filter(None, [in_use])))
+    if is_own and not (may_log_in and _is_from_a_run(path)):
         raise InputError(f"kubehop never writes your own kubeconfig, {path}. Name a new file.")
     if not os.access(f"{real.parent}/.", os.W_OK):
         raise InputError(f"{real.parent} is no folder that can be written. Name another file.")

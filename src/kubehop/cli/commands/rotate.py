@@ -102,8 +102,8 @@ def ca(
         After each stage, save a current kubeconfig of an administrator in this new file.
     """
     run = Invocation(options)
-    if write_kubeconfig:  # A rerun may log in with the file of an earlier one.
-        require_free(write_kubeconfig, None)
+    if write_kubeconfig:
+        require_free(write_kubeconfig, run.options.kubeconfig, may_log_in=True)
     save = partial(write_kubeconfig_to, write_kubeconfig) if write_kubeconfig else None
     scheme = Authorities(tuple(map(_authority, words(authority))), same_key, save)
     goal = RotateAuthorities(scheme, run.waivers, abort, pauses=not no_pause)
