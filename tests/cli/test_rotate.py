@@ -92,6 +92,7 @@ def test_certs_status_warns_until_the_cas_are_extended(kubehop, cluster):
     ("line", "said"),
     [
         ("rotate ca --authority kubelet", "Choose cluster, front-proxy or etcd"),
+        ("rotate ca --authority ,", "Choose cluster, front-proxy or etcd"),
         ("config set controlPlaneEndpoint=a_b", "Write HOST:PORT"),
         ("config set controlPlaneEndpoint=a:1 kubelet.maxPods=9", "with nothing else"),
         ("config set kubelet.maxPods=9 --abort", "config rollback"),

@@ -105,7 +105,8 @@ def ca(
     if write_kubeconfig:
         require_free(write_kubeconfig, run.options.kubeconfig, may_log_in=True)
     save = partial(write_kubeconfig_to, write_kubeconfig) if write_kubeconfig else None
-    scheme = Authorities(tuple(map(_authority, words(authority))), same_key, save)
+    names = words(authority) or authority  # An empty word must not stand for all.
+    scheme = Authorities(tuple(map(_authority, names)), same_key, save)
     goal = RotateAuthorities(scheme, run.waivers, abort, pauses=not no_pause)
     return rotate(Converging(run, review), goal)
 
