@@ -95,6 +95,7 @@ def test_certs_status_warns_until_the_cas_are_extended(kubehop, cluster):
         ("rotate ca --authority ,", "Choose cluster, front-proxy or etcd"),
         ("config set controlPlaneEndpoint=a_b", "Write HOST:PORT"),
         ("config set controlPlaneEndpoint=a:1 kubelet.maxPods=9", "with nothing else"),
+        ("config set controlPlaneEndpoint=a:1 --before-node true", "does not use --before-node"),
         ("config set kubelet.maxPods=9 --abort", "config rollback"),
     ],
 )

@@ -14,11 +14,13 @@ from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.idle_hooks import require_hooks_in_change
 from kubehop.cli.options.limits import duration
 from kubehop.cli.options.shared import DEFAULTS, Options
+from kubehop.cli.options.unused import given, refuse_unused
 from kubehop.cli.options.usage import (
     API,
     APPROVED,
     BACKS_UP,
     EDITS,
+    NODE_HOOKS,
     NODES,
     OUTPUT,
     RENDERS,
@@ -144,6 +146,8 @@ def set_(
     if endpoint := _endpoint_among(assignments):
         if assignments[1:] or files or trial or run.flags.selector:
             raise InputError(f"{ENDPOINT} moves in stages of its own. Set it with nothing else.")
+        idle = given(run.flags, EDITS | NODE_HOOKS | {"while_drained"})
+        refuse_unused(f"A move of {ENDPOINT}", idle)
         goal = Rotate(Endpoint(endpoint), run.waivers, abort)
         return rotate(Converging(run, review), goal, _summary)
     if abort:
