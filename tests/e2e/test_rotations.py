@@ -166,7 +166,7 @@ def test_the_endpoint_moves(lab):
         assert_everywhere(old)
         assert not real.serves_name(lab, "cp1", NAMES[0])
         with timed("endpoint"):
-            assert "deployment default/caller" in kubehop(lab, *first, "--yes").stderr
+            assert "deployment default/caller" in kubehop(lab, *first, "--yes").stdout
         kill_at_each(lab, ("record the", "cp2: stopping", "cp2: point", "move workers"), *second)
         kubehop(lab, *second, "--yes")
     assert_everywhere(f"{NAMES[1]}:6443")
