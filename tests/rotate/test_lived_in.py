@@ -1,5 +1,6 @@
 """Rotations on clusters in memory whose files are not as kubeadm has left them."""
 
+import base64
 from datetime import UTC, datetime
 
 import pytest
@@ -8,7 +9,7 @@ from kubehop import yamlio
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.model import layout
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
 from tests.goals import commands
 from tests.memory import example, mishaps
 from tests.memory.machine import PKI
@@ -41,6 +42,28 @@ def edit_manifest(cluster, part, old, new):
     assert old in node.text(path)
     node.write(path, node.text(path).replace(old, new))
     node.start(part)
+
+
+def test_a_kubeconfig_follows_whatever_its_name_and_wherever_its_key_is(tmp_path):
+    cluster, usual = build.cluster(*ONE), "/etc/kubernetes/scheduler.conf"
+    node, own, key = cluster.machines["cp1"], "/etc/scheduler/login", "/etc/scheduler/login.key"
+    config = yamlio.load(node.text(usual), usual)
+    user = config["users"][0]["user"]
+    node.write(key, base64.b64decode(user.pop("client-key-data")).decode())
+    user["client-key"] = key
+    config["users"].append({"name": "nobody", "user": None})
+    node.write(own, yamlio.dump(config))
+    manifest = node.manifest(SCHEDULER)
+    [container] = manifest["spec"]["containers"]
+    container["command"] += [f"--authorization-kubeconfig={own}"]
+    container["volumeMounts"] += [{"name": "own", "mountPath": "/etc/scheduler"}]
+    manifest["spec"]["volumes"] += [{"name": "own", "hostPath": {"path": "/etc/scheduler"}}]
+    node.write(layout.path_of(SCHEDULER), yamlio.dump(manifest))
+    node.start(SCHEDULER)
+    run(commands.CAS, cluster, tmp_path)
+    assert originals_on(node, cluster) == {"pki/sa.key", "pki/sa.pub"}
+    [certificate] = pki.certificates_in(chains.unfolded(node.text(own)))[1:]
+    assert pki.public_pem_of(certificate) == chains.public_pem(node.text(key))
 
 
 def test_the_old_token_key_leaves_each_file_of_public_keys(tmp_path):

@@ -29,7 +29,7 @@ _ROTATES = (NODES, APPROVED, BACKS_UP, RESTARTS, {"binaries"})
 _AFTERWARDS = {
     "encryption-key": "The key is rotated. etcd keeps the old values until `kubehop etcd defrag`.",
     "service-account-key": "The key is rotated. Tokens of the old key are refused.",
-    "ca": "The rotation is done. admin.conf on each control-plane node has the new CA.",
+    "ca": "The rotation is done. admin.conf on each control-plane node is current.",
     "endpoint": "The endpoint has moved. Change your own kubeconfigs before the old one goes.",
 }
 

@@ -25,7 +25,7 @@ def edited(text: str, cluster: Edit, user: Edit = lambda _: None) -> str:
         before = deepcopy(config)
         for kind, edit in (("cluster", cluster), ("user", user)):
             for entry in config.get(f"{kind}s") or ():
-                edit(entry[kind])
+                edit(entry.get(kind) or {})
     except (InputError, LookupError, TypeError, AttributeError, ValueError):
         return text
     return text if config == before else with_comments(yamlio.dump(config), text).text

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cryptography import x509
 
 from kubehop.goals.rotate import pki
-from kubehop.goals.rotate.kubeconfigs import edited, is_kubeconfig
+from kubehop.goals.rotate.kubeconfigs import edited
 from kubehop.model.value import Document
 
 _CERTIFICATE, _KEY = "client-certificate-data", "client-key-data"
@@ -70,7 +70,7 @@ class _Issuer:
         self._reissued: dict[x509.Certificate, x509.Certificate] = {}
 
     def with_certificates(self, path: str, text: str) -> str:
-        if is_kubeconfig(path):
+        if path and not pki.BLOCK.search(text):  # A kubeconfig, whatever its name.
             return edited(text, lambda each: _edit_cluster(each, self._trusts), self._edit_user)
         chain = pki.certificates_in(text)
         if not chain or not (trust := self._issuer_of(chain[0])):
@@ -88,11 +88,12 @@ class _Issuer:
         return text
 
     def _edit_user(self, user: Document) -> None:
-        if _CERTIFICATE in user and _KEY in user:
-            certificate, key = _decoded(user[_CERTIFICATE]), _decoded(user[_KEY])
-            self._keys |= {pki.public_pem(each): each for each in pki.keys_in(key)}
-            if (new := self.with_certificates("", certificate)) != certificate:
-                user[_CERTIFICATE], user[_KEY] = _encoded(new), _encoded(self.with_keys(key))
+        certificate, key = (_decoded(user.get(name) or "") for name in (_CERTIFICATE, _KEY))
+        self._keys |= {pki.public_pem(each): each for each in pki.keys_in(key)}
+        if (new := self.with_certificates("", certificate)) != certificate:
+            user[_CERTIFICATE] = _encoded(new)
+            if key:  # Otherwise it is in a file, which changes too.
+                user[_KEY] = _encoded(self.with_keys(key))
 
     def _issuer_of(self, certificate: x509.Certificate) -> Trust | None:
         for trust in self._trusts:

@@ -27,16 +27,16 @@ _MANIFEST = layout.path_of(CONTROLLER_MANAGER)
 
 async def read_credentials(host: Host, node: Node, folder: str) -> Files:
     """Fetch the files in the certificates' folder, the kubeconfigs, and all that those name."""
-    usual, _ = await usual_files(host, folder)
-    paths = {path for path in usual if is_kubeconfig(path) or _lies_in(path, folder)}
-    for path in list(filter(is_kubeconfig, paths)):
-        paths.update(_named_in(usual[path].data.decode(errors="replace")))
-    paths.update(_of_kubelet(node), [_MANIFEST])
-    for part, manifest in manifests_of(node).items():
-        named = named_files(manifest, part).items()
-        paths.update(path for flag, path in named if re.search("cert|key|ca-?file", flag))
+    files, _ = await usual_files(host, folder)
+    kubeconfigs = {*filter(is_kubeconfig, files), *_of_flags(node, "kubeconfig$")}
+    if elsewhere := kubeconfigs - files.keys():
+        files |= await config_files(host, elsewhere)
+    paths = kubeconfigs | {path for path in files if _lies_in(path, folder)}
+    for path in kubeconfigs & files.keys():
+        paths.update(_named_in(files[path].data.decode(errors="replace")))
+    paths.update(_of_kubelet(node), _of_flags(node, "cert|key|ca-?file"), [_MANIFEST])
     paths = {path for path in paths if path.startswith("/")}
-    files = usual | await config_files(host, paths - usual.keys())
+    files |= await config_files(host, paths - files.keys())
     return {path: file for path, file in files.items() if path in paths}
 
 
@@ -82,6 +82,12 @@ def _named_in(kubeconfig: str) -> Sequence[str]:
 
     edited(kubeconfig, note, note)
     return paths
+
+
+def _of_flags(node: Node, pattern: str) -> Iterator[str]:
+    for part, manifest in manifests_of(node).items():
+        named = named_files(manifest, part).items()
+        yield from (path for flag, path in named if re.search(pattern, flag))
 
 
 def _of_kubelet(node: Node) -> Iterator[str]:
