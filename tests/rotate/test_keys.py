@@ -43,7 +43,7 @@ def test_no_key_is_dropped_that_etcd_still_needs(tmp_path):
 def test_tokens_are_replaced_and_no_pod_restarts(tmp_path):
     cluster = build.cluster(*THREE)
     [old], pods = set(on_each_server(cluster, servers.signing_key)), set(cluster.secured.tokens)
-    run(commands.TOKEN_KEY, cluster, tmp_path)
+    run(commands.TOKEN_KEY, cluster, tmp_path, soft_taint=False)  # So none moves for a budget.
     [new] = set(on_each_server(cluster, servers.signing_key))
     assert (new != old, on_each_server(cluster, servers.token_keys)) == (True, [[new]] * 3)
     assert cluster.secured.tokens.keys() == pods
