@@ -69,6 +69,11 @@ def test_a_kubeconfig_that_cannot_be_written_is_refused_at_once(kubehop, cluster
     assert (ran.code, cluster.changes) == (2, []), ran.err
 
 
+def test_the_preview_of_a_move_names_its_stages(kubehop, cluster):
+    ran = kubehop(f"config set controlPlaneEndpoint={build.NEW_NAME}:6443 --preview -o json")
+    assert json.loads(ran.out)["stages"] == ["prepare", "name", "switch", "store", "clean up"]
+
+
 def test_a_rerun_may_have_the_new_kubeconfig_in_the_environment(kubehop, cluster, monkeypatch):
     line = "rotate ca --authority etcd --yes --write-kubeconfig new.conf"
     assert kubehop(line).code == 4
@@ -96,6 +101,7 @@ def test_certs_status_warns_until_the_cas_are_extended(kubehop, cluster):
         ("config set controlPlaneEndpoint=a_b", "Write HOST:PORT"),
         ("config set controlPlaneEndpoint=a:1 kubelet.maxPods=9", "with nothing else"),
         ("config set controlPlaneEndpoint=a:1 --before-node true", "does not use --before-node"),
+        ("config set controlPlaneEndpoint=a:1 --max-unavailable 2", "does not use --max-unav"),
         ("config set kubelet.maxPods=9 --abort", "config rollback"),
     ],
 )

@@ -146,10 +146,10 @@ def set_(
     if endpoint := _endpoint_among(assignments):
         if assignments[1:] or files or trial or run.flags.selector:
             raise InputError(f"{ENDPOINT} moves in stages of its own. Set it with nothing else.")
-        idle = given(run.flags, EDITS | NODE_HOOKS | {"while_drained"})
+        idle = given(run.flags, EDITS | NODE_HOOKS | {"while_drained", "max_unavailable"})
         refuse_unused(f"A move of {ENDPOINT}", idle)
         goal = Rotate(Endpoint(endpoint), run.waivers, abort)
-        return rotate(Converging(run, review), goal, _summary)
+        return rotate(Converging(run, review), goal, _stages_left)
     if abort:
         raise InputError(f"--abort is for {ENDPOINT}. Undo others with `kubehop config rollback`.")
     return _change(run, Converging(run, review), goals.to_set(run, assignments, files), trial)
@@ -389,7 +389,11 @@ def _change(
     )
 
 
-def _summary(plan: Plan) -> object:
+def _stages_left(plan: Plan) -> object:
+    return _summary(plan) | {"stages": [hop.name for hop in plan.hops]}
+
+
+def _summary(plan: Plan) -> dict[str, object]:
     """Return the diffs and the findings.
 
     The steps are left out, since they hold the content of sent files.

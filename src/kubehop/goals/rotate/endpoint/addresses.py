@@ -17,7 +17,10 @@ _NAME = re.compile(r"(?!-)[a-z0-9-]{1,63}(?<!-)(\.(?!-)[a-z0-9-]{1,63}(?<!-))*")
 
 def read_endpoint(text: str, default_port: int = 6443) -> str:
     """Return it as HOST:PORT, in lower case. It may be a kubeconfig's URL."""
-    match = _ENDPOINT.fullmatch(text.strip().lower().removeprefix("https://").rstrip("/"))
+    bare = text.strip().lower().removeprefix("https://").rstrip("/")
+    with suppress(ValueError):  # kubeadm takes an IPv6 address with no port and no brackets.
+        bare = f"[{ipaddress.IPv6Address(bare)}]"
+    match = _ENDPOINT.fullmatch(bare)
     if match and 0 < (port := int(match["port"] or default_port)) < 2**16:
         host = match["v6"] or match["host"]
         is_name = _NAME.fullmatch(host) and len(host) < 254 and not re.fullmatch(r"[0-9.]+", host)
