@@ -16,6 +16,7 @@ from tests.memory.machine import PKI
 from tests.memory.secured import build, chains
 from tests.rotate.runs import (
     ONE,
+    THREE,
     after,
     assert_sound,
     findings_of,
@@ -143,3 +144,12 @@ def test_an_encryption_config_that_no_flag_names_is_not_overwritten(tmp_path):
     with pytest.raises(RefusedError, match=r"\[CannotRotate\] cp1:.*encryption-config"):
         run(commands.ENCRYPTION_KEY, cluster, tmp_path)
     assert cluster.changes == []
+
+
+@pytest.mark.parametrize(("holders", "is_open"), [(["cp3"], False), (["cp1", "cp2"], True)])
+def test_a_record_on_the_nodes_counts_only_if_most_have_it(holders, is_open):
+    record = after("add", commands.ENCRYPTION_KEY).machines["cp1"].text(layout.ROTATION_FILE)
+    cluster = build.cluster(*THREE)
+    for name in holders:
+        cluster.machines[name].write(layout.ROTATION_FILE, record)
+    assert ("RotationOpen" in findings_of(cluster)) == is_open

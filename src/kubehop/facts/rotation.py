@@ -27,7 +27,10 @@ def rotation_of(snapshot: Snapshot) -> Rotation | None:
         for node in snapshot.control_planes
         if (text := node.text(layout.ROTATION_FILE))
     ]
-    return max(copies, key=lambda each: len(each.begun), default=None)
+    # A machine that has left during a rotation, and has joined again, is alone with its copy.
+    if 2 * len(copies) <= sum(bool(node.machine) for node in snapshot.control_planes):
+        return None
+    return max(copies, key=lambda each: len(each.begun))
 
 
 def requests_done(snapshot: Snapshot) -> dict[str, str]:
