@@ -1,6 +1,7 @@
 """What years of neglect do to a lab: certificates run out, and etcd fills up."""
 
 import base64
+import json
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
@@ -63,6 +64,12 @@ def expire_the_cas(lab):
             text = text.replace(old, new)
         return text
 
+    for node in real.control_planes(lab):  # It would put the API's copies back.
+        lab.ssh(node, f"kill -STOP {real.pid(lab, node, layout.CONTROLLER_MANAGER)}")
+    for each in real.get(lab, "configmaps", "--all-namespaces")["items"]:
+        data = each.get("data", {})
+        if (older := {name: dated_back(text) for name, text in data.items()}) != data:
+            lab.kubectl("replace", "--filename=-", stdin=json.dumps(each | {"data": older}))
     for node in lab.nodes:
         copies = f"ls {PKI}/*ca.crt {PKI}/etcd/ca.crt /etc/kubernetes/*.conf"
         for path in lab.ssh(node, copies, check=False).split():
