@@ -29,6 +29,7 @@ WHOLE = {
     "waivers": ["BarePod"],
     "dropEdits": ["6e0870b5"],
     "renewCertificatesBeforeDays": 30,
+    "rotate": {"encryptionKey": "2027-01", "ca": "audit", "authorities": ["etcd"], "sameKey": True},
 }
 
 

@@ -160,7 +160,7 @@ def test_a_pod_that_does_not_come_back_spares_the_rest_of_its_workload(tmp_path)
     break_new_dns_pods(cluster)
     for _ in range(2):
         with pytest.raises(PausedError, match=r"kube-system/coredns \(a new pod is not Ready"):
-            run(commands.CAS, cluster, tmp_path, drain_timeout=20)
+            run(commands.CAS, cluster, tmp_path, drain_timeout=20, soft_taint=False)
         assert len(evictions(cluster)) == 1
 
 

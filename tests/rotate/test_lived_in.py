@@ -54,7 +54,7 @@ def test_a_kubeconfig_follows_whatever_its_name_and_wherever_its_key_is(tmp_path
     user["client-key"] = key
     config["users"].append({"name": "nobody", "user": None})
     node.write(own, yamlio.dump(config))
-    manifest = node.manifest(SCHEDULER)
+    manifest = yamlio.load(node.text(layout.path_of(SCHEDULER)), SCHEDULER)
     [container] = manifest["spec"]["containers"]
     container["command"] += [f"--authorization-kubeconfig={own}"]
     container["volumeMounts"] += [{"name": "own", "mountPath": "/etc/scheduler"}]
