@@ -58,7 +58,7 @@ async def install(run: Run, blueprint: Blueprint) -> str:
     """Give the machine its binaries, files and certificates, and start its kubelet."""
     node, host = blueprint.node, run.access.host(blueprint.node)
     if layout.ROTATION_FILE in blueprint.candidate.machine.files:
-        await remove_keys(run, [node])  # It left during that rotation, and would open it again.
+        await remove_keys(run, [node])  # It left during a rotation, and still has its keys.
     files: dict[str, SavedFile | None] = {f"{layout.REMOVED}/node": None}
     files |= {path: file for path, file in blueprint.files.items() if not is_manifest(path)}
     pem = await (await find_signer(run)).issue(node.name)

@@ -125,9 +125,7 @@ def _is_affected(pod: Pod) -> bool:
 
 
 def _covers(budget: Budget, pod: Pod) -> bool:
-    is_selected = budget.selector is not None and matches(
-        budget.selector, pod.metadata.labels or {}
-    )
+    is_selected = matches(budget.selector, pod.metadata.labels or {})
     return is_selected and budget.namespace == pod.metadata.namespace
 
 

@@ -94,7 +94,9 @@ class EncryptionKey(Scheme):
         nodes = snapshot.control_planes
         texts = await concurrently(_present_config(access, node) for node in nodes)
         findings = list(_check_configs(dict(zip((n.name for n in nodes), texts, strict=True))))
-        for node in nodes if (path := rotation.facts.get("creates", "")) else ():
+        if not (path := rotation.facts.get("creates")):
+            return findings
+        for node in nodes:
             if await config_files(access.host(node), [path]):
                 message = "Turning encryption on would overwrite this file, which may hold keys."
                 subject, fix = f"{node.name}:{path}", "Move it away first."
