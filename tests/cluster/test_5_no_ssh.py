@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kubehop import yamlio
+from kubehop.lab.shell import wait_for
 from kubehop.model import layout
 from tests import real_cluster as real
 from tests.operator.tools import CLUSTER, await_phase, declare
@@ -87,6 +88,12 @@ def test_refusals_name_their_fix(lab):
     assert real.node_pods(lab) == []
 
 
+def await_metric(lab, line):
+    """The operator's watch may hear of a status later than kubectl does."""
+    scrape = (sys.executable, "-c", GET, "http://127.0.0.1:8080/metrics")
+    wait_for(lambda: None if line in lab.run(*scrape).stdout else line, seconds=60)
+
+
 def test_the_operator_changes_a_setting_once_it_is_approved(lab):
     definition = lab.run(sys.executable, "-m", "kubehop", "operator", "crd").stdout
     lab.kubectl("apply", "--filename=-", stdin=definition)
@@ -102,11 +109,10 @@ def test_the_operator_changes_a_setting_once_it_is_approved(lab):
             assert "AwaitingApproval" in lab.kubectl("get", CLUSTER)
             declare(lab, **spec, approve=plan["digest"])
             await_phase(lab, "Ready")
-            metrics = lab.run(sys.executable, "-c", GET, "http://127.0.0.1:8080/metrics").stdout
+            await_metric(lab, 'kubehop_phase{phase="Ready"} 1.0')
         finally:
             operator.terminate()
     assert operator.returncode == 0
-    assert 'kubehop_phase{phase="Ready"} 1.0' in metrics
     assert real.node_pods(lab) == []
     for node in real.control_planes(lab):
         assert real.on_console(lab, node, "grep -ls 'kube-api-burst=12[3]' /proc/*/cmdline || :")

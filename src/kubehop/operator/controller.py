@@ -72,8 +72,9 @@ class Controller:
         return fingerprint != status_of(resource).fingerprint
 
     async def _watch(self) -> None:
-        api = self._access.api
+        api, clock = self._access.api, asyncio.get_running_loop().time
         while True:
+            began = clock()
             try:
                 self._see(await api.find(PATH))
                 await api.get(COLLECTION, limit=1)  # Only this tells a missing CRD apart.
@@ -84,7 +85,8 @@ class Controller:
             except KubehopError as error:
                 no_crd = isinstance(error, ApiError) and error.status == HTTPStatus.NOT_FOUND
                 self._complain(_NO_CRD if no_crd else f"cannot watch the KubeadmCluster: {error}")
-            await asyncio.sleep(_RETRY_SECONDS)
+            # A watch that has run its time is renewed at once, so that no change is seen late.
+            await asyncio.sleep(max(0, began + _RETRY_SECONDS - clock()))
 
     def _complain(self, complaint: str) -> None:
         if complaint and complaint != self._complaint:
