@@ -13,6 +13,7 @@ from kubehop.goals.rotate.encryption.config import (
     rotated_resources,
     turns_on,
     with_key,
+    with_own_comments,
 )
 from kubehop.model.cluster.encryption import keys_for
 
@@ -72,3 +73,48 @@ def test_what_a_kms_encrypts_is_left_as_it_is():
     text = config(secrets=[KMS, OLD], configmaps=[OLD])
     assert rotated_resources(text) == ["configmaps"]
     assert keys(text, "alone") == keys(text, "absent")
+
+
+COMMENTED = """\
+# Owned by the platform team.
+kind: EncryptionConfiguration
+resources:
+  - resources:
+      - secrets  # For the audit.
+    providers:
+      # Made in 2019.
+      - aescbc:
+          keys:
+            - name: old  # Also in the safe.
+              secret: c2VjcmV0IGlzIHNlY3VyZQ==
+      - identity: {}  # For imports.
+"""
+
+
+def comments_by_line(text):
+    """Each comment, with what stands on its line or else on the next one."""
+    lines = [line.partition("#") for line in text.splitlines()]
+    return {
+        comment.strip(): (line.strip() or lines[number + 1][0].strip())
+        for number, (line, _, comment) in enumerate(lines)
+        if comment
+    }
+
+
+@pytest.mark.parametrize("saved", [COMMENTED, "\ufeff" + COMMENTED.replace("\n", "\r\n")])
+def test_comments_stay_at_their_lines_until_those_go(saved):
+    expected, text = comments_by_line(COMMENTED), saved
+    for place in ("last", "first"):
+        text = with_own_comments(with_key(COMMENTED, KEY, place), text)
+        assert comments_by_line(text) == expected
+        assert with_own_comments(with_key(COMMENTED, KEY, place), text) == text
+    assert text.index("name: key-") < text.index("Made in 2019")
+    assert with_own_comments(COMMENTED, text) == COMMENTED
+    end = with_own_comments(with_key(COMMENTED, KEY, "alone"), text)
+    assert expected.keys() - comments_by_line(end).keys() == {"Made in 2019.", "Also in the safe."}
+
+
+def test_an_abort_leaves_a_node_its_own_comments():
+    own = COMMENTED.replace("platform", "storage")
+    added = with_own_comments(with_key(COMMENTED, KEY, "last"), own)
+    assert comments_by_line(with_own_comments(COMMENTED, added)) == comments_by_line(own)

@@ -6,7 +6,7 @@ keeps the spelling that kubeadm or `yamlio` gave it.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ _LINE_BREAK = re.compile("(\r\n|[\n\r\x85\u2028\u2029])")
 _FLAG_NAME = re.compile(r"--[\w.-]+")
 _BY_VALUE = "= "
 _ITEM_NAMES = ("mountPath", "name", "containerPort", "key", "ip")
+_PROVIDERS = ("aescbc", "aesgcm", "secretbox", "kms", "identity")
 
 
 class Comment(NamedTuple):
@@ -156,7 +157,19 @@ def _item_name(item: yaml.Node) -> str:
         return flag[0] if flag else f"{_BY_VALUE}{item.value}"
     pairs = item.value if isinstance(item, yaml.MappingNode) else ()
     fields = {key.value: value.value for key, value in pairs if isinstance(value, yaml.ScalarNode)}
-    return next((str(fields[name]) for name in _ITEM_NAMES if name in fields), "item")
+    own = (str(fields[name]) for name in _ITEM_NAMES if name in fields)
+    return next(own, None) or _name_inside(pairs)
+
+
+def _name_inside(pairs: Sequence[tuple[yaml.Node, yaml.Node]]) -> str:
+    """An encryption config's entry is known by its first resource, and a provider by its key."""
+    for key, value in pairs:
+        is_list = isinstance(value, yaml.SequenceNode) and value.value
+        if is_list and key.value in ("resources", "keys"):
+            return _item_name(value.value[0])
+        if isinstance(value, yaml.MappingNode) and key.value in _PROVIDERS:
+            return f"{key.value} {_item_name(value)}"
+    return "item"
 
 
 def _free_columns(text: str) -> dict[int, int | None]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from kubehop import yamlio
+from kubehop.diff.comments import with_comments
 from kubehop.model.value import Document
 
 Place = Literal["absent", "last", "first", "alone"]
@@ -55,6 +56,13 @@ def with_key(text: str, key: str, place: Place) -> str:
             place
         ]
     return yamlio.dump(config)
+
+
+def with_own_comments(wanted: str, present: str) -> str:
+    """Return the wanted config with the comments of a node's present one, which may be its own."""
+    bare = yamlio.dump(_load(wanted))
+    own = with_comments(bare, present).text
+    return wanted if own == with_comments(bare, wanted).text else own
 
 
 def _rotated(config: Document) -> list[Document]:

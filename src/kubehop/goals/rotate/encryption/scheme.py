@@ -19,6 +19,7 @@ from kubehop.goals.rotate.encryption.config import (
     rotated_resources,
     turns_on,
     with_key,
+    with_own_comments,
 )
 from kubehop.goals.rotate.encryption.rewrite import rewrite
 from kubehop.goals.rotate.keys import Keys
@@ -32,6 +33,7 @@ from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.restore import Files
 from kubehop.model.planning.steps import Action
 from kubehop.model.records import Rotation
 from kubehop.model.text import listed
@@ -131,9 +133,14 @@ def _path_on(node: Node) -> str:
 
 
 async def _present_config(access: Access, node: Node) -> str:
+    path = _path_on(node)
+    return _config_in(await config_files(access.host(node), [path]) if path else {}, node)
+
+
+def _config_in(files: Files, node: Node) -> str:
     if not (path := _path_on(node)):
         return UNENCRYPTED
-    if not (file := (await config_files(access.host(node), [path])).get(path)):
+    if not (file := files.get(path)):
         raise RefusedError(f"{node.name}:{path} is gone. Put it back from another node.")
     text = file.data.decode("utf-8-sig", errors="replace")
     read_encryption_config(text, f"{node.name}:{path}")
@@ -147,11 +154,10 @@ async def _config_at(turn: Turn, place: Place) -> str:
     return text
 
 
-async def _require_unedited(turn: Turn, node: Node) -> None:
+async def _require_unedited(turn: Turn, node: Node, own: str) -> None:
     """Each stage writes the whole file. That would lose a key that was added by hand meanwhile."""
     texts = [await _config_at(turn, place) for place in get_args(Place)]
-    texts.append(await _present_config(turn.run.access, node))
-    *known, present = (read_encryption_config(text, node.name).keyring for text in texts)
+    *known, present = (read_encryption_config(text, node.name).keyring for text in (*texts, own))
     if present not in known:
         raise RefusedError(
             f"{node.name}:{_path_on(node)} has other keys or resources than this rotation gave it. "
@@ -160,11 +166,14 @@ async def _require_unedited(turn: Turn, node: Node) -> None:
 
 
 async def _want(place: Place, turn: Turn, node: Node) -> Change:
-    await _require_unedited(turn, node)
     created, manifest = turn.rotation.facts.get("creates"), layout.path_of(APISERVER)
     path = created or _path_on(node)
-    present = await config_files(turn.run.access.host(node), [path, manifest])
-    wanted: dict[str, str | None] = {path: await _config_at(turn, place)}
+    present = await config_files(
+        turn.run.access.host(node), {path, _path_on(node) or path, manifest}
+    )
+    own = _config_in(present, node)
+    await _require_unedited(turn, node, own)
+    wanted: dict[str, str | None] = {path: with_own_comments(await _config_at(turn, place), own)}
     if created and (place == "absent") == bool(_path_on(node)):
         flag = {ENCRYPTION_FLAG: None if place == "absent" else path}
         wanted[manifest] = with_flags(present[manifest].data.decode(), APISERVER, flag)
