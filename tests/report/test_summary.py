@@ -56,6 +56,12 @@ def test_a_change_that_disturbs_nothing(upgrade):
     assert "Restarts nothing Drains no node API stays up Time under a minute" in text
 
 
+@pytest.mark.parametrize("drain", [True, False])
+def test_a_kubelet_that_restarts_with_no_drain_may_move_a_pod(upgrade, drain):
+    step = Roll("w1", None, drain, Swap("w1", NEW, (), kubelet=NEW), drain)
+    assert ("a pod may move" in summary(with_steps(upgrade, step))) == (not drain)
+
+
 def test_several_stages_add_up(upgrade):
     plan = with_steps(upgrade, Roll("w1", None, True, None, True))
     text = summary(replace(plan, hops=plan.hops * 2), drain_estimate=2400)

@@ -66,9 +66,22 @@ async def test_a_budget_that_is_short_already_pauses_until_waived(run, stage):
     assert order == ["stop", "start"]
 
 
-@pytest.mark.parametrize(("containers", "warns"), [(PROBED, True), (asking(), False)])
-async def test_a_lone_pod_stays(run, stage, containers, warns):
-    await stage.app("db", ["w1"], containers=containers)
+@pytest.mark.parametrize(("pods", "check"), [(1, "BudgetNeverMet"), (2, "BudgetDeadlock")])
+async def test_a_budget_that_no_move_can_keep_pauses_until_waived(run, stage, pods, check):
+    await stage.app("db", ["w1"] * pods, containers=PROBED)
+    await stage.budget("db", healthy=pods, minAvailable=1)
+    run.limits, order = replace(run.limits, soft_taint=False), []
+    with pytest.raises(PausedError, match=f"--waive {check}=drains/db"):
+        await restart(run, "w1", order)
+    assert order == []
+    run.waives = f"{check}=drains/*".__eq__
+    await restart(run, "w1", order)
+    assert "drains/db is short" in "".join(run.access.said)
+
+
+async def test_a_pod_with_no_probe_counts_against_no_budget(run, stage):
+    await stage.app("db", ["w1"], containers=asking())
     await stage.budget("db", healthy=1, minAvailable=1)
-    await restart(run, "w1", [])
-    assert ("drains/db is short" in "".join(run.access.said)) == warns
+    order = []
+    await restart(run, "w1", order)
+    assert (order, run.access.said) == (["stop", "start"], [])

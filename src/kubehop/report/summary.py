@@ -116,7 +116,10 @@ def _drains(disruption: _Disruption) -> list[str]:
         lines.append(f"{count(len(nodes), 'node')}: {names(nodes)}{repeats}")
     if disruption.replaced_pools:
         lines.append(f"the external pools to replace: {names(sorted(disruption.replaced_pools))}")
-    return lines or ["no node"]
+    lines = lines or ["no node"]
+    if disruption.restarts.get("the kubelet", set()).difference(nodes):
+        lines.append("Where a kubelet restarts with no drain, a pod may move to keep its budget.")
+    return lines
 
 
 def _api(disruption: _Disruption) -> str:

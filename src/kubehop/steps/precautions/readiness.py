@@ -19,7 +19,9 @@ from kubehop.kube.policies import list_budgets
 from kubehop.model import layout
 from kubehop.model.cluster.workloads import Budget
 from kubehop.model.planning import checks
+from kubehop.model.planning.finding import Check
 from kubehop.model.selector import matches
+from kubehop.model.text import listed
 from kubehop.steps.context import Run
 from kubehop.steps.workers.taint import set_taints
 
@@ -85,9 +87,10 @@ class _Turn:
         if self._first is None:
             self._first = {pod.metadata.uid for pod in pods}
         asked, unkept = Counter[str](), []
-        for budget in await _budgets(run.access.api, pods):
+        stated = await list_budgets(run.access.api) if pods else ()
+        for budget in (*stated, *await _dns_budget(run.access.api, pods, stated)):
             covered = [pod for pod in pods if _covers(budget, pod)]
-            if not covered or _is_waived(run, budget):
+            if not covered or _is_waived(run, checks.BUDGET_UNHEALTHY, budget):
                 continue
             if len(covered) > budget.spare and (movable := self._movable(budget, covered)):
                 if not self._booked(budget.title):  # The Eviction API does not know of those.
@@ -96,11 +99,28 @@ class _Turn:
             asked[budget.title] = min(len(covered), budget.spare)
             if asked[budget.title] + self._booked(budget.title) > budget.allowed:
                 return budget.title
-            unkept += [budget.title] if len(covered) > budget.spare else []
-        for title in unkept:
-            run.access.warn(self._name, f"no pod can move, so {title} is short for some seconds")
+            unkept += [budget] if len(covered) > budget.spare else []
+        self._require_waived([budget for budget in unkept if budget in stated])
+        for budget in unkept:
+            short = f"no pod can move, so {budget.title} is short for some seconds"
+            run.access.warn(self._name, short)
         run.booked_unready[self._name] = asked
         return ""
+
+    def _require_waived(self, unkept: Sequence[Budget]) -> None:
+        """Pause at budgets that the restart would break. No wait would help."""
+        titles, waivers = [], []
+        for budget in unkept:
+            check = checks.BUDGET_DEADLOCK if budget.spare else checks.BUDGET_NEVER_MET
+            if not _is_waived(self._run, check, budget):
+                titles.append(budget.title)
+                waivers.append(f"--waive {check.name}={budget.title}")
+        if titles:
+            raise PausedError(
+                f"{self._name}: a restart of its kubelet makes pods not Ready for some seconds. "
+                f"That would break the budget {listed(titles)}, and no pod can move. Add a replica "
+                f"on another node, or pass {' '.join(waivers)}."
+            )
 
     def _booked(self, title: str) -> int:
         return sum(each[title] for each in self._run.booked_unready.values())
@@ -129,24 +149,23 @@ def _covers(budget: Budget, pod: Pod) -> bool:
     return is_selected and budget.namespace == pod.metadata.namespace
 
 
-def _is_waived(run: Run, budget: Budget) -> bool:
-    name = checks.BUDGET_UNHEALTHY.name
-    return run.waives(name) or run.waives(f"{name}={budget.title}")
+def _is_waived(run: Run, check: Check, budget: Budget) -> bool:
+    scopes = ("", f"={budget.title}", f"={budget.namespace}/*")
+    return any(run.waives(check.name + scope) for scope in scopes)
 
 
-async def _budgets(api: Api, pods: Sequence[Pod]) -> list[Budget]:
-    """List the budgets. kubeadm gives CoreDNS none, so one is made up that keeps one replica."""
-    budgets = list(await list_budgets(api)) if pods else []
+async def _dns_budget(api: Api, pods: Sequence[Pod], stated: Sequence[Budget]) -> list[Budget]:
+    """Make up a budget that keeps one replica of CoreDNS, unless it has one. kubeadm gives none."""
     own = [pod for pod in pods if pod.is_dns]
-    if own and not any(_covers(budget, own[0]) for budget in budgets):
-        every = await api.list(layout.api_path("pod"), Pod, labelSelector="k8s-app=kube-dns")
-        lately = await api.time() - _DNS_START
-        counted = (p.serves or (p.metadata.creation_timestamp or lately) > lately for p in every)
-        spare = max(0, sum(counted) - 1)
-        allowed = max(0, sum(pod.serves for pod in every) - 1)
-        selector = {"matchLabels": {"k8s-app": "kube-dns"}}
-        budgets += [Budget("kube-system", "coredns", selector, allowed=allowed, spare=spare)]
-    return budgets
+    if not own or any(_covers(budget, own[0]) for budget in stated):
+        return []
+    every = await api.list(layout.api_path("pod"), Pod, labelSelector="k8s-app=kube-dns")
+    lately = await api.time() - _DNS_START
+    counted = (p.serves or (p.metadata.creation_timestamp or lately) > lately for p in every)
+    spare = max(0, sum(counted) - 1)
+    allowed = max(0, sum(pod.serves for pod in every) - 1)
+    selector = {"matchLabels": {"k8s-app": "kube-dns"}}
+    return [Budget("kube-system", "coredns", selector, allowed=allowed, spare=spare)]
 
 
 async def _await_ready(run: Run, name: str, before: Sequence[Pod]) -> None:
