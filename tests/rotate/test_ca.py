@@ -4,7 +4,7 @@ import pytest
 
 from kubehop.errors import InputError, KubehopError, PausedError, RefusedError
 from kubehop.model import layout
-from tests.goals import commands
+from tests.goals import commands, kills
 from tests.memory import controllers, mishaps, pki
 from tests.memory.machine import PKI
 from tests.memory.secured import build, chains, servers
@@ -57,6 +57,18 @@ def test_the_pause_is_announced_although_the_last_stage_is_blocked(tmp_path):
     mishaps.power_off(cluster, "w1")
     with pytest.raises(PausedError, match="replace each certificate"):
         run(PAUSING, cluster, tmp_path)
+
+
+def test_what_a_pause_asks_for_is_said_before_a_rerun_could_pass_it(tmp_path):
+    cluster, finished = after("prepare", commands.CAS), []
+
+    def hear(event):
+        if "add the new CA" in event.message:
+            finished.append(record_of(cluster)["finished"])
+
+    with pytest.raises(PausedError):
+        kills.run(PAUSING, cluster, tmp_path, hear, backup=False)
+    assert finished[0] == ["prepare"]
 
 
 def test_the_new_kubeconfig_can_abort_too(tmp_path):

@@ -100,9 +100,12 @@ class Rotate(Goal[PlannedRotation]):
         turn = planned.turns[stage.name]
         result = await next(task for task in stage.tasks if task.action is action).perform(turn)
         if action is stage.tasks[-1].action and stage.name != CLEAN_UP:
-            await store_record(run, _finished(turn.rotation, stage.name))
             if self._notes(stage):
                 run.reached(action.node or action.name, result)
+                # Said before the record, since a rerun goes on from there even after a kill.
+                run.access.warn("", stage.pause)
+            await store_record(run, _finished(turn.rotation, stage.name))
+            if self._notes(stage):
                 raise PausedError(f"The stage {stage.name!r} is done. {stage.pause}")
         return result
 
