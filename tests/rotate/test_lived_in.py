@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 import pytest
 
 from kubehop import yamlio
+from kubehop.engine.converge import preview
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.model import layout
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
+from kubehop.model.planning.limits import Limits
 from tests.goals import commands
-from tests.memory import example, mishaps
+from tests.memory import access, example, mishaps
 from tests.memory.machine import PKI
 from tests.memory.secured import build, chains
 from tests.rotate.runs import (
@@ -45,13 +47,14 @@ def edit_manifest(cluster, part, old, new):
     node.start(part)
 
 
-def test_a_kubeconfig_follows_whatever_its_name_and_wherever_its_key_is(tmp_path):
+@pytest.mark.parametrize("half", ["client-key", "client-certificate"])
+def test_a_kubeconfig_follows_whatever_its_name_and_whichever_half_is_in_a_file(half, tmp_path):
     cluster, usual = build.cluster(*ONE), "/etc/kubernetes/scheduler.conf"
-    node, own, key = cluster.machines["cp1"], "/etc/scheduler/login", "/etc/scheduler/login.key"
+    node, own, apart = cluster.machines["cp1"], "/etc/scheduler/login", "/etc/scheduler/half"
     config = yamlio.load(node.text(usual), usual)
     user = config["users"][0]["user"]
-    node.write(key, base64.b64decode(user.pop("client-key-data")).decode())
-    user["client-key"] = key
+    node.write(apart, base64.b64decode(user.pop(f"{half}-data")).decode())
+    user[half] = apart
     config["users"].append({"name": "nobody", "user": None})
     node.write(own, yamlio.dump(config))
     manifest = yamlio.load(node.text(layout.path_of(SCHEDULER)), SCHEDULER)
@@ -63,8 +66,18 @@ def test_a_kubeconfig_follows_whatever_its_name_and_wherever_its_key_is(tmp_path
     node.start(SCHEDULER)
     run(commands.CAS, cluster, tmp_path)
     assert originals_on(node, cluster) == {"pki/sa.key", "pki/sa.pub"}
-    [certificate] = pki.certificates_in(chains.unfolded(node.text(own)))[1:]
-    assert pki.public_pem_of(certificate) == chains.public_pem(node.text(key))
+    both = chains.unfolded(node.text(own)) + node.text(apart)
+    [certificate], [key] = pki.certificates_in(both)[1:], pki.keys_in(both)
+    assert pki.public_pem_of(certificate) == pki.public_pem(key)
+
+
+def test_the_plan_of_an_endpoint_names_a_kubelet_behind_a_proxy():
+    cluster, proxy = build.cluster(*ONE, "w2"), "https://127.0.0.1:6444"
+    cluster.machines["w2"].servers["kubelet.conf"] = proxy
+    plan = access.run(cluster, lambda each: preview(each, commands.ENDPOINT.goal, Limits())).plan
+    [finding] = (each for each in plan.findings if layout.KUBELET_CONF in each.subject)
+    assert finding.subject.endswith(" on w2")
+    assert proxy in finding.message
 
 
 def test_the_old_token_key_leaves_each_file_of_public_keys(tmp_path):
@@ -136,6 +149,7 @@ def test_a_key_that_was_added_by_hand_meanwhile_is_not_overwritten(tmp_path):
     node.write(ENCRYPTION_CONFIG, f"\ufeff# Put back.\n{begun}".replace("\n", "\r\n"))
     node.start(APISERVER)
     run(commands.ENCRYPTION_KEY, cluster, tmp_path)
+    assert node.text(ENCRYPTION_CONFIG).startswith("# Put back.")
 
 
 def test_an_encryption_config_that_no_flag_names_is_not_overwritten(tmp_path):

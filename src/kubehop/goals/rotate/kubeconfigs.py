@@ -18,7 +18,7 @@ def is_kubeconfig(path: str) -> bool:
     return posixpath.dirname(path) == "/etc/kubernetes" and path.endswith(".conf")
 
 
-def edited(text: str, cluster: Edit, user: Edit = lambda _: None) -> str:
+def edited(text: str, cluster: Edit = lambda _: None, user: Edit = lambda _: None) -> str:
     """Return the same text unless an edit changes something. So it does for any other file."""
     try:
         config = yamlio.load(text, "a kubeconfig")

@@ -57,7 +57,7 @@ def wanted_texts(
     """Return each file's text. One that needs no change keeps its bytes."""
     issuer = _Issuer(texts, trusts, now)
     wanted = {path: issuer.with_certificates(path, text) for path, text in texts.items()}
-    return {path: issuer.with_keys(text) for path, text in wanted.items()}
+    return {path: issuer.with_keys(path, text) for path, text in wanted.items()}
 
 
 class _Issuer:
@@ -65,12 +65,13 @@ class _Issuer:
 
     def __init__(self, texts: Mapping[str, str], trusts: Sequence[Trust], now: datetime) -> None:
         self._trusts, self._now = trusts, now
-        self._keys = {pki.public_pem(key): key for t in texts.values() for key in pki.keys_in(t)}
+        holders = [*texts.values(), *_embedded_keys(texts)]
+        self._keys = {pki.public_pem(key): key for text in holders for key in pki.keys_in(text)}
         self._new_keys = {pki.public_pem(each.other.key): each.signer.key for each in trusts}
         self._reissued: dict[x509.Certificate, x509.Certificate] = {}
 
     def with_certificates(self, path: str, text: str) -> str:
-        if path and not pki.BLOCK.search(text):  # A kubeconfig, whatever its name.
+        if _is_kubeconfig(path, text):
             return edited(text, lambda each: _edit_cluster(each, self._trusts), self._edit_user)
         chain = pki.certificates_in(text)
         if not chain or not (trust := self._issuer_of(chain[0])):
@@ -79,7 +80,10 @@ class _Issuer:
         keys = "".join(map(pki.private_pem, pki.keys_in(text)))
         return text if wanted == chain else pki.as_pem(wanted) + keys
 
-    def with_keys(self, text: str) -> str:
+    def with_keys(self, path: str, text: str) -> str:
+        """Put in the new keys. They are known only once all certificates are reissued."""
+        if _is_kubeconfig(path, text):
+            return edited(text, user=self._edit_key)
         for block in pki.BLOCK.finditer(text):
             for key in pki.keys_in(block[0]):
                 new = self._new_keys.get(pki.public_pem(key), key)
@@ -88,12 +92,14 @@ class _Issuer:
         return text
 
     def _edit_user(self, user: Document) -> None:
-        certificate, key = (_decoded(user.get(name) or "") for name in (_CERTIFICATE, _KEY))
-        self._keys |= {pki.public_pem(each): each for each in pki.keys_in(key)}
+        certificate = _decoded(user.get(_CERTIFICATE) or "")
         if (new := self.with_certificates("", certificate)) != certificate:
             user[_CERTIFICATE] = _encoded(new)
-            if key:  # Otherwise it is in a file, which changes too.
-                user[_KEY] = _encoded(self.with_keys(key))
+
+    def _edit_key(self, user: Document) -> None:
+        key = _decoded(user.get(_KEY) or "")
+        if (new := self.with_keys("", key)) != key:
+            user[_KEY] = _encoded(new)
 
     def _issuer_of(self, certificate: x509.Certificate) -> Trust | None:
         for trust in self._trusts:
@@ -125,6 +131,19 @@ class _Issuer:
             return [each for each in chain[1:] if pki.public_pem_of(each) not in publics]
         bridges = [each for each in chain[1:] if each.subject == signer.certificate.subject]
         return bridges or [pki.reissued(signer.certificate, signer.key, trust.other, self._now)]
+
+
+def _is_kubeconfig(path: str, text: str) -> bool:
+    """Any file without PEM is tried as one. What a kubeconfig embeds has no path."""
+    return bool(path) and not pki.BLOCK.search(text)
+
+
+def _embedded_keys(texts: Mapping[str, str]) -> list[str]:
+    keys: list[str] = []
+    for path, text in texts.items():
+        if _is_kubeconfig(path, text):
+            edited(text, user=lambda user: keys.append(_decoded(user.get(_KEY) or "")))
+    return keys
 
 
 def _edit_cluster(cluster: Document, trusts: Sequence[Trust]) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from kubehop.checks.files import other_pods
 from kubehop.concurrently import concurrently
-from kubehop.facts.endpoints import host_of
+from kubehop.facts.endpoints import host_of, is_own_server
+from kubehop.goals.rotate.endpoint.addresses import leads_to
 from kubehop.host.transport import last_lines
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
@@ -57,6 +58,23 @@ async def check_other_users(access: Access, snapshot: Snapshot, old: str) -> lis
             users += [name] if mention.search(content) and not _KUBEADMS.fullmatch(name) else []
     message, fix = f"It names {host_of(old)}.", "Change it before you retire that address."
     return [checks.OLD_ENDPOINT_IN_USE.warning(name, message, fix) for name in users]
+
+
+def check_detours(snapshot: Snapshot, old: str, new: str) -> Iterator[Finding]:
+    """Name the kubelets that use a third address. It may be a proxy or an alias for the old one."""
+    nodes: dict[str, list[str]] = {}
+    for node in snapshot.nodes:
+        server = node.machine.servers.get("kubelet.conf") if node.machine else None
+        if not server or leads_to(server, old) or leads_to(server, new):
+            continue
+        if not (node.control_plane and is_own_server(node, server)):
+            nodes.setdefault(server, []).append(node.name)
+    for server, names in nodes.items():
+        yield checks.OLD_ENDPOINT_IN_USE.warning(
+            f"{layout.KUBELET_CONF} on {listed(names)}",
+            f"It names {server}, and stays as it is.",
+            f"If that leads to {host_of(old)}, change it before you retire that address.",
+        )
 
 
 def _on_nodes(snapshot: Snapshot, mention: re.Pattern[str]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from kubehop.errors import InputError
 from kubehop.facts.endpoints import advertised, host_of, https_url, is_own_server
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.endpoint.addresses import general_name, moved, read_endpoint, servers_in
-from kubehop.goals.rotate.endpoint.checks import check_other_users, check_reach
+from kubehop.goals.rotate.endpoint.checks import check_detours, check_other_users, check_reach
 from kubehop.goals.rotate.kubeconfigs import edit_entries, is_kubeconfig
 from kubehop.goals.rotate.nodes import KUBELET, Change, lineage, on_control_plane, on_workers
 from kubehop.goals.rotate.scheme import Scheme, Stage, Task, Turn, sides
@@ -92,6 +92,7 @@ class Endpoint(Scheme):
         if rotation.aborted:
             return []
         findings = await check_other_users(access, snapshot, rotation.facts["old"])
+        findings += check_detours(snapshot, rotation.facts["old"], self.new)
         if "name" in rotation.begun:
             return findings
         for node in snapshot.control_planes:
