@@ -21,7 +21,7 @@ _COMMANDS = {
     "certs": ("certs:app", "List and renew certificates."),
     "rotate": ("rotate:app", "Replace a key or the CAs while the cluster runs."),
     "etcd": ("etcd:app", "Maintain the cluster's etcd."),
-    "nodes": ("nodes:app", "Remove a node, or join a machine as a node's peer."),
+    "nodes": ("nodes:app", "Patch, reboot, remove and join nodes."),
     "backup": ("backup:app", "Work with the backups of a cluster."),
     "pools": ("declared:pools", "Say what each pool's new nodes may run now."),
     "reconcile": ("declared:reconcile", "Bring the cluster to what a file declares."),

@@ -16,6 +16,7 @@ from kubehop.cli.options.limits import limits_of
 from kubehop.cli.options.password import sudo_password
 from kubehop.cli.options.shared import DEFAULTS, Options
 from kubehop.cli.options.unused import unused_in
+from kubehop.cli.options.upkeep import script_of, upkeep_of
 from kubehop.cli.streams import streams
 from kubehop.config.documents.upgrade_file import read_upgrade_file
 from kubehop.diff.redact.vault import open_vault, vault
@@ -70,6 +71,7 @@ class Invocation:
         self._explain_file(unused)
         folder = None if "patches" in unused else self.options.patches
         self.patches = read_patches(folder, self.progress)
+        self.script = "" if "script" in unused else script_of(self.options)
         self.declare(None)
         if self.options.cluster:
             from kubehop.files.declaration import read_declaration
@@ -126,6 +128,7 @@ class Invocation:
             addons=dict(map(_overrule, words(options.addon))),
             pools=self.pools,
             drain_patches=options.drain_patches,
+            upkeep=upkeep_of(options, self.script, occasion=f"upgrade-to-{version.series}"),
         )
 
     @property
@@ -138,7 +141,7 @@ class Invocation:
 
     @property
     def limits(self) -> Limits:
-        return limits_of(self.options, self._pools)
+        return limits_of(self.options, self._pools, self.script)
 
     def on_cluster(self, work: Callable[["Access"], Awaitable[T]], in_cluster: bool = False) -> T:
         """Open the cluster and do `work` there.

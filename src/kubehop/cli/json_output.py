@@ -59,6 +59,8 @@ SHAPES: dict[str, OutputType] = {
     **{f"rotate {what}": Plan for what in ("encryption-key", "service-account-key", "ca")},
     "etcd defrag": Plan,
     "etcd recover": Plan,
+    "nodes roll": Plan,
+    "nodes runtime": Plan,
     "nodes remove": Plan,
     "nodes join": Plan,
     "backup create": {"folder": str, "missing": dict[str, str]},

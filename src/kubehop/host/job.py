@@ -24,7 +24,12 @@ class Outcome(NamedTuple):
 
 
 async def run_job(
-    host: Host, title: str, scripts: Sequence[str], inputs: Inputs, say: Callable[[str], None]
+    host: Host,
+    title: str,
+    scripts: Sequence[str],
+    inputs: Inputs,
+    say: Callable[[str], None],
+    patience: float | None = None,
 ) -> Outcome:
     """Start a job and wait for its end, reconnecting if needed. `say` gets each journal line."""
     ident = secrets.token_hex(8)
@@ -43,7 +48,7 @@ async def run_job(
         )
     if result.status:
         raise CommandError(host.name, result)
-    return await follow_job(host, say, ident)
+    return await follow_job(host, say, ident, patience)
 
 
 async def retry_job(host: Host) -> bool:
@@ -51,8 +56,10 @@ async def retry_job(host: Host) -> bool:
     return not (await host.run(script("stuck", "job"), "retry", check=False)).status
 
 
-async def follow_job(host: Host, say: Callable[[str], None], ident: str = "") -> Outcome:
-    """Wait for the job with that ID, or for whichever the node has."""
+async def follow_job(
+    host: Host, say: Callable[[str], None], ident: str = "", patience: float | None = None
+) -> Outcome:
+    """Wait for the job with that ID, or for any. `patience` is for a node that does not answer."""
     clock = asyncio.get_running_loop().time
     last_heard, lines_reported = clock(), 0
     while True:
@@ -66,7 +73,7 @@ async def follow_job(host: Host, say: Callable[[str], None], ident: str = "") ->
                     say(last_lines(line, 1))
                 lines_reported = max(lines_reported, len(journal))
         except UnreachableError:
-            if clock() - last_heard > RECONNECT_SECONDS:
+            if clock() - last_heard > (patience or RECONNECT_SECONDS):
                 raise
             say("reconnecting")
             await asyncio.sleep(2)

@@ -21,7 +21,7 @@ from kubehop.model.planning.steps import (
 from kubehop.model.version import Version
 from kubehop.model.window import closing, next_opening
 
-STATIC_PODS, KUBELET, OTHER = 30, 20, 30
+STATIC_PODS, KUBELET, UPKEEP, OTHER = 30, 20, 120, 30
 """Seconds."""
 _DAYS_SEARCHED = 8
 
@@ -32,7 +32,7 @@ def seconds_for(step: Step, limits: Limits) -> float:
             return STATIC_PODS * bool(step.restart) + KUBELET * bool(step.kubelet)
         case Roll():
             swap = seconds_for(step.swap, limits) if step.swap else 0
-            return limits.drain_estimate * step.drain + swap
+            return limits.drain_estimate * step.drain + UPKEEP * bool(step.upkeep) + swap
         case Backup() | Confirm() | Update():
             return OTHER
         case Action():

@@ -235,6 +235,8 @@ def _describe_roll(roll: Roll) -> str:
     parts = _describe_installs(roll.kubeadm.packages) if roll.kubeadm else []
     if roll.drain:
         parts.append("drain")
+    if roll.upkeep:
+        parts.append(roll.upkeep.description)
     if roll.swap:
         parts.append(_describe_swap(roll.swap))
     elif roll.kubeadm:

@@ -6,6 +6,7 @@ from typing import assert_never
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.request import Upkeep
 from kubehop.model.planning.steps import (
     Action,
     Backup,
@@ -41,6 +42,7 @@ class _Disruption:
     api_outages: int = 0
     """Those stops during which no other API server can serve."""
     mends_api: bool = False
+    plane_names: tuple[str, ...] = ()
 
     def add(self, step: Step | Kubeadm) -> None:
         """Count one step, without the steps inside it."""
@@ -56,6 +58,8 @@ class _Disruption:
             case Roll():
                 if step.drain:
                     self.drains.append(step.node)
+                if step.upkeep:
+                    self._add_upkeep(step.node, step.upkeep)
             case Update():
                 if _replaces_pods(step):
                     self.rollouts.add(step.key)
@@ -74,12 +78,21 @@ class _Disruption:
             case _:
                 assert_never(step)
 
+    def _add_upkeep(self, node: str, upkeep: Upkeep) -> None:
+        if upkeep.runtime:
+            self.restarts.setdefault("containerd", set()).add(node)
+        if upkeep.reboot != "never":
+            self.restarts.setdefault("the machine", set()).add(node)
+        if node in self.plane_names and (upkeep.runtime or upkeep.reboot != "never"):
+            self.api_server_stops += 1
+            self.api_outages += self.control_planes in (1, 2)
+
 
 def summary_lines(plan: Plan, limits: Limits) -> list[Line]:
     """Sum up the plan of any goal. These lines go just above the question."""
     if plan.is_empty:
         return []
-    disruption = _Disruption(len(plan.control_planes))
+    disruption = _Disruption(len(plan.control_planes), plane_names=plan.control_planes)
     for step in (step for hop in plan.hops for step in hop.all_steps):
         disruption.add(step)
     seconds = expected_seconds(plan, limits)

@@ -4,12 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from kubehop.diff.kubelet_overrides import gate_of, with_drop_ins
+from kubehop.facts.upkeep import leading_version
 from kubehop.model.cluster.snapshot import Node, Snapshot, parsed
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop
-from kubehop.model.planning.steps import Swap
+from kubehop.model.planning.steps import Roll, Swap
 from kubehop.model.text import listed
 from kubehop.model.version import Version
 from kubehop.releases.catalog import release
@@ -18,6 +21,10 @@ from kubehop.releases.catalog import release
 def check_platforms(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding]:
     """Report each problem once for a node, at the first hop where it matters."""
     nodes = {node.name: node for node in snapshot.nodes}
+    for roll in (step for hop in hops for step in hop.all_steps if isinstance(step, Roll)):
+        if roll.upkeep and roll.upkeep.runtime:  # It moves before the node's first new kubelet.
+            runtime = f"containerd://{roll.upkeep.runtime}"
+            nodes[roll.node] = replace(nodes[roll.node], runtime=runtime)
     hosts = snapshot.surroundings.hosts if snapshot.surroundings else {}
     configs = {name: node.text(node.kubelet_config_path) for name, node in nodes.items()}
     first: dict[tuple[str, str], Finding] = {}
@@ -49,14 +56,14 @@ def check_platforms(snapshot: Snapshot, hops: Sequence[Hop]) -> Iterator[Finding
 
 def _runtime(node: Node, version: Version) -> Iterator[Finding]:
     name, _, number = node.runtime.partition("://")
-    floor, present = release(version).min_runtimes.get(name), _leading_version(number)
+    floor, present = release(version).min_runtimes.get(name), leading_version(number)
     if name == "docker" and not release(version).dockershim and _uses_dockershim(node):
         message = f"The node uses dockershim, which the kubelet of {version.series} no longer has."
         fix = "Move the node to containerd, CRI-O or cri-dockerd first."
         yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and present and _below(present, floor):
         message = f"The kubelet of {version.series} cannot talk to {name} {present}."
-        fix = f"Upgrade {name} to {floor} or later first."
+        fix = f"Upgrade {name} to {floor} or later first.{_by_kubehop(name, version)}"
         yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and not present:
         message = f"The node reports no version of {name}, and {version.series} needs {floor}."
@@ -71,7 +78,7 @@ def _unrecommended_runtimes(
     groups = defaultdict(list)
     for node, version in kubelets.items():
         name, _, number = nodes[node].runtime.partition("://")
-        if present := _leading_version(number):
+        if present := leading_version(number):
             groups[name, present, version].append(node)
     for (name, present, version), names in groups.items():
         floors = release(version).recommended_runtimes.get(name, ())
@@ -82,9 +89,19 @@ def _unrecommended_runtimes(
                 f"{name} {present}",
                 f"Its makers do not recommend this version for Kubernetes {version.series}. It "
                 f"runs on {listed(names)}.",
-                f"Upgrade {name} to {' or '.join(map(str, floors))}, or a later patch of that.",
+                f"Upgrade {name} to {' or '.join(map(str, floors))}, or a later patch of that."
+                f"{_by_kubehop(name, version)}",
                 hop=version,
             )
+
+
+def _by_kubehop(runtime: str, kubelet: Version) -> str:
+    if runtime != "containerd":
+        return ""
+    known = release(kubelet)
+    wanted = min(known.recommended_runtimes.get(runtime) or [known.min_runtimes[runtime]])
+    exact = Version(wanted.major, wanted.minor, wanted.patch or 0)
+    return f" Run `kubehop nodes runtime {exact}`, or add --runtime {exact} to this upgrade."
 
 
 def _starts_mounting(node: Node, version: Version) -> bool:
@@ -115,7 +132,7 @@ def _uses_dockershim(node: Node) -> bool:
 
 def _kernel(node: Node, version: Version) -> Iterator[Finding]:
     """Warn of an old kernel. Vendors backport, so blocking is left to kubeadm's dry run."""
-    floor, present = release(version).min_kernel, _leading_version(node.kernel)
+    floor, present = release(version).min_kernel, leading_version(node.kernel)
     if present and _below(present, floor):
         message = (
             f"The node's kernel is {present.series}, and kubeadm {version.series} asks for {floor}."
@@ -133,7 +150,7 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
     settings = with_drop_ins(node, parsed(config, source, "KubeletConfiguration") if config else {})
     flag = node.kubelet_flag("--fail-cgroupv1")
     allowed = settings.get("failCgroupV1") is False or flag.lower() in ("false", "f", "0")
-    fix = "Boot the node with systemd.unified_cgroup_hierarchy=1."
+    fix = _to_cgroup_v2(node)
     if support == "refused" and not allowed:
         yield checks.CGROUP_V1.blocker(
             node.name,
@@ -147,10 +164,17 @@ def _cgroup_v1(node: Node, version: Version, config: str | None) -> Iterator[Fin
         yield checks.CGROUP_V1.warning(node.name, message, fix, hop=version)
 
 
-def _leading_version(text: str) -> Version | None:
-    """Parse the version at the start of text such as `1.6.20~ds1` or `4.18.0-553.el8`."""
-    match = re.match(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", text)
-    return Version(*(int(part or 0) for part in match.groups())) if match else None
+def _to_cgroup_v2(node: Node) -> str:
+    """Give the command for the node's family of distributions, as its kernel's name tells it."""
+    option = "systemd.unified_cgroup_hierarchy=1"
+    command = (
+        f'echo GRUB_CMDLINE_LINUX_DEFAULT=\\"\\$GRUB_CMDLINE_LINUX_DEFAULT {option}\\" '
+        ">/etc/default/grub.d/99-cgroup-v2.cfg && update-grub"
+    )
+    if re.search(r"\.(el|fc|amzn)\d", node.kernel):
+        command = f"grubby --update-kernel=ALL --args={option}"
+    roll = f"kubehop nodes roll --reboot --run '{command}'"
+    return f"Boot the node with {option}: `{roll}`. Choose nodes with --selector."
 
 
 def _below(present: Version, floor: Version) -> bool:

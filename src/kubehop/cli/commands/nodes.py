@@ -1,18 +1,69 @@
 """`kubehop nodes`."""
 
+from dataclasses import replace
+
 from cyclopts import App
 
 from kubehop.cli.converging import NO_REVIEW, Converging, Review
 from kubehop.cli.invocation import Invocation
 from kubehop.cli.options.shared import DEFAULTS, Options
-from kubehop.cli.options.usage import APPROVED, BACKS_UP, NODES, RESTARTS, uses
-from kubehop.errors import RefusedError
+from kubehop.cli.options.upkeep import runtime_version, upkeep_of
+from kubehop.cli.options.usage import APPROVED, BACKS_UP, NODES, RESTARTS, ROLLS, UPKEEP, uses
+from kubehop.errors import InputError, RefusedError
 from kubehop.goals.join.goal import JoinNode, PlannedJoin
 from kubehop.goals.remove.goal import RemoveNode
+from kubehop.goals.roll.goal import RollHosts
 from kubehop.report.settings import change_plan_lines
 from kubehop.report.terminal import Line
 
-app = App(name="nodes", help="Remove a node, or join a machine as a node's peer.")
+app = App(name="nodes", help="Patch, reboot, remove and join nodes.")
+_ROLLS_HOSTS = (NODES, APPROVED, BACKS_UP, ROLLS, {"selector", "binaries"})
+
+
+@app.command
+@uses(*_ROLLS_HOSTS, UPKEEP, acts=True)
+def roll(*, review: Review = NO_REVIEW, options: Options = DEFAULTS) -> int:
+    """Drain each node in turn, and run a command on it or reboot it.
+
+    If it stops, the same command goes on with the nodes that are left.
+
+    Example: `kubehop nodes roll --reboot`
+
+    Example: `kubehop nodes roll --run 'apt-get -y upgrade' --reboot-if-needed`
+
+    Example: `kubehop nodes roll --script patch.sh --selector pool=gpu`
+    """
+    return _roll(Invocation(options), review)
+
+
+@app.command
+@uses(*_ROLLS_HOSTS, UPKEEP - {"runtime"}, acts=True)
+def runtime(version: str, /, *, review: Review = NO_REVIEW, options: Options = DEFAULTS) -> int:
+    """Move containerd on each node in turn. A node on which no pod then starts goes back.
+
+    Example: `kubehop nodes runtime 2.1.4 --preview`
+
+    Example: `kubehop nodes runtime 2.1.4 --runtime-archives ./releases`
+
+    Parameters
+    ----------
+    version
+        The whole version, such as 2.1.4.
+    """
+    run = Invocation(options)
+    run.options = replace(run.options, runtime=str(runtime_version(version)))
+    return _roll(run, review)
+
+
+def _roll(run: Invocation, review: Review) -> int:
+    if not (upkeep := upkeep_of(run.options, run.script)):
+        raise InputError("Nothing to do. Pass --run, --script, --reboot or --reboot-if-needed.")
+    converging = Converging(run, review)
+    return converging.reach(
+        RollHosts(upkeep, run.options.selector or "", run.waivers, converging.limits.backup),
+        describe=lambda planned: change_plan_lines(planned.plan),
+        conclude=lambda planned: ["Every node is done."] if planned.has_work else [],
+    )
 
 
 @app.command

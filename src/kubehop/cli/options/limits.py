@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _WEEK = 7 * 24 * 3600
 
 
-def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
+def limits_of(options: Options, pools: Sequence["DeclaredPool"], script: str = "") -> Limits:
     """Check the options that set a run's pace, gates and hooks, and turn them into `Limits`."""
     defaults = Limits()
     overall, by_pool = _widths(options, pools)
@@ -51,6 +51,8 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"]) -> Limits:
         pool_label=options.pool_label or "",
         record=options.record,
         backup=not options.no_backup,
+        script=script,
+        runtime_archives=options.runtime_archives or defaults.runtime_archives,
     )
 
 

@@ -9,9 +9,12 @@ from cyclopts import Group, Parameter
 from kubehop.model.planning.route import WorkerPolicy
 
 # In the order of the help. What is the same for most commands comes last.
-_PLAN, _RUN, _WORKERS, _HOOKS, _OUTPUT, _CLUSTER = map(
+_PLAN, _HOSTS, _RUN, _WORKERS, _HOOKS, _OUTPUT, _CLUSTER = map(
     Group.create_ordered,
-    ("Planning", "Running", "Rolling workers", "Gates and hooks", "Output", "Reaching the cluster"),
+    (
+        *("Planning", "On each drained host", "Running", "Rolling workers", "Gates and hooks"),
+        *("Output", "Reaching the cluster"),
+    ),
 )
 
 
@@ -85,6 +88,19 @@ class Options:
     """Go ahead despite this check, kubehop's or kubeadm's. Drains: CHECK=NS/NAME or NS/*."""
     drain_patches: Annotated[bool, _in(_PLAN)] = False
     """Drain nodes for a patch release too."""
+
+    run: Annotated[str | None, _in(_HOSTS)] = None
+    """A command to run there, as root."""
+    script: Annotated[Path | None, _in(_HOSTS)] = None
+    """A local script to run there, as root."""
+    reboot: Annotated[bool, _in(_HOSTS)] = False
+    """Reboot it."""
+    reboot_if_needed: Annotated[bool, _in(_HOSTS)] = False
+    """Reboot it if its packages ask for that."""
+    runtime: Annotated[str | None, _in(_HOSTS)] = None
+    """Move containerd to this version, such as 2.1.4."""
+    runtime_archives: Annotated[str | None, _in(_HOSTS)] = None
+    """A URL or folder with containerd's release archives. Default: its releases on GitHub."""
 
     max_unavailable: Annotated[str | None, _in(_RUN)] = None
     """Workers to roll at once: a count or a percentage, also by pool: 10%,gpu=1. Default: 1."""

@@ -34,7 +34,14 @@ RENDERS = NODES | {"binaries", "patches", "show_secrets"}
 """It also lets kubeadm render manifests there, and shows how they differ."""
 
 ROUTE = frozenset({"via", "workers", "addon", "selector"})
-VERSION_CHANGE = ROUTE | {"skip_phases", "only_phases", "upgrade_config", "drain_patches"}
+UPKEEP = frozenset({"run", "script", "reboot", "reboot_if_needed", "runtime", "runtime_archives"})
+"""It works on each host while that is drained."""
+VERSION_CHANGE = (ROUTE | UPKEEP) | {
+    "skip_phases",
+    "only_phases",
+    "upgrade_config",
+    "drain_patches",
+}
 """It plans a change of version."""
 EDITS = frozenset({"patches", "drop_edit"})
 """It carries hand edits."""

@@ -14,15 +14,19 @@ images_held() {
 
 containerd_pid() { systemctl show --property MainPID containerd 2>/dev/null | cut -d= -f2; }
 
-# The tables of containerd's settings and the few keys that say where images come from and go.
-containerd_settings() {
+containerd_config() {
   config=/etc/containerd/config.toml option=
   for word in $(tr '\0' ' ' 2>/dev/null <"/proc/$(containerd_pid)/cmdline"); do
     case $option$word in --config=* | -c=*) config=${word#*=} ;; esac
     option=
     case $word in --config | -c) option=$word= ;; esac
   done
-  dump=$(timeout 20 containerd --config "$config" config dump) || return 1
+  echo "$config"
+}
+
+# The tables of containerd's settings and the few keys that say where images come from and go.
+containerd_settings() {
+  dump=$(timeout 20 containerd --config "$(containerd_config)" config dump) || return 1
   printf '%s\n' "$dump" | while read -r line; do
     case $line in '['* | 'root = '* | 'config_path = '* | 'endpoint = '*) printf '%s\n' "$line" ;; esac
   done

@@ -44,7 +44,7 @@ unit=$(systemctl show --property FragmentPath --property DropInPaths --property 
 # shellcheck disable=SC2086 # systemd lists paths with spaces between them.
 say_files "$MANIFESTS"/* /var/lib/kubelet/config.yaml /var/lib/kubelet/instance-config.yaml \
   /var/lib/kubelet/kubeadm-flags.env "$HOME_DIR"/marker.json "$HOME_DIR"/renewal.json \
-  "$HOME_DIR"/rotation.json "$HOME_DIR"/lineage.json \
+  "$HOME_DIR"/rotation.json "$HOME_DIR"/lineage.json "$HOME_DIR"/upkeep \
   "$HOME_DIR"/patches/* /etc/default/kubelet /etc/sysconfig/kubelet $unit
 [ "$kubelet_config" = /var/lib/kubelet/config.yaml ] || say_files "$kubelet_config"
 [ -z "$drop_ins" ] || say_drop_ins "$drop_ins"

@@ -450,6 +450,28 @@ PACKAGES_UNREADABLE = Check(
     "blocks when the package manager could not say which versions it has",
 )
 
+_HOSTS = "Reboots and the runtime"
+
+LOST_AT_BOOT = Check(
+    "LostAtBoot",
+    _HOSTS,
+    "blocks a reboot after which swap, a module, a sysctl or the kubelet would be different",
+    waivable=True,
+)
+RUNTIME_CONFIG = Check(
+    "RuntimeConfig",
+    _HOSTS,
+    "blocks when the new containerd has removed something in use; warns of what is deprecated",
+    waivable=True,
+)
+RUNTIME_STEP = Check(
+    "RuntimeStep",
+    _HOSTS,
+    "blocks `nodes runtime` on another runtime, and on a downgrade or a jump over a minor version",
+    waivable=True,
+    waivable_when="unless the runtime is not containerd",
+)
+
 _ROTATIONS = "Rotations"
 
 ROTATION_OPEN = Check(

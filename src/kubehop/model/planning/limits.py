@@ -68,6 +68,10 @@ class Limits:
     """Take a backup before settings or certificates change. An upgrade goes by its phases."""
     backups_on_nodes: bool = False
     """Move each backup from `backup_dir` to the disks of the control-plane nodes."""
+    script: str = field(default="", repr=False)
+    """The text of `Upkeep.script`."""
+    runtime_archives: str = "https://github.com/containerd/containerd/releases/download"
+    """A URL or a folder with containerd's releases, for nodes that have it from no package."""
 
     def __post_init__(self) -> None:
         if self.until and not self.until.tzinfo:

@@ -21,6 +21,32 @@ class Pool(Value, frozen=True):
     hold: bool = False
 
 
+class Upkeep(Value, frozen=True):
+    """What is done to a host while it is drained, in this order."""
+
+    runtime: Version | None = None
+    """The version of containerd to move to."""
+    script: str = ""
+    """The digest of what to run. Its text is in `Limits`, since it may hold secrets."""
+    reboot: Literal["never", "if-needed", "always"] = "never"
+    occasion: str = ""
+    """Tells this month's roll from last month's. A node keeps it, to show that it is done."""
+
+    @property
+    def mark(self) -> str:
+        return f"1 {self.occasion} {self.script} {self.reboot}\n"
+
+    @property
+    def description(self) -> str:
+        reboots = {"never": "", "if-needed": "reboot if needed", "always": "reboot"}
+        parts = (
+            f"move containerd to {self.runtime}" if self.runtime else "",
+            self.script and f"run the command {self.script[:8]}",
+            reboots[self.reboot],
+        )
+        return ", ".join(filter(None, parts))
+
+
 class Request(Value, frozen=True):
     target: Version
     via: tuple[Version, ...] = ()
@@ -37,6 +63,8 @@ class Request(Value, frozen=True):
     pools: tuple[Pool, ...] = ()
     drain_patches: bool = False
     """Drain for a patch release too."""
+    upkeep: Upkeep | None = None
+    """For each node whose kubelet moves, in its first drain."""
 
     def waives(self, check: str) -> bool:
         return check.lower() in map(str.lower, self.waivers)

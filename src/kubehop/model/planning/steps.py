@@ -5,7 +5,7 @@ from typing import Literal, assert_never
 
 from kubehop.model.cluster.packages import Packages
 from kubehop.model.layout import APISERVER
-from kubehop.model.planning.request import Pool
+from kubehop.model.planning.request import Pool, Upkeep
 from kubehop.model.value import Document, Value
 from kubehop.model.version import Version
 
@@ -130,6 +130,8 @@ class Roll(_Step, frozen=True, tag="roll"):
     drain: bool
     swap: Swap | None
     uncordon: bool
+    upkeep: Upkeep | None = None
+    """It comes between the drain and the swap."""
 
 
 class Workers(_Step, frozen=True, tag="workers"):

@@ -11,6 +11,8 @@ from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.diff.shapes.flags import kubelet_flags, parse_flags, read_flags_file, without_flags
 from kubehop.facts.endpoints import cri_socket
 from kubehop.facts.pools import pool_of
+from kubehop.facts.upkeep import upkeep_left
+from kubehop.facts.versions import running
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
@@ -165,14 +167,17 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
         swap = Swap(
             node.name, hop.version, tuple(writes), files, restarted, hop.version, packages=packages
         )
-    asked = moves and builder.request.drain_patches
+    is_first = moves and present == running(node).kubelet
+    upkeep = upkeep_left(node, builder.request.upkeep) if is_first else None
+    asked = moves and (builder.request.drain_patches or bool(upkeep))
     drain = (new_minor or needs_drain or asked) and runs("node/drain")
     if drain and not node.cordoned:
         hop.state.cordoned.add(node.name)
     uncordon = node.name in hop.state.cordoned and runs("node/uncordon")
     if uncordon:
         hop.state.cordoned.remove(node.name)
-    return Roll(node.name, kubeadm, drain, swap, uncordon) if kubeadm or swap or uncordon else None
+    roll = Roll(node.name, kubeadm, drain, swap, uncordon, upkeep)
+    return roll if kubeadm or swap or uncordon else None
 
 
 def _kubeadm_lags(hop: HopBuilder, node: Node) -> bool:
@@ -194,7 +199,7 @@ def _drop_flags(hop: HopBuilder, node: Node, present: Version) -> list[Write]:
     """Remove the kubelet flags that each passed minor drops, and check the flags that stay."""
     passed = (Version(present.major, m + 1) for m in range(present.minor, hop.version.minor))
     leaving = {flag for series in passed for flag in release(series).dropped_kubelet_flags}
-    running = kubelet_flags(node)
+    in_use = kubelet_flags(node)
     reads_config = node.kubelet_flag("--config") == node.kubelet_config_path
     if not (reads_config and hop.state.documents[node.name, KUBELET].get(SOCKET)):
         leaving.discard(_SOCKET_FLAG)
@@ -207,7 +212,7 @@ def _drop_flags(hop: HopBuilder, node: Node, present: Version) -> list[Write]:
     staying = parse_flags(read_flags_file(new, source)["args"]) if new else {}
     own = {
         name: values
-        for name, values in (running | staying).items()
+        for name, values in (in_use | staying).items()
         if name not in _LASTING_FLAGS
         and (name in staying or name not in in_file)
         and not (name == "--pod-infra-container-image" and name in in_file)

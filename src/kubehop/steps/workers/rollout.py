@@ -58,7 +58,7 @@ async def roll_workers(run: Run, step: Workers) -> None:
     canaries = _canaries(run, step) if run.limits.only_canaries else step
     chosen = {each.node for each in canaries.rolls}
     waiting, step = tuple(each for each in step.rolls if each.node not in chosen), canaries
-    old = {each.node for each in step.rolls if each.drain and _upgrades(run, each)}
+    old = {each.node for each in step.rolls if each.drain and (each.upkeep or _upgrades(run, each))}
     tainted = old if run.limits.soft_taint and len(old) >= _WORTH_TAINTING else set()
     try:
         await set_taints(run.access, tainted, True)

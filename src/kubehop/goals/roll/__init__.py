@@ -1,0 +1,1 @@
+"""`kubehop nodes roll` and `kubehop nodes runtime`."""

@@ -1,0 +1,63 @@
+# containerd's program, package and settings. It needs images.sh.
+RUNTIME=$HOME_DIR/runtime
+
+containerd_path() { path=$(readlink "/proc/$(containerd_pid)/exe") && echo "${path% (deleted)}"; }
+
+# Print "MANAGER PACKAGE" if a package owns the program. dpkg may know it without /usr.
+containerd_owner() {
+  path=$(containerd_path)
+  if owner=$(dpkg-query --search "$path" 2>/dev/null || dpkg-query --search "${path#/usr}" 2>/dev/null)
+  then
+    echo "apt ${owner%%:*}"
+  elif owner=$(rpm --query --file --queryformat '%{NAME}' "$path" 2>/dev/null); then
+    echo "dnf $owner"
+  fi
+}
+
+# kept_settings PROGRAM CONFIG: what must not change, spelled alike for every version.
+kept_settings() {
+  dump=$(timeout 20 "$1" --config "$2" config dump) || return 1
+  printf '%s\n' "$dump" | tr -d "\"' " | sed 's/^sandbox_image=/sandbox=/' |
+    grep -E '^(SystemdCgroup=true|(sandbox|config_path|root)=.+|endpoint=\[.+\])$' | sort -u
+}
+
+# keeps_settings PROGRAM CONFIG: against those that were noted from the old program.
+keeps_settings() {
+  settings=$(kept_settings "$1" "$2") || { echo "containerd refuses the config." >&2; return 1; }
+  lost=$(printf '%s\n' "$settings" | grep -vxFf - "$RUNTIME/settings") || return 0
+  echo "The new containerd would not have these settings: $lost" >&2
+  return 1
+}
+
+# fetch_apt PACKAGE VERSION: download it with all that it needs, and unpack it in new/.
+fetch_apt() {
+  apt-get update -qq || :
+  exact=$(apt-cache madison "$1" | cut -d'|' -f2 | tr -d ' ' | grep -m 1 -E "^([0-9]+:)?$2([^0-9]|$)") ||
+    { echo "apt offers no $1 $2. Add a source that has it." >&2; return 1; }
+  echo "$1=$exact" >wanted
+  apt_install --download-only && apt-get download "$1=$exact" && dpkg-deb --extract ./*.deb new ||
+    return 1
+  (cd old && apt-get download "$1=$(dpkg-query --show --showformat '${Version}' "$1")") || :
+}
+apt_install() {
+  held=$(apt-mark showhold)
+  DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get install --yes --no-remove \
+    --allow-downgrades --allow-change-held-packages --no-install-recommends \
+    -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@" "$(cat "$RUNTIME/wanted")"
+  status=$?
+  # shellcheck disable=SC2086 # A list of names.
+  [ -z "$held" ] || apt-mark hold $held
+  return $status
+}
+
+fetch_dnf() {
+  echo "$1-$2" >wanted
+  dnf_install --downloadonly || return 1
+  # shellcheck disable=SC2046 # There is one such package at most.
+  (cd new && rpm2cpio $(find /var/cache/dnf /var/cache/libdnf5 -name "$1-$2*.rpm") | cpio -id) || :
+  dnf --setopt=destdir="$PWD/old" --assumeyes reinstall --downloadonly "$1" || :
+}
+dnf_install() {
+  dnf --assumeyes --setopt=keepcache=1 --setopt='disable_excludes=all,*' \
+    --disableplugin=versionlock install "$@" "$(cat "$RUNTIME/wanted")"
+}

@@ -1,0 +1,110 @@
+"""One host's upkeep: a job like a swap, which may outlast a reboot."""
+
+from contextlib import nullcontext
+
+from msgspec.structs import replace
+
+from kubehop.errors import RefusedError
+from kubehop.facts.upkeep import containerd_version
+from kubehop.facts.versions import running
+from kubehop.host.job import Inputs, run_job
+from kubehop.host.runtime import SCRIPTS
+from kubehop.host.transport import last_lines
+from kubehop.kube.nodes import list_nodes
+from kubehop.model import layout
+from kubehop.model.cluster.snapshot import Node
+from kubehop.model.layout import ETCD, STATIC_PODS
+from kubehop.model.planning import checks
+from kubehop.model.planning.request import Upkeep
+from kubehop.model.planning.steps import Roll, Swap
+from kubehop.observe.nodes import read_machine
+from kubehop.steps.context import Run
+from kubehop.steps.precautions.balancer import out_of_balancer
+from kubehop.steps.precautions.health import await_healthy, hand_over_leadership
+from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
+from kubehop.steps.swaps.inputs import swap_inputs
+
+_BOOT_SECONDS = 1800
+"""A server may test its memory for a long time."""
+_REPORT_SECONDS = 90
+_LAUNCH = f"""\
+cd /root; umask 022
+{layout.HOME}/job/command >{layout.HOME}/job/output 2>&1 </dev/null
+echo $? >{layout.HOME}/job/status
+"""
+
+
+async def keep_up(run: Run, step: Roll, staged: Inputs) -> None:
+    """`staged` holds the inputs for the runtime, if that moves."""
+    assert step.upkeep
+    await await_healthy(run, step.node)
+    node = run.nodes[step.node]
+    inputs = await _inputs(run, node, step.upkeep) | staged
+    if node.document(ETCD):
+        await hand_over_leadership(run, node)
+    async with out_of_balancer(run, node.name) if node.control_plane else nullcontext():
+        await _carry_out(run, node, step, inputs)
+        await _verify(run, node, step.upkeep)
+    run.reached(node.name, f"done: {step.upkeep.description}")
+
+
+async def _inputs(run: Run, node: Node, upkeep: Upkeep) -> Inputs:
+    version, parts = running(node).kubelet, tuple(filter(node.document, STATIC_PODS))
+    restart = Swap(
+        node.name, version, (), restart=parts if node.control_plane else (), kubelet=version
+    )
+    inputs = {k: v for k, v in swap_inputs(node, restart).items() if not k.startswith("files/")}
+    installed = node.machine.binaries.get("kubectl") if node.machine else None
+    fetch = run.access.cache.find
+    kubectl = (
+        installed.path
+        if installed
+        else await fetch(run.access.host(node), node, version, "kubectl")
+    )
+    inputs["kubectl-folder"] = kubectl.rpartition("/")[0]
+    if node.control_plane:
+        inputs |= await virtual_ip_inputs(run, node)
+    if upkeep.script:
+        text = run.limits.script
+        inputs |= {"command": text if text[:2] == "#!" else f"#!/bin/sh\n{text}", "launch": _LAUNCH}
+    if upkeep.reboot != "never":
+        inputs["reboot"] = upkeep.reboot
+    if run.waives(checks.LOST_AT_BOOT.name):
+        inputs["unchecked"] = ""
+    if upkeep.script or upkeep.reboot != "never":
+        inputs["mark"] = upkeep.mark
+    return inputs
+
+
+async def _carry_out(run: Run, node: Node, step: Roll, inputs: Inputs) -> None:
+    def tell(line: str) -> None:
+        if line.partition(" ")[0].endswith("ing"):
+            run.access.working(node.name, line.replace("awaiting", "waiting for"))
+
+    await run.require_lock()
+    entry = run.ledger.start(node.name, step)
+    run.ledger.note(node.name, "its upkeep was started, and goes on by itself")
+    scripts = ["other_pods", "static_pods", "boot", *SCRIPTS, "upkeep"]
+    outcome = await run_job(run.access.host(node), "upkeep", scripts, inputs, tell, _BOOT_SECONDS)
+    if outcome.end == "ok":
+        return entry.finish()
+    if outcome.end == "refused":
+        entry.revert()
+    elif outcome.end == "old":  # Its pods have restarted twice, and it is healthy.
+        entry.finish()
+    state = {"refused": "not touched", "old": "rolled back, and healthy"}.get(outcome.end, "failed")
+    run.ledger.note(node.name, state)
+    raise RefusedError(f"{node.name}: {state}.\n{last_lines(outcome.report, 16)}")
+
+
+async def _verify(run: Run, node: Node, upkeep: Upkeep) -> None:
+    async def pending() -> str | None:
+        [now] = await list_nodes(run.access.api, node.name) or [node]
+        run.nodes[node.name] = replace(run.nodes[node.name], runtime=now.runtime)
+        is_behind = upkeep.runtime not in (None, containerd_version(now))
+        return f"the Node to report containerd {upkeep.runtime}" if is_behind else None
+
+    await run.wait(node.name, pending, _REPORT_SECONDS)
+    run.nodes[node.name] = await read_machine(run.access, run.snapshot, run.nodes[node.name])
+    if node.control_plane:
+        await await_healthy(run, node.name, fresh=True)
