@@ -61,9 +61,10 @@ demo: setup
 	$(BIN)/kubehop demo
 
 # kubehop against kubeadm's documented procedure, on two labs in turn.
+# `make bench AGAINST=COMMIT ROUNDS=3` compares with an earlier commit instead.
 bench: setup
 	@$(BIN)/python -m kubehop.lab.prerequisites
-	$(BIN)/python -m benchmarks.twin_labs
+	$(BIN)/python -m benchmarks.twin_labs $(AGAINST:%=--against %) $(ROUNDS:%=--rounds %)
 
 setup: .venv/installed lab-packages
 

@@ -1,20 +1,22 @@
 """kubehop against kubeadm's documented procedure with no pauses, each on a fresh lab of 3 + 2.
 
-Run as root: make bench
+Run as root: make bench, or make bench AGAINST=75ead73 ROUNDS=3 for an earlier commit in its place.
 """
 
 import argparse
 import json
+import os
 import shlex
 import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.limits import Limits
@@ -27,13 +29,16 @@ from kubehop.lab.shell import wait_for
 from kubehop.lab.site import Site
 
 START, TARGET = "1.31.4", "1.32.3"
-HOOK = Path(__file__).parents[1] / "examples/haproxy/hook.py"
+REPOSITORY = Path(__file__).parents[1]
+HOOK = REPOSITORY / "examples/haproxy/hook.py"
 
 
 class Outcome(NamedTuple):
     seconds: float
     reads: ProbeResult
     fewest_replicas: int
+    busy: float
+    """Processor seconds of the whole machine, so of the nodes and the probe too."""
 
 
 def by_hand(lab: Lab) -> None:
@@ -57,20 +62,51 @@ def insist(lab: Lab, *words: str) -> None:
     wait_for(lambda: words[0] if lab.run("kubectl", *words).returncode else None, seconds=300)
 
 
-def by_kubehop(options: Sequence[str], lab: Lab) -> None:
+@contextmanager
+def installed(commit: str) -> Iterator[str]:
+    """Yield a Python that has that commit of kubehop, with the libraries that it had pinned."""
+    with TemporaryDirectory() as folder:
+        tree, python = f"{folder}/tree", f"{folder}/venv/bin/python"
+        for command in (
+            ("git", "clone", "--quiet", "--no-checkout", REPOSITORY, tree),
+            ("git", "-C", tree, "checkout", "--quiet", "--detach", commit),
+            (sys.executable, "-m", "venv", f"{folder}/venv"),
+            (python, "-m", "pip", "install", "--quiet", "-c", f"{tree}/constraints.txt", tree),
+        ):
+            subprocess.run(command, check=True)
+        yield python
+
+
+def busy_seconds() -> float:
+    user, nice, system, _, _, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
+
+
+def by_kubehop(options: Sequence[str], lab: Lab, python: str = sys.executable) -> None:
     command = lab.command(
-        *(sys.executable, "-m", "kubehop", "upgrade", "apply", TARGET, "--yes"),
+        *(
+            python,
+            *([] if python == sys.executable else ["-I"]),
+            "-m",
+            "kubehop",
+            "upgrade",
+            "apply",
+            TARGET,
+            "--yes",
+        ),
         *(() if "--transport=pod" in options else ("--ssh-config", lab.ssh_config)),
         *("--binaries", lab.binaries_url),
         *("--backup-dir", lab.folder / "backups", "--waive", "SystemVerification", *options),
     )
     began = time.time()
-    code = subprocess.run(command, env=lab.env, stdout=subprocess.DEVNULL, check=False).returncode
+    with subprocess.Popen(command, env=lab.env, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
     ended = time.time()
-    if code:
+    if code := os.waitstatus_to_exitcode(status):
         sys.exit(f"kubehop ended with exit code {code}. Its message is above.")
     log = max((lab.folder / "backups").glob("*.log"))
-    print("kubehop's time by phase:")
+    own = usage.ru_utime + usage.ru_stime
+    print(f"kubehop's own processes took {own:.0f} processor seconds. Its time by phase:")
     for name, seconds in by_phase(log.read_text().splitlines(), began, ended).items():
         print(f"  {name:<24} {seconds:6.1f} s")
 
@@ -97,20 +133,21 @@ def measure(
     with Lab.up(Spec(START, upgrade_to=[TARGET])) as lab:
         workload.deploy(lab)
         with around(lab), workload.BudgetWatch(lab) as budget, Probe(lab) as probe:
-            began, began_at = time.monotonic(), time.time()
+            began, began_at, was_busy = time.monotonic(), time.time(), busy_seconds()
             upgrade(lab)
             wait_until_ready(lab, lab.nodes)
-            seconds = time.monotonic() - began
+            seconds, busy = time.monotonic() - began, busy_seconds() - was_busy
         wait_for(partial(lagging_kubelet, lab), seconds=60)
     reads = probe.result
     for failure in reads.failures:
         print(f"  the read at {failure.at - began_at:.1f} s failed: {failure.error}")
     print(
-        f"{title}: {seconds:.0f} s; {reads.failed} of {reads.total:,} reads failed; the slowest "
-        f"took {reads.slowest:.2f} s; fewest ready replicas {budget.fewest} ({budget.gaps} gaps)",
+        f"{title}: {seconds:.0f} s, and {busy:.0f} processor seconds; {reads.failed} of "
+        f"{reads.total:,} reads failed; the slowest took {reads.slowest:.2f} s; fewest ready "
+        f"replicas {budget.fewest} ({budget.gaps} gaps)",
         flush=True,
     )
-    return Outcome(seconds, reads, budget.fewest)
+    return Outcome(seconds, reads, budget.fewest, busy)
 
 
 def lagging_kubelet(lab: Lab) -> str | None:
@@ -119,27 +156,35 @@ def lagging_kubelet(lab: Lab) -> str | None:
     return None if reported == {f"v{TARGET}"} else f"every kubelet to report {TARGET}"
 
 
+def judge(limits: Limits, ours: Outcome, has_hook: bool) -> None:
+    failed = 1000 * ours.reads.failed / ours.reads.total
+    limits.at_most("failed reads in 1,000", failed, 0 if has_hook else 1)
+    limits.at_most("slowest read, s", ours.reads.slowest, 2)
+    short = max(0, workload.MIN_AVAILABLE - ours.fewest_replicas)
+    limits.at_most("replicas short of the budget", short, 0)
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to kubehop.")
     parser.add_argument("--only", choices=("kubehop", "kubeadm"), help="run one side")
     parser.add_argument("--hook", action="store_true", help="give kubehop the haproxy hook")
+    parser.add_argument("--against", metavar="COMMIT", help="compare with it, and not with kubeadm")
+    parser.add_argument("--rounds", type=int, default=1, help="run each side so often, in turn")
     asked, options = parser.parse_known_args()
     if asked.hook:
         hook = (sys.executable, HOOK, Site.LAB.folder / "haproxy.sock", "kubernetes-api")
         options.append(f"--lb-hook={shlex.join(map(str, hook))}")
-    sides = {"kubehop": partial(by_kubehop, options), "kubeadm": by_hand}
-    results = {
-        name: measure(name, way) for name, way in sides.items() if asked.only in (None, name)
-    }
-    limits = Limits()
-    if ours := results.get("kubehop"):
-        if theirs := results.get("kubeadm"):
-            limits.at_most("time, as a share of kubeadm's", ours.seconds / theirs.seconds, 0.45)
-        failed = 1000 * ours.reads.failed / ours.reads.total
-        limits.at_most("failed reads in 1,000", failed, 0 if asked.hook else 1)
-        limits.at_most("slowest read, s", ours.reads.slowest, 2)
-        short = max(0, workload.MIN_AVAILABLE - ours.fewest_replicas)
-        limits.at_most("replicas short of the budget", short, 0)
+    limits, rival = Limits(), asked.against or "kubeadm"
+    with installed(asked.against) if asked.against else nullcontext() as python:
+        theirs = partial(by_kubehop, options, python=python) if python else by_hand
+        sides = {"kubehop": partial(by_kubehop, options), rival: theirs}
+        for _ in range(asked.rounds):
+            results = {n: measure(n, way) for n, way in sides.items() if asked.only in (None, n)}
+            if ours := results.get("kubehop"):
+                judge(limits, ours, asked.hook)
+            if ours and (other := results.get(rival)):
+                share = ours.seconds / other.seconds
+                limits.at_most(f"time, as a share of {rival}'s", share, 0.75 if python else 0.45)
     return limits.missed
 
 

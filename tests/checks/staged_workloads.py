@@ -12,7 +12,7 @@ from kubehop.checks.workloads.drains import check_drains
 from kubehop.kube.client import ApiError
 from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Confirm, Kubeadm, Roll
-from kubehop.observe.workloads import read_obstacles
+from kubehop.observe.workloads import with_workloads
 from tests.loopback import daemon
 from tests.plan.example import NEW, cluster
 
@@ -139,8 +139,7 @@ class Stage:
     async def findings(self, *hops, api=None):
         snapshot = replace(cluster("cp1"), taken=datetime.now(UTC))
         access, plan = SimpleNamespace(api=api or self.api), SimpleNamespace(hops=hops)
-        obstacles = await read_obstacles(access, snapshot, plan)
-        return list(check_drains(replace(snapshot, obstacles=obstacles), hops))
+        return list(check_drains(await with_workloads(access, snapshot, plan), hops))
 
     async def verdicts(self, *drains):
         found = await self.findings(hop(drains=drains))

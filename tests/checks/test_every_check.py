@@ -64,6 +64,8 @@ from kubehop.releases.catalog import NEWEST
 from tests.checks.issuers import with_issuers
 from tests.goals import commands
 from tests.memory import access
+from tests.memory.example import cluster as in_memory
+from tests.memory.scripts.hosts import CONFIG as CONTAINERD
 from tests.memory.secured import build
 from tests.plan.example import (
     NEW,
@@ -583,3 +585,17 @@ def a_network_plugin_names_the_old_endpoint():
 def an_upgrade_comes_in_the_midst_of_a_rotation():
     record = to_json(Rotation("encryption-key", SOUND.taken, {})).decode()
     return upgrade(with_object(SOUND, layout.ROTATION, {"data": {"rotation.json": record}}))
+
+
+# Reboots and the runtime
+
+
+def upkeep(command, path, text):
+    cluster = in_memory("cp1", "w1")
+    cluster.machines["w1"].write(path, text)
+    return access.run(cluster, lambda each: preview(each, command.goal, Limits())).plan.findings
+
+
+case(checks.LOST_AT_BOOT, upkeep, commands.REBOOT, "/etc/fstab", "/swap.img none swap sw 0 0")
+case(checks.RUNTIME_CONFIG, upkeep, commands.RUNTIME, CONTAINERD, 'snapshotter = "aufs"')
+case(checks.RUNTIME_STEP, upkeep, commands.rolling(runtime=Version(1, 6, 9)), CONTAINERD, "")

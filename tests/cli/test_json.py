@@ -85,6 +85,8 @@ def cases():
         "rotate ca": ("", done),
         "etcd defrag": ("", done),
         "etcd recover": ("--from cp2", done),
+        "nodes roll": ("--reboot", done),
+        "nodes runtime": ("2.1.4", done),
         "nodes remove": ("w2", done),
         "nodes join": ("w3 --like w2", Outcome(joined, Ledger())),
         "backup create": ("", done),

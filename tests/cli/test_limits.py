@@ -29,4 +29,4 @@ def test_the_estimate_follows_the_limits_and_says_what_it_rests_on(kubehop):
     Path("c.yaml").write_text("pools: [{name: all, selector: '', max_unavailable: 2}]\n")
     Path("kubehop.yaml").write_text("max-failures: 2\ngate: 'true'\nno-canary: true\n")
     ran = kubehop(PLAN, "--cluster", "c.yaml", "--max-unavailable=2,all=2", "--gate", "[ -e a,b ]")
-    assert "2 workers at a time. That rests on fixed allowances" in " ".join(ran.out.split())
+    assert "2 workers at a time. That rests on allowances" in " ".join(ran.out.split())

@@ -45,7 +45,9 @@ def release(lab, tmp_path_factory):
     archive.parent.mkdir()
     with tarfile.open(archive, "w:gz", compresslevel=1) as packed:
         packed.add(programs, "bin")
-    archive.with_suffix(".gz.sha256sum").write_text(hashlib.sha256(archive.read_bytes()).hexdigest())
+    archive.with_suffix(".gz.sha256sum").write_text(
+        hashlib.sha256(archive.read_bytes()).hexdigest()
+    )
     for node in lab.nodes:
         lab.ssh(node, "sed -i /bin/d /var/lib/dpkg/info/containerd.list")
     return version, f"--runtime-archives={folder}"
@@ -116,7 +118,10 @@ def test_a_config_that_the_new_containerd_cannot_run_comes_back(lab, release):
     version, archives = release
     lab.ssh("w1", f"cp {CONFIG} /root/; sed -i s/runc.v2/runc.v1/ {CONFIG}")
     lab.ssh("w1", "systemctl restart containerd")
-    command, before = ("nodes", "runtime", version, archives, "--yes"), reported(lab, "containerRuntimeVersion")
+    command, before = (
+        ("nodes", "runtime", version, archives, "--yes"),
+        reported(lab, "containerRuntimeVersion"),
+    )
     assert "RuntimeConfig" in kubehop(lab, *command, exits=3).stderr
     assert "w1: rolled back" in kubehop(lab, *command, "--waive=RuntimeConfig", exits=5).stderr
     assert (reported(lab, "containerRuntimeVersion"), real.cordoned(lab)) == (before, [])

@@ -14,6 +14,7 @@ from kubehop.goals.reconcile.goal import Reconcile
 from kubehop.goals.reconcile.sequence import reconcile
 from kubehop.goals.recover.goal import RecoverEtcd
 from kubehop.goals.remove.goal import RemoveNode
+from kubehop.goals.roll.goal import RollHosts
 from kubehop.goals.rotate.ca.goal import RotateAuthorities
 from kubehop.goals.rotate.ca.scheme import Authorities
 from kubehop.goals.rotate.encryption.scheme import EncryptionKey
@@ -26,7 +27,7 @@ from kubehop.goals.skips.goal import StoreSkips, adding_and_removing
 from kubehop.goals.upgrade.goal import Upgrade
 from kubehop.model.events import ignore
 from kubehop.model.planning.limits import Limits
-from kubehop.model.planning.request import Request
+from kubehop.model.planning.request import Request, Upkeep
 from kubehop.model.version import Version
 
 
@@ -53,6 +54,10 @@ def joining(host, like):
 
 def rotating_cas(*names, same_key=False, pauses=False):
     return reaching(RotateAuthorities(Authorities(names, same_key), pauses=pauses))
+
+
+def rolling(**fields):
+    return reaching(RollHosts(Upkeep(**fields)))
 
 
 def aborting(command):
@@ -99,6 +104,8 @@ TOKEN_KEY = reaching(Rotate(ServiceAccountKey()))
 CAS = rotating_cas()
 SAME_KEY = rotating_cas(same_key=True)
 ENDPOINT = reaching(Rotate(Endpoint("api.example.com:6443")))
+REBOOT = rolling(reboot="always")
+RUNTIME = rolling(runtime=Version(2, 1, 4))
 DECLARED = {"settings": {"scheduler.extraArgs.v": "2"}, "skips": ["addon/coredns"]}
 RECONCILE = reconciling(**DECLARED)
 RECONCILE_VERSION = reconciling(version="1.32.3", **DECLARED)

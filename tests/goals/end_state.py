@@ -25,6 +25,7 @@ def end_state(cluster):
     for resource, objects in cluster.api.objects.items():
         for name, document in objects.items() if resource not in COMES_AND_GOES else ():
             state[f"{resource}/{name}"] = plain_object(document)
+    state.pop("configmaps/kubehop-times", None)
     for node, machine in cluster.machines.items():
         for path in machine.files.keys() - {OLD_KUBEADM}:
             state[f"{node}:{path}"] = plain_text(machine.text(path), cluster)
@@ -78,6 +79,7 @@ def without_empty_sections(mapping):
 
 
 def plain_text(text, cluster):
+    text = re.sub(r"^1 [0-9a-f]{16} ", "1 OCCASION ", text)  # Each roll draws its own.
     if not text.startswith("-----BEGIN CERTIFICATE"):
         return text
     certificate = pki.read(text)
@@ -87,7 +89,7 @@ def plain_text(text, cluster):
 
 def leftovers(cluster):
     """Name all that only a run in progress may have in the cluster."""
-    objects, lasting = cluster.api.objects, (layout.CHOICES, layout.HISTORY)
+    objects, lasting = cluster.api.objects, (layout.CHOICES, layout.HISTORY, layout.TIMES)
     for resource, names in objects.items():
         for name in names:
             is_fence = name.startswith("kubehop-removed-")

@@ -108,6 +108,8 @@ CASES = {
     "remove-worker": Case(commands.removing("w2"), THREE_WORKERS, repeats=True),
     "join": Case(commands.joining("cp4", "cp2"), THREE, with_spare("cp4"), ignored=REDONE),
     "join-worker": Case(commands.joining("w4", "w1"), THREE, with_spare("w4"), ignored=REDONE),
+    "reboot": Case(commands.REBOOT, THREE, sample=3, among="upkeep|nodes/", repeats=True),
+    "runtime": Case(commands.RUNTIME, ONE, sample=2, among="upkeep|nodes/"),
     "prune": Case(commands.PRUNE, THREE, with_old_binaries),
     "skips": Case(commands.SKIP, ONE),
     "reconcile": Case(commands.RECONCILE, ONE),

@@ -2,6 +2,7 @@
 
 import json
 
+from kubehop.host.runtime import SCRIPTS
 from kubehop.host.scripts import script
 from kubehop.model import layout
 from tests.memory import kubeadm
@@ -193,6 +194,41 @@ class Retire(Job):
         self.end("ok")
 
 
+class Upkeep(Swap):
+    """A command that is `exit N` fails. Any other succeeds."""
+
+    seconds = 60
+
+    def begin(self, cluster):
+        machine, inputs = self.machine, self.inputs
+        assert cluster.api.get("nodes", machine.name)["spec"].get("unschedulable")
+        self.fails = "\nexit " in inputs.get("command", "")
+        is_needed = inputs.get("reboot") == "always" or "/run/reboot-required" in machine.files
+        self.reboots = "reboot" in inputs and is_needed and not self.fails
+        machine.counts.update({"command": "command" in inputs, "boot": self.reboots})
+        if self.reboots or "runtime" in inputs:
+            for part in inputs["restart"].split():
+                others = cluster.etcd.members.keys() - {machine.name}
+                assert others <= set(cluster.running(part)), f"{part} would be down on two nodes"
+            machine.processes.clear()
+
+    def finish(self, cluster):
+        machine = self.machine
+        for name in self.restarts if not machine.processes else ():
+            machine.start(name)
+            self.journal.append(f"awaiting {name}")
+        rolls_back, machine.rolls_back = machine.rolls_back, False
+        if rolls_back:
+            return self.end("old", "kubehop-proof did not start. Its last log lines:\n")
+        self.place_files()
+        machine.containerd = self.inputs.get("runtime", machine.containerd)
+        if self.fails:
+            return self.end("failed", "The command exited with 7.\n")
+        if "mark" in self.inputs:
+            machine.write(layout.UPKEEP, self.inputs["mark"])
+        return self.end("ok")
+
+
 def job_for(ident, inputs, machine):
     kinds = {
         script("journal", "other_pods", "static_pods", "swap"): Swap,
@@ -201,6 +237,7 @@ def job_for(ident, inputs, machine):
         script("journal", "other_pods", "static_pods", "put"): Put,
         script("journal", "other_pods", "static_pods", "recover"): Recover,
         script("journal", "other_pods", "static_pods", "retire"): Retire,
+        script("journal", "other_pods", "static_pods", "boot", *SCRIPTS, "upkeep"): Upkeep,
     }
     assert inputs["run.sh"] in kinds, f"a node in memory cannot run the job {inputs['title']!r}"
     return kinds[inputs["run.sh"]](ident, inputs, machine)

@@ -89,6 +89,7 @@ class Machine:
     rolls_back: bool = False
     """Set it to have the next swap fail to come up."""
     reachable: bool = True
+    containerd: str = "1.7.24"
 
     @property
     def control_plane(self):

@@ -238,6 +238,9 @@ class Bench:
         async def nothing(*_):
             return ()
 
+        async def as_it_is(_, snapshot, __):
+            return snapshot
+
         @asynccontextmanager
         async def running(run, *_):
             run.take_lock = nothing
@@ -267,7 +270,7 @@ class Bench:
                 "observe": self._observe,
                 "read_api": read_api,
                 "file_digests": file_digests,
-                "read_obstacles": nothing,
+                "with_workloads": as_it_is,
                 "read_verdicts": nothing,
                 "read_host_environment": self._surroundings,
             },

@@ -55,6 +55,21 @@ spec:
                 items:
                   type: string
                 type: array
+              hosts:
+                description: What is done to the hosts. With a new `version`, each is drained once for all of it.
+                properties:
+                  onlyIfNeeded:
+                    description: Reboot only the nodes that ask for it.
+                    type: boolean
+                  reboot:
+                    description: Each new text, such as 2027-01, asks for one reboot of every node.
+                    pattern: ^[A-Za-z0-9._:-]{0,63}$
+                    type: string
+                  runtime:
+                    description: The version of containerd, as `kubehop nodes runtime` takes it.
+                    pattern: ^[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}$
+                    type: string
+                type: object
               limits:
                 description: The pace of a run. Each replaces the operator's option of the same name.
                 properties:

@@ -111,6 +111,11 @@ rules:
     resources: [leases]
     resourceNames: [kubehop-lock]
     verbs: [update, delete]
+  # The Lease of a leader that a swap has stopped is freed.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-controller-manager, kube-scheduler]
+    verbs: [update]
 ---
 # The Events of a cluster-scoped resource are in this namespace.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -29,6 +29,7 @@ from kubehop.plan.stages import with_backup
 from kubehop.plan.way_in import with_way_in_warnings
 from kubehop.steps.context import Keeps, Run
 from kubehop.steps.repairs import finish_repairs
+from kubehop.steps.times import store_times
 from kubehop.steps.workers.deleted import deleted_among
 from kubehop.steps.workers.rollout import require_labels
 
@@ -146,17 +147,19 @@ async def _run_stages(run: Run, goal: Goal[P], approved: P, planned: P) -> None:
         require_unblocked(planned.plan.findings)
         if news := unapproved(approved.plan, planned.plan):
             raise PausedError("\n".join(["The plan now differs from the approved one:", *news]))
-        run.counter.expect(planned.plan.steps)
+        run.counter.expect(planned.plan.steps, run.pace)
 
 
 async def _run_stage(run: Run, goal: Goal[P], planned: P, stage: Hop) -> None:
     try:
         await run_steps(run, stage.steps, partial(goal.perform, planned))
     except PausedError:
+        await store_times(run)
         raise
     except KubehopError as error:
         await _take_back(run, goal, planned, error)
         raise
+    await store_times(run)
 
 
 async def _take_back(run: Run, goal: Goal[P], planned: P, cause: KubehopError) -> None:
@@ -167,7 +170,7 @@ async def _take_back(run: Run, goal: Goal[P], planned: P, cause: KubehopError) -
     run.access.warn("", "taking the change back everywhere")
     run.limits = dataclasses.replace(run.limits, until=None, windows=(), gates=())
     run.stop_reason = ""
-    run.counter.expect(steps)
+    run.counter.expect(steps, run.pace)
     try:
         await run_steps(run, steps, partial(goal.perform, planned))
     except KubehopError as error:

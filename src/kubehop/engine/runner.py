@@ -20,6 +20,7 @@ from kubehop.model.planning.steps import (
     Workers,
     disturbs_control_plane,
 )
+from kubehop.plan.estimate import piece_of
 from kubehop.steps.action import Perform, act
 from kubehop.steps.backup import back_up
 from kubehop.steps.confirm import confirm
@@ -30,6 +31,7 @@ from kubehop.steps.precautions.deadline import require_time
 from kubehop.steps.precautions.gates import await_gates
 from kubehop.steps.stage import stage
 from kubehop.steps.swaps.swap import swap
+from kubehop.steps.times import timed
 from kubehop.steps.workers.deleted import deleted_among, unless_deleted
 from kubehop.steps.workers.replace import await_replacement
 from kubehop.steps.workers.roll import roll
@@ -40,7 +42,7 @@ async def prepare(run: Run, planned: Planned) -> None:
     """Do what comes before the first stage and disturbs nothing: staging, checks, a backup."""
     plan = planned.plan
     backups = [plan.backup] if plan.backup else []
-    run.counter.expect([*plan.stages[:1], *backups, *plan.steps])
+    run.counter.expect([*plan.stages[:1], *backups, *plan.steps], run.pace)
     if plan.stages:
         run.counter.begin(plan.stages[0])
         await _stage(run, planned)
@@ -70,13 +72,16 @@ async def run_steps(run: Run, steps: Iterable[Step], perform: Perform | None = N
         run.counter.begin(step)
         match step:
             case Backup():
-                await back_up(run, step)
+                with timed(run, piece_of(step)):
+                    await back_up(run, step)
             case Swap():
                 await unless_deleted(run, step.node, partial(swap, run, step))
             case Confirm():
-                await confirm(run, step)
+                with timed(run, piece_of(step)):
+                    await confirm(run, step)
             case Update():
-                await update(run, step)
+                with timed(run, piece_of(step)):
+                    await update(run, step)
             case SwitchAddons():
                 await switch_addons(run, step)
             case Roll():

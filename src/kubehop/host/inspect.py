@@ -88,6 +88,7 @@ def _machine(records: dict[bytes, list[list[bytes]]], node: str) -> Machine:
         stuck="".join(last_lines(_text(title), 1) for [title] in records[b"stuck"]),
         kubelet_serving=serving,
         missing_tools=tuple(_text(tool) for [tool] in records[b"lacks"]),
+        hostname="".join(_text(name) for [name] in records[b"hostname"]),
     )
 
 

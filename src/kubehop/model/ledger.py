@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from kubehop.model.planning.steps import Kubeadm, Step, Swap, Update
+from kubehop.model.planning.steps import Kubeadm, Roll, Step, Swap, Update
 
 Result = Literal["started", "finished", "failed", "reverted"]
 """`started` has an unknown effect, `failed` has left some, and `reverted` has left none."""
@@ -85,5 +85,5 @@ class Ledger:
         return {
             entry.subject
             for entry in self.entries
-            if isinstance(entry.step, Swap | Update) and entry.result == "started"
+            if isinstance(entry.step, Swap | Roll | Update) and entry.result == "started"
         }

@@ -79,6 +79,13 @@ class Requests(Value, frozen=True):
     format: int = FORMAT
 
 
+class Times(Value, frozen=True):
+    """By kind of step, the seconds that the last ones took."""
+
+    seconds: dict[str, tuple[Annotated[float, msgspec.Meta(ge=0, le=10**6)], ...]] = {}  # noqa: RUF012
+    format: int = FORMAT
+
+
 class Lineage(Value, frozen=True):
     """On a node whose CAs or endpoint have changed. It stays for good."""
 

@@ -26,7 +26,7 @@ _ROOT_CA = "configmap/kube-root-ca.crt"
 _KEYS = (
     *(layout.KUBEADM_CONFIG, layout.SHARED_KUBELET_CONFIG, layout.CHOICES, layout.HISTORY),
     *(layout.PROXY, layout.PROXY_CONFIG, layout.COREDNS, layout.COREFILE, _ROOT_CA),
-    layout.ROTATION,
+    *(layout.ROTATION, layout.TIMES),
 )
 _RBAC = (layout.ADMINS_BINDING, layout.COREDNS_ROLE)
 

@@ -24,11 +24,14 @@ from kubehop.observe.access import Access
 T = TypeVar("T")
 
 
-async def read_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> tuple[Obstacle, ...]:
-    """Find what would block the plan. Pods and Jobs are listed only for a plan that drains."""
+async def with_workloads(access: Access, snapshot: Snapshot, plan: Plan) -> Snapshot:
+    """Add what would block the plan, and the grace periods that its drains may wait for.
+
+    Pods and Jobs are listed only for a plan that drains.
+    """
     drained, confirms = first_drains(plan.hops), kubeadm_hops(plan.hops)
     if not drained and not confirms:
-        return ()
+        return snapshot
     workloads, obstacles = await read_workloads(access.api, snapshot.taken, with_pods=bool(drained))
     if any(pod.job and pod.node in drained for pod in workloads.pods):
         try:
@@ -38,7 +41,11 @@ async def read_obstacles(access: Access, snapshot: Snapshot, plan: Plan) -> tupl
     obstacles += drain_obstacles(workloads, drained)
     if confirms and workloads.rooms:
         obstacles += job_obstacles(workloads.rooms)
-    return tuple(obstacles)
+    graces = dict.fromkeys(drained, 0)
+    for pod in workloads.pods:
+        if pod.node in graces and not pod.stays:
+            graces[pod.node] = max(graces[pod.node], pod.grace)
+    return replace(snapshot, obstacles=tuple(obstacles), graces=graces)
 
 
 async def read_workloads(

@@ -52,7 +52,7 @@ class Offer(Value, frozen=True):
         return plan.cluster == self.cluster and self._holds(intents_of(plan))
 
     def includes(self, plan: Plan, start: str) -> bool:
-        """Tell the same of a rotation's plan."""
+        """Tell the same of a single goal's plan."""
         return (plan.cluster, start) == (self.cluster, self.start) and self._holds(intents_of(plan))
 
     def _holds(self, intents: Iterable[Intent]) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+import msgspec
+
 from kubehop.engine.approval import BlockedError, PlanChangedError, require_unblocked
 from kubehop.engine.checkpoint import read_checkpoint
 from kubehop.engine.converge import carry_out, plan_at_rest
@@ -14,13 +16,16 @@ from kubehop.errors import KubehopError, PartialError, PausedError, RefusedError
 from kubehop.goals.certs.goal import RenewCertificates
 from kubehop.goals.reconcile.goal import PlannedReconcile, Reconcile
 from kubehop.goals.reconcile.sequence import carry_out_parts, plan_parts
+from kubehop.goals.roll.goal import RollHosts
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
+from kubehop.model.planning.request import Upkeep
 from kubehop.model.value import Document
 from kubehop.model.window import closing, next_opening
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import no_workers, observe, read_api
 from kubehop.operator.fingerprint import read_fingerprint
+from kubehop.operator.hosts import note_reboot, upkeep_due
 from kubehop.operator.offer import Offer, offer_of, read_offer, store_offer, withdraw_offer
 from kubehop.operator.plan_status import plan_status
 from kubehop.operator.reporter import Reporter
@@ -76,7 +81,7 @@ class Round:
         standing = await self._judged(self._rotate(spec, goal))
         if standing != _READY:
             return standing
-        standing = await self._judged(self._reconcile(spec, goal))
+        standing = await self._judged(self._converge(spec, goal))
         # Certificates must not run out because nobody approves something else.
         days = spec.renew_certificates_before_days
         if days and standing.phase in ("Ready", "AwaitingApproval", "Blocked"):
@@ -103,6 +108,18 @@ class Round:
                 return Standing("Failed", f"{_RETRY}\n{error}")
             return Standing("Blocked", str(error))
 
+    async def _converge(self, spec: Spec, goal: Reconcile) -> Standing:
+        """Reach the version and the settings, and then roll the hosts that this has left out."""
+        upkeep = await upkeep_due(self._access, spec.hosts)
+        goal = replace(goal, request=msgspec.structs.replace(goal.request, upkeep=upkeep))
+        standing = await self._reconcile(spec, goal)
+        if standing == _READY and upkeep:
+            standing = await self._roll_hosts(spec, goal, upkeep)
+        if standing == _READY:
+            await withdraw_offer(self._access.api)
+            self._reporter.note(plan=None)
+        return standing
+
     async def _reconcile(self, spec: Spec, goal: Reconcile) -> Standing:
         access = self._access
         planned = await plan_parts(access, goal)
@@ -116,9 +133,23 @@ class Round:
             await self._begin(f"Running the plan {digest}.")
         await carry_out_parts(access, goal, planned, self._interrupt)
         self._is_running = False
-        await withdraw_offer(access.api)
+        if planned.has_work:
+            await withdraw_offer(access.api)
         await self._note_fingerprint(spec)
-        self._reporter.note(plan=None)
+        return _READY
+
+    async def _roll_hosts(self, spec: Spec, declared: Reconcile, upkeep: Upkeep) -> Standing:
+        limits = declared.limits
+        goal = RollHosts(upkeep, waivers=declared.request.waivers, backup=limits.backup)
+        planned = await plan_at_rest(self._access, goal, limits)
+        if planned.has_work or planned.plan.blockers:
+            start = f"{goal.purpose} {spec.hosts}"
+            if waiting := await self._await_approval(spec, planned.plan, limits, start):
+                return waiting
+        await carry_out(self._access, goal, planned, limits, self._interrupt)
+        self._is_running = False
+        if upkeep.reboot != "never":
+            await note_reboot(self._access.api, spec.hosts.reboot)
         return _READY
 
     async def _rotate(self, spec: Spec, declared: Reconcile) -> Standing:
@@ -132,21 +163,29 @@ class Round:
             start = f"{goal.purpose} {goal.request} {goal.abort} {len(planned.pauses)}"
             if planned.rotation and planned.pauses:  # The same text may ask again after an abort.
                 start += f" {planned.rotation.began}"
-            offer, stored = offer_of(planned.plan, start), await read_offer(access.api)
-            if stored and stored.digest == spec.approve and stored.includes(planned.plan, start):
-                offer = stored
-            await self._show(offer, stored, planned.plan, limits)
-            require_unblocked(planned.plan.findings)
-            if (spec.approval == "manual" or planned.pauses) and spec.approve != offer.digest:
-                wanted = (*planned.pauses[-1:], _APPROVE.format(offer.digest))
-                return Standing("AwaitingApproval", " ".join(wanted))
-            if closed := _outside_windows(limits):
-                return closed
-            await self._begin(f"Running the plan {offer.digest}.")
+            asked = "".join(planned.pauses[-1:])
+            if waiting := await self._await_approval(spec, planned.plan, limits, start, asked):
+                return waiting
             await carry_out(access, goal, planned, limits, self._interrupt)
             self._is_running = False
             await self._note_fingerprint(spec)
         return _READY
+
+    async def _await_approval(
+        self, spec: Spec, plan: Plan, limits: Limits, start: str, asked: str = ""
+    ) -> Standing | None:
+        """Offer one goal's plan, and begin if it may run. `asked` is a task for a person."""
+        offer, stored = offer_of(plan, start), await read_offer(self._access.api)
+        if stored and stored.digest == spec.approve and stored.includes(plan, start):
+            offer = stored
+        await self._show(offer, stored, plan, limits)
+        require_unblocked(plan.findings)
+        if (spec.approval == "manual" or asked) and spec.approve != offer.digest:
+            return Standing("AwaitingApproval", f"{asked} {_APPROVE.format(offer.digest)}".strip())
+        if closed := _outside_windows(limits):
+            return closed
+        await self._begin(f"Running the plan {offer.digest}.")
+        return None
 
     async def _publish(self, spec: Spec, goal: Reconcile, planned: PlannedReconcile) -> str:
         """Show the plan, and return its digest. What is left of an approved one keeps that."""

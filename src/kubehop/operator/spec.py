@@ -68,6 +68,19 @@ class RotateSpec(BaseModel):
     """Do not wait for clients outside the cluster."""
 
 
+class HostsSpec(BaseModel):
+    """What is done to the hosts. With a new `version`, each is drained once for all of it."""
+
+    model_config = _CONFIG
+
+    runtime: str | None = Field(default=None, pattern=r"^[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}$")
+    """The version of containerd, as `kubehop nodes runtime` takes it."""
+    reboot: str = Field(default="", pattern=r"^[A-Za-z0-9._:-]{0,63}$")
+    """Each new text, such as 2027-01, asks for one reboot of every node."""
+    only_if_needed: bool = False
+    """Reboot only the nodes that ask for it."""
+
+
 class Spec(ClusterFields):
     """The cluster as it should be. What is left out stays as it is."""
 
@@ -92,6 +105,7 @@ class Spec(ClusterFields):
     renew_certificates_before_days: int | None = Field(default=None, ge=1, le=300)
     """Renew the control plane's certificates this long before they expire, with no approval."""
     rotate: RotateSpec = RotateSpec()
+    hosts: HostsSpec = HostsSpec()
 
     @property
     def declaration(self) -> Declaration:

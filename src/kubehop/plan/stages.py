@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from kubehop.checks.waivers import apply_waivers
 from kubehop.facts.endpoints import etcd_access, manifests_of
 from kubehop.facts.membership import serving
+from kubehop.facts.pace import pace_of
 from kubehop.facts.versions import choices_of
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.layout import STATIC_PODS
@@ -47,6 +48,7 @@ def plan_of(
         findings=tuple(apply_waivers(findings, request)),
         backup=backup,
         control_planes=tuple(node.name for node in snapshot.control_planes),
+        pace=pace_of(snapshot),
     )
 
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.pace import Pace
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.steps import Roll, Workers
 from kubehop.plan import estimate
@@ -19,26 +20,37 @@ def expected_seconds(plan: Plan, limits: Limits) -> float:
 
 
 def duration_lines(plan: Plan, limits: Limits) -> list[Line]:
-    """Give the estimate with its allowances, and the windows that the work needs."""
+    """Give the estimate with its grounds, and the windows that the work needs."""
     if not (seconds := expected_seconds(plan, limits)):
         return []
-    steps = [step for hop in plan.hops for step in hop.all_steps]
-    allowances = [
-        f"{estimate.STATIC_PODS} s for a node's static pods",
-        f"{estimate.KUBELET} s for a kubelet",
-    ]
-    if any(isinstance(step, Roll) and step.drain for step in steps):
-        allowances.append(f"{limits.drain_estimate:.0f} s for a drain (--drain-estimate)")
-    allowances.append(f"{estimate.OTHER} s for any other step")
     width = _workers_at_a_time(plan, limits)
     pace = f", with {count(width, 'worker')} at a time" if _rolled_workers(plan) else ""
     text = (
-        f"{rough_time(seconds).capitalize()}{pace}. That rests on fixed allowances, not on this "
-        f"cluster: {', '.join(allowances)}. Downloads and waits for budgets, gates and hooks take "
-        "more time."
+        f"{rough_time(seconds).capitalize()}{pace}. That rests on {_grounds(plan, limits)}. "
+        "Downloads and waits for gates and hooks take more time."
     )
     windows = _window_lines(plan, limits, width) if limits.windows else []
     return [*heading("Duration"), *paragraph(text), *windows]
+
+
+def _grounds(plan: Plan, limits: Limits) -> str:
+    rolls = (roll for step in plan.steps if isinstance(step, Workers) for roll in step.rolls)
+    steps = [*plan.steps, *rolls]
+    grounds = {
+        _ground(piece, plan.pace)
+        for step in steps
+        for piece in estimate.pieces_of(step, limits, plan.pace)
+        if piece.allowance or piece.kind in plan.pace.measured
+    }
+    if limits.drain_estimate and any(isinstance(s, Roll) and s.drain for s in steps):
+        grounds.add("--drain-estimate")
+    return ", and on ".join(sorted(grounds, reverse=True))
+
+
+def _ground(piece: estimate.Piece, pace: Pace) -> str:
+    if piece.kind in pace.measured:
+        return "the times of earlier runs"
+    return "the pods' grace periods" if "grace" in piece.kind else "allowances for unmeasured steps"
 
 
 def _rolled_workers(plan: Plan) -> set[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from kubehop.errors import PausedError, RefusedError
+from kubehop.facts.pace import pace_of
 from kubehop.facts.pools import pool_of
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.ledger import Ledger
@@ -50,6 +51,8 @@ class Run:
     """For a run that began while the API took no writes, and has mended that."""
     probed: float = -math.inf
     """When the control plane was last asked for its health, by the event loop's clock."""
+    times: dict[str, list[float]] = field(default_factory=dict)
+    """By kind of step, the seconds that are not stored in the cluster yet."""
 
     def __post_init__(self) -> None:
         self.counter = StepCounter(self.limits)
@@ -57,7 +60,7 @@ class Run:
 
     def see(self, snapshot: Snapshot) -> None:
         """Go on from a newer snapshot."""
-        self.snapshot = snapshot
+        self.snapshot, self.pace = snapshot, pace_of(snapshot)
         self.planned = {node.name: node for node in snapshot.nodes}
         self.nodes = dict(self.planned)
 

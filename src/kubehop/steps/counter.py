@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kubehop.model.events import Event
 from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.pace import Pace
 from kubehop.model.planning.steps import (
     Action,
     Backup,
@@ -43,7 +44,7 @@ class StepCounter:
         self._due: float | None = None
         """When the step in hand should end, by the event loop's clock. None between steps."""
 
-    def expect(self, steps: Iterable[Step | Staging]) -> None:
+    def expect(self, steps: Iterable[Step | Staging], pace: Pace) -> None:
         """Replace the steps that are still to come."""
         self._ahead = {}
         for step in steps:
@@ -51,10 +52,12 @@ class StepCounter:
                 width = width_of(self._limits.max_unavailable, len(step.rolls))
                 width = max(1, min(width, len(step.rolls)))
                 for roll in step.rolls:
-                    seconds = seconds_for(roll, self._limits) / width
+                    seconds = seconds_for(roll, self._limits, pace) / width
                     self._ahead[id(roll)] = _Expected(_phase(step), seconds)
             else:
-                seconds = OTHER if isinstance(step, Staging) else seconds_for(step, self._limits)
+                seconds = (
+                    OTHER if isinstance(step, Staging) else seconds_for(step, self._limits, pace)
+                )
                 self._ahead[id(step)] = _Expected(_phase(step), seconds)
         self._seconds_ahead = sum(each.seconds for each in self._ahead.values())
 

@@ -4,4 +4,4 @@ To teach the nodes a new script, add a function with `@handles` to one of these 
 The scripts themselves run in tests/host and tests/cluster.
 """
 
-from tests.memory.scripts import binaries, keys, kubectl, reading, writing  # noqa: F401
+from tests.memory.scripts import binaries, hosts, keys, kubectl, reading, writing  # noqa: F401

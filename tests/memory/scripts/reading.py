@@ -9,7 +9,7 @@ from tests.memory.scripts.shell import encoded, handles, lines
 FILES = (
     *(f"{layout.MANIFESTS}/*", f"{layout.PATCHES}/*", layout.MARKER, layout.RENEWAL),
     *(layout.KUBELET_CONFIG, layout.KUBELET_FLAGS, layout.INSTANCE_CONFIG),
-    *(layout.ROTATION_FILE, layout.LINEAGE),
+    *(layout.ROTATION_FILE, layout.LINEAGE, layout.UPKEEP),
 )
 
 
@@ -23,6 +23,7 @@ def inspect(shell, certificates_dir):
 
 def describe(machine):
     """Yield the fields of each line."""
+    yield "hostname", machine.name
     for path in machine.glob(*FILES):
         yield "file", path, machine.files[path].modified, machine.text(path)
     for name, pem in machine.certificates().items():

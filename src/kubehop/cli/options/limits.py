@@ -23,8 +23,8 @@ def limits_of(options: Options, pools: Sequence["DeclaredPool"], script: str = "
     overall, by_pool = _widths(options, pools)
     if not re.fullmatch("[1-9][0-9]{0,5}", failures := options.max_failures or "1"):
         raise InputError(f"--max-failures {failures!r} is not a count. Write it as 1 or more.")
-    drain = duration("--drain-estimate", options.drain_estimate) or defaults.drain_estimate
-    if drain > _WEEK:
+    drain = duration("--drain-estimate", options.drain_estimate)
+    if drain and drain > _WEEK:
         raise InputError("--drain-estimate is over a week. Give what one node's drain takes.")
     return Limits(
         overall,

@@ -107,7 +107,7 @@ class Options:
     drain_timeout: Annotated[str | None, _in(_RUN)] = None
     """The time limit for one node's drain. Default: 10m."""
     drain_estimate: Annotated[str | None, _in(_RUN)] = None
-    """What a drain usually takes here, for the plan's duration and for windows. Default: 1m."""
+    """What a drain takes here, for the plan's duration and for windows. Default: measured."""
     until: Annotated[str | None, _in(_RUN)] = None
     """Pause before a node that would finish after this time: 04:00, or 2026-01-31T04:00+01:00."""
     window: Annotated[tuple[str, ...], _in(_RUN)] = ()

@@ -59,6 +59,7 @@ def whole_plan(snapshot: Snapshot, parts: Parts, limits: Limits) -> Plan:
     return replace(
         upgrade,
         stages=(*before.stages, *upgrade.stages),
+        pace=replace(upgrade.pace, graces=before.pace.graces | upgrade.pace.graces),
         hops=tuple(hops) or skips.hops,
         edits=(*before.edits, *(edit for edit in upgrade.edits if edit not in before.edits)),
         findings=(*before.findings, *_findings_after_settings(parts, upgrade)),

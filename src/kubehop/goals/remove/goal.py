@@ -22,7 +22,7 @@ from kubehop.model.text import listed
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
 from kubehop.observe.nodes import etcd_clients
-from kubehop.observe.workloads import read_obstacles
+from kubehop.observe.workloads import with_workloads
 from kubehop.plan.stages import plan_of, whole_backup
 from kubehop.steps.context import Run
 from kubehop.steps.etcd_members import change_members
@@ -74,7 +74,7 @@ class RemoveNode(Goal[PlannedRemoval]):
                 "Pass --transport ssh, or power the machine off first."
             )
         first = plan_removal(snapshot, leaver, self.waivers)
-        snapshot = replace(snapshot, obstacles=await read_obstacles(access, snapshot, first))
+        snapshot = await with_workloads(access, snapshot, first)
         plan = plan_removal(snapshot, leaver, self.waivers)
         if self.backup and leaver.member:
             plan = replace(plan, backup=whole_backup(snapshot))

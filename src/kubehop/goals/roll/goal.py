@@ -22,7 +22,7 @@ from kubehop.model.records import Checkpoint
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
 from kubehop.observe.hosts.upkeep import check_upkeep
-from kubehop.observe.workloads import read_obstacles
+from kubehop.observe.workloads import with_workloads
 from kubehop.plan.nodes.static_pods import in_swap_order
 from kubehop.plan.stages import plan_of, stage_of, whole_backup
 
@@ -67,7 +67,7 @@ class RollHosts(Goal[Planned]):
         if not nodes:
             raise InputError(f"No node matches {self.selector!r}. Check the selector.")
         draft = self._plan(snapshot, nodes, upkeep)
-        snapshot = replace(snapshot, obstacles=await read_obstacles(access, snapshot, draft))
+        snapshot = await with_workloads(access, snapshot, draft)
         findings = [*check_plan(snapshot, draft.hops), *await check_upkeep(access, snapshot, draft)]
         for node in nodes:
             if node.unreadable:

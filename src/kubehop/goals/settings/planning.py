@@ -33,7 +33,7 @@ from kubehop.observe.dry_starts import read_verdicts
 from kubehop.observe.encryption import read_encryption
 from kubehop.observe.hosts.environment import read_host_environment
 from kubehop.observe.renders import Renderer, with_renders
-from kubehop.observe.workloads import read_obstacles
+from kubehop.observe.workloads import with_workloads
 from kubehop.plan.settings.former import Former, former_settings
 from kubehop.plan.settings.history import (
     HandEdit,
@@ -131,12 +131,11 @@ async def _with_answers(
     proof = await ask_binaries(
         access, snapshot, version, drafted.questions, exact=True, renderer=renderer
     )
-    snapshot = replace(snapshot, proofs={version: proof})
+    snapshot = replace(await with_workloads(access, snapshot, plan), proofs={version: proof})
     asks_hosts = plan.stages or new_modules(snapshot, plan.hops)
     return replace(
         snapshot,
         verdicts=await read_verdicts(access, snapshot, plan.hops, {version: drafted.questions}),
-        obstacles=await read_obstacles(access, snapshot, plan),
         encryption=await read_encryption(access, snapshot, plan),
         surroundings=await read_host_environment(access, snapshot, plan) if asks_hosts else None,
     )

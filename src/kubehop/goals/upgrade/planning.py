@@ -24,7 +24,7 @@ from kubehop.observe.hosts.packages import read_offers
 from kubehop.observe.hosts.upkeep import check_upkeep
 from kubehop.observe.renders import with_renders
 from kubehop.observe.usage import read_usage
-from kubehop.observe.workloads import read_obstacles
+from kubehop.observe.workloads import with_workloads
 from kubehop.plan.upgrade.hop_targets import hop_targets, may_roll, route_of
 from kubehop.plan.upgrade.planner import plan_upgrade, plan_upgrade_with_queries
 
@@ -53,12 +53,12 @@ async def observe_and_plan(
         return snapshot, plan
 
     access.working("", "checking the plan against the real binaries")
-    proofs, obstacles, usage, surroundings, offers = await asyncio.gather(
+    proofs, snapshot, usage, surroundings, offers = await asyncio.gather(
         concurrently(
             ask_binaries(access, snapshot, version, asked, exact=version == plan.hops[0].version)
             for version, asked in questions.items()
         ),
-        read_obstacles(access, snapshot, plan),
+        with_workloads(access, snapshot, plan),
         read_usage(access, snapshot, plan),
         read_host_environment(access, snapshot, plan),
         read_offers(access, snapshot, plan),
@@ -66,7 +66,6 @@ async def observe_and_plan(
     snapshot = replace(
         snapshot,
         proofs=dict(zip(questions, proofs, strict=True)),
-        obstacles=obstacles,
         usage=usage,
         surroundings=surroundings,
         offers=offers,

@@ -140,6 +140,7 @@ df --output=avail / >/dev/null 2>&1 || { say lacks "df --output"; echo; }
 case $(stat -c %m / 2>&1) in /) ;; *) say lacks "stat -c %m"; echo ;; esac
 case $(date +%N 2>&1) in '' | *[!0-9]*) say lacks "date +%N"; echo ;; esac
 
+read -r hostname </proc/sys/kernel/hostname && say hostname "$hostname" && echo
 ! systemctl is-active --quiet systemd-resolved || echo resolved
 [ ! -e "$JOB/pending" ] || { say job "$(cat "$JOB/title")"; echo; }
 ! is_stuck || { say stuck "$(cat "$JOB/title")"; echo; }

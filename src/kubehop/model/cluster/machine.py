@@ -80,6 +80,8 @@ class Machine(Value, frozen=True):
     """kubelet.crt, which the kubelet serves unless it is given another."""
     missing_tools: tuple[str, ...] = ()
     """The programs, or their options, that kubehop's scripts need and do not find."""
+    hostname: str = ""
+    """The kernel's, which need not be the Node's name."""
 
 
 def signer_of(name: str) -> str:

@@ -173,6 +173,8 @@ class Snapshot(Value, frozen=True):
     """The control-plane nodes that are left out of `nodes`, and why each could not be read."""
     stored_members: tuple[EtcdPeer, ...] = ()
     """etcd's members as a node's disk has them, if no member could be asked."""
+    graces: dict[str, int] = {}  # noqa: RUF012
+    """`Pace.graces`, for the nodes that the plan drains."""
 
     @property
     def etcd_is_full(self) -> bool:

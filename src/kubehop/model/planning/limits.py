@@ -54,8 +54,8 @@ class Limits:
     lb_hook: str = ""
     """Takes an API server out of the load balancer, and puts it back."""
     hook_timeout: float = 600
-    drain_estimate: float = 60
-    """Seconds that a drain is expected to take."""
+    drain_estimate: float | None = None
+    """Seconds that a drain is expected to take. The default comes from the cluster."""
     only_canaries: bool = False
     """Pause an upgrade once one worker of each pool runs the new kubelet."""
     while_drained: str = ""

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from kubehop.model.planning.finding import Finding
+from kubehop.model.planning.pace import Pace
 from kubehop.model.planning.request import Request
 from kubehop.model.planning.route import Route
 from kubehop.model.planning.steps import Backup, Kubeadm, Staging, Step, unfold
@@ -130,6 +131,7 @@ class Plan(Value, frozen=True):
     """Taken before the first stage. An upgrade has a backup in each hop instead."""
     decisions: tuple[Intent, ...] = ()
     """What else the goal has decided, that needs approval and that no diff shows."""
+    pace: Pace = Pace()
 
     @property
     def title(self) -> str:

@@ -17,6 +17,7 @@ from kubehop.config.settings import Settings, changes, lookup
 from kubehop.diff.compare import compare
 from kubehop.diff.pods import flags, host_path
 from kubehop.diff.redact import redact_difference
+from kubehop.facts.pace import pace_of
 from kubehop.model import layout
 from kubehop.model.cluster.machine import signer_of
 from kubehop.model.cluster.snapshot import Node, Render, Snapshot
@@ -134,6 +135,7 @@ def plan_settings(snapshot: Snapshot, request: Request, proposal: Proposal) -> P
         skipped=(),
         findings=tuple(apply_waivers(findings, request, hops)),
         control_planes=tuple(node.name for node in snapshot.control_planes),
+        pace=pace_of(snapshot),
     )
     return PlanAndQueries(
         plan,

@@ -9,6 +9,7 @@ from kubehop.checks.releases import without_skew_objections
 from kubehop.checks.skew import check_skew
 from kubehop.checks.suite import check_upgrade
 from kubehop.checks.waivers import apply_waivers
+from kubehop.facts.pace import pace_of
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.planning import checks
@@ -77,6 +78,7 @@ def plan_upgrade_with_queries(
         control_planes=tuple(node.name for node in snapshot.control_planes),
         patched=tuple(list_patched(snapshot, builder.tracked)),
         cordoned=tuple(node.name for node in snapshot.nodes if node.cordoned),
+        pace=pace_of(snapshot),
     )
     return plan, {hop.version: builder.queries[hop.version] for hop in hops}
 

@@ -19,7 +19,7 @@ def require_time(run: Run, step: Step, measured: float = 0) -> None:
     until, windows, now = run.limits.until, run.limits.windows, datetime.now().astimezone()
     needed, late = 0.0, ""
     if isinstance(step, Roll | Swap | Action):
-        needed = measured or seconds_for(step, run.limits)
+        needed = measured or seconds_for(step, run.limits, run.pace)
         late = f"{step.node} needs about {math.ceil(needed / 60)} min, and would not finish"
     end = now + timedelta(seconds=needed)
     if until and needed and end > until:

@@ -25,13 +25,16 @@ from kubehop.model.ledger import Entry
 from kubehop.model.planning.route import Versions
 from kubehop.model.planning.steps import Swap
 from kubehop.observe.nodes import read_machine
+from kubehop.plan.estimate import piece_of
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.balancer import out_of_balancer
 from kubehop.steps.precautions.health import await_healthy, hand_over_leadership, probe_again
+from kubehop.steps.precautions.leaders import freeing_leases
 from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
 from kubehop.steps.swaps.configz import verify_kubelet
 from kubehop.steps.swaps.inputs import swap_inputs
 from kubehop.steps.swaps.trials import CONFIRM_TRIAL
+from kubehop.steps.times import timed
 
 _RESTART_SECONDS = 90
 _TOLD = (
@@ -47,6 +50,12 @@ _TOLD = (
 
 
 async def swap(run: Run, step: Swap) -> None:
+    # A trial waits for a person, so it says nothing of the next swap.
+    with nullcontext() if step.trial else timed(run, piece_of(step)):
+        await _swap(run, step)
+
+
+async def _swap(run: Run, step: Swap) -> None:
     if step.restart or step.kubelet:
         await require_safe(run, step)
     node, host = run.nodes[step.node], run.access.host(run.nodes[step.node])
@@ -93,6 +102,7 @@ async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: 
     host, on_trial = run.access.host(node), asyncio.Event()
 
     def tell(line: str) -> None:
+        hear(line)
         if line == "on trial":
             advice = "it goes back unless you confirm, here or with `kubehop config confirm`"
             run.access.warn(node.name, f"on trial for {step.trial} s: {advice}")
@@ -107,7 +117,8 @@ async def _follow(run: Run, node: Node, step: Swap, scripts: list[str], inputs: 
 
     asking = asyncio.create_task(ask())
     try:
-        return await run_job(host, f"swap at {step.version}", scripts, inputs, tell)
+        async with freeing_leases(run, node, step.restart) as hear:
+            return await run_job(host, f"swap at {step.version}", scripts, inputs, tell)
     finally:
         asking.cancel()
 

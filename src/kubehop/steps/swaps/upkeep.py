@@ -21,6 +21,7 @@ from kubehop.observe.nodes import read_machine
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.balancer import out_of_balancer
 from kubehop.steps.precautions.health import await_healthy, hand_over_leadership
+from kubehop.steps.precautions.leaders import freeing_leases
 from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
 from kubehop.steps.swaps.inputs import swap_inputs
 
@@ -78,6 +79,7 @@ async def _inputs(run: Run, node: Node, upkeep: Upkeep) -> Inputs:
 
 async def _carry_out(run: Run, node: Node, step: Roll, inputs: Inputs) -> None:
     def tell(line: str) -> None:
+        hear(line)
         if line.partition(" ")[0].endswith("ing"):
             run.access.working(node.name, line.replace("awaiting", "waiting for"))
 
@@ -85,7 +87,9 @@ async def _carry_out(run: Run, node: Node, step: Roll, inputs: Inputs) -> None:
     entry = run.ledger.start(node.name, step)
     run.ledger.note(node.name, "its upkeep was started, and goes on by itself")
     scripts = ["other_pods", "static_pods", "boot", *SCRIPTS, "upkeep"]
-    outcome = await run_job(run.access.host(node), "upkeep", scripts, inputs, tell, _BOOT_SECONDS)
+    host = run.access.host(node)
+    async with freeing_leases(run, node, STATIC_PODS if node.control_plane else ()) as hear:
+        outcome = await run_job(host, "upkeep", scripts, inputs, tell, _BOOT_SECONDS)
     if outcome.end == "ok":
         return entry.finish()
     if outcome.end == "refused":

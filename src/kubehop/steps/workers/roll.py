@@ -7,12 +7,14 @@ from kubehop.host.job import Inputs
 from kubehop.kube.node_state import require_state
 from kubehop.kube.nodes import list_nodes
 from kubehop.model.planning.steps import Roll
+from kubehop.plan.estimate import drain_of, piece_of
 from kubehop.steps.confirm import run_kubeadm
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.hooks import around_node, while_drained
 from kubehop.steps.swaps.runtime import stage_runtime
 from kubehop.steps.swaps.swap import swap
 from kubehop.steps.swaps.upkeep import keep_up
+from kubehop.steps.times import timed
 from kubehop.steps.workers.autoscalers import no_scale_down
 from kubehop.steps.workers.cordon import cordon, uncordon
 from kubehop.steps.workers.drain import drain
@@ -28,18 +30,21 @@ async def roll(run: Run, step: Roll) -> None:
 
 async def _roll(run: Run, step: Roll) -> None:
     if step.kubeadm:
-        await run_kubeadm(run, step.kubeadm)
+        with timed(run, piece_of(step.kubeadm)):
+            await run_kubeadm(run, step.kubeadm)
     staged: Inputs = {}
     if step.upkeep and step.upkeep.runtime:
         staged = await stage_runtime(run, run.nodes[step.node], step.upkeep.runtime)
     try:
         if step.drain:
-            await cordon(run, step.node)
-            await drain(run, step.node)
-            await await_detached(run, step.node)
+            with timed(run, drain_of(step.node, run.pace)):
+                await cordon(run, step.node)
+                await drain(run, step.node)
+                await await_detached(run, step.node)
             await while_drained(run, step)
         if step.upkeep:
-            await keep_up(run, step, staged)
+            with timed(run, piece_of(step.upkeep)):
+                await keep_up(run, step, staged)
         if step.swap:
             is_felt = step.swap.kubelet and not step.drain
             async with within_budgets(run, step.node) if is_felt else nullcontext():

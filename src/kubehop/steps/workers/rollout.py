@@ -162,7 +162,7 @@ class _Window:
         if capacity is None or (run.limits.gates and before != set(scheduler.running)):
             return []  # The gates spoke before that node came back.
         if waiting := [self._rolls[name] for name in scheduler.waiting]:
-            slowest = max(waiting, key=lambda each: seconds_for(each, run.limits))
+            slowest = max(waiting, key=lambda each: seconds_for(each, run.limits, run.pace))
             require_time(run, slowest, self._longest)
         return scheduler.start(capacity)
 

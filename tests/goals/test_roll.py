@@ -1,0 +1,78 @@
+"""Reboots, commands and a new containerd, on the cluster in memory."""
+
+import pytest
+from msgspec.structs import replace
+
+from kubehop.engine.converge import preview
+from kubehop.errors import PartialError
+from kubehop.goals.upgrade.goal import Upgrade
+from kubehop.model.planning.limits import Limits
+from kubehop.model.planning.request import Upkeep
+from kubehop.model.version import Version
+from tests.goals import commands, kills
+from tests.memory import access, example
+from tests.memory.scripts.hosts import CONFIG
+
+NODES = ("cp1", "cp2", "cp3", "w1", "w2")
+
+
+def counted(cluster, what):
+    return [machine.counts[what] for machine in cluster.machines.values()]
+
+
+def cordoned(cluster):
+    nodes = cluster.api.objects["nodes"].items()
+    return [name for name, node in nodes if node["spec"].get("unschedulable")]
+
+
+def rolled(cluster):
+    return [each.partition(":")[0] for each in cluster.changes if each.endswith("start upkeep")]
+
+
+def test_a_worker_goes_first_and_each_roll_reboots_each_node_once(tmp_path):
+    cluster = example.cluster(*NODES)
+    by_hand = cordoned(cluster)
+    kills.run(commands.REBOOT, cluster, tmp_path)
+    first, *planes, last = rolled(cluster)
+    assert (first, sorted(planes), last) == ("w1", ["cp1", "cp2", "cp3"], "w2")
+    assert (counted(cluster, "boot"), cordoned(cluster)) == ([1] * 5, by_hand)
+    kills.run(commands.REBOOT, cluster, tmp_path)
+    assert counted(cluster, "boot") == [2] * 5
+
+
+def test_only_a_node_that_asks_for_it_is_rebooted_if_needed(tmp_path):
+    cluster = example.cluster("cp1", "w1")
+    cluster.machines["w1"].write("/run/reboot-required", "")
+    command = commands.rolling(script="digest", reboot="if-needed")
+    kills.run(command, cluster, tmp_path, script="apt-get -y upgrade")
+    assert (counted(cluster, "command"), counted(cluster, "boot")) == ([1, 1], [0, 1])
+
+
+def test_a_command_that_fails_stops_the_roll_and_leaves_its_node_cordoned(tmp_path):
+    cluster = example.cluster("cp1", "w1")
+    with pytest.raises(PartialError, match="exited with 7"):
+        kills.run(commands.rolling(script="a", reboot="always"), cluster, tmp_path, script="exit 7")
+    assert (rolled(cluster), cordoned(cluster)) == (["w1"], ["w1"])
+    kills.run(commands.rolling(script="b", reboot="always"), cluster, tmp_path, script="true")
+    assert (counted(cluster, "boot"), cordoned(cluster)) == ([1, 1], [])
+
+
+def test_a_containerd_that_goes_back_stops_the_roll_and_frees_its_node(tmp_path):
+    cluster = example.cluster("cp1", "w1")
+    cluster.machines["w1"].rolls_back = True
+    with pytest.raises(PartialError, match="w1: rolled back"):
+        kills.run(commands.RUNTIME, cluster, tmp_path)
+    assert (rolled(cluster), cordoned(cluster)) == (["w1"], [])
+
+
+def test_an_upgrade_drains_each_node_once_for_all_of_it(tmp_path):
+    cluster, upkeep = example.cluster("cp1", "w1"), Upkeep(Version(2, 1, 4), reboot="always")
+    request = replace(commands.UPGRADE.goal.request, upkeep=upkeep)
+    goal = Upgrade(request, {})
+    plan = access.run(cluster, lambda each: preview(each, goal, Limits())).plan
+    drains = [step.node for step in plan.hops[0].all_steps if getattr(step, "drain", False)]
+    kills.run(commands.reaching(goal), cluster, tmp_path)
+    assert drains == rolled(cluster) == ["cp1", "w1"]
+    for machine in cluster.machines.values():
+        assert (machine.containerd, machine.processes["kubelet"].version) == ("2.1.4", "1.32.3")
+        assert 'sandbox_image = "registry.k8s.io/pause:3.10"' in machine.text(CONFIG)
