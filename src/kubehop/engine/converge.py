@@ -141,7 +141,7 @@ async def _run_stages(run: Run, goal: Goal[P], approved: P, planned: P) -> None:
         if not later and not (planned.verifies and stage.changes_something):
             return
         run.counter.enter("verify")
-        planned = await _plan_again(run, goal)
+        planned = await _plan_again(run, goal, is_final=not later)
         _require_done(finished, planned.plan.hops)
         planned = _without(finished, planned)
         require_unblocked(planned.plan.findings)
@@ -192,10 +192,11 @@ async def plan_for(access: Access, goal: Goal[P], snapshot: Snapshot, limits: Li
     return dataclasses.replace(planned, plan=plan)
 
 
-async def _plan_again(run: Run, goal: Goal[P]) -> P:
+async def _plan_again(run: Run, goal: Goal[P], is_final: bool = False) -> P:
     """Plan from a new snapshot. A worker that is deleted while it is read blocks nothing."""
     while True:
-        snapshot = goal.in_run(run, await goal.observe(run.access))
+        access = run.access.knowing(run.just_verified) if is_final else run.access
+        snapshot = goal.in_run(run, await goal.observe(access))
         run.see(snapshot)
         if await deleted_among(run, (node.name for node in snapshot.nodes if node.unreadable)):
             continue

@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, BinaryIO, TypeVar
 
+from msgspec.structs import replace
+
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.etcd.etcdctl import Etcdctl
 from kubehop.etcd.gateway import Gateway
@@ -73,6 +75,17 @@ class EtcdClient:
             quota=_bytes(status.get("dbSizeQuota")),
             alarms=tuple(dict.fromkeys(_ALARM.findall(" ".join(problems)))),
         )
+
+    async def confirmed(self, known: EtcdMember) -> EtcdMember | None:
+        """Ask only for its status. Returns None unless that shows the same member, and no fault."""
+        try:
+            status = await self._ask(lambda api: api.status())
+        except CommandError:
+            return None
+        own, leader = str(status.get("header", {}).get("member_id")), status.get("leader")
+        if own != known.id or not leader or status.get("errors") or status.get("isLearner"):
+            return None
+        return replace(known, leader=str(leader) == own)
 
     async def position(self) -> tuple[int, tuple[str, ...]]:
         """Return its revision and its peers' names, as far as it tells. It needs no quorum."""

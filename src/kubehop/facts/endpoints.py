@@ -125,6 +125,12 @@ def etcd_access(manifests: Manifests) -> dict[str, list[str]]:
     return access
 
 
+def uses_only_own_etcd(manifests: Manifests) -> bool:
+    """Whether the API server's readiness proves that the node's own member serves reads."""
+    servers = flags(manifests[APISERVER], APISERVER).get("--etcd-servers", "")
+    return ETCD in manifests and [servers] == list(etcd_access(manifests))
+
+
 def _local_listener(urls: str) -> str:
     """Choose one of etcd's listen URLs, with TLS if there is one, as an address to connect to."""
     url = min(urls.split(","), key=lambda each: not each.startswith("https"))

@@ -1,9 +1,12 @@
 """The shell scripts that run on nodes, and the way that files travel to and from them."""
 
 import base64
+import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
+
+_WORD = re.compile(rb"[!-~]*")
 
 
 @cache
@@ -26,7 +29,8 @@ def pack(contents: Mapping[str, str | bytes]) -> bytes:
         if name.split() != [name] or name.startswith("/") or ".." in name.split("/"):
             raise ValueError(f"{name!r} cannot be packed")
         data = content.encode() if isinstance(content, str) else content
-        lines.append(name.encode() + b" " + base64.b64encode(data) + b"\n")
+        field = b"=" + data if _WORD.fullmatch(data) else base64.b64encode(data)
+        lines.append(name.encode() + b" " + field + b"\n")
     return b"".join([*lines, b".\n"])
 
 
@@ -34,6 +38,10 @@ def unpack(output: bytes) -> dict[str, str]:
     """Decode the "NAME BASE64" lines that a script printed."""
     lines = (line.partition(b" ") for line in output.splitlines())
     return {
-        name.decode(errors="replace"): base64.b64decode(data).decode(errors="replace")
+        name.decode(errors="replace"): _decoded(data).decode(errors="replace")
         for name, _, data in lines
     }
+
+
+def _decoded(field: bytes) -> bytes:
+    return field[1:] if field.startswith(b"=") else base64.b64decode(field)

@@ -22,8 +22,14 @@ class _Metadata(Value, frozen=True):
     annotations: dict[str, str] | None = None
 
 
+class _Taint(Value, frozen=True):
+    key: str
+    effect: str = ""
+
+
 class _Spec(Value, frozen=True):
     unschedulable: bool = False
+    taints: tuple[_Taint, ...] | None = None
 
 
 class _Typed(Value, frozen=True):
@@ -138,4 +144,5 @@ def _node(listed: _Node) -> Node:
         runtime=status.node_info.container_runtime_version,
         kernel=status.node_info.kernel_version,
         deferred=shortened(deferred, MAX_REASON),
+        reserved=any(t.key in ROLES and t.effect == "NoSchedule" for t in listed.spec.taints or ()),
     )

@@ -21,6 +21,12 @@ def node_config(
     patches: bool = False,
 ) -> str:
     """Write the config file. `cluster` is a ClusterConfiguration, `extra` component configs."""
+    return yamlio.dump(*config_documents(cluster, node, version, extra, patches))
+
+
+def config_documents(
+    cluster: Document, node: Node, version: Version, extra: Sequence[Document], patches: bool
+) -> list[Document]:
     facts = release(version)
     # v1beta2 has no place for patches.
     readable = api_of(cluster) in set(facts.config_apis) - {"v1beta2"}
@@ -44,4 +50,4 @@ def node_config(
         init["localAPIEndpoint"] = {"advertiseAddress": address, "bindPort": port}
     if patches:
         init["patches"] = {"directory": PATCHES_DIR}
-    return yamlio.dump(init, cluster, *extra)
+    return [init, cluster, *extra]

@@ -33,6 +33,9 @@ class Access:
     given_up: set[str] = field(default_factory=set)
     """The nodes that did not answer before a run began. The run does not wait for them."""
 
+    just_read: dict[str, Node] = field(default_factory=dict)
+    """The nodes whose files and processes are known, and need no login."""
+
     def __post_init__(self) -> None:
         self.cache = Cache(self.mirror)
 
@@ -47,6 +50,11 @@ class Access:
         view = copy(self)
         view.api, view.listener = api or self.api, listener or self.listener
         view.announce = announce or self.announce
+        return view
+
+    def knowing(self, nodes: dict[str, Node]) -> "Access":
+        view = copy(self)
+        view.just_read = nodes
         return view
 
     def without_retries(self) -> "Access":

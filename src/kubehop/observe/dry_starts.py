@@ -50,7 +50,21 @@ async def read_verdicts(
     starts = [each for each in dry_starts(snapshot, hops) if not _has_refused(snapshot, each)]
     roomy = [each for each in starts if _has_room(snapshot, each.node)]
     worth = _worth_a_download(nodes, roomy, questions)
-    return await ask_programs(access, nodes, starts, worth)
+    later = [s for s in starts if (s.subject, s.hop) not in worth and _lacks_image(snapshot, s)]
+    verdicts = await ask_programs(access, nodes, [s for s in starts if s not in later], worth)
+    return (*verdicts, *map(_put_off, later))
+
+
+def _lacks_image(snapshot: Snapshot, start: DryStart) -> bool:
+    """Whether the plan has just seen that the node must pull it. That saves asking again."""
+    images = snapshot.surroundings.images.get(start.node, ()) if snapshot.surroundings else ()
+    lacking = {image.name for image in images if image.state == "pullable"}
+    return isinstance(start, ContainerStart) and start.image in lacking
+
+
+def _put_off(start: DryStart) -> Verdict:
+    assert isinstance(start, ContainerStart)
+    return Verdict(start.subject, start.hop, "later", f"{start.node} does not hold {start.image}")
 
 
 async def ask_programs(

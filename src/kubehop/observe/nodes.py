@@ -10,12 +10,12 @@ from kubehop.concurrently import concurrently
 from kubehop.config.empty_fields import as_loaded
 from kubehop.errors import RefusedError
 from kubehop.etcd.client import EtcdClient
-from kubehop.facts.endpoints import api_access, etcd_access, manifests_of
+from kubehop.facts.endpoints import api_access, etcd_access, manifests_of, uses_only_own_etcd
 from kubehop.facts.rotation import authorities_of
 from kubehop.host.batch import Batch
 from kubehop.host.inspect import inspect, read_certificate
 from kubehop.host.scripts import script
-from kubehop.host.transport import Host, last_lines
+from kubehop.host.transport import Host, Result, last_lines
 from kubehop.kube.client import Api
 from kubehop.model import layout
 from kubehop.model.cluster.machine import ApiServer, EtcdMember, Machine
@@ -34,6 +34,9 @@ async def read_node(
 ) -> Node:
     """Read a node, and probe its API server and etcd. A failure is kept in `unreadable`."""
     try:
+        if (known := access.just_read.get(node.name)) and node.ready:
+            node = replace(node, machine=known.machine, apiserver=known.apiserver, etcd=known.etcd)
+            return await probe_briefly(access.host(node), node) if node.apiserver else node
         return await probed(access, await read_machine(access, snapshot, node, for_plan=for_plan))
     except RefusedError as error:
         return replace(node, machine=None, unreadable=str(error))
@@ -76,6 +79,22 @@ async def probe(host: Host, node: Node) -> Node:
     )
 
 
+async def probe_briefly(host: Host, node: Node) -> Node:
+    """Confirm with two calls that a healthy node still is. In any doubt, `probe` makes all five.
+
+    The API server's version and etcd's list of members stay as they were.
+    """
+    manifests, answers = manifests_of(node), (node.apiserver, *node.etcd)
+    if node.etcd and all(a and not a.problem for a in answers) and uses_only_own_etcd(manifests):
+        ready, member = await asyncio.gather(
+            _ask(host, api_access(manifests), "/readyz"),
+            etcd_clients(host, node)[0].confirmed(node.etcd[0]),
+        )
+        if member and not ready.status:
+            return replace(node, etcd=(member,))
+    return await probe(host, node)
+
+
 async def read_configz(api: Api, name: str) -> Document:
     """Return the configuration that a node's kubelet says it runs with."""
     # Soon given up, also during a run: some API servers can never reach a kubelet.
@@ -87,11 +106,12 @@ def etcd_clients(host: Host, node: Node) -> list[EtcdClient]:
     return [EtcdClient(host, *each) for each in etcd_access(manifests_of(node)).items()]
 
 
+async def _ask(host: Host, access: list[str], path: str) -> Result:
+    return await host.run(script() + _ASK, *access, "get", "--raw", path, check=False)
+
+
 async def _apiserver(host: Host, access: list[str]) -> ApiServer:
-    version, ready = await concurrently(
-        host.run(script() + _ASK, *access, "get", "--raw", path, check=False)
-        for path in ("/version", "/readyz")
-    )
+    version, ready = await concurrently(_ask(host, access, p) for p in ("/version", "/readyz"))
     try:
         reported = Version.reported(json.loads(version.stdout)["gitVersion"])
     except (ValueError, LookupError, TypeError, AttributeError):

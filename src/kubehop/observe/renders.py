@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
+from kubehop import yamlio
 from kubehop.concurrently import concurrently
 from kubehop.config.empty_fields import with_placeholders, without_placeholders
 from kubehop.diff.merge import apply_edits
 from kubehop.errors import RefusedError
 from kubehop.facts.versions import likely_writers, stored_version, without_workers
-from kubehop.kubeadm.node_config import node_config
+from kubehop.kubeadm.node_config import config_documents
 from kubehop.kubeadm.render import objects_in, render
 from kubehop.model.cluster.snapshot import Node, Render, Rendered, Snapshot
 from kubehop.model.difference import Difference
@@ -155,9 +157,12 @@ class Renderer:
         patches: Mapping[str, str],
         resolved: bool = False,
     ) -> dict[str, str]:
-        key = (node.name, self._version, what, repr((cluster, extra, patches)), resolved)
+        # By what kubeadm is given, so that storing a hop's version calls for no new render.
+        given = config_documents(cluster, node, self._version, extra, bool(patches))
+        inputs = msgspec.json.encode([given, patches], order="sorted")
+        key = (node.name, self._version, what, inputs, resolved)
         if key not in self._access.rendered:
-            config = node_config(cluster, node, self._version, extra, bool(patches))
+            config = yamlio.dump(*given)
             host, kubeadm = self._access.host(node), await self.kubeadm(node)
             self._access.rendered[key] = await render(
                 host, kubeadm, what, config, patches, resolved

@@ -9,6 +9,7 @@ from kubehop.concurrently import concurrently
 from kubehop.diff.pods import container, flags
 from kubehop.errors import RefusedError, UnreachableError
 from kubehop.facts.endpoints import manifests_of
+from kubehop.kube.changes import Watched
 from kubehop.kube.client import Api
 from kubehop.kubeadm.render import complaint
 from kubehop.kubeadm.upgrade import found_equal, upgrade
@@ -31,8 +32,7 @@ _DECOY = "kubehop-hold-addons"
 
 
 async def confirm(run: Run, step: Confirm) -> None:
-    await _await_mirror_pods(run)
-    await _await_leaders(run)
+    await concurrently([_await_mirror_pods(run), _await_leaders(run)])
     async with AsyncExitStack() as held:
         if step.decoy:
             await held.enter_async_context(_decoy(run))
@@ -46,6 +46,7 @@ async def run_kubeadm(run: Run, step: Kubeadm) -> None:
     node, command = run.nodes[step.node], f"kubeadm {' '.join(step.arguments[:2])}"
     run.access.working(node.name, f"running {command}")
     entry = run.ledger.start(node.name, step)
+    run.verified.pop(node.name, None)
     for _ in range(_TRIES):
         await run.require_lock()
         outcome = await upgrade(run.access.host(node), run.planned[node.name], step)
@@ -75,15 +76,18 @@ async def _await_mirror_pods(run: Run) -> None:
     """Wait for the mirror pods, which kubeadm reads. A kubelet can take 90 s to make one anew."""
 
     async def pending() -> str | None:
-        for node in run.control_planes:
-            for part, manifest in manifests_of(node).items():
-                pod = await run.access.api.find(layout.api_path(f"pod/{part}-{node.name}")) or {}
-                image, wanted = (container(each, part).get("image") for each in (pod, manifest))
-                if not image or (part == APISERVER and image != wanted):
-                    return f"the mirror pod of {part} on {node.name}"
+        while left:
+            node, part, manifest = left[0]
+            pod = await run.access.api.find(layout.api_path(f"pod/{part}-{node}")) or {}
+            image, wanted = (container(each, part).get("image") for each in (pod, manifest))
+            if not image or (part == APISERVER and image != wanted):
+                return f"the mirror pod of {part} on {node}"
+            del left[0]
         return None
 
-    await run.wait("", pending, _SETTLE_SECONDS)
+    left = [(n.name, *each) for n in run.control_planes for each in manifests_of(n).items()]
+    mirrors = Watched(layout.api_path("pod"), labels="tier=control-plane")
+    await run.wait("", pending, _SETTLE_SECONDS, mirrors)
 
 
 async def _await_leaders(run: Run) -> None:
@@ -99,7 +103,7 @@ async def _await_leaders(run: Run) -> None:
                     awaited = f"a {name} to lead"
         return awaited
 
-    await run.wait("", pending, _SETTLE_SECONDS)
+    await run.wait("", pending, _SETTLE_SECONDS, Watched(layout.api_path("lease")))
 
 
 def _elects(run: Run, name: str) -> bool:

@@ -10,11 +10,14 @@ from datetime import datetime
 from kubehop.errors import PausedError, RefusedError
 from kubehop.facts.pace import pace_of
 from kubehop.facts.pools import pool_of
+from kubehop.kube.changes import Watched, until_changed
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.ledger import Ledger
 from kubehop.model.planning.limits import Limits
 from kubehop.observe.access import Access
 from kubehop.steps.counter import StepCounter
+
+_VERIFIED_SECONDS = 60
 
 Keeps = Callable[[str], Awaitable[bool]]
 """Asks whether the change that is on trial on that node is to stay."""
@@ -51,6 +54,10 @@ class Run:
     """For a run that began while the API took no writes, and has mended that."""
     probed: float = -math.inf
     """When the control plane was last asked for its health, by the event loop's clock."""
+    verified: dict[str, float] = field(default_factory=dict)
+    """By node, when it was read and found as planned, unless a job has run there since."""
+    overlaps: bool = False
+    """Set while the control plane's steps have others beside them. They watch its health."""
     times: dict[str, list[float]] = field(default_factory=dict)
     """By kind of step, the seconds that are not stored in the cluster yet."""
 
@@ -62,11 +69,17 @@ class Run:
         """Go on from a newer snapshot."""
         self.snapshot, self.pace = snapshot, pace_of(snapshot)
         self.planned = {node.name: node for node in snapshot.nodes}
-        self.nodes = dict(self.planned)
+        self.nodes, self.verified = dict(self.planned), {}
 
     @property
     def control_planes(self) -> list[Node]:
         return [node for node in self.nodes.values() if node.control_plane]
+
+    @property
+    def just_verified(self) -> dict[str, Node]:
+        """The nodes that the final check need not read again."""
+        since = asyncio.get_running_loop().time() - _VERIFIED_SECONDS
+        return {name: self.nodes[name] for name, when in self.verified.items() if when > since}
 
     def pool_name(self, node: Node) -> str:
         return pool_name_of(node, self.access, self.limits)
@@ -87,21 +100,26 @@ class Run:
             raise PausedError("The time given with --until has come.")
 
     async def wait(
-        self, subject: str, pending: Callable[[], Awaitable[str | None]], seconds: float
+        self,
+        subject: str,
+        pending: Callable[[], Awaitable[str | None]],
+        seconds: float,
+        watched: Watched | None = None,
     ) -> None:
-        """Ask until `pending` names nothing more to wait for."""
+        """Ask until `pending` names nothing more to wait for. `watched` is what it looks at."""
         clock = asyncio.get_running_loop().time
-        deadline, announced, pause = clock() + seconds, None, 0.2
-        while awaited := await pending():
-            if awaited != announced:
-                self.access.working(subject, f"waiting for {awaited}")
-            if clock() > deadline:
-                raise RefusedError(
-                    f"{subject or 'The run'} has waited {seconds:g} s in vain for {awaited}."
-                )
-            announced = awaited
-            await asyncio.sleep(pause)
-            pause = min(pause * 1.1, 2)
+        deadline, announced, pause = clock() + seconds, None, 1 if watched else 0.2
+        async with until_changed(self.access.api, watched) as sleep:
+            while awaited := await pending():
+                if awaited != announced:
+                    self.access.working(subject, f"waiting for {awaited}")
+                if clock() > deadline:
+                    raise RefusedError(
+                        f"{subject or 'The run'} has waited {seconds:g} s in vain for {awaited}."
+                    )
+                announced = awaited
+                await sleep(pause)
+                pause = min(pause * 1.1, 2)
 
 
 def pool_name_of(node: Node, access: Access, limits: Limits) -> str:

@@ -10,6 +10,7 @@ from kubehop.diff.compare import compare
 from kubehop.diff.merge import apply_edits
 from kubehop.diff.shapes.kinds import with_embedded_comments
 from kubehop.errors import KubehopError, RefusedError, UnreachableError
+from kubehop.kube.changes import one
 from kubehop.kube.client import Api, ApiError
 from kubehop.kube.daemon_sets import replace_next_pod
 from kubehop.kube.nodes import list_nodes
@@ -123,7 +124,7 @@ async def await_rollout(run: Run, key: str) -> None:
         return None
 
     while fewest != 0:
-        await run.wait(key, no_progress, _STALL_SECONDS)
+        await run.wait(key, no_progress, _STALL_SECONDS, one(key))
 
 
 async def write(api: Api, key: str, before: Document, after: Document) -> None:

@@ -18,7 +18,8 @@ _READY = {
     CONTROLLER_MANAGER: ("Serving securely",),
     SCHEDULER: ("Serving securely",),
     "kube-proxy": (SERVICE_ACCOUNT,),
-    "coredns": ("Kubernetes API", "bind: permission denied", "\nCoreDNS-"),
+    # An old CoreDNS says nothing of the API for 5 s. Its check of its own health comes sooner.
+    "coredns": ("Kubernetes API", "Local health request", "bind: permission denied", "\nCoreDNS-"),
 }
 # An older API server waits for etcd first. Its admission plugins are the last thing before that.
 _WAITS_FOR_ETCD_BEFORE = Version(1, 29)

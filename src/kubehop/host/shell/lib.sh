@@ -28,12 +28,16 @@ within() {
   until "$@"; do [ "$(now)" -lt $limit ] || return 1; sleep 0.2; done
 }
 
-# Write the "NAME BASE64" lines of standard input as files. A last line proves that all arrived.
+# Write the lines of standard input as files: "NAME BASE64", or "NAME =WORD", which needs no
+# process. A last line proves that all arrived.
 unpack() {
   while read -r name data; do
     [ "$name" != . ] || return 0
-    case $name in */*) mkdir -p "${name%/*}" ;; esac
-    printf %s "$data" | base64 -d >"$name" || return 1
+    case $name in */*) [ -d "${name%/*}" ] || mkdir -p "${name%/*}" ;; esac
+    case $data in
+      =*) printf %s "${data#=}" ;;
+      *) printf %s "$data" | base64 -d ;;
+    esac >"$name" || return 1
   done
   echo "the input was cut short" >&2
   return 1

@@ -16,6 +16,14 @@ image=$1 scratch=$2
 SECONDS_TO_START=20
 MAX_BYTES=1000000
 
+# Set `text` to a small file's content. With cat, a start would take a hundred processes more.
+load() {
+  text=
+  while IFS= read -r line; do text="$text$line
+"; done <"$1"
+  text=$text$line
+}
+
 mount --make-rprivate /
 mounted=$(findmnt --raw --noheadings --output TARGET | sort -u)
 mount -n -t tmpfs -o size=256m,mode=700 none "$scratch"
@@ -24,12 +32,13 @@ unpack
 umask 022
 user=$(cat user) groups=$(cat groups)
 set --
-for word in command/*; do set -- "$@" "$(cat "$word")"; done
+for word in command/*; do load "$word"; set -- "$@" "$text"; done
 
 # An overlay does not show what is mounted inside its folder, so that gets an entry of its own.
 for named in mounts/*.source; do
   [ -e "$named" ] || continue
-  source=$(readlink -m "$(cat "$named")") number=1000
+  load "$named"
+  source=$(readlink -m "$text") number=1000
   for point in $mounted; do
     case $point in "$source"/*) ;; *) continue ;; esac
     inner=${named%.source}x$((number += 1))
@@ -49,7 +58,8 @@ for named in files/*.path; do
 done
 for named in mounts/*.path; do
   [ -e "$named" ] || continue
-  source=$(cat "${named%.path}.source") path=$(cat "$named")
+  load "${named%.path}.source"; source=$text
+  load "$named"; path=$text
   if [ -d "$source" ]; then
     mkdir -p "layer$path"
   elif [ -f "$source" ] && [ ! -e "layer$path" ]; then
@@ -72,8 +82,10 @@ overlay() {
 }
 if [ -n "$image" ]; then overlay image "$image" ""; else cp -a layer/. root; fi
 for named in mounts/*.source; do
-  [ -e "$named" ] && [ -d "$(cat "$named")" ] || continue
-  overlay "${named%.source}" "$(cat "$named")" "$(cat "${named%.source}.path")"
+  [ -e "$named" ] || continue
+  load "$named"; source=$text
+  load "${named%.source}.path"
+  [ ! -d "$source" ] || overlay "${named%.source}" "$source" "$text"
 done
 
 # It may listen on the node's addresses, which this network does not have.
@@ -90,8 +102,9 @@ mount -n --bind /dev/null root/dev/null
   echo "exited $status" >ended
 ) &
 is_ready() {
-  text=$(head -c $MAX_BYTES said)
-  for sign in ready/*; do case $text in *"$(cat "$sign")"*) return 0 ;; esac; done
+  [ -s said ] || return 1
+  output=$(head -c $MAX_BYTES said)
+  for sign in ready/*; do load "$sign"; case $output in *"$text"*) return 0 ;; esac; done
   return 1
 }
 has_answered() { [ -s ended ] || is_ready; }

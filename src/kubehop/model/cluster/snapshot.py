@@ -47,6 +47,8 @@ class Node(Value, frozen=True):
     kernel: str = ""
     deferred: str = ""
     """Why its last drain was given up."""
+    reserved: bool = False
+    """It has kubeadm's taint, which keeps ordinary pods off the control plane."""
 
     def text(self, path: str) -> str | None:
         file = self.machine.files.get(path) if self.machine else None

@@ -28,7 +28,12 @@ from kubehop.observe.nodes import read_machine
 from kubehop.plan.estimate import piece_of
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.balancer import out_of_balancer
-from kubehop.steps.precautions.health import await_healthy, hand_over_leadership, probe_again
+from kubehop.steps.precautions.health import (
+    await_healthy,
+    hand_over_leadership,
+    probe_again,
+    probe_around,
+)
 from kubehop.steps.precautions.leaders import freeing_leases
 from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
 from kubehop.steps.swaps.configz import verify_kubelet
@@ -94,6 +99,7 @@ async def _carry_out(run: Run, node: Node, step: Swap, scripts: list[str], input
         raise RefusedError(f"{node.name}: {last_lines(outcome.report, 8)}")
     await _verify(run, step)
     await verify_kubelet(run, node, step)
+    run.verified[node.name] = asyncio.get_running_loop().time()
     moved = [*step.restart, *(["kubelet"] if step.kubelet else [])]
     run.reached(node.name, f"restarted {', '.join(moved)}" if moved else "files are written")
 
@@ -149,9 +155,8 @@ def _judge(run: Run, step: Swap, outcome: Outcome, entry: Entry) -> None:
 async def require_safe(run: Run, step: Swap) -> None:
     """Wait for a healthy control plane, and refuse a swap that would break version skew."""
     # A plan that only restarts workers' kubelets may have been made for an unhealthy one.
-    if run.nodes[step.node].control_plane or not control_plane_problems(
-        run.snapshot.control_planes
-    ):
+    is_excused = run.overlaps or control_plane_problems(run.snapshot.control_planes)
+    if run.nodes[step.node].control_plane or not is_excused:
         await await_healthy(run, step.node)
     involved = [*run.control_planes, run.nodes[step.node]]
     now = Versions(tuple({node.name: running(node) for node in involved}.values()), None, None)
@@ -165,8 +170,10 @@ async def _verify(run: Run, step: Swap) -> None:
     machine = node.machine
     assert machine
     run.nodes[node.name] = replace(node, kubelet=step.kubelet or node.kubelet)
-    if node.control_plane:  # All at once, so that the next swap finds the answers fresh.
-        await probe_again(run, run.control_planes if step.restart else [run.nodes[node.name]])
+    if step.restart:  # All at once, so that the next swap finds the answers fresh.
+        await probe_around(run, node.name)
+    elif node.control_plane:
+        await probe_again(run, [run.nodes[node.name]])
     node = run.nodes[node.name]
     wrong = [
         f"{write.path} is not as planned"

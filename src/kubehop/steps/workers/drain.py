@@ -1,7 +1,7 @@
 """Empty a cordoned node through the Eviction API."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from kubehop.checks.waivers import is_waived
 from kubehop.checks.workloads.drains import finding_of, losses
 from kubehop.concurrently import concurrently
 from kubehop.errors import PausedError
+from kubehop.kube.changes import Watched, until_changed
 from kubehop.kube.evictions import Refusal, evict
 from kubehop.kube.node_state import require_state
 from kubehop.kube.pods import Pod, pods_on
@@ -43,8 +44,10 @@ class _Wait(NamedTuple):
 
 async def drain(run: Run, name: str) -> None:
     """Empty the node. Raises BlockedError when pods remain at the time limit."""
+    pods = Watched("/api/v1/pods", fields=f"spec.nodeName={name}")
     try:
-        await _Drain(run, name).carry_out()
+        async with until_changed(run.access.api, pods) as sleep:
+            await _Drain(run, name).carry_out(sleep)
     finally:
         run.booked_retries.pop(name, None)
 
@@ -63,7 +66,7 @@ class _Drain:
         self._first: set[str] = set()
         """The UIDs of the pods that were there then."""
 
-    async def carry_out(self) -> None:
+    async def carry_out(self, sleep: Callable[[float], Awaitable[None]]) -> None:
         run, name, announced = self._run, self._name, ""
         pods = await _leaving(run, name)
         while pods:
@@ -83,7 +86,7 @@ class _Drain:
                 )
             if run.stop_reason:
                 raise PausedError(run.stop_reason)
-            await asyncio.sleep(_RETRY_SECONDS)
+            await sleep(_RETRY_SECONDS)
             pods = await _leaving(run, name)
 
     def _without_returners(self, pods: Sequence[Pod]) -> list[Pod]:

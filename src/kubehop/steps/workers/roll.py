@@ -1,6 +1,7 @@
 """Roll one kubelet: drain, upkeep, swap, uncordon, between the operator's hooks."""
 
-from contextlib import nullcontext, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.host.job import Inputs
@@ -22,13 +23,16 @@ from kubehop.steps.workers.volumes import await_detached
 
 _READY_SECONDS = 240
 
+AfterDrain = Callable[[], Awaitable[None]]
+"""Waits for the node's turn to restart. It raises if that will not come."""
 
-async def roll(run: Run, step: Roll) -> None:
+
+async def roll(run: Run, step: Roll, after_drain: AfterDrain | None = None) -> None:
     async with no_scale_down(run.access, run.nodes[step.node]), around_node(run, step):
-        await _roll(run, step)
+        await _roll(run, step, after_drain)
 
 
-async def _roll(run: Run, step: Roll) -> None:
+async def _roll(run: Run, step: Roll, after_drain: AfterDrain | None) -> None:
     if step.kubeadm:
         with timed(run, piece_of(step.kubeadm)):
             await run_kubeadm(run, step.kubeadm)
@@ -42,6 +46,8 @@ async def _roll(run: Run, step: Roll) -> None:
                 await drain(run, step.node)
                 await await_detached(run, step.node)
             await while_drained(run, step)
+        if after_drain:
+            await after_drain()
         if step.upkeep:
             with timed(run, piece_of(step.upkeep)):
                 await keep_up(run, step, staged)
