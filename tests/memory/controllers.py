@@ -30,7 +30,7 @@ def report_node(api, machine):
     renewed = {"renewTime": machine.clock.now.isoformat()}
     api.objects[HEARTBEATS][machine.name] = {"metadata": {"name": machine.name}, "spec": renewed}
     node["status"]["nodeInfo"]["kubeletVersion"] = f"v{kubelet.version}"
-    if "containerd" in node["status"]["nodeInfo"]["containerRuntimeVersion"]:
+    if "containerd" in node["status"]["nodeInfo"].get("containerRuntimeVersion", ""):
         node["status"]["nodeInfo"]["containerRuntimeVersion"] = f"containerd://{machine.containerd}"
     for part in machine.processes.keys() - {"kubelet"}:
         name, manifest = f"{part}-{machine.name}", machine.manifest(part)

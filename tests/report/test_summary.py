@@ -29,7 +29,7 @@ def test_an_upgrade(upgrade):
         "cp2, cp3 the kubelet on cp1, cp2, cp3, w1, w2 the pods of daemonset/kube-proxy "
         "Drains 5 nodes: cp1, cp2, cp3, w1, w2 "
         "API stays up: one API server stops serving at a time, and the others serve "
-        "Time about 12 min, plus any downloads and waits"
+        "Time about 9 min, plus any downloads and waits"
     )
 
 

@@ -39,6 +39,7 @@ def restorable(cluster):
     config_maps = {
         name: each["data"].copy() for name, each in cluster.api.objects["configmaps"].items()
     }
+    config_maps.pop("kubehop-times", None)
     config_maps["kube-proxy"]["kubeconfig.conf"] = yamlio.load(
         config_maps["kube-proxy"]["kubeconfig.conf"], ""
     )

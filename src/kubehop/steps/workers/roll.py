@@ -1,7 +1,7 @@
 """Roll one kubelet: drain, upkeep, swap, uncordon, between the operator's hooks."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.host.job import Inputs
@@ -12,6 +12,7 @@ from kubehop.plan.estimate import drain_of, piece_of
 from kubehop.steps.confirm import run_kubeadm
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.hooks import around_node, while_drained
+from kubehop.steps.precautions.readiness import within_budgets
 from kubehop.steps.swaps.runtime import stage_runtime
 from kubehop.steps.swaps.swap import swap
 from kubehop.steps.swaps.upkeep import keep_up
