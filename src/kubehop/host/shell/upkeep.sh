@@ -81,6 +81,7 @@ move_runtime() {
   fi
   if ! noted "rolling back"; then
     stop_all
+    mkdir -p "$MANIFESTS" # For the proof. A worker may lack it.
     install_runtime && restart_containerd && start_all && prove && return 0
     note "rolling back"
   fi

@@ -1,6 +1,6 @@
 """One host's upkeep: a job like a swap, which may outlast a reboot."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from kubehop.model.layout import ETCD, STATIC_PODS
 from kubehop.model.planning import checks
 from kubehop.model.planning.request import Upkeep
 from kubehop.model.planning.steps import Roll, Swap
+from kubehop.model.version import Version
 from kubehop.observe.nodes import read_machine
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.balancer import out_of_balancer
@@ -96,19 +97,25 @@ async def _carry_out(run: Run, node: Node, step: Roll, inputs: Inputs) -> None:
         entry.revert()
     elif outcome.end == "old":  # Its pods have restarted twice, and it is healthy.
         entry.finish()
+        with suppress(RefusedError):  # A rerun would take the Node's last report for success.
+            await _await_reported(run, node, containerd_version(node))
     state = {"refused": "not touched", "old": "rolled back, and healthy"}.get(outcome.end, "failed")
     run.ledger.note(node.name, state)
     raise RefusedError(f"{node.name}: {state}.\n{last_lines(outcome.report, 16)}")
 
 
-async def _verify(run: Run, node: Node, upkeep: Upkeep) -> None:
+async def _await_reported(run: Run, node: Node, runtime: Version | None) -> None:
     async def pending() -> str | None:
         [now] = await list_nodes(run.access.api, node.name) or [node]
         run.nodes[node.name] = replace(run.nodes[node.name], runtime=now.runtime)
-        is_behind = upkeep.runtime not in (None, containerd_version(now))
-        return f"the Node to report containerd {upkeep.runtime}" if is_behind else None
+        is_behind = runtime not in (None, containerd_version(now))
+        return f"the Node to report containerd {runtime}" if is_behind else None
 
     await run.wait(node.name, pending, _REPORT_SECONDS)
+
+
+async def _verify(run: Run, node: Node, upkeep: Upkeep) -> None:
+    await _await_reported(run, node, upkeep.runtime)
     run.nodes[node.name] = await read_machine(run.access, run.snapshot, run.nodes[node.name])
     if node.control_plane:
         await await_healthy(run, node.name, fresh=True)
