@@ -83,17 +83,9 @@ def busy_seconds() -> float:
 
 
 def by_kubehop(options: Sequence[str], lab: Lab, python: str = sys.executable) -> None:
+    isolated = () if python == sys.executable else ("-I",)  # PYTHONPATH must not lead it here.
     command = lab.command(
-        *(
-            python,
-            *([] if python == sys.executable else ["-I"]),
-            "-m",
-            "kubehop",
-            "upgrade",
-            "apply",
-            TARGET,
-            "--yes",
-        ),
+        *(python, *isolated, "-m", "kubehop", "upgrade", "apply", TARGET, "--yes"),
         *(() if "--transport=pod" in options else ("--ssh-config", lab.ssh_config)),
         *("--binaries", lab.binaries_url),
         *("--backup-dir", lab.folder / "backups", "--waive", "SystemVerification", *options),

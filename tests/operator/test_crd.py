@@ -30,6 +30,7 @@ WHOLE = {
     "dropEdits": ["6e0870b5"],
     "renewCertificatesBeforeDays": 30,
     "rotate": {"encryptionKey": "2027-01", "ca": "audit", "authorities": ["etcd"], "sameKey": True},
+    "hosts": {"runtime": "2.1.4", "reboot": "2027-01", "onlyIfNeeded": True},
 }
 
 
