@@ -35,7 +35,7 @@ async def run_through(monkeypatch, reports):
     access = SimpleNamespace(working=lambda *_: None, host=lambda _: None)
     nodes = {"w1": cluster("w1").nodes[0]}
     run = SimpleNamespace(nodes=nodes, planned=nodes, access=access, ledger=Ledger())
-    run.wait, run.require_lock, run.verified = at_once, at_once, {}
+    run.wait, run.require_lock, run.verified, run.control_planes = at_once, at_once, {}, []
     await confirm.run_kubeadm(run, Kubeadm("w1", NEW, ("upgrade", "node"), {}, {}, (), ()))
 
 
