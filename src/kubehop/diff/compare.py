@@ -69,7 +69,9 @@ def _changes(shape: Shape, old: Any, new: Any, path: Path) -> Iterator[tuple[Pat
     # Added init containers and variables depend on their order, so lists keep theirs.
     keys = before | after if isinstance(shape, Keyed) else sorted(before | after)
     for key in keys:
-        yield from _changes(shape.child(key), before.get(key), after.get(key), (*path, key))
+        was, now = before.get(key), after.get(key)
+        if repr(was) != repr(now):  # Far quicker than a meaning, and it tells 1 from true.
+            yield from _changes(shape.child(key), was, now, (*path, key))
 
 
 def _container_names(document: Document) -> set[str]:

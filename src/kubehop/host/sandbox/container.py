@@ -5,6 +5,7 @@ import re
 from kubehop.errors import RefusedError
 from kubehop.host.images import full_name
 from kubehop.host.sandbox.complaint import complaint_in
+from kubehop.host.sandbox.serving import with_serving_certificate
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
 from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, SERVICE_ACCOUNT
@@ -45,6 +46,7 @@ async def container_complaint(
     It is the node's file `binary`, or else comes from its image in the containerd at `socket`.
     Raises `RefusedError` if it has given no verdict.
     """
+    start = with_serving_certificate(start)
     program, *arguments = start.command
     ready = _READY[start.program]
     if start.program == APISERVER and start.hop < _WAITS_FOR_ETCD_BEFORE:

@@ -8,11 +8,12 @@ largest=
 
 print_file() {
   [ -f "$1" ] || return 0
-  if [ -n "$largest" ] && [ "$(stat -L -c %s "$1")" -gt "$largest" ]; then
-    echo "large $(printf %s "$1" | base64 -w0)"
+  facts=$(stat -L -c '%s %a %Y %u %g' "$1") encoded=$(printf %s "$1" | base64 -w0)
+  if [ -n "$largest" ] && [ "${facts%% *}" -gt "$largest" ]; then
+    echo "large $encoded"
     return 0
   fi
-  printf '%s %s ' "$(stat -L -c '%a %Y %u %g' "$1")" "$(printf %s "$1" | base64 -w0)"
+  printf '%s %s ' "${facts#* }" "$encoded"
   base64 -w0 <"$1"
   echo
 }

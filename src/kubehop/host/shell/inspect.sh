@@ -26,9 +26,12 @@ say_drop_ins() {
   done
 }
 
+kubelet_pid=$(kubelet_pid) clock=$(date +%s.%N 2>/dev/null)
+booted=$((${clock%%.*} - $(now)))
+
 # The running kubelet's own words say where its files are.
 kubelet_config=/var/lib/kubelet/config.yaml drop_ins='' cert_dir=/var/lib/kubelet/pki option=''
-for word in $(tr '\0' ' ' 2>/dev/null <"/proc/$(kubelet_pid)/cmdline"); do
+for word in $(tr '\0' ' ' 2>/dev/null <"/proc/$kubelet_pid/cmdline"); do
   word=$option$word option=''
   case $word in
     --root[-_]dir | --config | --config[-_]dir | --cert[-_]dir) option=$word= ;;
@@ -83,7 +86,7 @@ process() {
   [ -e "/proc/$2/exe" ] || return 0
   # The 22nd field is the start, in hundredths of a second since boot.
   ticks=$(cut -d' ' -f22 "/proc/$2/stat") || return 0
-  say process "$1" "$2" $(($(date +%s) - $(now) + ticks / 100)) "$3"
+  say process "$1" "$2" $((booted + ticks / 100)) "$3"
   field <"/proc/$2/cmdline"; echo
 }
 version_of() { env -i GOGC=off timeout 20 "$@" 2>/dev/null </dev/null; }
@@ -97,7 +100,7 @@ for part in $STATIC_PODS; do
     esac
   done
 done
-pid=$(kubelet_pid)
+pid=$kubelet_pid
 [ "${pid:-0}" = 0 ] || process kubelet "$pid" "$(version_of "/proc/$pid/exe" --version)"
 
 set -- # The paths of the binaries.
@@ -138,7 +141,7 @@ done
 # BusyBox has tools of these names, without these options.
 df --output=avail / >/dev/null 2>&1 || { say lacks "df --output"; echo; }
 case $(stat -c %m / 2>&1) in /) ;; *) say lacks "stat -c %m"; echo ;; esac
-case $(date +%N 2>&1) in '' | *[!0-9]*) say lacks "date +%N"; echo ;; esac
+case ${clock#*.} in '' | *[!0-9]*) say lacks "date +%N"; echo ;; esac
 
 read -r hostname </proc/sys/kernel/hostname && say hostname "$hostname" && echo
 ! systemctl is-active --quiet systemd-resolved || echo resolved

@@ -15,12 +15,15 @@ now() { read -r uptime _ </proc/uptime; echo "${uptime%.*}"; }
 # over. Given no option, uutils syncs every disk, which is all that GNU's sync can do before 8.24.
 flush() { sync_with --data "$@"; }
 flush_disk() { sync_with --file-system "$@"; }
-sync_with() (
-  option=$1; shift
-  for file; do shift; [ ! -e "$file" ] || set -- "$@" "$file"; done
-  [ $# != 0 ] || exit 0
-  case $(sync --help) in *"$option"*) sync "$option" -- "$@" ;; *) sync ;; esac
-)
+sync_with() {
+  sync_option=$1; shift
+  for sync_file; do shift; [ ! -e "$sync_file" ] || set -- "$@" "$sync_file"; done
+  [ $# != 0 ] || return 0
+  case ${sync_help=$(sync --help)} in
+    *"$sync_option"*) sync "$sync_option" -- "$@" ;;
+    *) sync ;;
+  esac
+}
 
 # within SECONDS COMMAND...: repeat it until it succeeds.
 within() {
@@ -80,7 +83,7 @@ drop_spares() {
   done
 }
 
-kubelet_pid() { systemctl show --property MainPID kubelet | cut -d= -f2; }
+kubelet_pid() { main_pid=$(systemctl show --property MainPID kubelet); echo "${main_pid#*=}"; }
 
 # Print the path of each of these programs in the container of the etcd that runs.
 in_etcds_image() (

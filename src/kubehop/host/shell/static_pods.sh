@@ -131,7 +131,7 @@ give_up_on() {
 
 # Fails once a restarted kubelet has been started twice and is not running.
 kubelet_holds() {
-  [ -e kubelet ] || return 0
+  [ -e kubelet ] && [ ! -e "/proc/${kubelet_latest#*=}/exe" ] || return 0
   latest=$(systemctl show --property ExecMainPID kubelet)
   if [ "$latest" != "$kubelet_latest" ]; then
     kubelet_latest=$latest kubelet_born=$(now) kubelet_starts=$((kubelet_starts + 1))
