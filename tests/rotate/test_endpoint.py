@@ -3,7 +3,8 @@
 import pytest
 
 from kubehop.errors import InputError
-from kubehop.goals.rotate.endpoint.addresses import moved, read_endpoint, servers_in
+from kubehop.facts.kubeconfigs import servers_in
+from kubehop.goals.rotate.endpoint.addresses import moved, read_endpoint
 
 KUBECONFIG = """\
 clusters:

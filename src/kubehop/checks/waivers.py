@@ -60,12 +60,17 @@ def with_waivers(plan: Plan, waives: Callable[[str], bool]) -> Plan:
     return replace(plan, findings=tuple(findings))
 
 
-def _whole_waivers(finding: Finding) -> Iterator[str]:
-    yield finding.check
-    yield f"{finding.check}={finding.subject}"
-    namespace, slash, _ = finding.subject.partition("/")
+def waivers_for(check: str, subject: str) -> Iterator[str]:
+    """Yield each waiver that covers all of that check's finding about the subject."""
+    yield check
+    yield f"{check}={subject}"
+    namespace, slash, _ = subject.partition("/")
     if slash:
-        yield f"{finding.check}={namespace}/*"
+        yield f"{check}={namespace}/*"
+
+
+def _whole_waivers(finding: Finding) -> Iterator[str]:
+    return waivers_for(finding.check, finding.subject)
 
 
 def _single_waivers(finding: Finding) -> list[str]:

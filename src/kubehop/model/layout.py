@@ -8,6 +8,8 @@ STATIC_PODS = (ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER)
 """In the order in which they start."""
 KUBELET = "kubeletconfiguration"
 """The kubelet's config.yaml, by its name as a patch target."""
+THE_KUBELET = "the kubelet"
+"""The kubelet among the static pods that a step restarts."""
 
 ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 """The labels of a control-plane node."""

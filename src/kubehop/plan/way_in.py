@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from kubehop.model.layout import THE_KUBELET
 from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.steps import Action, Swap
@@ -32,4 +33,4 @@ def with_way_in_warnings(plan: Plan, control_planes: int) -> Plan:
 
 
 def _restarts_kubelet(step: Swap | Action) -> bool:
-    return bool(step.kubelet) if isinstance(step, Swap) else "the kubelet" in step.restarts
+    return bool(step.kubelet) if isinstance(step, Swap) else THE_KUBELET in step.restarts

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import assert_never
 
 from kubehop.model.cluster.packages import Packages
+from kubehop.model.layout import THE_KUBELET
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Addon, Hop, Plan
@@ -216,7 +217,7 @@ def _describe_swap(swap: Swap) -> str:
     if swap.reissue:
         parts.append(f"reissue {', '.join(swap.reissue)}")
     parts += _describe_installs(swap.packages)
-    restarted = [*swap.restart, "the kubelet"] if swap.kubelet else swap.restart
+    restarted = [*swap.restart, THE_KUBELET] if swap.kubelet else swap.restart
     parts.append(f"restart {', '.join(restarted)}" if restarted else "write files")
     if swap.trial:
         parts.append(f"go back unless confirmed in {swap.trial} s")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from kubehop.model.layout import APISERVER
+from kubehop.model.layout import APISERVER, THE_KUBELET
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Upkeep
@@ -48,7 +48,7 @@ class _Disruption:
         """Count one step, without the steps inside it."""
         match step:
             case Swap():
-                kubelet = ["the kubelet"] if step.kubelet else []
+                kubelet = [THE_KUBELET] if step.kubelet else []
                 for part in (*step.restart, *step.readers, *kubelet):
                     self.restarts.setdefault(part, set()).add(step.node)
                 if APISERVER in step.restart:
@@ -130,7 +130,7 @@ def _drains(disruption: _Disruption) -> list[str]:
     if disruption.replaced_pools:
         lines.append(f"the external pools to replace: {names(sorted(disruption.replaced_pools))}")
     lines = lines or ["no node"]
-    if disruption.restarts.get("the kubelet", set()).difference(nodes):
+    if disruption.restarts.get(THE_KUBELET, set()).difference(nodes):
         lines.append("Where a kubelet restarts with no drain, a pod may move to keep its budget.")
     return lines
 

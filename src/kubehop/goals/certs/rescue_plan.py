@@ -9,7 +9,14 @@ from kubehop.facts.membership import members_of, quorum_of, serving
 from kubehop.model import layout
 from kubehop.model.cluster.machine import signer_of
 from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.model.layout import (
+    APISERVER,
+    CONTROLLER_MANAGER,
+    ETCD,
+    SCHEDULER,
+    STATIC_PODS,
+    THE_KUBELET,
+)
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Hop, Plan
@@ -28,7 +35,7 @@ _KUBELETS = Action(
     "",
     "give each kubelet whose client certificate has expired a new one, and restart it",
     seconds=10,
-    restarts=("the kubelet",),
+    restarts=(THE_KUBELET,),
 )
 _VERIFY = Action(VERIFY, "", "wait until those kubelets reach the API", seconds=10)
 
@@ -55,13 +62,13 @@ def plan_rescue(snapshot: Snapshot, waivers: tuple[str, ...]) -> Plan:
     if _can_serve(snapshot):
         later["later"] = (CONTROLLER_MANAGER_CONF,)
     steps = [Action(RENEW, node.name, "renew its certificates", later, seconds=5) for node in nodes]
-    steps += [_restart(RESTART, node, "the kubelet", ETCD, APISERVER) for node in nodes]
+    steps += [_restart(RESTART, node, THE_KUBELET, ETCD, APISERVER) for node in nodes]
     notes = [note for node in nodes for note in readers_note(readers_of_renewed(snapshot, node))]
     notes.append("These nodes do not serve now, so no gate and no hook runs for them.")
     if _can_serve(snapshot):
         steps += [Action(AWAIT_API, "", "wait for the API", seconds=20), _KUBELETS]
         steps += [
-            _restart(CONTROLLERS, node, "the kubelet", CONTROLLER_MANAGER, SCHEDULER)
+            _restart(CONTROLLERS, node, THE_KUBELET, CONTROLLER_MANAGER, SCHEDULER)
             for node in nodes
         ]
         steps.append(_VERIFY)

@@ -10,7 +10,7 @@ from kubehop.facts.endpoints import etcd_data_folder
 from kubehop.facts.membership import member_on, members_of
 from kubehop.model.cluster.machine import EtcdPeer
 from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import STATIC_PODS
+from kubehop.model.layout import STATIC_PODS, THE_KUBELET
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Plan
@@ -67,7 +67,7 @@ def plan_recovery(
         survivor.name,
         f"copy etcd's data, and make this the only member: drop {dropped}",
         seconds=60,
-        restarts=(*STATIC_PODS, "the kubelet"),
+        restarts=(*STATIC_PODS, THE_KUBELET),
     )
     notes = [
         f"LOST: any write that had reached only the other members, and not {survivor.name}.",

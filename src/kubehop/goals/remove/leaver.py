@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from kubehop.checks.health import hex_id
 from kubehop.facts.endpoints import host_of
+from kubehop.facts.kubeconfigs import servers_in
 from kubehop.facts.membership import member_on, members_of, serving
 from kubehop.facts.pools import is_external
 from kubehop.goals.remove.planning import Leaver
-from kubehop.goals.remove.pointers import hosts_in_use, servers_in
+from kubehop.goals.remove.pointers import hosts_in_use
 from kubehop.host.facts import read_facts
 from kubehop.kube.nodes import list_heartbeats
 from kubehop.model.cluster.machine import EtcdPeer

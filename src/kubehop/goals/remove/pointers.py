@@ -1,12 +1,10 @@
 """What reaches the API or etcd through one control-plane node."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 
-from kubehop import yamlio
 from kubehop.diff.pods import flags
-from kubehop.errors import InputError
 from kubehop.facts.endpoints import advertised, host_of, https_url
+from kubehop.facts.kubeconfigs import servers_in
 from kubehop.facts.membership import serving
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Snapshot
@@ -66,12 +64,6 @@ def other_server(snapshot: Snapshot, name: str, addresses: Collection[str]) -> s
         return f"https://{endpoint}" if has_port else https_url(host_of(endpoint), 6443)
     others = (node for node in serving(snapshot.nodes) if node.name != name)
     return next((https_url(*advertised(node)) for node in others), "")
-
-
-def servers_in(kubeconfig: str) -> list[str]:
-    with suppress(InputError, LookupError, TypeError):
-        return [str(each["cluster"]["server"]) for each in yamlio.load(kubeconfig, "")["clusters"]]
-    return []
 
 
 def _endpoint(snapshot: Snapshot) -> str:

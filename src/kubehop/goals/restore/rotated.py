@@ -10,11 +10,12 @@ from functools import partial
 
 from kubehop.diff.manifest_flags import with_flags
 from kubehop.errors import InputError
+from kubehop.facts.kubeconfigs import servers_in
 from kubehop.facts.rotation import OPEN_ENTRY, SIGNER_APART, signing_flags
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.ca.pods import restart_pods
 from kubehop.goals.rotate.ca.published import EXTENSIONS, await_root_ca
-from kubehop.goals.rotate.endpoint.addresses import read_endpoint, servers_in
+from kubehop.goals.rotate.endpoint.addresses import read_endpoint
 from kubehop.goals.rotate.endpoint.scheme import point_objects, with_endpoint
 from kubehop.goals.rotate.keys import remove_keys
 from kubehop.goals.rotate.kubeconfigs import edit_entries, edited

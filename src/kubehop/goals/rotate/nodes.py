@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from kubehop.goals.rotate.scheme import Task, Turn
 from kubehop.host.job import Inputs
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import STATIC_PODS
+from kubehop.model.layout import STATIC_PODS, THE_KUBELET
 from kubehop.model.planning.restore import Files, SavedFile
 from kubehop.model.planning.steps import Action, Swap, Write
 from kubehop.model.records import Lineage
@@ -25,10 +24,8 @@ from kubehop.plan.estimate import STATIC_PODS as STATIC_POD_SECONDS
 from kubehop.plan.nodes.kubelet_unit import kubelet_root
 from kubehop.plan.nodes.readers import readers_of
 from kubehop.steps.node_files import put
-from kubehop.steps.precautions.readiness import within_budgets
 from kubehop.steps.swaps.swap import swap
 
-KUBELET = "the kubelet"
 _AT_ONCE = 16
 
 
@@ -69,7 +66,7 @@ def on_control_plane(
     tasks = []
     for node in snapshot.control_planes:
         own = tuple(part for part in STATIC_PODS if part in restarts and node.document(part))
-        own += (KUBELET,) if KUBELET in restarts else ()
+        own += (THE_KUBELET,) if THE_KUBELET in restarts else ()
         action = Action(
             verb, node.name, description, seconds=STATIC_POD_SECONDS, restarts=own, swaps=swaps
         )
@@ -81,7 +78,7 @@ def on_workers(snapshot: Snapshot, verb: str, description: str, want: Want) -> T
     """Return the task that changes one worker first, and then the others side by side."""
     waves = 2 + len(snapshot.nodes) // _AT_ONCE
     seconds = waves * KUBELET_SECONDS
-    action = Action(verb, "", description, seconds=seconds, restarts=(KUBELET,), swaps=True)
+    action = Action(verb, "", description, seconds=seconds, restarts=(THE_KUBELET,), swaps=True)
     return Task(action, partial(_change_workers, want))
 
 
@@ -97,7 +94,7 @@ async def _change_workers(want: Want, turn: Turn) -> str:
 
     async def change(node: Node) -> None:
         turn.run.pause_if_asked()
-        await _change_one(node.name, (KUBELET,), want, turn)
+        await _change_one(node.name, (THE_KUBELET,), want, turn)
 
     for wave in (workers[:1], workers[1:]):
         await concurrently(map(change, wave), _AT_ONCE)
@@ -118,9 +115,8 @@ async def _change_one(name: str, restarts: Collection[str], want: Want, turn: Tu
     writes += [Write(path, text, _digest(text.encode()), None) for path, text in notes.items()]
     parts, version = tuple(p for p in restarts if p in STATIC_PODS), running(node).kubelet
     if node.ready and not change.is_broken:
-        kubelet = version if KUBELET in restarts else None
-        async with within_budgets(run, name) if kubelet else nullcontext():
-            await swap(run, Swap(name, version, tuple(writes), (), parts, kubelet, readers=readers))
+        kubelet = version if THE_KUBELET in restarts else None
+        await swap(run, Swap(name, version, tuple(writes), (), parts, kubelet, readers=readers))
         return "its files are changed"
     # A swap would go back to files with which this node does not work.
     files = {w.path: None if w.text is None else SavedFile(w.mode, w.text.encode()) for w in writes}

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
+from kubehop.checks.waivers import waivers_for
 from kubehop.checks.workloads.drains import losses
 from kubehop.errors import PausedError, RefusedError
 from kubehop.kube.client import Api
@@ -150,8 +151,7 @@ def _covers(budget: Budget, pod: Pod) -> bool:
 
 
 def _is_waived(run: Run, check: Check, budget: Budget) -> bool:
-    scopes = ("", f"={budget.title}", f"={budget.namespace}/*")
-    return any(run.waives(check.name + scope) for scope in scopes)
+    return any(map(run.waives, waivers_for(check.name, budget.title)))
 
 
 async def _dns_budget(api: Api, pods: Sequence[Pod], stated: Sequence[Budget]) -> list[Budget]:

@@ -35,6 +35,7 @@ from kubehop.steps.precautions.health import (
     probe_around,
 )
 from kubehop.steps.precautions.leaders import freeing_leases
+from kubehop.steps.precautions.readiness import within_budgets
 from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
 from kubehop.steps.swaps.configz import verify_kubelet
 from kubehop.steps.swaps.inputs import swap_inputs
@@ -54,10 +55,12 @@ _TOLD = (
 )
 
 
-async def swap(run: Run, step: Swap) -> None:
-    # A trial waits for a person, so it says nothing of the next swap.
-    with nullcontext() if step.trial else timed(run, piece_of(step)):
-        await _swap(run, step)
+async def swap(run: Run, step: Swap, *, is_drained: bool = False) -> None:
+    is_felt = step.kubelet and not is_drained
+    async with within_budgets(run, step.node) if is_felt else nullcontext():
+        # A trial waits for a person, so it says nothing of the next swap.
+        with nullcontext() if step.trial else timed(run, piece_of(step)):
+            await _swap(run, step)
 
 
 async def _swap(run: Run, step: Swap) -> None:

@@ -1,7 +1,7 @@
 """Roll one kubelet: drain, upkeep, swap, uncordon, between the operator's hooks."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.host.job import Inputs
@@ -12,7 +12,6 @@ from kubehop.plan.estimate import drain_of, piece_of
 from kubehop.steps.confirm import run_kubeadm
 from kubehop.steps.context import Run
 from kubehop.steps.precautions.hooks import around_node, while_drained
-from kubehop.steps.precautions.readiness import within_budgets
 from kubehop.steps.swaps.runtime import stage_runtime
 from kubehop.steps.swaps.swap import swap
 from kubehop.steps.swaps.upkeep import keep_up
@@ -53,9 +52,7 @@ async def _roll(run: Run, step: Roll, after_drain: AfterDrain | None) -> None:
             with timed(run, piece_of(step.upkeep)):
                 await keep_up(run, step, staged)
         if step.swap:
-            is_felt = step.swap.kubelet and not step.drain
-            async with within_budgets(run, step.node) if is_felt else nullcontext():
-                await swap(run, step.swap)
+            await swap(run, step.swap, is_drained=step.drain)
         await _await_ready(run, step.node)
     except KubehopError:
         await _leave(run, step)

@@ -5,11 +5,13 @@ Files are recognised by their content, so those that were made by hand follow to
 
 import base64
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from cryptography import x509
 
+from kubehop.facts.kubeconfigs import entries_in
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.kubeconfigs import edited
 from kubehop.model.value import Document
@@ -71,7 +73,7 @@ class _Issuer:
         self._reissued: dict[x509.Certificate, x509.Certificate] = {}
 
     def with_certificates(self, path: str, text: str) -> str:
-        if _is_kubeconfig(path, text):
+        if _may_be_kubeconfig(path, text):
             return edited(text, lambda each: _edit_cluster(each, self._trusts), self._edit_user)
         chain = pki.certificates_in(text)
         if not chain or not (trust := self._issuer_of(chain[0])):
@@ -82,7 +84,7 @@ class _Issuer:
 
     def with_keys(self, path: str, text: str) -> str:
         """Put in the new keys. They are known only once all certificates are reissued."""
-        if _is_kubeconfig(path, text):
+        if _may_be_kubeconfig(path, text):
             return edited(text, user=self._edit_key)
         for block in pki.BLOCK.finditer(text):
             for key in pki.keys_in(block[0]):
@@ -133,7 +135,7 @@ class _Issuer:
         return bridges or [pki.reissued(signer.certificate, signer.key, trust.other, self._now)]
 
 
-def _is_kubeconfig(path: str, text: str) -> bool:
+def _may_be_kubeconfig(path: str, text: str) -> bool:
     """Any file without PEM is tried as one. What a kubeconfig embeds has no path."""
     return bool(path) and not pki.BLOCK.search(text)
 
@@ -141,8 +143,9 @@ def _is_kubeconfig(path: str, text: str) -> bool:
 def _embedded_keys(texts: Mapping[str, str]) -> list[str]:
     keys: list[str] = []
     for path, text in texts.items():
-        if _is_kubeconfig(path, text):
-            edited(text, user=lambda user: keys.append(_decoded(user.get(_KEY) or "")))
+        for user in entries_in(text, "user") if _may_be_kubeconfig(path, text) else ():
+            with suppress(ValueError, TypeError):
+                keys.append(_decoded(user.get(_KEY) or ""))
     return keys
 
 

@@ -9,17 +9,17 @@ from kubehop.diff.kubelet_overrides import with_drop_ins
 from kubehop.diff.manifest_flags import with_flags
 from kubehop.diff.named_files import named_files
 from kubehop.facts.endpoints import manifests_of
+from kubehop.facts.kubeconfigs import entries_in
 from kubehop.facts.rotation import SIGNER_APART, SIGNING_FLAG, signing_flags
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.ca.files import Trust, wanted_texts
-from kubehop.goals.rotate.kubeconfigs import edited, is_kubeconfig
+from kubehop.goals.rotate.kubeconfigs import is_kubeconfig
 from kubehop.host.collect import config_files, usual_files
 from kubehop.host.transport import Host
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import CONTROLLER_MANAGER
 from kubehop.model.planning.restore import Files
-from kubehop.model.value import Document
 
 _SUFFIXES = (".crt", ".key", ".pem")
 _MANIFEST = layout.path_of(CONTROLLER_MANAGER)
@@ -74,14 +74,9 @@ def _lies_in(path: str, folder: str) -> bool:
 
 
 def _named_in(kubeconfig: str) -> Sequence[str]:
-    paths: list[str] = []
-
-    def note(entry: Document) -> None:
-        keys = ("certificate-authority", "client-certificate", "client-key")
-        paths.extend(str(entry[key]) for key in keys if key in entry)
-
-    edited(kubeconfig, note, note)
-    return paths
+    entries = [*entries_in(kubeconfig, "cluster"), *entries_in(kubeconfig, "user")]
+    keys = ("certificate-authority", "client-certificate", "client-key")
+    return [str(entry[key]) for entry in entries for key in keys if key in entry]
 
 
 def _of_flags(node: Node, pattern: str) -> Iterator[str]:

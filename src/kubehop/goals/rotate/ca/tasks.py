@@ -17,11 +17,18 @@ from kubehop.goals.rotate.ca.login import keep_a_login
 from kubehop.goals.rotate.ca.node import read_credentials, wanted_files
 from kubehop.goals.rotate.ca.pods import restart_pods
 from kubehop.goals.rotate.ca.published import publish
-from kubehop.goals.rotate.nodes import KUBELET, Change, lineage, on_control_plane, on_workers
+from kubehop.goals.rotate.nodes import Change, lineage, on_control_plane, on_workers
 from kubehop.goals.rotate.record import store_record
 from kubehop.goals.rotate.scheme import Side, Task, Turn
 from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, STATIC_PODS
+from kubehop.model.layout import (
+    APISERVER,
+    CONTROLLER_MANAGER,
+    ETCD,
+    SCHEDULER,
+    STATIC_PODS,
+    THE_KUBELET,
+)
 from kubehop.model.planning.steps import Action
 from kubehop.model.records import Rotation
 from kubehop.model.text import listed
@@ -31,7 +38,7 @@ from kubehop.steps.kubelet_logins import await_kubelets
 
 FILES = {"cluster": "ca", "front-proxy": "front-proxy-ca", "etcd": "etcd/ca"}
 _READERS = {
-    "cluster": (APISERVER, CONTROLLER_MANAGER, SCHEDULER, KUBELET),
+    "cluster": (APISERVER, CONTROLLER_MANAGER, SCHEDULER, THE_KUBELET),
     "front-proxy": (APISERVER, CONTROLLER_MANAGER),
     "etcd": STATIC_PODS,
 }
@@ -93,7 +100,7 @@ class Tasks:
 
     def revival(self, pose: Pose) -> list[Task]:
         text, want = "replace the expired CA certificate", partial(_want_revived, pose)
-        parts = (ETCD, APISERVER, KUBELET)
+        parts = (ETCD, APISERVER, THE_KUBELET)
         workers = on_workers(self._snapshot, "revive", f"on the workers, {text}", want)
         return [
             *on_control_plane(self._snapshot, "revive", text, parts, want, swaps=False),

@@ -51,9 +51,3 @@ def moved(kubeconfig: str, old: str, new: str) -> str:
             cluster["server"] = f"https://{new}"
 
     return edited(kubeconfig, move)
-
-
-def servers_in(kubeconfig: str) -> list[str]:
-    servers: list[str] = []
-    edited(kubeconfig, lambda cluster: servers.append(str(cluster.get("server"))))
-    return servers

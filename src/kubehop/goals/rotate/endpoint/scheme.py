@@ -12,11 +12,12 @@ from kubehop.diff.merge import apply_edits
 from kubehop.engine.approval import require_unblocked
 from kubehop.errors import InputError
 from kubehop.facts.endpoints import advertised, host_of, https_url, is_own_server
+from kubehop.facts.kubeconfigs import servers_in
 from kubehop.goals.rotate import pki
-from kubehop.goals.rotate.endpoint.addresses import general_name, moved, read_endpoint, servers_in
+from kubehop.goals.rotate.endpoint.addresses import general_name, moved, read_endpoint
 from kubehop.goals.rotate.endpoint.checks import check_detours, check_other_users, check_reach
 from kubehop.goals.rotate.kubeconfigs import edit_entries, is_kubeconfig
-from kubehop.goals.rotate.nodes import KUBELET, Change, lineage, on_control_plane, on_workers
+from kubehop.goals.rotate.nodes import Change, lineage, on_control_plane, on_workers
 from kubehop.goals.rotate.scheme import Scheme, Stage, Task, Turn, sides
 from kubehop.goals.rotate.stored_config import store_settings
 from kubehop.host.collect import config_files, usual_files
@@ -24,7 +25,7 @@ from kubehop.kube.client import Api
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.difference import Difference
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, SCHEDULER, THE_KUBELET
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.steps import Action
@@ -70,7 +71,7 @@ class Endpoint(Scheme):
         text = f"take {host} off apiserver.crt"
         unnaming = on_control_plane(snapshot, "name", text, server, partial(_want_name, False))
 
-        text, clients = f"point the kubeconfigs at {coming}", [KUBELET]
+        text, clients = f"point the kubeconfigs at {coming}", [THE_KUBELET]
         if any(map(_has_remote_controllers, snapshot.control_planes)):
             clients += [CONTROLLER_MANAGER, SCHEDULER]
         testing = Action("test", "", f"reach {coming} from every node", seconds=5)

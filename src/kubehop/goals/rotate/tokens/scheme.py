@@ -10,7 +10,7 @@ from kubehop.diff.shapes.flags import parse_flags
 from kubehop.errors import RefusedError
 from kubehop.goals.rotate import pki
 from kubehop.goals.rotate.keys import Keys
-from kubehop.goals.rotate.nodes import KUBELET, Change, on_control_plane, on_workers
+from kubehop.goals.rotate.nodes import Change, on_control_plane, on_workers
 from kubehop.goals.rotate.scheme import Scheme, Side, Stage, Task, Turn, sides
 from kubehop.goals.rotate.tokens.holders import (
     TokenSecret,
@@ -26,7 +26,7 @@ from kubehop.goals.rotate.tokens.reissue import (
 )
 from kubehop.host.collect import config_files
 from kubehop.model.cluster.snapshot import Node, Snapshot
-from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER
+from kubehop.model.layout import APISERVER, CONTROLLER_MANAGER, THE_KUBELET
 from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.steps import Action
@@ -64,7 +64,7 @@ class ServiceAccountKey(Scheme):
         secrets = Action("reissue", "", "give each token Secret a new token", seconds=10)
         waiting = Action("verify", "", f"see that no {leaving} token is in use", seconds=90)
         reissue = [
-            *on_control_plane(snapshot, "refresh", refreshing, [KUBELET], want_refresh),
+            *on_control_plane(snapshot, "refresh", refreshing, [THE_KUBELET], want_refresh),
             on_workers(snapshot, "refresh", f"on the workers, {refreshing}", want_refresh),
             Task(secrets, reissue_secrets),
             Task(waiting, verify),
