@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from kubehop.checks.workloads.usage import check_usage
 from kubehop.errors import RefusedError, UnreachableError
-from kubehop.kube import helm
 from kubehop.kube.client import connect
+from kubehop.kube.workloads import helm
 from kubehop.model.cluster.usage import Requested, Usage
 from kubehop.model.layout import ROLES
 from kubehop.model.planning.plan import Hop

@@ -82,7 +82,7 @@ def test_a_mistyped_config_gets_its_line_and_a_suggestion(kubehop, command):
 
 def test_the_demo_shows_a_recorded_plan_where_no_lab_can_boot(kubehop, monkeypatch):
     monkeypatch.setattr(prerequisites, "obstacles", lambda: ["It needs root."])
-    monkeypatch.setattr("kubehop.cli.commands.demo._upgrade_a_lab", pytest.fail)
+    monkeypatch.setattr("kubehop.cli.commands.labs.demo._upgrade_a_lab", pytest.fail)
     ran = kubehop("demo")
     assert ran.code == 0
     assert ran.out.index("It needs root.") < ran.out.index("RECORDED") < ran.out.index("--oidc")

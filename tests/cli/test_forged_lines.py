@@ -13,7 +13,7 @@ from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Edit
 from kubehop.model.value import to_json
 from kubehop.report.diff import change_lines, edit_lines
-from kubehop.report.progress import Progress
+from kubehop.report.run.progress import Progress
 from tests.plan.example import cluster, edited, with_file
 
 PLAN = "upgrade plan 1.32.3 --snapshot s.json"

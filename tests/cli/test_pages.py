@@ -8,7 +8,7 @@ from kubehop.errors import PartialError, RefusedError
 from kubehop.files.saved import load_plan
 from kubehop.model.events import Event
 from kubehop.model.planning.finding import Finding
-from kubehop.report.progress import Progress
+from kubehop.report.run.progress import Progress
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
 

@@ -5,7 +5,7 @@ import pytest
 from kubehop.engine.converge import preview
 from kubehop.errors import RefusedError
 from kubehop.goals.upgrade.goal import Upgrade
-from kubehop.kube.pod_fields import SAFE_TO_EVICT
+from kubehop.kube.workloads.pod_fields import SAFE_TO_EVICT
 from kubehop.model.planning.request import Request
 from kubehop.model.version import Version
 from tests.goals import kills

@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from kubehop.kube.pod_fields import SAFE_TO_EVICT
-from kubehop.kube.pods import Pod
+from kubehop.kube.workloads.pod_fields import SAFE_TO_EVICT
+from kubehop.kube.workloads.pods import Pod
 
 SAFE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kubehop.cli.commands.lab import app
+from kubehop.cli.commands.labs.lab import app
 from kubehop.errors import InputError
 from kubehop.lab import prerequisites
 from kubehop.lab.claim import Claim, Process

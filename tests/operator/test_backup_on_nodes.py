@@ -8,7 +8,7 @@ import pytest
 from kubehop.errors import RefusedError
 from kubehop.host.transport import CommandError, Result
 from kubehop.model import layout
-from kubehop.steps.backup_on_nodes import move_to_nodes
+from kubehop.steps.preparation.backup_on_nodes import move_to_nodes
 
 NAME = "20260131T120000.000Z"
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kubehop.operator.schedule import NEVER, next_round
-from kubehop.steps.backup_on_nodes import outdated
+from kubehop.steps.preparation.backup_on_nodes import outdated
 
 LAST = datetime(2026, 1, 31, 12, tzinfo=UTC)
 INTERVAL = timedelta(minutes=10)

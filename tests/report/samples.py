@@ -11,7 +11,7 @@ from kubehop.model.planning.plan import Addon, Change, Diff, Edit, Hop, Skipped
 from kubehop.model.planning.route import NodeVersions, Route, RouteStep, Versions
 from kubehop.model.planning.steps import Roll, Workers
 from kubehop.model.version import Version
-from kubehop.report.timeline import RunReport, lanes_of
+from kubehop.report.run.timeline import RunReport, lanes_of
 from kubehop.skew.route import route
 from tests.plan.example import NEW, OLD, cluster, planned
 

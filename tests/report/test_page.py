@@ -6,7 +6,7 @@ from kubehop.model.planning.finding import Finding
 from kubehop.report.pages.cohorts import cohorts
 from kubehop.report.pages.excerpts import by_check, by_target, notable
 from kubehop.report.pages.page import page
-from kubehop.report.timeline import crowd, lanes_of
+from kubehop.report.run.timeline import crowd, lanes_of
 from tests.report.samples import failed_run, hostile, large, large_run, recorded
 
 COMMENT_LIMIT = 65_536  # GitHub's

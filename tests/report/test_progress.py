@@ -1,7 +1,7 @@
 """Progress says which step is in hand, and how long the run may still take."""
 
 from kubehop.model.events import Event
-from kubehop.report.progress import Progress
+from kubehop.report.run.progress import Progress
 
 EVENTS = [
     Event("", "reading the cluster"),

@@ -27,8 +27,8 @@ from kubehop.model.planning.steps import Backup
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.report.restore import consequences
-from kubehop.steps.backup import back_up
 from kubehop.steps.context import Run
+from kubehop.steps.preparation.backup import back_up
 from tests.loopback import self_signed
 from tests.plan.example import cluster
 from tests.restore.benches import Bench, etcd_image

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from kubehop.errors import RefusedError
 from kubehop.host.ssh.transport import SshOptions, SshTransport
-from kubehop.steps.backup import _save_files
+from kubehop.steps.preparation.backup import _save_files
 from tests.plan.example import cluster
 
 SNAPSHOT = cluster("cp2")

@@ -28,9 +28,9 @@ _COMMANDS = {
     "operator": ("operator:app", "Keep a cluster as a resource in it declares."),
     "unlock": ("inspect:unlock", "Remove the lock of a run that is dead."),
     "completion": ("completion:completion", "Print a script that completes commands in a shell."),
-    "lab": ("lab:app", "Boot, use and remove a throwaway real cluster."),
-    "rehearse": ("rehearse:rehearse", "Try an upgrade on a throwaway twin of the cluster."),
-    "demo": ("demo:demo", "Upgrade a hand-edited lab cluster under load."),
+    "lab": ("labs.lab:app", "Boot, use and remove a throwaway real cluster."),
+    "rehearse": ("labs.rehearse:rehearse", "Try an upgrade on a throwaway twin of the cluster."),
+    "demo": ("labs.demo:demo", "Upgrade a hand-edited lab cluster under load."),
 }
 """By its words, each command or group: where it is in `commands`, and its line in the help."""
 

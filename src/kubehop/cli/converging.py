@@ -16,7 +16,7 @@ from kubehop.engine.goal import Goal, P, Planned
 from kubehop.errors import InputError, RefusedError
 from kubehop.files import saved as files
 from kubehop.observe.access import Access
-from kubehop.report.closing import closing_lines
+from kubehop.report.run.closing import closing_lines
 from kubehop.report.summary import summary_lines
 from kubehop.report.terminal import Line
 

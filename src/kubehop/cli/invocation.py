@@ -30,7 +30,7 @@ from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request, Skip
 from kubehop.model.version import Version
 from kubehop.plan.phases import canonical
-from kubehop.report.progress import Progress
+from kubehop.report.run.progress import Progress
 from kubehop.report.terminal import Line, one_line, show, write
 
 # SSH, TLS and pydantic take a second to load, so they are imported by the commands that use them.

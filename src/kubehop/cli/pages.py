@@ -16,9 +16,9 @@ from kubehop.model.planning.plan import Plan
 from kubehop.model.version import Version
 from kubehop.plan.redacted import redacted
 from kubehop.report.pages.page import Form, page, page_without_plan
-from kubehop.report.progress import Progress
+from kubehop.report.run.progress import Progress
+from kubehop.report.run.timeline import RunReport, lanes_of
 from kubehop.report.terminal import Line, show
-from kubehop.report.timeline import RunReport, lanes_of
 
 _ENDS: dict[int, Literal["refused", "paused", "failed"]] = {
     PausedError.exit_code: "paused",

@@ -25,14 +25,14 @@ from kubehop.model.planning.steps import (
 from kubehop.plan.estimate import piece_of
 from kubehop.scheduling.overlap import Overlap, overlap_of
 from kubehop.steps.action import Perform, act
-from kubehop.steps.backup import back_up
 from kubehop.steps.confirm import confirm
 from kubehop.steps.context import Run
-from kubehop.steps.dry_starts import ask_staged_programs
 from kubehop.steps.objects import switch_addons, update
 from kubehop.steps.precautions.deadline import require_time
 from kubehop.steps.precautions.gates import await_gates
-from kubehop.steps.stage import stage
+from kubehop.steps.preparation.backup import back_up
+from kubehop.steps.preparation.dry_starts import ask_staged_programs
+from kubehop.steps.preparation.stage import stage
 from kubehop.steps.swaps.swap import swap
 from kubehop.steps.times import timed
 from kubehop.steps.workers.deleted import deleted_among, unless_deleted

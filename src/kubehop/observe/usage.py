@@ -17,9 +17,9 @@ from kubehop.errors import RefusedError
 from kubehop.facts.endpoints import api_access, manifests_of
 from kubehop.host.scripts import script
 from kubehop.host.transport import Host, last_lines
-from kubehop.kube import helm
 from kubehop.kube.client import Api, ApiError
-from kubehop.kube.placements import NETWORK, WORKLOADS, placements, selecting, tainted
+from kubehop.kube.workloads import helm
+from kubehop.kube.workloads.placements import NETWORK, WORKLOADS, placements, selecting, tainted
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.cluster.usage import Requested, Usage, Written
 from kubehop.model.planning.plan import Plan

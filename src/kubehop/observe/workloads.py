@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from kubehop.checks.hops import first_drains, kubeadm_hops
 from kubehop.checks.workloads.obstacles import drain_obstacles, job_obstacles
 from kubehop.errors import RefusedError
-from kubehop.kube.capacity import list_capacities, volume_reach
 from kubehop.kube.client import Api
-from kubehop.kube.jobs import list_jobs
-from kubehop.kube.pods import pods_on
-from kubehop.kube.policies import list_budgets, list_webhooks
+from kubehop.kube.workloads.capacity import list_capacities, volume_reach
+from kubehop.kube.workloads.jobs import list_jobs
+from kubehop.kube.workloads.pods import pods_on
+from kubehop.kube.workloads.policies import list_budgets, list_webhooks
 from kubehop.model.cluster.snapshot import Snapshot
 from kubehop.model.cluster.workloads import Obstacle, Pod, Workloads
 from kubehop.model.planning import checks

@@ -12,8 +12,8 @@ from kubehop.diff.shapes.kinds import with_embedded_comments
 from kubehop.errors import KubehopError, RefusedError, UnreachableError
 from kubehop.kube.changes import one
 from kubehop.kube.client import Api, ApiError
-from kubehop.kube.daemon_sets import replace_next_pod
 from kubehop.kube.nodes import list_nodes
+from kubehop.kube.workloads.daemon_sets import replace_next_pod
 from kubehop.model import layout
 from kubehop.model.ledger import Entry
 from kubehop.model.planning.steps import SwitchAddons, Update

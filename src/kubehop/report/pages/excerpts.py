@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from kubehop.model.planning.finding import Finding
 from kubehop.model.planning.plan import Diff, Edit
 from kubehop.model.text import listed
-from kubehop.report.timeline import Lane
+from kubehop.report.run.timeline import Lane
 
 T = TypeVar("T", Diff, Edit)
 

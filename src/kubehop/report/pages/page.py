@@ -17,8 +17,8 @@ from kubehop.report.duration import duration_lines
 from kubehop.report.pages.cohorts import cohorts
 from kubehop.report.pages.excerpts import by_check, by_target, few, notable
 from kubehop.report.plan import step_lines
+from kubehop.report.run.timeline import RunReport, clock, crowd
 from kubehop.report.terminal import Line, count, one_line, printable
-from kubehop.report.timeline import RunReport, clock, crowd
 
 Form = Literal["html", "md"]
 

@@ -14,9 +14,9 @@ from kubehop.checks.waivers import waivers_for
 from kubehop.checks.workloads.drains import losses
 from kubehop.errors import PausedError, RefusedError
 from kubehop.kube.client import Api
-from kubehop.kube.evictions import evict
-from kubehop.kube.pods import Pod, pods_on
-from kubehop.kube.policies import list_budgets
+from kubehop.kube.workloads.evictions import evict
+from kubehop.kube.workloads.pods import Pod, pods_on
+from kubehop.kube.workloads.policies import list_budgets
 from kubehop.model import layout
 from kubehop.model.cluster.workloads import Budget
 from kubehop.model.planning import checks

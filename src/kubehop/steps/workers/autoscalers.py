@@ -8,7 +8,7 @@ import msgspec
 from kubehop.errors import KubehopError, RefusedError
 from kubehop.kube.client import Api
 from kubehop.kube.nodes import list_annotated
-from kubehop.kube.pod_fields import DO_NOT_DISRUPT
+from kubehop.kube.workloads.pod_fields import DO_NOT_DISRUPT
 from kubehop.model.cluster.snapshot import Node
 from kubehop.observe.access import Access
 

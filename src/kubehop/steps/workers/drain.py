@@ -10,9 +10,9 @@ from kubehop.checks.workloads.drains import finding_of, losses
 from kubehop.concurrently import concurrently
 from kubehop.errors import PausedError
 from kubehop.kube.changes import Watched, until_changed
-from kubehop.kube.evictions import Refusal, evict
 from kubehop.kube.node_state import require_state
-from kubehop.kube.pods import Pod, pods_on
+from kubehop.kube.workloads.evictions import Refusal, evict
+from kubehop.kube.workloads.pods import Pod, pods_on
 from kubehop.model import layout
 from kubehop.model.cluster.workloads import Obstacle
 from kubehop.model.planning import checks

@@ -9,8 +9,8 @@ from kubehop.checks.workloads.drains import finding_of
 from kubehop.checks.workloads.protected import protected
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api
-from kubehop.kube.jobs import find_job
-from kubehop.kube.pods import Pod
+from kubehop.kube.workloads.jobs import find_job
+from kubehop.kube.workloads.pods import Pod
 from kubehop.model.cluster.workloads import Job, Obstacle
 from kubehop.steps.context import Run
 

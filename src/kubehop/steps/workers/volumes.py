@@ -5,7 +5,7 @@ import asyncio
 from kubehop.errors import PausedError
 from kubehop.kube.client import Api
 from kubehop.kube.node_state import require_state
-from kubehop.kube.pods import pods_on
+from kubehop.kube.workloads.pods import pods_on
 from kubehop.model.value import Document
 from kubehop.steps.context import Run
 from kubehop.steps.workers.drain import REVIVE, BlockedError

@@ -9,9 +9,9 @@ import msgspec
 
 from kubehop.errors import PausedError
 from kubehop.kube.client import Api
-from kubehop.kube.evictions import evict
 from kubehop.kube.nodes import list_nodes
-from kubehop.kube.pods import Pod, pods_on
+from kubehop.kube.workloads.evictions import evict
+from kubehop.kube.workloads.pods import Pod, pods_on
 from kubehop.model.layout import NAMESPACE
 from kubehop.model.text import listed
 from kubehop.steps.context import Run

@@ -33,8 +33,8 @@ from kubehop.observe.nodes import etcd_clients
 from kubehop.observe.restore.needed_files import with_needed_files
 from kubehop.plan.restore.needed_files import needs_of
 from kubehop.plan.stages import whole_backup
-from kubehop.steps.backup_on_nodes import move_to_nodes
 from kubehop.steps.context import Run
+from kubehop.steps.preparation.backup_on_nodes import move_to_nodes
 
 
 async def back_up(run: Run, step: Backup) -> Path:

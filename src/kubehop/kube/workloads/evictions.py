@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from kubehop.errors import RefusedError
 from kubehop.kube.client import Api, ApiError, DeniedError
-from kubehop.kube.pods import Pod
+from kubehop.kube.workloads.pods import Pod
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Staging
 from kubehop.observe.dry_starts import ask_programs, dry_starts
 from kubehop.steps.context import Run
-from kubehop.steps.stage import pull
+from kubehop.steps.preparation.stage import pull
 
 
 async def ask_staged_programs(run: Run, snapshot: Snapshot, hops: Sequence[Hop]) -> list[Finding]:

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 from msgspec import field
 from msgspec.structs import force_setattr
 
-from kubehop.kube.capacity import NodeSelector
+from kubehop.kube.workloads.capacity import NodeSelector
 from kubehop.model.cluster.workloads import Toleration
 from kubehop.model.value import Document, Value
 

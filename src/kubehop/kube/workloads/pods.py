@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from kubehop.config.units import seconds
-from kubehop.kube.capacity import amounts
 from kubehop.kube.client import Api
-from kubehop.kube.pod_fields import (
+from kubehop.kube.workloads.capacity import amounts
+from kubehop.kube.workloads.pod_fields import (
     DO_NOT_DISRUPT,
     DO_NOT_EVICT,
     SAFE_TO_EVICT,

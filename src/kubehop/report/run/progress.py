@@ -11,8 +11,8 @@ from rich.live import Live
 from rich.text import Text
 
 from kubehop.model.events import Event
+from kubehop.report.run.timeline import Timed
 from kubehop.report.terminal import one_line, passage, rough_time, styled
-from kubehop.report.timeline import Timed
 
 _LIVE_ROWS = 20
 

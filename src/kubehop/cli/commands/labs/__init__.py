@@ -1,0 +1,1 @@
+"""The commands that boot a throwaway cluster. They need the `lab` extra."""

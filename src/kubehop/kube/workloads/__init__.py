@@ -1,0 +1,1 @@
+"""Pods, and the objects that own, place or protect them."""

@@ -1,0 +1,1 @@
+"""What a run does and has done, as opposed to what is planned."""
