@@ -48,13 +48,18 @@ is_closed() {
   is_gone kube-apiserver || case $(probe "$from-kube-apiserver") in *refused*) ;; *) false ;; esac
 }
 
+# In hundredths of a second, for all cores together. The 1 keeps 08 from being read as octal.
+idle_time() { read -r _ idle </proc/uptime; echo $((${idle%.*} * 100 + 1${idle#*.} - 100)); }
+has_free_core() { idle_before=$(idle_time); sleep 0.2; [ $(($(idle_time) - idle_before)) -ge 16 ]; }
+
 # The API server goes before its etcd, so that no request stalls.
 retire_apiserver() {
   restarts kube-apiserver || return 0
   # A request that is in its TLS handshake when the port closes fails. Handshakes are shortest
-  # on an idle node, so the signal comes from here and not from a kubelet busy with stopping pods.
+  # on an idle node, so the signal waits for a quiet moment. It comes from here, and not from a
+  # kubelet that is busy with stopping pods.
   servers=$(pod_pids kube-apiserver)
-  sleep 0.2
+  within 5 has_free_core
   # shellcheck disable=SC2086 # A list of process IDs.
   [ -z "$servers" ] || kill -TERM $servers
   # A load balancer on this node may listen on the same port.
