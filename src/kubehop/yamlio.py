@@ -116,7 +116,8 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > limit:
-        raise InputError(f"{path} is over {limit // 2**20} MiB. Check that it is the right file.")
+        size = f"{limit // 2**20} MiB" if limit >= 2**20 else f"{limit // 2**10} KiB"
+        raise InputError(f"{path} is over {size}. Check that it is the right file.")
     try:
         text = _Decoder(data).text
     except yaml.reader.ReaderError as error:

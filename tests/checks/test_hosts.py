@@ -109,6 +109,13 @@ def test_a_runtime_that_is_not_recommended_for_the_last_hop_warns(runtime, versi
     assert findings == [("ContainerRuntime", "warning", Version.parse(version).minor)] * warns
 
 
+@pytest.mark.parametrize(("present", "advised"), [("1.7.24", "1.7.28"), ("2.1.4", "2.1.5")])
+def test_the_advised_containerd_is_never_a_downgrade(present, advised):
+    snapshot = with_node(WHOLE, "cp1", runtime=f"containerd://{present}")
+    [finding] = check_hosts(snapshot, route("1.34.2", "1.35.1"))
+    assert f"`kubehop nodes runtime {advised}`" in finding.fix
+
+
 def test_selinux_warns_where_the_kubelet_starts_to_mount_with_a_label():
     snapshot, hops = around(CURRENT, selinux=True), route("1.36.1", "1.37.1")
     assert found(snapshot, hops) == [("SELinuxMount", "warning", 37)]

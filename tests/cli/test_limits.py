@@ -30,3 +30,14 @@ def test_the_estimate_follows_the_limits_and_says_what_it_rests_on(kubehop):
     Path("kubehop.yaml").write_text("max-failures: 2\ngate: 'true'\nno-canary: true\n")
     ran = kubehop(PLAN, "--cluster", "c.yaml", "--max-unavailable=2,all=2", "--gate", "[ -e a,b ]")
     assert "2 workers at a time. That rests on allowances" in " ".join(ran.out.split())
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "said"),
+    [("--run", "echo \udce9", "not UTF-8"), ("--script", "large.sh", "over 256 KiB")],
+)
+def test_a_command_that_cannot_be_sent_is_refused_at_once(kubehop, option, value, said):
+    Path("large.sh").write_text("true\n" * 2**16)
+    ran = kubehop("nodes roll", option, value)
+    assert ran.code == 2
+    assert said in " ".join(ran.err.split())

@@ -1,11 +1,15 @@
 """Reboots, commands and a new containerd, on the cluster in memory."""
 
+import json
+
 import pytest
 from msgspec.structs import replace
 
 from kubehop.engine.converge import preview
-from kubehop.errors import PartialError
+from kubehop.errors import PartialError, RefusedError
+from kubehop.goals.roll.goal import RollHosts
 from kubehop.goals.upgrade.goal import Upgrade
+from kubehop.model import layout
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Upkeep
 from kubehop.model.version import Version
@@ -76,3 +80,56 @@ def test_an_upgrade_drains_each_node_once_for_all_of_it(tmp_path):
     for machine in cluster.machines.values():
         assert (machine.containerd, machine.processes["kubelet"].version) == ("2.1.4", "1.32.3")
         assert 'sandbox_image = "registry.k8s.io/pause:3.10"' in machine.text(CONFIG)
+
+
+def upgrading(**fields):
+    return Upgrade(replace(commands.UPGRADE.goal.request, upkeep=Upkeep(**fields)), {})
+
+
+def test_an_upgrade_marks_its_reboot_with_its_exact_target(tmp_path):
+    cluster = example.cluster("cp1", "w1")
+    kills.run(commands.reaching(upgrading(reboot="always")), cluster, tmp_path)
+    assert "upgrade-to-1.32.3 " in cluster.machines["w1"].text(layout.UPKEEP)
+
+
+def test_a_containerd_that_cannot_be_had_stops_an_upgrade_before_any_change(tmp_path):
+    cluster = example.cluster("cp1", "cp2", "cp3", "w1")
+    with pytest.raises(RefusedError, match="apt offers no"):
+        kills.run(commands.reaching(upgrading(runtime=Version(2, 1, 99))), cluster, tmp_path)
+    assert not [each for each in cluster.changes if "start swap" in each]
+
+
+def test_a_config_of_version_1_blocks_containerd_2(tmp_path):
+    cluster = example.cluster("cp1", "w1")
+    cluster.machines["w1"].write(CONFIG, '[plugins.cri]\nsandbox_image = "own/pause:1"\n')
+    with pytest.raises(RefusedError, match="of version 1"):
+        kills.run(commands.RUNTIME, cluster, tmp_path)
+
+
+@pytest.fixture
+def stopped_after_w1(tmp_path):
+    cluster = example.cluster("cp1", "w1", "w2")
+    cluster.machines["cp1"].rolls_back = True
+    with pytest.raises(PartialError):
+        kills.run(commands.REBOOT, cluster, tmp_path)
+    cluster.machines["cp1"].counts.clear()
+    assert counted(cluster, "boot") == [0, 1, 0]
+    return cluster
+
+
+def test_a_roll_goes_on_after_one_of_fewer_nodes_and_a_new_containerd(stopped_after_w1, tmp_path):
+    cluster, role = stopped_after_w1, layout.ROLES[0]
+    kills.run(commands.reaching(RollHosts(Upkeep(reboot="always"), role)), cluster, tmp_path)
+    kills.run(commands.RUNTIME, cluster, tmp_path)
+    assert counted(cluster, "boot") == [1, 1, 0]
+    kills.run(commands.REBOOT, cluster, tmp_path)
+    assert counted(cluster, "boot") == [1, 1, 1]
+
+
+def test_other_work_is_done_though_a_roll_was_killed_at_its_very_end(stopped_after_w1, tmp_path):
+    cluster = stopped_after_w1
+    [stored] = (m for name, m in cluster.api.objects["configmaps"].items() if "nodes-roll" in name)
+    checkpoint = json.loads(stored["data"]["checkpoint.json"]) | {"finished": ["roll"]}
+    stored["data"]["checkpoint.json"] = json.dumps(checkpoint)
+    kills.run(commands.rolling(script="digest"), cluster, tmp_path, script="true")
+    assert counted(cluster, "command") == [1, 1, 1]

@@ -128,7 +128,7 @@ class Invocation:
             addons=dict(map(_overrule, words(options.addon))),
             pools=self.pools,
             drain_patches=options.drain_patches,
-            upkeep=upkeep_of(options, self.script, occasion=f"upgrade-to-{version.series}"),
+            upkeep=upkeep_of(options, self.script),
         )
 
     @property

@@ -21,13 +21,22 @@ def removed_in_2(text: str, source: str) -> list[str]:
     return list(dict.fromkeys(_removed(_parsed(text, source).unwrap())))
 
 
+def names_plugins_briefly(text: str, source: str) -> bool:
+    """Whether it is of version 1 and names a plugin, which then has a short name such as `cri`."""
+    config = _parsed(text, source)
+    named = any(config.get(key) for key in ("plugins", "disabled_plugins", "required_plugins"))
+    return named and config.get("version", 1) == 1
+
+
 def keeping(text: str, source: str, pause: str) -> str:
     """Return the config with the defaults spelled out that a newer version changes.
 
     It keeps its own version, which a newer containerd converts in memory. So the old one can
-    still read it.
+    still read it. An imported file overrules what is added here.
     """
-    config = _parsed(text or "version = 2\n", source)
+    config = _parsed(text, source)
+    if "version" not in config and not names_plugins_briefly(text, source):
+        config = _parsed("version = 2\n" + text.removeprefix("\ufeff"), source)
     version = int(config.get("version", 1))
     plugin = _IMAGES_PLUGIN.get(version, "io.containerd.cri.v1.images")
     own = config.unwrap().get("plugins", {}).get(plugin, {})
@@ -38,8 +47,6 @@ def keeping(text: str, source: str, pause: str) -> str:
     registry = own.get("registry", {})
     if registry.get("mirrors") and "config_path" not in registry:
         wanted["registry", "config_path"] = ""  # From 2.2 its default conflicts with `mirrors`.
-    if config.get("imports"):  # Another file may say these, and would be overruled or overrule.
-        return text
     for (*tables, key), value in wanted.items():
         holder: Any = config
         for name in ("plugins", plugin, *tables):

@@ -34,7 +34,7 @@ async def read_checkpoint(api: Api, goal: Goal[P]) -> Checkpoint | None:
         return None
     checkpoint = _parsed(config_map, key)
     age = await api.time() - checkpoint.began
-    return checkpoint if -_CLOCK_SKEW < age < LIFETIME else None
+    return checkpoint if -_CLOCK_SKEW < age < LIFETIME and goal.resumes(checkpoint) else None
 
 
 @asynccontextmanager
@@ -47,7 +47,7 @@ async def checkpointed(run: Run, goal: Goal[P], planned: P) -> AsyncIterator[Non
     if resumed := await read_checkpoint(api, goal):
         run.access.done("", f"going on with the run of {resumed.began:%Y-%m-%d %H:%M} UTC")
     else:
-        await api.delete(layout.api_path(key))  # There may be one that is too old.
+        await api.delete(layout.api_path(key))  # There may be one that does not count.
         data = {_ENTRY: to_json(Checkpoint(await api.time(), dict(planned.baseline))).decode()}
         metadata = {"name": key.partition("/")[2]}
         await api.ensure(layout.api_path("configmap"), {"metadata": metadata, "data": data})
@@ -76,7 +76,7 @@ async def mark_finished(api: Api, goal: Goal[P], planned: P, stage: Hop) -> None
 
 
 def _is_kept(goal: Goal[P], planned: P) -> bool:
-    return goal.keeps_checkpoint and planned.snapshot.takes_writes
+    return goal.keeps_checkpoint and planned.snapshot.takes_writes and not planned.leaves_checkpoint
 
 
 def _parsed(config_map: Document, key: str) -> Checkpoint:

@@ -26,6 +26,8 @@ class Planned:
     """Facts for the checkpoint, by which a later run can tell what this one has done."""
     images_from: Document | None = field(default=None, kw_only=True)
     """The ClusterConfiguration that names the images to stage, if the stored one does not."""
+    leaves_checkpoint: bool = field(default=False, kw_only=True)
+    """The run needs no checkpoint, or does only a part of the run that has stored one."""
     verifies: bool = field(default=False, kw_only=True)
     """Whether to plan once more after the last stage, and expect nothing left to do."""
 
@@ -67,6 +69,10 @@ class Goal(ABC, Generic[P]):
         It is called before the question, again under the lock, and again between stages.
         The engine leaves out the stages that the checkpoint lists as finished.
         """
+
+    def resumes(self, checkpoint: Checkpoint) -> bool:
+        """Whether the run that has left this checkpoint was after the same thing."""
+        return True
 
     def pinned(self, approved: P) -> Self:
         """Return the goal with what it left open decided as it was approved."""

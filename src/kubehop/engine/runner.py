@@ -33,6 +33,7 @@ from kubehop.steps.precautions.gates import await_gates
 from kubehop.steps.preparation.backup import back_up
 from kubehop.steps.preparation.dry_starts import ask_staged_programs
 from kubehop.steps.preparation.stage import stage
+from kubehop.steps.swaps.runtime import try_runtimes
 from kubehop.steps.swaps.swap import swap
 from kubehop.steps.times import timed
 from kubehop.steps.workers.deleted import deleted_among, unless_deleted
@@ -52,6 +53,7 @@ async def prepare(run: Run, planned: Planned) -> None:
         run.counter.begin(plan.stages[0])
         await _stage(run, planned)
     require_unblocked(await ask_staged_programs(run, planned.snapshot, plan.hops))
+    await try_runtimes(run, plan.hops)
     await run_steps(run, backups)
 
 

@@ -1,5 +1,6 @@
 """The scripts that come before a reboot, or before a new containerd."""
 
+from kubehop.host.transport import Result
 from tests.memory.scripts.shell import encoded, handles, lines
 
 CONFIG = "/etc/containerd/config.toml"
@@ -13,7 +14,9 @@ def boot_problems(shell):
 
 @handles("<runtime.sh>")
 def runtime(shell, verb, *arguments):
-    """apt has installed containerd, and offers every version."""
+    """apt has installed containerd, and offers every version but 2.1.99."""
+    if "2.1.99" in arguments:
+        return Result(1, b"", "apt offers no containerd 2.1.99. Add a source that has it.")
     if verb != "look":
         return ""
     said = {

@@ -63,7 +63,7 @@ def _runtime(node: Node, version: Version) -> Iterator[Finding]:
         yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and present and _below(present, floor):
         message = f"The kubelet of {version.series} cannot talk to {name} {present}."
-        fix = f"Upgrade {name} to {floor} or later first.{_by_kubehop(name, version)}"
+        fix = f"Upgrade {name} to {floor} or later first.{_by_kubehop(name, present, version)}"
         yield checks.CONTAINER_RUNTIME.blocker(node.name, message, fix, hop=version)
     elif floor and not present:
         message = f"The node reports no version of {name}, and {version.series} needs {floor}."
@@ -90,16 +90,18 @@ def _unrecommended_runtimes(
                 f"Its makers do not recommend this version for Kubernetes {version.series}. It "
                 f"runs on {listed(names)}.",
                 f"Upgrade {name} to {' or '.join(map(str, floors))}, or a later patch of that."
-                f"{_by_kubehop(name, version)}",
+                f"{_by_kubehop(name, present, version)}",
                 hop=version,
             )
 
 
-def _by_kubehop(runtime: str, kubelet: Version) -> str:
+def _by_kubehop(runtime: str, present: Version, kubelet: Version) -> str:
+    """Name the smallest step up that reaches a recommended version."""
     if runtime != "containerd":
         return ""
     known = release(kubelet)
-    wanted = min(known.recommended_runtimes.get(runtime) or [known.min_runtimes[runtime]])
+    floors = known.recommended_runtimes.get(runtime) or [known.min_runtimes[runtime]]
+    wanted = min((floor for floor in floors if _below(present, floor)), default=max(floors))
     exact = Version(wanted.major, wanted.minor, wanted.patch or 0)
     return f" Run `kubehop nodes runtime {exact}`, or add --runtime {exact} to this upgrade."
 

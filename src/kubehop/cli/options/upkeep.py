@@ -19,18 +19,19 @@ def script_of(options: Options) -> str:
     text = read_text(options.script, _LARGEST_SCRIPT) if options.script else options.run
     if text is not None and not text.strip():
         raise InputError("The command or script is empty. Check it.")
+    if text and re.search("[\ud800-\udfff]", text):  # How Python keeps bytes that it cannot decode.
+        raise InputError("The command is not UTF-8 text. Check the terminal's encoding.")
     return (text or "").replace("\r\n", "\n")
 
 
-def upkeep_of(options: Options, script: str, occasion: str = "") -> Upkeep | None:
+def upkeep_of(options: Options, script: str) -> Upkeep | None:
     if options.reboot and options.reboot_if_needed:
         raise InputError("--reboot and --reboot-if-needed contradict each other. Pass one.")
     reboot: Literal["never", "if-needed", "always"] = "always" if options.reboot else "never"
     upkeep = Upkeep(
         runtime_version(options.runtime) if options.runtime else None,
-        script and hashlib.sha256(script.encode(errors="surrogateescape")).hexdigest()[:16],
+        script and hashlib.sha256(script.encode()).hexdigest()[:16],
         "if-needed" if options.reboot_if_needed else reboot,
-        occasion,
     )
     return upkeep if upkeep.description else None
 

@@ -12,13 +12,14 @@ from kubehop.engine.goal import Goal, Planned
 from kubehop.errors import InputError
 from kubehop.facts.pools import is_external
 from kubehop.facts.upkeep import upkeep_left
-from kubehop.model import selector
+from kubehop.model import layout, selector
 from kubehop.model.cluster.snapshot import Node, Snapshot
 from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Plan
 from kubehop.model.planning.request import Upkeep
 from kubehop.model.planning.steps import Roll, Step, Workers
 from kubehop.model.records import Checkpoint
+from kubehop.model.text import listed
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
 from kubehop.observe.hosts.upkeep import check_upkeep
@@ -26,7 +27,7 @@ from kubehop.observe.workloads import with_workloads
 from kubehop.plan.nodes.static_pods import in_swap_order
 from kubehop.plan.stages import plan_of, stage_of, whole_backup
 
-_OCCASION = "occasion"
+_OCCASION, _WORK, _SELECTOR = "occasion", "work", "selector"
 _BOOT_SECONDS = 300
 
 
@@ -42,6 +43,11 @@ class RollHosts(Goal[Planned]):
     purpose = "nodes roll"
     keeps_checkpoint = True
     plans_own_backups = True
+
+    def resumes(self, checkpoint: Checkpoint) -> bool:
+        """Go on with a roll of the same work. One that has only its end left keeps its nodes."""
+        is_open = not checkpoint.finished or checkpoint.baseline.get(_SELECTOR) == self.selector
+        return is_open and checkpoint.baseline.get(_WORK) == self.upkeep.description
 
     async def observe(self, access: Access) -> Snapshot:
         """Give a node that a killed run has left in its reboot some time to come back."""
@@ -74,7 +80,15 @@ class RollHosts(Goal[Planned]):
                 fix = f"Fix that, or leave it out with --selector. {if_gone(node.name)}"
                 findings.append(checks.NODE_UNREADABLE.blocker(node.name, node.unreadable, fix))
         plan = plan_of(snapshot, draft.hops, findings, self.waivers, draft.backup)
-        return Planned(snapshot, plan, baseline={_OCCASION: occasion})
+        baseline = {_OCCASION: occasion, _WORK: upkeep.description, _SELECTOR: self.selector}
+        leaves = self._leaves(checkpoint)
+        return Planned(snapshot, plan, baseline=baseline, leaves_checkpoint=leaves)
+
+    def _leaves(self, checkpoint: Checkpoint | None) -> bool:
+        """Whether another roll's checkpoint must outlast this run."""
+        if self.upkeep.occasion or not self.upkeep.needs_mark:  # The nodes show what is done.
+            return True
+        return bool(checkpoint and self.selector not in ("", checkpoint.baseline[_SELECTOR]))
 
     def _plan(self, snapshot: Snapshot, nodes: list[Node], upkeep: Upkeep) -> Plan:
         rolls = {node.name: roll for node in nodes if (roll := _roll(node, upkeep))}
@@ -84,7 +98,10 @@ class RollHosts(Goal[Planned]):
         # One worker goes first, since a bad command is cheaper there.
         workers = list(rolls.values())
         steps = [*workers[:1], *steps, *([Workers(tuple(workers[1:]))] if workers[1:] else [])]
-        return plan_of(snapshot, [stage_of(snapshot, "roll", steps)], backup=backup)
+        done = [node.name for node in nodes if node.text(layout.UPKEEP) == upkeep.mark]
+        notes = [f"This goes on with an earlier roll, which has done {listed(done)}."]
+        stage = stage_of(snapshot, "roll", steps, notes if done else ())
+        return plan_of(snapshot, [stage], backup=backup)
 
     def _is_chosen(self, node: Node) -> bool:
         return selector.matches(selector.parse(self.selector), node.labels)

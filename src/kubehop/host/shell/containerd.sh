@@ -16,7 +16,8 @@ containerd_owner() {
 
 # kept_settings PROGRAM CONFIG: what must not change, spelled alike for every version.
 kept_settings() {
-  dump=$(timeout 20 "$1" --config "$2" config dump) || return 1
+  if [ -s "$2" ]; then set -- "$1" --config "$2" config dump; else set -- "$1" config default; fi
+  dump=$(timeout 20 "$@") || return 1
   printf '%s\n' "$dump" | tr -d "\"' " | sed 's/^sandbox_image=/sandbox=/' |
     grep -E '^(SystemdCgroup=true|(sandbox|config_path|root)=.+|endpoint=\[.+\])$' | sort -u
 }

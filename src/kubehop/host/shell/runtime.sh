@@ -21,8 +21,12 @@ case $1 in
     [ -z "$2" ] || "fetch_$2" "$3" "$4" >&2 </dev/null
     ;;
   try)
-    cat >"$RUNTIME/config.toml"
+    folder=$(dirname "$(containerd_config)") # Its imports may be relative.
+    [ -d "$folder" ] || folder=$RUNTIME
+    trial=$folder/.kubehop-trial
+    trap 'rm -f "$trial"' EXIT
+    cat >"$trial" || exit 1
     # A package may need a library that comes with it. The job then makes this check.
-    ! "$2" --version >/dev/null 2>&1 || keeps_settings "$2" "$RUNTIME/config.toml"
+    ! "$2" --version >/dev/null 2>&1 || keeps_settings "$2" "$trial"
     ;;
 esac

@@ -33,6 +33,11 @@ class Upkeep(Value, frozen=True):
     """Tells this month's roll from last month's. A node keeps it, to show that it is done."""
 
     @property
+    def needs_mark(self) -> bool:
+        """A new runtime shows by itself. A command or a reboot does not."""
+        return bool(self.script) or self.reboot != "never"
+
+    @property
     def mark(self) -> str:
         return f"1 {self.occasion} {self.script} {self.reboot}\n"
 

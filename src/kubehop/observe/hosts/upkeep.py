@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubehop.concurrently import concurrently
-from kubehop.config.containerd import removed_in_2
+from kubehop.config.containerd import names_plugins_briefly, removed_in_2
 from kubehop.facts.endpoints import cri_socket
 from kubehop.facts.upkeep import containerd_version
 from kubehop.host.runtime import Runtime, read_runtime
@@ -60,6 +60,10 @@ def _check_runtime(name: str, runtime: Runtime, old: Version, new: Version) -> I
     if new.major > old.major and (removed := removed_in_2(runtime.config, source)):
         message = f"containerd {new} no longer has {listed(removed)}."
         yield checks.RUNTIME_CONFIG.blocker(source, message, "Take that out of the config first.")
+    if new.major > old.major and names_plugins_briefly(runtime.config, source):
+        message = f"The config is of version 1, and containerd {new} would ignore its settings."
+        fix = "Write it in version 2 first. `containerd config dump` prints that form."
+        yield checks.RUNTIME_CONFIG.blocker(source, message, fix)
     for note in runtime.deprecations:
         # Such an image or plugin is in use now. The settings above are judged by the file.
         is_gone = new.major > old.major and any(x in note for x in ("Schema 1", "v1alpha2"))

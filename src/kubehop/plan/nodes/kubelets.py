@@ -17,7 +17,7 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import ETCD, KUBELET, STATIC_PODS
 from kubehop.model.planning import checks
-from kubehop.model.planning.request import Pool
+from kubehop.model.planning.request import Pool, Request, Upkeep
 from kubehop.model.planning.steps import Replace, Roll, Swap, Workers, Write
 from kubehop.model.version import Version
 from kubehop.plan.builder import HopBuilder
@@ -168,7 +168,7 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
             node.name, hop.version, tuple(writes), files, restarted, hop.version, packages=packages
         )
     is_first = moves and present == running(node).kubelet
-    upkeep = upkeep_left(node, builder.request.upkeep) if is_first else None
+    upkeep = upkeep_left(node, _upkeep_of(builder.request)) if is_first else None
     asked = moves and (builder.request.drain_patches or bool(upkeep))
     drain = (new_minor or needs_drain or asked) and runs("node/drain")
     if drain and not node.cordoned:
@@ -178,6 +178,13 @@ def _roll(hop: HopBuilder, node: Node) -> Roll | None:
         hop.state.cordoned.remove(node.name)
     roll = Roll(node.name, kubeadm, drain, swap, uncordon, upkeep)
     return roll if kubeadm or swap or uncordon else None
+
+
+def _upkeep_of(request: Request) -> Upkeep | None:
+    """Tie the upkeep to the exact target, so that each upgrade does it once on a node."""
+    if not request.upkeep or request.upkeep.occasion:
+        return request.upkeep
+    return replace(request.upkeep, occasion=f"upgrade-to-{request.target}")
 
 
 def _kubeadm_lags(hop: HopBuilder, node: Node) -> bool:

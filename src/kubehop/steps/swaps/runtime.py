@@ -3,9 +3,11 @@
 import asyncio
 import hashlib
 import posixpath
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from kubehop import yamlio
+from kubehop.concurrently import concurrently
 from kubehop.config.containerd import keeping
 from kubehop.errors import RefusedError
 from kubehop.facts.endpoints import cri_socket, kubelet_probes
@@ -18,7 +20,8 @@ from kubehop.host.transport import Host, last_lines
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning import checks
-from kubehop.model.planning.steps import Install, Write
+from kubehop.model.planning.plan import Hop
+from kubehop.model.planning.steps import Install, Roll, Write
 from kubehop.model.version import Version
 from kubehop.steps.context import Run
 
@@ -28,6 +31,19 @@ _archives: WeakKeyDictionary[Mirror, dict[str, asyncio.Future[dict[str, bytes]]]
     WeakKeyDictionary()
 )
 """By architecture, for as long as a command's connections last."""
+
+
+async def try_runtimes(run: Run, hops: Sequence[Hop]) -> None:
+    """Stage it on one node of each kind, so that a refusal comes before anything has changed."""
+    rolls = (step for hop in hops for step in hop.all_steps if isinstance(step, Roll))
+    moves = {r.node: r.upkeep.runtime for r in rolls if r.upkeep and r.upkeep.runtime}
+    nodes = [run.nodes[name] for name in moves]
+    runtimes = await concurrently(read_runtime(run.access.host(n), cri_socket(n)) for n in nodes)
+    kinds = {
+        (node.arch, runtime._replace(deprecations=())): node
+        for node, runtime in zip(nodes, runtimes, strict=True)
+    }
+    await concurrently(stage_runtime(run, node, moves[node.name]) for node in kinds.values())
 
 
 async def stage_runtime(run: Run, node: Node, version: Version) -> Inputs:

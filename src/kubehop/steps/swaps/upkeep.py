@@ -73,7 +73,7 @@ async def _inputs(run: Run, node: Node, upkeep: Upkeep) -> Inputs:
         inputs["reboot"] = upkeep.reboot
     if run.waives(checks.LOST_AT_BOOT.name):
         inputs["unchecked"] = ""
-    if upkeep.script or upkeep.reboot != "never":
+    if upkeep.needs_mark:
         inputs["mark"] = upkeep.mark
     return inputs
 
