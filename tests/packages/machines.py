@@ -28,7 +28,11 @@ RESTART = "systemctl restart kubelet"
 
 # By minor: name, version, and what it needs. Revisions vary, as upstream's do.
 RELEASES = {
-    "1.31": [*((name, "1.31.4-1.1", "") for name in NAMES), ("cri-tools", "1.31.1-1.1", "")],
+    "1.31": [
+        *((name, "1.31.4-1.1", "") for name in NAMES),
+        ("cri-tools", "1.31.1-1.1", ""),
+        *(("containerd", f"{version}-1", "") for version in ("1.7.24", "2.1.4", "2.1.40")),
+    ],
     "1.32": [
         ("kubelet", "1.32.3-1.1", ""),
         ("kubelet", "1.32.3-2.1", ""),
@@ -136,6 +140,15 @@ def installed_machine(folder, manager):
     (_install_debs if manager == "apt" else _install_rpms)(machine)
     machine.sh("kubelet >/running; : >/asked")
     return machine
+
+
+def republish(node, minor, change):
+    """Change the rpms of that minor. The metadata is still signed by the key that it names."""
+    node.sh(
+        f"cd /mirror/*/*/v{minor}/rpm && {change} && rm -r repodata && createrepo_c . && "
+        "gpg --armor --export lab >repodata/repomd.xml.key && "
+        "gpg --batch --local-user lab --armor --detach-sign repodata/repomd.xml"
+    )
 
 
 def _tree(folder, name, version):

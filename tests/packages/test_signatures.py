@@ -7,7 +7,7 @@ import pytest
 from kubehop.errors import RefusedError
 from kubehop.model.cluster.packages import Package, Packages
 from tests.packages.dnf5 import with_dnf5
-from tests.packages.machines import NEW, OLD, SOURCES, Machine, installed_machine
+from tests.packages.machines import NEW, OLD, SOURCES, Machine, installed_machine, republish
 
 pytestmark = pytest.mark.real
 
@@ -44,15 +44,6 @@ def dnf4(templates, tmp_path):
 @pytest.fixture
 def dnf5(templates, tmp_path):
     return with_dnf5(templates["dnf"], tmp_path)
-
-
-def republish(node, minor, change):
-    """Change the rpms of that minor. The metadata is still signed by the key that it names."""
-    node.sh(
-        f"cd /mirror/*/*/v{minor}/rpm && {change} && rm -r repodata && createrepo_c . && "
-        "gpg --armor --export lab >repodata/repomd.xml.key && "
-        "gpg --batch --local-user lab --armor --detach-sign repodata/repomd.xml"
-    )
 
 
 def cached(node):

@@ -36,29 +36,34 @@ fetch_apt() {
   exact=$(apt-cache madison "$1" | cut -d'|' -f2 | tr -d ' ' | grep -m 1 -E "^([0-9]+:)?$2([^0-9]|$)") ||
     { echo "apt offers no $1 $2. Add a source that has it." >&2; return 1; }
   echo "$1=$exact" >wanted
+  apt-mark showhold >held
   apt_install --download-only && apt-get download "$1=$exact" && dpkg-deb --extract ./*.deb new ||
     return 1
   (cd old && apt-get download "$1=$(dpkg-query --show --showformat '${Version}' "$1")") || :
 }
 apt_install() {
-  held=$(apt-mark showhold)
   DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get install --yes --no-remove \
     --allow-downgrades --allow-change-held-packages --no-install-recommends \
     -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@" "$(cat "$RUNTIME/wanted")"
   status=$?
-  # shellcheck disable=SC2086 # A list of names.
-  [ -z "$held" ] || apt-mark hold $held
+  hold_again
   return $status
 }
+# dpkg lets go of the hold on whatever it installs.
+hold_again() { [ ! -s "$RUNTIME/held" ] || sed 's/$/ hold/' "$RUNTIME/held" | dpkg --set-selections; }
 
 fetch_dnf() {
   echo "$1-$2" >wanted
-  dnf_install --downloadonly || return 1
-  # shellcheck disable=SC2046 # There is one such package at most.
-  (cd new && rpm2cpio $(find /var/cache/dnf /var/cache/libdnf5 -name "$1-$2*.rpm") | cpio -id) || :
-  dnf --setopt=destdir="$PWD/old" --assumeyes reinstall --downloadonly "$1" || :
+  dnf_download new install "$1-$2" || return 1
+  for package in new/"$1-$2"-*.rpm; do rpm2cpio "$package" | (cd new && cpio -id) || :; done
+  dnf_download old reinstall "$1" || :
 }
-dnf_install() {
+unlocked_dnf() {
   dnf --assumeyes --setopt=keepcache=1 --setopt='disable_excludes=all,*' \
-    --disableplugin=versionlock install "$@" "$(cat "$RUNTIME/wanted")"
+    --disableplugin=versionlock "$@"
+}
+# dnf_download FOLDER VERB PACKAGE. dnf 5 checks signatures only in a transaction, so one is tested.
+dnf_download() {
+  unlocked_dnf --setopt=tsflags=test "$2" "$3" &&
+    unlocked_dnf --setopt='*.metadata_expire=never' --setopt=destdir="$PWD/$1" "$2" "$3" --downloadonly
 }

@@ -51,8 +51,8 @@ prove() {
 
 install_runtime() {
   case $(cat manager) in
-    apt) apt_install --no-download ;;
-    dnf) dnf_install --cacheonly ;;
+    apt) apt_install ;; # With --no-download, apt cannot read a source that is a folder.
+    dnf) unlocked_dnf --setopt='*.metadata_expire=never' install "$(cat "$RUNTIME/wanted")" ;;
   esac >installed 2>&1 </dev/null || { tail -n 8 installed >>report; return 1; }
   for entry in $(entries); do place "$entry" new 2>>report || return 1; done
   keeps_settings "$(cat program)" "$(cat config-path)" 2>>report
@@ -61,7 +61,7 @@ install_runtime() {
 restore_runtime() {
   for package in "$RUNTIME"/old/*; do
     case $package in
-      *.deb) dpkg --install --force-confold "$package" ;;
+      *.deb) dpkg --install --force-confold "$package"; hold_again ;;
       *.rpm) rpm --upgrade --replacepkgs --oldpackage "$package" ;;
       *) [ ! -s manager ] || echo "The old package is gone, so only its files are back." >>report ;;
     esac >/dev/null 2>>report </dev/null
