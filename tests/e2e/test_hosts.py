@@ -114,14 +114,22 @@ def test_every_node_reboots_once_though_the_roll_is_killed(lab):
     assert [lab.ssh(node, "cat /root/runs") for node in lab.nodes] == ["ran\n"] * 5
 
 
-def test_a_config_that_the_new_containerd_cannot_run_comes_back(lab, release):
+def test_nodes_reboot_through_pods(lab):
+    before, two = reported(lab, "bootID"), "--selector=kubernetes.io/hostname in (cp3,w2)"
+    with with_firmware(lab):
+        kubehop(lab, *COUNTING, two, "--transport=pod")
+    is_new = [was != now for was, now in zip(before, reported(lab, "bootID"), strict=True)]
+    assert is_new == [node in ("cp3", "w2") for node in lab.nodes]
+    assert (real.node_pods(lab), real.cordoned(lab)) == ([], [])
+
+
+@pytest.mark.parametrize("transport", ["--transport=ssh", "--transport=pod"])
+def test_a_config_that_the_new_containerd_cannot_run_comes_back(lab, release, transport):
     version, archives = release
     lab.ssh("w1", f"cp {CONFIG} /root/; sed -i s/runc.v2/runc.v1/ {CONFIG}")
     lab.ssh("w1", "systemctl restart containerd")
-    command, before = (
-        ("nodes", "runtime", version, archives, "--yes"),
-        reported(lab, "containerRuntimeVersion"),
-    )
+    command = ("nodes", "runtime", version, archives, transport, "--yes")
+    before = reported(lab, "containerRuntimeVersion")
     assert "RuntimeConfig" in kubehop(lab, *command, exits=3).stderr
     assert "w1: rolled back" in kubehop(lab, *command, "--waive=RuntimeConfig", exits=5).stderr
     assert (reported(lab, "containerRuntimeVersion"), real.cordoned(lab)) == (before, [])
