@@ -41,7 +41,7 @@ async def main(command: str, config: str, ca: str, *names: str) -> None:
     trips, planning = Counter[str](), command == "plan"
     async with SshTransport(SshOptions(config=Path(config))) as fleet:
         hosts = {name: Counted(fleet.host(name, None), trips) for name in names}
-        access = SimpleNamespace(host=lambda node: hosts[node.name])
+        access = SimpleNamespace(host=lambda node: hosts[node.name], just_read={})
         nodes = await concurrently(
             read_node(access, snapshot, worker(name), for_plan=planning) for name in names
         )

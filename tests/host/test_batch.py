@@ -57,7 +57,7 @@ async def test_a_workers_round_trips_do_not_grow_with_its_images(counted, host, 
     full, _ = registries
     settings = await plain_http(host, full)
     await host.write("/etc/containerd/config.toml", f"version = 2\n{settings}")
-    access = SimpleNamespace(host=lambda _: counted)
+    access = SimpleNamespace(host=lambda _: counted, just_read={})
     await read_node(access, cluster(), WORKER, for_plan=True)
     assert counted.trips == 1
     images = {f"{full}/kube-proxy:v{number}": NEW for number in range(1, 10)}

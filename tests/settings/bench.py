@@ -65,6 +65,16 @@ class Api:
     def key(self, path):
         return next(key for key in self.bench.now.objects if layout.api_path(key) == path)
 
+    def briefly(self):
+        return self
+
+    async def find(self, path):
+        objects = self.bench.now.objects
+        return next((objects[key] for key in objects if layout.api_path(key) == path), None)
+
+    async def patch(self, path, body):
+        await self.replace(path, await self.get(path) | body)
+
     async def get(self, path):
         if path.endswith("/proxy/configz"):
             return {"kubeletconfig": self.bench.document(path.split("/")[-3], KUBELET)}

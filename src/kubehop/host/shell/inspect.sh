@@ -26,8 +26,7 @@ say_drop_ins() {
   done
 }
 
-kubelet_pid=$(kubelet_pid) clock=$(date +%s.%N 2>/dev/null)
-booted=$((${clock%%.*} - $(now)))
+kubelet_pid=$(kubelet_pid) clock=$(date +%s.%N 2>/dev/null) since_boot=$(now 2>/dev/null)
 
 # The running kubelet's own words say where its files are.
 kubelet_config=/var/lib/kubelet/config.yaml drop_ins='' cert_dir=/var/lib/kubelet/pki option=''
@@ -86,7 +85,7 @@ process() {
   [ -e "/proc/$2/exe" ] || return 0
   # The 22nd field is the start, in hundredths of a second since boot.
   ticks=$(cut -d' ' -f22 "/proc/$2/stat") || return 0
-  say process "$1" "$2" $((booted + ticks / 100)) "$3"
+  say process "$1" "$2" $((${clock%%.*} - since_boot + ticks / 100)) "$3"
   field <"/proc/$2/cmdline"; echo
 }
 version_of() { env -i GOGC=off timeout 20 "$@" 2>/dev/null </dev/null; }
