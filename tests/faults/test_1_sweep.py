@@ -33,6 +33,8 @@ CRASHING = (
     "--waive=RejectedSetting",
     "-y",
 )
+HOLD_W1 = "--workers=hold"
+"""Or it would be upgraded beside the control plane's kubelets, before its own faults."""
 DEFAULTS = "/etc/default/kubelet"
 
 
@@ -137,10 +139,12 @@ def test_a_plan_that_went_stale_at_its_question_is_refused(lab):
 
 def test_an_upgrade_is_killed_at_each_kind_of_step(lab):
     with upgrading(lab, FIRST):
-        for step in ("staging", "backup: saving", "cp.: stopping", "running kubeadm upgrade apply"):
+        late = ["running kubeadm upgrade apply", "kube-proxy: waiting for its pods"]
+        if lab.spec.control_planes > 1:  # kube-proxy rolls out beside kubeadm, and starts first.
+            late.reverse()
+        for step in ("staging", "backup: saving", "cp.: stopping", *late):
             kill_at(lab, step, *UPGRADE)
-        kill_at(lab, "kube-proxy: waiting for its pods", *UPGRADE)
-        with started(lab, *UPGRADE) as run:
+        with started(lab, *UPGRADE, HOLD_W1) as run:
             run.reach("cp.: stopping")
             run.process.send_signal(signal.SIGTERM)
             run.reach("Finishing the step in hand")
@@ -212,13 +216,17 @@ def test_an_upgrade_outlasts_power_cuts_dropped_ssh_and_a_stopped_member(lab):
         states = ["making certificates", "stopping", *states, "awaiting kube-apiserver"]
     mishaps.write(lab, "before")  # For the restore to bring back.
     with upgrading(lab, SECOND):
-        with started(lab, *NEXT_UPGRADE) as run:
-            run.reach("w1: staging")
-            mishaps.drop_ssh(lab, "w1")
+        with started(lab, *NEXT_UPGRADE, HOLD_W1) as run:
+            run.reach("cp1: staging")
+            mishaps.drop_ssh(lab, "cp1")
             if len(servers) > 1:
                 hold_up_by_a_stopped_member(lab, run)
             for state in states:
                 cut_power_at(lab, run, state, servers)
+            assert run.end() == 0
+        real.settle(lab)
+        with started(lab, *NEXT_UPGRADE) as run:
+            run.reach("w1: running kubeadm")
             # 1.33 has dropped this gate. It arrives too late for the checks to see it.
             lab.ssh("w1", f"echo KUBELET_EXTRA_ARGS=--feature-gates=AppArmor=true >{DEFAULTS}")
             assert run.end() == 5
