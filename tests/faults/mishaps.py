@@ -31,10 +31,11 @@ class Background:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self):
-        for line in self.process.stderr:
-            print(line, end="")
-            self.said += line
-            self._lines.put(line)
+        with suppress(ValueError):  # The pipe is closed once the process is killed.
+            for line in self.process.stderr:
+                print(line, end="")
+                self.said += line
+                self._lines.put(line)
         self._lines.put(None)
 
     def reach(self, pattern):
