@@ -9,6 +9,8 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER
 from kubehop.model.planning.steps import Swap, Write
+from kubehop.model.version import Version
+from kubehop.observe.access import Access
 from kubehop.plan.edits.find import read_render
 from kubehop.plan.nodes.kubelet_unit import kubelet_root
 
@@ -49,6 +51,15 @@ def swap_inputs(node: Node, step: Swap) -> Inputs:
     if step.trial:
         inputs["trial"] = str(step.trial)
     return inputs
+
+
+async def kubectl_inputs(access: Access, node: Node, version: Version) -> Inputs:
+    """Name the kubectl that a job probes with: the node's own, or else one of that version."""
+    if installed := node.machine.binaries.get("kubectl") if node.machine else None:
+        kubectl = installed.path
+    else:
+        kubectl = await access.cache.find(access.host(node), node, version, "kubectl")
+    return {"kubectl-folder": kubectl.rpartition("/")[0]}
 
 
 def _lines(words: list[str]) -> str:

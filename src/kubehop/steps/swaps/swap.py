@@ -38,7 +38,7 @@ from kubehop.steps.precautions.leaders import freeing_leases
 from kubehop.steps.precautions.readiness import within_budgets
 from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
 from kubehop.steps.swaps.configz import verify_kubelet
-from kubehop.steps.swaps.inputs import swap_inputs
+from kubehop.steps.swaps.inputs import kubectl_inputs, swap_inputs
 from kubehop.steps.swaps.trials import CONFIRM_TRIAL
 from kubehop.steps.times import timed
 
@@ -69,10 +69,7 @@ async def _swap(run: Run, step: Swap) -> None:
     node, host = run.nodes[step.node], run.access.host(run.nodes[step.node])
     inputs = swap_inputs(node, step) | planned_binaries(run.planned[step.node], step)
     if step.restart or step.kubelet:
-        installed = node.machine.binaries.get("kubectl") if node.machine else None
-        fetch = run.access.cache.find
-        kubectl = installed.path if installed else await fetch(host, node, step.version, "kubectl")
-        inputs["kubectl-folder"] = kubectl.rpartition("/")[0]
+        inputs |= await kubectl_inputs(run.access, node, step.version)
     if step.renew or step.reissue:
         kubeadm = await run.access.cache.find(host, node, step.version, "kubeadm")
         cluster, pki = run.snapshot.cluster_configuration, run.snapshot.certificates_dir

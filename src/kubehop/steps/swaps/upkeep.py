@@ -24,7 +24,7 @@ from kubehop.steps.precautions.balancer import out_of_balancer
 from kubehop.steps.precautions.health import await_healthy, hand_over_leadership
 from kubehop.steps.precautions.leaders import freeing_leases
 from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
-from kubehop.steps.swaps.inputs import swap_inputs
+from kubehop.steps.swaps.inputs import kubectl_inputs, swap_inputs
 
 _BOOT_SECONDS = 1800
 """A server may test its memory for a long time."""
@@ -56,14 +56,7 @@ async def _inputs(run: Run, node: Node, upkeep: Upkeep) -> Inputs:
         node.name, version, (), restart=parts if node.control_plane else (), kubelet=version
     )
     inputs = {k: v for k, v in swap_inputs(node, restart).items() if not k.startswith("files/")}
-    installed = node.machine.binaries.get("kubectl") if node.machine else None
-    fetch = run.access.cache.find
-    kubectl = (
-        installed.path
-        if installed
-        else await fetch(run.access.host(node), node, version, "kubectl")
-    )
-    inputs["kubectl-folder"] = kubectl.rpartition("/")[0]
+    inputs |= await kubectl_inputs(run.access, node, version)
     if node.control_plane:
         inputs |= await virtual_ip_inputs(run, node)
     if upkeep.script:
