@@ -8,18 +8,41 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
+from itertools import cycle, islice
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+# Below the ports that the kernel gives out, so that no other socket takes one before its server.
+PORTS, BLOCK = range(20000, 30000), 1000
+
 
 def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
+    """Ports that no other call gives, in this process or in one that runs beside it."""
+    return list(islice(_own_ports, count))
+
+
+def _claim_ports():
+    for first in PORTS[::BLOCK]:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as claim:
+            try:
+                claim.bind(("127.0.0.1", first))
+            except OSError:  # Another test process has this block.
+                continue
+            yield from filter(_can_serve, cycle(range(first, first + BLOCK)))
+    raise RuntimeError("Every block of ports is taken. Run fewer test processes at a time.")
+
+
+def _can_serve(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
+_own_ports = _claim_ports()
 
 
 def listening(port):
