@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from kubehop.errors import RefusedError
-from kubehop.host.mirror.sources import Folder, MissingError, Server
+from kubehop.host.mirror.sources import MissingError, Server, source_at
 from kubehop.model.version import Version
 
 DEFAULT = "https://dl.k8s.io"
@@ -19,7 +19,7 @@ _SEGMENT = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 
 class Mirror:
     def __init__(self, location: str = DEFAULT) -> None:
-        self._source = Server(location) if "://" in location else Folder(location)
+        self._source = source_at(location, "--binaries")
         self._digests: dict[str, str] = {}
         self._files: dict[str, Path] = {}
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

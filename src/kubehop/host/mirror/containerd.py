@@ -7,8 +7,8 @@ import tarfile
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from kubehop.errors import InputError, RefusedError
-from kubehop.host.mirror.sources import Folder, Server
+from kubehop.errors import RefusedError
+from kubehop.host.mirror.sources import Server, source_at
 from kubehop.model.version import Version
 
 _PROGRAM = re.compile(r"(?:\./)?bin/(containerd|containerd-shim-runc-v2|ctr)")
@@ -20,13 +20,10 @@ async def read_programs(location: str, version: Version, arch: str) -> dict[str,
         raise RefusedError(f"There is no containerd for the architecture {arch!r}. Check the node.")
     path = f"v{version}/containerd-{version}-linux-{arch}.tar.gz"
     async with AsyncExitStack() as closing:
-        try:
-            source = Server(location) if "://" in location else Folder(location)
-            if isinstance(source, Server):
-                closing.push_async_callback(source.close)
-            published, file = await source.text(f"{path}.sha256sum"), await source.file(path)
-        except (InputError, RefusedError) as error:
-            raise type(error)(str(error).replace("--binaries", "--runtime-archives")) from None
+        source = source_at(location, "--runtime-archives")
+        if isinstance(source, Server):
+            closing.push_async_callback(source.close)
+        published, file = await source.text(f"{path}.sha256sum"), await source.file(path)
         return await asyncio.to_thread(_unpacked, file, published, source.show(path))
 
 

@@ -19,24 +19,25 @@ _NOTHING_LEFT = httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE
 
 
 class MissingError(RefusedError):
-    def __init__(self, place: str, cause: str = "does not exist") -> None:
+    def __init__(self, place: str, option: str, cause: str = "does not exist") -> None:
         super().__init__(
-            f"{place} {cause}. Check the version, and that --binaries holds that release."
+            f"{place} {cause}. Check the version, and that {option} holds that release."
         )
 
 
 class Folder:
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, option: str) -> None:
+        self._option = option
         self._root = Path(location)
         if not self._root.is_dir():
-            raise InputError(f"--binaries {location} is neither a folder nor a URL. Check it.")
+            raise InputError(f"{option} {location} is neither a folder nor a URL. Check it.")
 
     def show(self, path: str) -> str:
         return str(self._root / path)
 
     async def require(self, path: str) -> None:
         if not (self._root / path).is_file():
-            raise MissingError(self.show(path))
+            raise MissingError(self.show(path), self._option)
 
     async def text(self, path: str) -> str:
         return read_text(await self.file(path))
@@ -76,7 +77,8 @@ class _ThroughProxy(httpx.AsyncBaseTransport):
 
 
 class Server:
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, option: str) -> None:
+        self._option = option
         self._base = location.rstrip("/")
         try:
             url = httpx.URL(self._base)
@@ -85,7 +87,7 @@ class Server:
         # httpx escapes what cannot stand in a host name, instead of refusing it.
         named = url.host and "%" not in url.host.partition(":")[0]
         if url.scheme not in ("http", "https") or not named or url.query:
-            raise InputError("--binaries must be a folder, or a URL such as https://HOST/PATH.")
+            raise InputError(f"{option} must be a folder, or a URL such as https://HOST/PATH.")
         self._shown = str(url.copy_with(userinfo=b""))
         self._closing = AsyncExitStack()
         self._client: httpx.AsyncClient | None = None
@@ -111,7 +113,7 @@ class Server:
                 data += chunk
                 if len(data) > _MAX_TEXT:
                     raise RefusedError(
-                        f"{self.show(path)} is over {_MAX_TEXT // 2**20} MiB. Check --binaries."
+                        f"{self.show(path)} is over {_MAX_TEXT // 2**20} MiB. Check {self._option}."
                     )
         return data.decode("utf-8-sig", errors="replace")
 
@@ -143,19 +145,22 @@ class Server:
             async with self._connect().stream("GET", self.url(path), headers=headers) as response:
                 answer = f"HTTP {response.status_code}"
                 if response.status_code in (403, 404, 410):  # Buckets say 403 for what they lack.
-                    raise MissingError(self.show(path), f"is not available ({answer})")
+                    raise MissingError(
+                        self.show(path), self._option, f"is not available ({answer})"
+                    )
                 if response.is_server_error or response.status_code == 429:
                     raise httpx.TransportError(answer)
                 if not response.is_success and response.status_code != _NOTHING_LEFT:
                     raise RefusedError(
-                        f"{self.show(path)} was refused ({answer}). Check --binaries and its login."
+                        f"{self.show(path)} was refused ({answer}). "
+                        f"Check {self._option} and its login."
                     )
                 yield response
         except httpx.RequestError as error:
             cause = last_lines(str(error), 1) or "no answer in time"
             raise UnreachableError(
                 f"Cannot download {self.show(path)}: {cause}. Check the network and the proxy "
-                "variables, or pass --binaries with a mirror or a folder."
+                f"variables, or pass {self._option} with a mirror or a folder."
             ) from None
 
     def _connect(self) -> httpx.AsyncClient:
@@ -168,6 +173,11 @@ class Server:
             )
             self._closing.push_async_callback(self._client.aclose)
         return self._client
+
+
+def source_at(location: str, option: str) -> Folder | Server:
+    """Open what the user gave. Errors name `option` as the thing to check."""
+    return Server(location, option) if "://" in location else Folder(location, option)
 
 
 def _size(file: Path) -> int:
