@@ -19,6 +19,7 @@ from kubehop.checks.hosts.platform import check_platforms
 from kubehop.checks.hosts.sockets import check_sockets
 from kubehop.checks.hosts.static_pods import check_static_pods
 from kubehop.checks.hosts.tools import check_tools
+from kubehop.checks.hosts.upkeep import check_upkeep
 from kubehop.checks.releases import check_releases
 from kubehop.checks.rotation import check_rotation
 from kubehop.checks.settings.rejected import check_rejected
@@ -46,6 +47,7 @@ _EVERY_PLAN: tuple[Checker, ...] = (
     check_disks,
     check_images,
     check_verdicts,
+    check_upkeep,
 )
 _UPGRADES_ONLY: tuple[Checker, ...] = (
     check_releases,

@@ -1,12 +1,15 @@
 """Which runtime a node has, and what of an upkeep it still needs."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
+from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.request import Upkeep
+from kubehop.model.planning.steps import Roll
 from kubehop.model.version import Version
 
 
@@ -29,3 +32,9 @@ def upkeep_left(node: Node, upkeep: Upkeep | None) -> Upkeep | None:
     if node.text(layout.UPKEEP) == upkeep.mark:
         upkeep = replace(upkeep, script="", reboot="never")
     return upkeep if upkeep.description else None
+
+
+def upkeep_by_node(hops: Sequence[Hop]) -> dict[str, Upkeep]:
+    """Return what a plan does to each host. A host gets all of it in one roll."""
+    rolls = (step for hop in hops for step in hop.all_steps if isinstance(step, Roll))
+    return {roll.node: roll.upkeep for roll in rolls if roll.upkeep}

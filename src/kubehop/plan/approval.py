@@ -192,7 +192,7 @@ def _effects(step: Step | Kubeadm) -> Iterator[tuple[str, str]]:
         case Roll():
             if step.drain:
                 yield "a drain", step.node
-            for part in step.upkeep.description.split(", ") if step.upkeep else ():
+            for part in step.upkeep.parts if step.upkeep else ():
                 yield part, step.node
         case Replace():
             yield f"the pool {step.pool.name} is replaced", ""

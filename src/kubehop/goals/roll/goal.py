@@ -22,7 +22,7 @@ from kubehop.model.records import Checkpoint
 from kubehop.model.text import listed
 from kubehop.observe.access import Access
 from kubehop.observe.cluster import observe
-from kubehop.observe.hosts.upkeep import check_upkeep
+from kubehop.observe.hosts.upkeep import read_readiness
 from kubehop.observe.workloads import with_workloads
 from kubehop.plan.nodes.static_pods import in_swap_order
 from kubehop.plan.stages import plan_of, stage_of, whole_backup
@@ -74,7 +74,8 @@ class RollHosts(Goal[Planned]):
             raise InputError(f"No node matches {self.selector!r}. Check the selector.")
         draft = self._plan(snapshot, nodes, upkeep)
         snapshot = await with_workloads(access, snapshot, draft)
-        findings = [*check_plan(snapshot, draft.hops), *await check_upkeep(access, snapshot, draft)]
+        snapshot = replace(snapshot, readiness=await read_readiness(access, snapshot, draft))
+        findings = check_plan(snapshot, draft.hops)
         for node in nodes:
             if node.unreadable:
                 fix = f"Fix that, or leave it out with --selector. {if_gone(node.name)}"

@@ -21,7 +21,7 @@ from kubehop.observe.dry_starts import read_verdicts
 from kubehop.observe.encryption import read_encryption
 from kubehop.observe.hosts.environment import read_host_environment
 from kubehop.observe.hosts.packages import read_offers
-from kubehop.observe.hosts.upkeep import check_upkeep
+from kubehop.observe.hosts.upkeep import read_readiness
 from kubehop.observe.renders import with_renders
 from kubehop.observe.usage import read_usage
 from kubehop.observe.workloads import with_workloads
@@ -72,8 +72,8 @@ async def observe_and_plan(
         encryption=await read_encryption(access, snapshot, plan),
     )
     verdicts = await read_verdicts(access, snapshot, plan.hops, questions)
-    of_hosts = await check_upkeep(access, snapshot, plan)
-    snapshot = replace(snapshot, verdicts=verdicts, warnings=(*snapshot.warnings, *of_hosts))
+    readiness = await read_readiness(access, snapshot, plan)
+    snapshot = replace(snapshot, verdicts=verdicts, readiness=readiness)
     return snapshot, plan_upgrade(snapshot, request)
 
 

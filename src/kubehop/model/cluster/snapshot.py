@@ -12,6 +12,7 @@ from kubehop.model.cluster.encryption import Encryption
 from kubehop.model.cluster.environment import HostEnvironment
 from kubehop.model.cluster.machine import NO_SPACE, ApiServer, EtcdMember, EtcdPeer, Machine
 from kubehop.model.cluster.packages import Offer
+from kubehop.model.cluster.readiness import Readiness
 from kubehop.model.cluster.usage import Usage
 from kubehop.model.cluster.workloads import Obstacle
 from kubehop.model.planning.finding import Finding
@@ -177,6 +178,8 @@ class Snapshot(Value, frozen=True):
     """etcd's members as a node's disk has them, if no member could be asked."""
     graces: dict[str, int] = {}  # noqa: RUF012
     """`Pace.graces`, for the nodes that the plan drains."""
+    readiness: dict[str, Readiness] = {}  # noqa: RUF012
+    """By node, for the hosts that get upkeep."""
 
     @property
     def etcd_is_full(self) -> bool:

@@ -42,14 +42,19 @@ class Upkeep(Value, frozen=True):
         return f"1 {self.occasion} {self.script} {self.reboot}\n"
 
     @property
-    def description(self) -> str:
+    def parts(self) -> tuple[str, ...]:
+        """Each thing that is done, in words."""
         reboots = {"never": "", "if-needed": "reboot if needed", "always": "reboot"}
         parts = (
             f"move containerd to {self.runtime}" if self.runtime else "",
             self.script and f"run the command {self.script[:8]}",
             reboots[self.reboot],
         )
-        return ", ".join(filter(None, parts))
+        return tuple(filter(None, parts))
+
+    @property
+    def description(self) -> str:
+        return ", ".join(self.parts)
 
 
 class Request(Value, frozen=True):

@@ -1,5 +1,7 @@
 """A swap, as the files that host/shell/swap.sh reads."""
 
+from collections.abc import Iterable
+
 from kubehop.config.units import seconds
 from kubehop.diff.pods import flags
 from kubehop.facts.endpoints import etcd_access, health_probe, kubelet_probes, manifests_of
@@ -33,10 +35,12 @@ def swap_inputs(node: Node, step: Swap) -> Inputs:
     inputs |= {"restart": " ".join(step.restart), "linger": str(round(seconds(delay)))}
     for goal, manifests in (("old", old), ("new", new)):
         for part in step.restart:
-            inputs[f"probes/{goal}-{part}"] = _lines(health_probe(part, manifests))
+            inputs[f"probes/{goal}-{part}"] = one_per_line(health_probe(part, manifests))
     if step.kubelet:
         inputs["kubelet"] = ""
-        inputs |= {f"probes/{name}": _lines(words) for name, words in kubelet_probes(node).items()}
+        inputs |= {
+            f"probes/{name}": one_per_line(words) for name, words in kubelet_probes(node).items()
+        }
         inputs |= {"old-version": str(running(node).kubelet), "new-version": str(step.kubelet)}
     if root := kubelet_root(node):
         inputs["kubelet-root"] = root
@@ -44,10 +48,10 @@ def swap_inputs(node: Node, step: Swap) -> Inputs:
         [access] = etcd_access(new).values()
         inputs |= {
             "keep-etcd": "",
-            "probes/etcd-version": _lines([*access, "get", "--raw", "/version"]),
+            "probes/etcd-version": one_per_line([*access, "get", "--raw", "/version"]),
         }
     if step.readers:
-        inputs["readers"] = _lines(list(step.readers))
+        inputs["readers"] = one_per_line(step.readers)
     if step.trial:
         inputs["trial"] = str(step.trial)
     return inputs
@@ -62,5 +66,5 @@ async def kubectl_inputs(access: Access, node: Node, version: Version) -> Inputs
     return {"kubectl-folder": kubectl.rpartition("/")[0]}
 
 
-def _lines(words: list[str]) -> str:
+def one_per_line(words: Iterable[str]) -> str:
     return "".join(f"{word}\n" for word in words)

@@ -11,6 +11,7 @@ from kubehop.concurrently import concurrently
 from kubehop.config.containerd import keeping
 from kubehop.errors import RefusedError
 from kubehop.facts.endpoints import cri_socket, kubelet_probes
+from kubehop.facts.upkeep import upkeep_by_node
 from kubehop.host.job import Inputs, file_inputs
 from kubehop.host.mirror.client import Mirror
 from kubehop.host.mirror.containerd import read_programs
@@ -21,9 +22,10 @@ from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning import checks
 from kubehop.model.planning.plan import Hop
-from kubehop.model.planning.steps import Install, Roll, Write
+from kubehop.model.planning.steps import Install, Write
 from kubehop.model.version import Version
 from kubehop.steps.context import Run
+from kubehop.steps.swaps.inputs import one_per_line
 
 _TRANSFER_SECONDS = 1800
 _PROOF = "kubehop-proof"
@@ -35,8 +37,7 @@ _archives: WeakKeyDictionary[Mirror, dict[str, asyncio.Future[dict[str, bytes]]]
 
 async def try_runtimes(run: Run, hops: Sequence[Hop]) -> None:
     """Stage it on one node of each kind, so that a refusal comes before anything has changed."""
-    rolls = (step for hop in hops for step in hop.all_steps if isinstance(step, Roll))
-    moves = {r.node: r.upkeep.runtime for r in rolls if r.upkeep and r.upkeep.runtime}
+    moves = {name: each.runtime for name, each in upkeep_by_node(hops).items() if each.runtime}
     nodes = [run.nodes[name] for name in moves]
     runtimes = await concurrently(read_runtime(run.access.host(n), cri_socket(n)) for n in nodes)
     kinds = {
@@ -71,7 +72,7 @@ async def stage_runtime(run: Run, node: Node, version: Version) -> Inputs:
         "program": present.program,
         "config-path": present.config_path,
         "proof.yaml": _proof(present.pause, pulls=not run.waives(checks.IMAGE_PULL.name)),
-        "probes/proof": "".join(f"{x}\n" for x in (login, *phase, "-ojsonpath={.status.phase}")),
+        "probes/proof": one_per_line([login, *phase, "-ojsonpath={.status.phase}"]),
     }
 
 
