@@ -1,5 +1,6 @@
 """Every public function, as a program would call it, against the cluster in memory."""
 
+import dataclasses
 import inspect
 import re
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,7 @@ import pytest
 import kubehop
 from kubehop import InputError, Limits, RefusedError, Request, SettingsChange, Version
 from kubehop.model.layout import APISERVER, SCHEDULER
+from kubehop.model.window import Window
 from tests.memory import access, example
 from tests.plan.example import NEW, OLD, PATH
 
@@ -212,7 +214,10 @@ def test_restore_backup_brings_back_the_files_and_the_objects(connection, cluste
     monkeypatch.setenv("KUBECONFIG", "kubeconfig")
     folder = kubehop.create_backup(connection)
     kubehop.apply_settings(connection, VERBOSE, approve=yes)
-    assert kubehop.restore_backup(connection, folder, approve=yes) == kubehop.verify_backup(folder)
+    events = []
+    restored = kubehop.restore_backup(connection, folder, approve=yes, listener=events.append)
+    assert restored == kubehop.verify_backup(folder)
+    assert {(e.step, e.steps) for e in events if e.step} == {(n, 4) for n in (1, 2, 3, 4)}
     assert "--v=2" not in flags_of(cluster, SCHEDULER)
     assert kubehop.get_settings(connection, "scheduler.extraArgs.v") is None
     assert kubehop.get_status(connection).run == ""
@@ -233,6 +238,47 @@ def test_restore_backup_explains_a_folder_that_is_no_backup(connection, tmp_path
 def test_a_malformed_change_is_an_input_error(connection, change, message):
     with pytest.raises(InputError, match=message):
         kubehop.plan_settings(connection, change)
+
+
+@pytest.mark.parametrize("width", ["0", "abc", "", 2])
+def test_a_limit_that_would_roll_no_worker_is_refused(width):
+    with pytest.raises(InputError, match="no limit for workers"):
+        Limits(max_unavailable=width)
+    with pytest.raises(InputError, match="no limit for workers"):
+        Limits(pool_limits={"gpu": width})
+
+
+def test_a_misspelt_policy_does_not_make_a_pool_ours_to_upgrade():
+    with pytest.raises(InputError, match="in-place or external"):
+        kubehop.Pool("cloud", "pool=cloud", "External")
+
+
+@pytest.mark.parametrize(
+    ("reached", "asked", "limits", "field"),
+    [
+        ({}, {"workers": "All"}, {}, "workers"),
+        ({}, {"waivers": "BarePod"}, {}, "waivers"),
+        ({}, {"addons": {"coredns": "Foreign"}}, {}, "addons"),
+        ({}, {}, {"gates": "true"}, "gates"),
+        ({}, {}, {"drain_timeout": "10m"}, "drain_timeout"),
+        ({"transport": "Pod"}, {}, {}, "transport"),
+    ],
+)
+def test_a_wrong_field_is_named_before_any_change(
+    connection, cluster, reached, asked, limits, field
+):
+    connection, request = dataclasses.replace(connection, **reached), Request(NEW, **asked)
+    with pytest.raises(InputError, match=field):
+        kubehop.apply_upgrade(connection, request, approve=yes, limits=Limits(**limits))
+    assert not cluster.changes
+
+
+def test_text_counts_as_a_path_or_a_version(connection):
+    limits = Limits(backup_dir="kept", windows=(Window.parse("00:00-23:59 UTC"),))
+    folder = kubehop.create_backup(connection, limits=limits)
+    assert folder.parent.name == "kept"
+    assert kubehop.verify_backup(str(folder)).digests
+    assert kubehop.plan_upgrade(str(PATH), Request(str(NEW))).request == Request(NEW)
 
 
 def test_a_deadline_needs_a_time_zone():

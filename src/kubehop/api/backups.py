@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from kubehop.api.arguments import checked
 from kubehop.api.calls import DEFAULT_LIMITS, on_cluster
 from kubehop.engine.converge import converge, unasked
 from kubehop.files import backup_folder
@@ -21,6 +22,7 @@ def create_backup(
     connection: Connection, *, limits: Limits = DEFAULT_LIMITS, listener: Listener = ignore
 ) -> Path:
     """Save an etcd snapshot and the control plane's files, and return the new folder."""
+    limits = checked(limits)
     outcome = on_cluster(
         connection, lambda access: converge(access, CreateBackup(), unasked, limits), listener
     )
@@ -30,7 +32,7 @@ def create_backup(
 
 def verify_backup(folder: Path) -> BackupIndex:
     """Check a backup's files against their digests, and return its index. Needs no cluster."""
-    return backup_folder.verify(folder)
+    return backup_folder.verify(Path(folder))
 
 
 def restore_backup(
@@ -45,6 +47,7 @@ def restore_backup(
     listener: Listener = ignore,
 ) -> BackupIndex:
     """Check a backup and the nodes, ask `approve`, and restore it. Returns the backup's index."""
+    connection, folder, limits = checked(connection), Path(folder), checked(limits)
     backup_folder.read_index(folder)  # A mistyped folder is told before a missing kubeconfig.
 
     async def work(access: Access) -> Restore:

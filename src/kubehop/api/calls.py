@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from kubehop.api.arguments import checked
 from kubehop.diff.redact.vault import open_vault
 from kubehop.engine.converge import converge
 from kubehop.engine.goal import Goal, P, Planned
@@ -25,7 +26,7 @@ def on_cluster(
     """Open the cluster, and do the work there."""
 
     async def main() -> T:
-        async with opened(connection, listener) as access:
+        async with opened(checked(connection), listener) as access:
             return await work(access)
 
     return in_own_loop(main)
@@ -53,4 +54,4 @@ async def reach(access: Access, goal: Goal[P], approve: Approve, limits: Limits)
     async def ask(planned: Planned) -> bool:
         return await asyncio.to_thread(approve, planned.plan)
 
-    return (await converge(access, goal, ask, limits)).approved.plan
+    return (await converge(access, goal, ask, checked(limits))).approved.plan

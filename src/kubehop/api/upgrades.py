@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kubehop.api.arguments import checked_request
 from kubehop.api.calls import DEFAULT_LIMITS, Approve, in_own_loop, on_cluster, reach
 from kubehop.files.patches import read_patches
 from kubehop.files.saved import load_snapshot
@@ -32,6 +33,7 @@ def plan_upgrade(
     source: Connection | Path, request: Request, *, patches: Path | None = None
 ) -> Plan:
     """Plan an upgrade of a cluster, or of a saved snapshot. The steps hold unredacted files."""
+    request = checked_request(request)
 
     async def online(access: Access) -> Plan:
         _, plan = await observe_and_plan(access, request, read_patches(patches))
@@ -52,6 +54,7 @@ def apply_upgrade(
     listener: Listener = ignore,
 ) -> Plan:
     """Plan, ask `approve`, and upgrade. Returns the plan that was approved."""
+    request = checked_request(request)
 
     async def work(access: Access) -> Plan:
         goal = Upgrade(request, read_patches(patches, listener))

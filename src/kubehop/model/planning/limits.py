@@ -1,5 +1,6 @@
 """How a run goes about its steps."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -76,3 +77,6 @@ class Limits:
     def __post_init__(self) -> None:
         if self.until and not self.until.tzinfo:
             raise InputError("`until` has no time zone. Add one, as with `astimezone()`.")
+        for width in (self.max_unavailable, *self.pool_limits.values()):
+            if not (isinstance(width, str) and re.fullmatch(WIDTH, width)):
+                raise InputError(f'{width!r} is no limit for workers. Write it as "3" or "10%".')

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from kubehop.errors import InputError
 from kubehop.model.planning.route import WorkerPolicy
 from kubehop.model.value import Value
 from kubehop.model.version import Version
@@ -19,6 +20,10 @@ class Pool(Value, frozen=True):
     policy: Literal["in-place", "external"] = "in-place"
     """Upgraded over SSH, or replaced by something else and never logged in to."""
     hold: bool = False
+
+    def __post_init__(self) -> None:
+        if self.policy not in ("in-place", "external"):
+            raise InputError(f"A pool's policy is in-place or external. Correct {self.policy!r}.")
 
 
 class Upkeep(Value, frozen=True):
