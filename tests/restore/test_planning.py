@@ -14,7 +14,7 @@ from kubehop.model.records import BackupIndex, Whereabouts, read_record
 from kubehop.model.version import Version
 from kubehop.plan.restore import planner as plan
 from kubehop.plan.restore.files import files_of
-from kubehop.report.restore import consequences
+from kubehop.report.restore import consequences, restore_summary
 
 RECORDED = Path(__file__).parents[1] / "recorded/cluster-1.31.4"
 V = Version.parse
@@ -138,6 +138,13 @@ def test_the_question_names_the_loss_and_what_is_left_to_do():
     node = found("cp1", "1.32.3", manager="apt", peers=("cp1", "cp9"))
     said = "\n".join(consequences(restore((plan.member_of("cp1", saved()),), node)))
     for words in ("LOST", "2026-01-01", "goes to 1.31.4 on cp1", "'kubelet=1.31.4-*'", "'cp9'"):
+        assert words in said
+
+
+def test_the_summary_says_that_the_api_goes_away_and_for_how_long_it_runs():
+    planned = restore((plan.member_of("cp1", saved()),), found("cp1"))
+    said = " ".join(" ".join(map(str, restore_summary(planned))).split())
+    for words in ("control plane on cp1", "API goes away", "Time about 2 min"):
         assert words in said
 
 

@@ -7,6 +7,7 @@ from kubehop.model import layout
 from kubehop.model.planning.restore import Member, Restore
 from kubehop.model.version import Version
 from kubehop.plan.restore.planner import kubelet_for
+from kubehop.plan.restore.steps import steps_of
 from kubehop.report import terminal
 
 _KUBEADMS = (*map(layout.path_of, layout.STATIC_PODS), layout.HOME, "/var/lib/kubelet/")
@@ -91,6 +92,19 @@ def consequences(restore: Restore) -> list[str]:
         nodes = ", ".join(restore.expired)
         lines.append(f"Saved certificates have expired, so the present ones stay on {nodes}.")
     return lines + left_to_do(restore)
+
+
+def restore_summary(restore: Restore) -> list[terminal.Line]:
+    """Sum it up as every other plan is, just above the question."""
+    members = terminal.names([member.node for member in restore.members])
+    seconds = sum(step.seconds for step in steps_of(restore).left)
+    rows = {
+        "Restarts": [f"the whole control plane on {members}", "the kubelet on every node"],
+        "Drains": ["no node"],
+        "API": ["goes away until the control plane runs on the backup"],
+        "Time": [f"{terminal.rough_time(seconds)}, and more for a large snapshot"],
+    }
+    return [*terminal.heading("Summary"), *terminal.labelled(rows)]
 
 
 def _file_changes(restore: Restore) -> list[str]:

@@ -16,7 +16,7 @@ from kubehop.goals.backup.goal import CreateBackup
 from kubehop.goals.prune.goal import PruneNodes, leftovers_in
 from kubehop.goals.restore.goal import NEEDS_SSH, restore_backup
 from kubehop.observe.restore.cluster import trusted_by
-from kubehop.report.restore import consequences, left_to_do, old_data, old_files
+from kubehop.report.restore import consequences, left_to_do, old_data, old_files, restore_summary
 from kubehop.report.terminal import Line, names, one_line, show
 
 app = App(name="backup", help="Take, check, restore and prune backups.")
@@ -102,7 +102,9 @@ def restore(
             access,
             folder,
             limits,
-            lambda restore: run.approves(consequences(restore), ask=True),
+            lambda planned: run.approves(
+                [*consequences(planned), *restore_summary(planned)], ask=True
+            ),
             trusted=trusted,
             afresh=afresh,
             without=words(without),

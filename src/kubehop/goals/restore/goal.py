@@ -34,6 +34,7 @@ from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.restore import Found, Restore
 from kubehop.observe.access import Access
 from kubehop.plan.restore.planner import beyond, kubelet_for
+from kubehop.plan.restore.steps import steps_of
 from kubehop.steps.context import Run
 
 NEEDS_SSH = (
@@ -93,12 +94,18 @@ async def restore_backup(
                 live = await read_cluster(run.access)
             restore = _within(approved, await plan(run.access, live))
             run.see(replace(snapshot, nodes=_nodes(restore)))
-            if not restore.resumed:
+            steps = steps_of(restore)
+            run.counter.expect(steps.left, run.pace)
+            if steps.prepare:
+                run.counter.begin(steps.prepare)
                 await concurrently(stages.prepare(run, restore, m, folder) for m in restore.members)
         if not restore.resumed:
             run.pause_if_asked()  # From here on the only safe place to pause is the end.
+        run.counter.begin(steps.switch)
         failures = await _switch(run, restore)
+        run.counter.begin(steps.verify)
         await concurrently(stages.await_member(run, restore, member) for member in restore.members)
+        run.counter.begin(steps.kubelets)
         failures += await _restart_clients(run, restore)
         if failures:
             raise merged(failures)
