@@ -34,12 +34,23 @@ APPLY = "upgrade apply 1.32.3"
         ("--context a upgrade node", "--selector"),
         ("snapshot save etcd.db", "kubehop backup create"),
         ("drain w1 --force", "use kubectl"),
+        ("certs renew apiserver", "takes no name"),
+        ("join 10.0.0.1:6443", "kubehop nodes join"),
+        ("reset --force", "kubehop nodes remove"),
+        ("drift --dry-run", "With --adopt"),
     ],
 )
 def test_a_habit_gets_a_pointer(kubehop, line, pointer):
     ran = kubehop(line)
     assert (ran.code, ran.out) == (2, "")
     assert pointer in ran.err
+
+
+@pytest.mark.parametrize("line", ["unlock", "etcd defrag", "status"])
+def test_a_command_that_drains_nothing_gives_no_advice_on_drains(kubehop, line):
+    said = kubehop(line, "--force").err
+    assert "no option --force" in said
+    assert "BarePod" not in said
 
 
 @pytest.mark.parametrize("line", ["drift --adopt", "certs renew", "config unset kubelet.maxPods"])
@@ -60,6 +71,7 @@ def test_every_pointer_names_things_that_exist():
         assert tree().parse_commands(command_first(line.split()))[1][-1].default_command, line
     arguments = tree()["upgrade"]["apply"].assemble_argument_collection()
     options = {name for argument in arguments for name in argument.names} | {"--version"}
+    options.add("--like")  # Of `nodes join`.
     assert set(re.findall(r"--[\w-]+", advice)) <= options
     assert set(re.findall(r"--waive (\w+)", advice)) - {"NAME"} <= REGISTRY.keys()
     assert set(re.findall(r"--skip-phases ([\w/-]+)", advice)) <= {each.name for each in TREE}

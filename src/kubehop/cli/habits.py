@@ -12,14 +12,9 @@ _WAIVE = "Pass --waive NAME for each check that may be ignored. The plan gives t
 _BUDGETS = "kubehop always evicts pods, so PodDisruptionBudgets hold."
 _SETTINGS = "Change it with `kubehop config set`. `kubehop config get` shows the settings."
 _DRAINS = "`kubehop upgrade apply` drains and uncordons each node itself. Otherwise use kubectl."
-_NEW_NODES = "kubehop works on nodes that have joined already. Use kubeadm for this."
 _IMAGES = "`kubehop fetch` lists the images, and `kubehop upgrade apply` pulls them."
 
 _OPTIONS = {
-    "--force": (
-        f"{_WAIVE} To drain pods that have no controller, pass --waive BarePod. To go ahead "
-        "without a question, pass --yes."
-    ),
     "--ignore-preflight-errors": f"{_WAIVE} kubeadm's own names work too.",
     "--delete-emptydir-data": "Pass --waive EmptyDirData to let a drain delete that data.",
     "--delete-local-data": "Pass --waive EmptyDirData to let a drain delete that data.",
@@ -46,7 +41,6 @@ _COMMANDS = {
         "--selector, such as --selector kubernetes.io/hostname=NAME."
     ),
     "certs check-expiration": "Use `kubehop certs status`. It covers every node.",
-    "certs renew all": "Use `kubehop certs renew`, which renews them all.",
     "config view": "Use `kubehop config get`.",
     "config print": "Use `kubehop config get`.",
     "config images": _IMAGES,
@@ -57,7 +51,9 @@ _COMMANDS = {
     "plan": "Use `kubehop upgrade plan VERSION`.",
     "apply": "Use `kubehop upgrade apply VERSION`, or `kubehop config apply -f FILE`.",
     **dict.fromkeys(("drain", "cordon", "uncordon"), _DRAINS),
-    **dict.fromkeys(("init", "join", "reset", "token"), _NEW_NODES),
+    **dict.fromkeys(("join", "token"), "To add a node, use `kubehop nodes join HOST --like NODE`."),
+    "reset": "To take a node out of the cluster, use `kubehop nodes remove NAME`.",
+    "init": "kubehop works on clusters that exist. Use kubeadm for this.",
 }
 
 
@@ -72,15 +68,30 @@ def pointer_for(tokens: Sequence[str]) -> str | None:
     arguments = apps[-1].assemble_argument_collection()
     own_options = {name for argument in arguments for name in argument.names}
     command = " ".join(path)
+    if command == "certs renew" and rest and not rest[0].startswith("-"):
+        return "`kubehop certs renew` takes no name. It renews all certificates."
     for token in takewhile(lambda token: token != "--", rest):
         option = token.partition("=")[0]
         if option in own_options:
             continue
         if option == "--dry-run":
             return f"There is no option {option}. {_dry_run(command, apps[-1], own_options)}"
+        if option == "--force":
+            return f"There is no option {option}. {_force(apps[-1])}"
         if option in _OPTIONS and not command.startswith("lab "):
             return f"There is no option {option}. {_OPTIONS[option]}"
     return None
+
+
+def _force(app: App) -> str:
+    """Name those of the things that `--force` may have meant that this command has."""
+    used = {option for usage in usages_of(app.default_command) for option in usage.options}
+    advice = {
+        "waive": _WAIVE,
+        "drain_timeout": "To drain pods that have no controller, pass --waive BarePod.",
+        "yes": "To go ahead without a question, pass --yes.",
+    }
+    return " ".join(text for option, text in advice.items() if option in used) or "Leave it out."
 
 
 def _dry_run(command: str, app: App, own_options: Collection[str]) -> str:
@@ -89,6 +100,8 @@ def _dry_run(command: str, app: App, own_options: Collection[str]) -> str:
         return "`kubehop upgrade plan VERSION` shows what would happen, and changes nothing."
     if command == "config apply":
         return "`kubehop config diff -f FILE` shows what would change, and changes nothing."
+    if command == "drift":
+        return "`kubehop drift` changes nothing. With --adopt, pass --preview."
     if "--preview" in own_options:
         return "Pass --preview to see what would happen, and change nothing."
     usages = usages_of(app.default_command)
