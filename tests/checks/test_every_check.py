@@ -140,6 +140,12 @@ case(checks.NODE_NOT_READY, upgrade, with_node(SOUND, "w1", ready=False))
 case(checks.NODE_UNREADABLE, upgrade, with_node(SOUND, "w1", machine=None, unreadable="No route."))
 
 
+def test_a_member_that_our_own_job_restarts_is_not_called_broken():
+    busy = with_machine(with_member(problem="it does not answer"), CP.name, job="swap")
+    [fix] = [each.fix for each in upgrade(busy) if each.check == "EtcdUnhealthy"]
+    assert "when that job has ended" in fix
+
+
 @raises(checks.ETCD_DEFRAG_BUG)
 def an_old_etcd_is_to_be_defragmented():
     return plan_defragmentation(SOUND, {CP.name: None}, finished=(), waivers=()).findings

@@ -99,6 +99,15 @@ def test_a_containerd_that_cannot_be_had_stops_an_upgrade_before_any_change(tmp_
     assert not [each for each in cluster.changes if "start swap" in each]
 
 
+@pytest.mark.parametrize(
+    ("version", "advice"), [("1.6.0", "Choose 1.7 or newer"), ("2.4.0", "Go to 2.3 first")]
+)
+def test_a_step_of_containerd_that_is_not_allowed_gets_one_that_is(tmp_path, version, advice):
+    command = commands.rolling(runtime=Version.parse(version))
+    with pytest.raises(RefusedError, match=advice):
+        kills.run(command, example.cluster("cp1", "w1"), tmp_path)
+
+
 def test_a_config_of_version_1_blocks_containerd_2(tmp_path):
     cluster = example.cluster("cp1", "w1")
     cluster.machines["w1"].write(CONFIG, '[plugins.cri]\nsandbox_image = "own/pause:1"\n')

@@ -15,6 +15,7 @@ from kubehop.model.planning import checks
 from kubehop.model.planning.finding import Finding
 
 _MEND = "Fix etcd first. If another member stopped now, etcd could lose quorum."
+_AWAIT_JOB = "A kubehop job may be restarting it. Look again when that job has ended."
 _MEND_JOB = (
     f"Fix the cause, which is in {layout.HOME}/job/report on the node. Then run the same kubehop "
     "command again. It puts the old files back and continues."
@@ -73,6 +74,8 @@ def check_health(snapshot: Snapshot, blocking: bool, spared: bool = False) -> li
     `spared` is for a plan that touches no control-plane node. It only needs an API that works.
     """
     findings = control_plane_problems(snapshot.control_planes)
+    if any(node.machine and node.machine.job for node in snapshot.control_planes):
+        findings = [replace(each, fix=_AWAIT_JOB) for each in findings]
     findings += [
         checks.NODE_UNREADABLE.blocker(name, reason, if_gone(name))
         for name, reason in snapshot.unreached.items()

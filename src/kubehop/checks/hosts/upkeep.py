@@ -34,10 +34,13 @@ def _check_move(node: Node, setup: RuntimeSetup | None, new: Version) -> Iterato
         message, fix = f"It runs {node.runtime or 'no runtime'}.", "Leave it out with --selector."
         yield checks.RUNTIME_STEP.blocker(node.name, message, fix, waivable=False)
         return
-    allowed = (old.series, Version(old.major, old.minor + 1))
-    if new.series not in (*allowed, *(_FROM_1_7 if old.series == Version(1, 7) else ())):
-        message = f"The step from containerd {old} to {new} is a downgrade, or skips a version."
-        yield checks.RUNTIME_STEP.blocker(node.name, message, f"Go to {allowed[1]} first.")
+    following = _FROM_1_7 if old.series == Version(1, 7) else (Version(old.major, old.minor + 1),)
+    if new.series < old.series:
+        message = f"The step from containerd {old} to {new} is a downgrade."
+        yield checks.RUNTIME_STEP.blocker(node.name, message, f"Choose {old.series} or newer.")
+    elif new.series not in (old.series, *following):
+        message = f"The step from containerd {old} to {new} skips a version."
+        yield checks.RUNTIME_STEP.blocker(node.name, message, f"Go to {following[-1]} first.")
     if setup:
         yield from _check_setup(node.name, setup, new, is_new_major=new.major > old.major)
 
