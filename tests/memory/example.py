@@ -87,7 +87,8 @@ def api_of(snapshot, ca):
     api = ApiServer()
     for name in ("kube-system", "kube-public"):
         api.create("namespaces", {"metadata": {"name": name}})
-    api.create("configmaps", {"metadata": {"name": "kube-root-ca.crt"}, "data": {"ca.crt": ca}})
+    published = {"name": "kube-root-ca.crt", "namespace": "kube-system"}
+    api.create("configmaps", {"metadata": published, "data": {"ca.crt": ca}})
     for key, document in copy.deepcopy(snapshot.objects).items():
         api.create(f"{key.partition('/')[0]}s", document)
     cordoned = {node.name: node.cordoned for node in snapshot.nodes}

@@ -3,9 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
+from kubehop.model.ledger import Ledger
 from kubehop.model.planning.limits import Limits
-from kubehop.model.planning.request import Pool
-from kubehop.model.planning.steps import Replace, Roll, Swap, Update
+from kubehop.model.planning.request import Pool, Upkeep
+from kubehop.model.planning.steps import Action, Replace, Roll, Swap, Update
+from kubehop.model.version import Version
+from kubehop.report.run.closing import closing_lines
 from kubehop.report.summary import summary_lines
 from tests.plan.example import NEW, cluster, planned
 
@@ -60,6 +63,29 @@ def test_a_change_that_disturbs_nothing(upgrade):
 def test_a_kubelet_that_restarts_with_no_drain_may_move_a_pod(upgrade, drain):
     step = Roll("w1", None, drain, Swap("w1", NEW, (), kubelet=NEW), drain)
     assert ("a pod may move" in summary(with_steps(upgrade, step))) == (not drain)
+
+
+def test_a_command_is_not_said_to_restart_nothing(upgrade):
+    step = Roll("w1", None, True, None, True, Upkeep(script="digest"))
+    assert "Restarts whatever your command restarts, as root on w1" in summary(
+        with_steps(upgrade, step)
+    )
+
+
+def test_nodes_that_only_the_run_finds_are_not_listed_as_a_name(upgrade):
+    steps = [Action("trust", node, "", restarts=("the kubelet",)) for node in ("cp1", "")]
+    pods = Action("restart-pods", "", "", restarts=("some pods",))
+    text = summary(with_steps(upgrade, *steps, pods))
+    assert "the kubelet on cp1, and on other nodes where needed some pods wherever needed" in text
+
+
+def test_the_closing_lines_name_what_was_done_to_hosts():
+    ledger = Ledger()
+    upkeep = Upkeep(Version(2, 1, 4), "digest", "always")
+    ledger.start("w1", Roll("w1", None, True, None, True, upkeep)).finish()
+    assert " ".join(map(str, closing_lines(ledger))) == (
+        "Drained w1. Moved containerd on w1. Ran the command on w1. Rebooted w1."
+    )
 
 
 def test_several_stages_add_up(upgrade):

@@ -1,5 +1,6 @@
 """The last lines of every plan: what restarts, what drains, what the API does, and how long."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
@@ -32,11 +33,13 @@ class _Disruption:
 
     control_planes: int
     restarts: dict[str, set[str]] = field(default_factory=dict)
-    """By what restarts, the nodes where it does."""
+    """By what restarts, the nodes where it does. "" stands for nodes that only the run finds."""
     rollouts: set[str] = field(default_factory=set)
     """The DaemonSets and Deployments whose pods are replaced."""
     drains: list[str] = field(default_factory=list)
     """A node is here once for each of its drains."""
+    commands: set[str] = field(default_factory=set)
+    """The nodes that run the user's command."""
     replaced_pools: set[str] = field(default_factory=set)
     api_server_stops: int = 0
     api_outages: int = 0
@@ -67,7 +70,7 @@ class _Disruption:
                 self.replaced_pools.add(step.pool.name)
             case Action():
                 for part in step.restarts:
-                    self.restarts.setdefault(part, set()).add(step.node or "the nodes that need it")
+                    self.restarts.setdefault(part, set()).add(step.node)
                 self.mends_api |= APISERVER in step.restarts and not step.swaps
                 if disturbs_control_plane(step):
                     self.api_server_stops += 1
@@ -79,6 +82,8 @@ class _Disruption:
                 assert_never(step)
 
     def _add_upkeep(self, node: str, upkeep: Upkeep) -> None:
+        if upkeep.script:
+            self.commands.add(node)
         if upkeep.runtime:
             self.restarts.setdefault("containerd", set()).add(node)
         if upkeep.reboot != "never":
@@ -115,10 +120,20 @@ def _restarts(disruption: _Disruption) -> list[str]:
     parts_by_nodes: dict[tuple[str, ...], list[str]] = {}
     for part, nodes in disruption.restarts.items():
         parts_by_nodes.setdefault(tuple(sorted(nodes)), []).append(part)
-    lines = [f"{names(parts)} on {names(nodes)}" for nodes, parts in parts_by_nodes.items()]
+    lines = [f"{names(parts)} {_where(nodes)}" for nodes, parts in parts_by_nodes.items()]
     if disruption.rollouts:
         lines.append(f"the pods of {names(sorted(disruption.rollouts))}")
+    if disruption.commands:
+        lines.append(
+            f"whatever your command restarts, as root on {names(sorted(disruption.commands))}"
+        )
     return lines or ["nothing"]
+
+
+def _where(nodes: Sequence[str]) -> str:
+    if not (known := [node for node in nodes if node]):
+        return "wherever needed"
+    return f"on {names(known)}" + (", and on other nodes where needed" if "" in nodes else "")
 
 
 def _drains(disruption: _Disruption) -> list[str]:

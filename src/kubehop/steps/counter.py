@@ -96,7 +96,7 @@ def _phase(step: Step | Staging) -> str:
         case Confirm():
             phase = "kubeadm"
         case Roll():
-            phase = "kubelet"
+            phase = "host" if step.upkeep and not step.swap else "kubelet"
         case Workers() | Replace():
             phase = "workers"
         case Update() | SwitchAddons():

@@ -59,10 +59,11 @@ def _roll(run: Invocation, review: Review) -> int:
     if not (upkeep := upkeep_of(run.options, run.script)):
         raise InputError("Nothing to do. Pass --run, --script, --reboot or --reboot-if-needed.")
     converging = Converging(run, review)
+    done = "Every selected node is done." if run.options.selector else "Every node is done."
     return converging.reach(
         RollHosts(upkeep, run.options.selector or "", run.waivers, converging.limits.backup),
         describe=lambda planned: change_plan_lines(planned.plan),
-        conclude=lambda planned: ["Every node is done."] if planned.has_work else [],
+        conclude=lambda planned: [done] if planned.has_work else [],
     )
 
 

@@ -73,7 +73,7 @@ class Options:
     workers: Annotated[WorkerPolicy | None, _in(_PLAN)] = None
     """Roll workers to the target (the default), only as skew demands, or never."""
     selector: Annotated[str | None, _in(_PLAN, alias="-l")] = None
-    """Roll only the workers with these labels. In `config`, change only those nodes' kubelets."""
+    """Labels that choose the workers of an upgrade, or any nodes for `config` and `nodes`."""
     skip_phases: Annotated[tuple[str, ...], _in(_PLAN)] = ()
     """Phases to leave out; see `kubehop upgrade phases`."""
     only_phases: Annotated[tuple[str, ...], _in(_PLAN)] = ()
