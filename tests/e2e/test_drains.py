@@ -157,12 +157,14 @@ def deploy(lab, case):
     lab.kubectl("delete", "deployments,pdb", f"--selector={LABEL}", "--cascade=foreground", LIMIT)
     lab.kubectl("uncordon", "w1")
     lab.kubectl("cordon", "cp1")
-    listed = {"apiVersion": "v1", "kind": "List", "items": case.objects}
-    lab.kubectl("apply", "--filename=-", stdin=json.dumps(listed))
     replicas = 0
-    for each in (each for each in case.objects if each["kind"] == "Deployment"):
-        lab.kubectl("rollout", "status", f"deployment/{each['metadata']['name']}", LIMIT)
-        replicas += each["spec"]["replicas"]
+    # A budget comes once its pods are Ready. Of budgets that overlap, Kubernetes counts anew
+    # only one when a pod changes, and the other would stay at no healthy pod.
+    for each in case.objects:
+        lab.kubectl("apply", "--filename=-", stdin=json.dumps(each))
+        if each["kind"] == "Deployment":
+            lab.kubectl("rollout", "status", f"deployment/{each['metadata']['name']}", LIMIT)
+            replicas += each["spec"]["replicas"]
     lab.kubectl("uncordon", "cp1")
     pods = pods_on_w1(lab)
     assert len(pods) == replicas
