@@ -231,7 +231,9 @@ def test_restore_backup_explains_a_folder_that_is_no_backup(connection, tmp_path
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (SettingsChange(unset="kubelet.maxPods"), "takes several keys"),
+        (SettingsChange(unset="kubelet.maxPods"), "`unset` takes several"),
+        (SettingsChange(unset=("kubelet.maxPods",), waivers="BarePod"), "`waivers` takes several"),
+        (SettingsChange(unset=("kubelet.maxPods",), drop_edits="a"), "`drop_edits` takes several"),
         (SettingsChange(files={"/etc/audit/policy.yaml": "\udc80"}), "not valid Unicode"),
     ],
 )
@@ -248,6 +250,50 @@ def test_a_limit_that_would_roll_no_worker_is_refused(width):
         Limits(pool_limits={"gpu": width})
 
 
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("max_failures", 0),
+        ("drain_timeout", -1),
+        ("drain_timeout", "10m"),
+        ("detach_timeout", -1),
+        ("gate_timeout", float("nan")),
+        ("hook_timeout", -0.5),
+        ("drain_estimate", -1),
+    ],
+)
+def test_a_limit_out_of_range_is_named(field, value):
+    with pytest.raises(InputError, match=field):
+        Limits(**{field: value})
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "name"),
+    [
+        (kubehop.renew_certificates, (), "waivers"),
+        (kubehop.roll_back_settings, (), "waivers"),
+        (kubehop.restore_backup, ("backup",), "waivers"),
+        (kubehop.restore_backup, ("backup",), "without"),
+    ],
+)
+def test_one_string_does_not_pass_for_several_names(connection, function, arguments, name):
+    with pytest.raises(InputError, match=f"`{name}` takes several"):
+        function(connection, *arguments, approve=yes, **{name: "cp1"})
+
+
+async def no_in_a_coroutine(_):
+    return False
+
+
+@pytest.mark.parametrize("approve", [no_in_a_coroutine, True])
+def test_an_approve_that_cannot_answer_is_no_yes(connection, cluster, approve):
+    with pytest.raises(InputError, match="plain function"):
+        kubehop.apply_settings(connection, VERBOSE, approve=approve)
+    with pytest.raises(InputError, match="plain function"):
+        kubehop.restore_backup(connection, "backup", approve=approve)
+    assert not cluster.changes
+
+
 def test_a_misspelt_policy_does_not_make_a_pool_ours_to_upgrade():
     with pytest.raises(InputError, match="in-place or external"):
         kubehop.Pool("cloud", "pool=cloud", "External")
@@ -260,7 +306,6 @@ def test_a_misspelt_policy_does_not_make_a_pool_ours_to_upgrade():
         ({}, {"waivers": "BarePod"}, {}, "waivers"),
         ({}, {"addons": {"coredns": "Foreign"}}, {}, "addons"),
         ({}, {}, {"gates": "true"}, "gates"),
-        ({}, {}, {"drain_timeout": "10m"}, "drain_timeout"),
         ({"transport": "Pod"}, {}, {}, "transport"),
     ],
 )

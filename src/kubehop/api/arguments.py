@@ -1,5 +1,6 @@
 """Check a program's arguments against their types, before anything is changed with them."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import TypeVar
 import msgspec
 
 from kubehop.errors import InputError
+from kubehop.files.patches import read_patches
+from kubehop.model.events import Listener, ignore
 from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Request
 from kubehop.model.value import from_json, to_json
@@ -26,6 +29,27 @@ def checked_request(request: Request) -> Request:
     """Return a copy whose fields have their declared types. Text counts as a version."""
     with _naming(Request):
         return from_json(to_json(request), Request)
+
+
+def checked_names(argument: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names as a tuple. One plain string would pass for a row of letters."""
+    try:
+        return msgspec.convert(names, tuple[str, ...])
+    except msgspec.ValidationError:
+        raise InputError(
+            f'`{argument}` takes several names, not {names!r}. Write {argument}=("NAME",).'
+        ) from None
+
+
+def require_plain_function(approve: object) -> None:
+    """Refuse an `approve` that cannot answer. What an async one returns would count as yes."""
+    if not callable(approve) or inspect.iscoroutinefunction(approve):
+        raise InputError("`approve` must be a plain function that returns True or False.")
+
+
+def patches_in(folder: Path | None, listener: Listener = ignore) -> dict[str, str]:
+    """Read a folder of kubeadm patches. Text counts as a path."""
+    return read_patches(None if folder is None else Path(folder), listener)
 
 
 def _path(kind: type, value: object) -> object:

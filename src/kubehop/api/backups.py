@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from kubehop.api.arguments import checked
+from kubehop.api.arguments import checked, checked_names, require_plain_function
 from kubehop.api.calls import DEFAULT_LIMITS, on_cluster
 from kubehop.engine.converge import converge, unasked
 from kubehop.files import backup_folder
@@ -48,6 +48,8 @@ def restore_backup(
 ) -> BackupIndex:
     """Check a backup and the nodes, ask `approve`, and restore it. Returns the backup's index."""
     connection, folder, limits = checked(connection), Path(folder), checked(limits)
+    without, waivers = checked_names("without", without), checked_names("waivers", waivers)
+    require_plain_function(approve)
     backup_folder.read_index(folder)  # A mistyped folder is told before a missing kubeconfig.
 
     async def work(access: Access) -> Restore:

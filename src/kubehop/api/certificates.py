@@ -1,5 +1,6 @@
 """List and renew certificates."""
 
+from kubehop.api.arguments import checked_names
 from kubehop.api.calls import DEFAULT_LIMITS, Approve, on_cluster, reach
 from kubehop.errors import RefusedError
 from kubehop.goals.certs.goal import RenewCertificates
@@ -28,5 +29,5 @@ def renew_certificates(
     listener: Listener = ignore,
 ) -> Plan:
     """Plan, ask `approve`, and renew. Returns the plan that was approved."""
-    goal = RenewCertificates(waivers)
+    goal = RenewCertificates(checked_names("waivers", waivers))
     return on_cluster(connection, lambda access: reach(access, goal, approve, limits), listener)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from kubehop.api.arguments import checked_names, patches_in
 from kubehop.api.calls import DEFAULT_LIMITS, Approve, on_cluster, reach
 from kubehop.config import settings
 from kubehop.diff.redact import redact_file
 from kubehop.engine.converge import preview
 from kubehop.errors import InputError
-from kubehop.files.patches import read_patches
 from kubehop.goals.settings.goal import ChangeSettings
 from kubehop.goals.settings.requests import require_sendable, set_and_unset
 from kubehop.model.events import Listener, ignore
@@ -84,10 +84,11 @@ def roll_back_settings(
     listener: Listener = ignore,
 ) -> Plan:
     """Undo the last change, or every change after that revision. Returns the approved plan."""
+    waivers = checked_names("waivers", waivers)
 
     async def work(access: Access) -> Plan:
         request = replace(rollback_goal(await read_api(access.api), revision), waivers=waivers)
-        goal = ChangeSettings(request, read_patches(patches, listener))
+        goal = ChangeSettings(request, patches_in(patches, listener))
         return await reach(access, goal, approve, limits)
 
     return on_cluster(connection, work, listener)
@@ -96,8 +97,6 @@ def roll_back_settings(
 def _goal(change: SettingsChange, patches: Path | None, listener: Listener) -> ChangeSettings:
     if not (change.set or change.unset or change.files):
         raise InputError("The change is empty. Give it `set`, `unset` or `files`.")
-    if isinstance(change.unset, str):
-        raise InputError(f"`unset` takes several keys. Write unset=({change.unset!r},).")
     for path, text in change.files.items():
         require_sendable(path)
         if text.encode(errors="replace").decode() != text:
@@ -105,13 +104,13 @@ def _goal(change: SettingsChange, patches: Path | None, listener: Listener) -> C
         redact_file(text)  # So that its secrets are known where a message quotes them.
     assignments = [f"{key}={_as_text(key, value)}" for key, value in change.set.items()]
     request = replace(
-        set_and_unset(assignments, change.unset, listener),
+        set_and_unset(assignments, checked_names("unset", change.unset), listener),
         files=change.files,
         selector=change.selector,
-        drop_edits=change.drop_edits,
-        waivers=change.waivers,
+        drop_edits=checked_names("drop_edits", change.drop_edits),
+        waivers=checked_names("waivers", change.waivers),
     )
-    return ChangeSettings(request, read_patches(patches, listener))
+    return ChangeSettings(request, patches_in(patches, listener))
 
 
 def _as_text(key: str, value: object) -> str:

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from kubehop.api.arguments import checked_request
+from kubehop.api.arguments import checked_request, patches_in
 from kubehop.api.calls import DEFAULT_LIMITS, Approve, in_own_loop, on_cluster, reach
-from kubehop.files.patches import read_patches
 from kubehop.files.saved import load_snapshot
 from kubehop.goals.upgrade.goal import Upgrade
 from kubehop.goals.upgrade.planning import observe_and_plan, plan_offline
@@ -26,7 +25,7 @@ def get_status(connection: Connection) -> Status:
 
 def get_drift(connection: Connection, *, patches: Path | None = None) -> Drift:
     """Return the hand edits."""
-    return on_cluster(connection, lambda access: find_drift(access, read_patches(patches)))
+    return on_cluster(connection, lambda access: find_drift(access, patches_in(patches)))
 
 
 def plan_upgrade(
@@ -36,7 +35,7 @@ def plan_upgrade(
     request = checked_request(request)
 
     async def online(access: Access) -> Plan:
-        _, plan = await observe_and_plan(access, request, read_patches(patches))
+        _, plan = await observe_and_plan(access, request, patches_in(patches))
         return plan
 
     if isinstance(source, Connection):
@@ -57,7 +56,7 @@ def apply_upgrade(
     request = checked_request(request)
 
     async def work(access: Access) -> Plan:
-        goal = Upgrade(request, read_patches(patches, listener))
+        goal = Upgrade(request, patches_in(patches, listener))
         return await reach(access, goal, approve, limits)
 
     return on_cluster(connection, work, listener)

@@ -25,7 +25,6 @@ def read_patches(folder: Path | None, listener: Listener = ignore) -> dict[str, 
     """
     if folder is None:
         return {}
-    folder = Path(folder)  # A program may pass text.
     if not folder.is_dir():
         raise InputError(f"--patches {folder} is not a folder. Check the path.")
     paths = []

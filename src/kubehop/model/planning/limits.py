@@ -12,6 +12,8 @@ from kubehop.model.window import Window
 WIDTH = r"[1-9][0-9]{0,5}%?"
 """A count or a percentage of nodes."""
 
+_DURATIONS = ("drain_timeout", "detach_timeout", "gate_timeout", "hook_timeout", "drain_estimate")
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -80,3 +82,9 @@ class Limits:
         for width in (self.max_unavailable, *self.pool_limits.values()):
             if not (isinstance(width, str) and re.fullmatch(WIDTH, width)):
                 raise InputError(f'{width!r} is no limit for workers. Write it as "3" or "10%".')
+        if not (isinstance(self.max_failures, int) and self.max_failures >= 1):
+            raise InputError(f"`max_failures` is {self.max_failures!r}. Write it as 1 or more.")
+        for name in _DURATIONS:
+            seconds = getattr(self, name) or 0
+            if not (isinstance(seconds, int | float) and seconds >= 0):
+                raise InputError(f"`{name}` is {seconds!r}. Write it as seconds, from 0 up.")
