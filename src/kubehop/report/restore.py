@@ -9,6 +9,7 @@ from kubehop.model.version import Version
 from kubehop.plan.restore.planner import kubelet_for
 from kubehop.plan.restore.steps import steps_of
 from kubehop.report import terminal
+from kubehop.report.summary import summary_of
 
 _KUBEADMS = (*map(layout.path_of, layout.STATIC_PODS), layout.HOME, "/var/lib/kubelet/")
 _CREDENTIALS = re.compile(r"/etc/kubernetes/([\w-]+\.conf|pki/.*\.(crt|key|pub))")
@@ -98,13 +99,12 @@ def restore_summary(restore: Restore) -> list[terminal.Line]:
     """Sum it up as every other plan is, just above the question."""
     members = terminal.names([member.node for member in restore.members])
     seconds = sum(step.seconds for step in steps_of(restore).left)
-    rows = {
-        "Restarts": [f"the whole control plane on {members}", "the kubelet on every node"],
-        "Drains": ["no node"],
-        "API": ["goes away until the control plane runs on the backup"],
-        "Time": [f"{terminal.rough_time(seconds)}, and more for a large snapshot"],
-    }
-    return [*terminal.heading("Summary"), *terminal.labelled(rows)]
+    return summary_of(
+        restarts=[f"the whole control plane on {members}", "the kubelet on every node"],
+        drains=["no node"],
+        api="goes away until the control plane runs on the backup",
+        time=f"{terminal.rough_time(seconds)}, and more for a large snapshot",
+    )
 
 
 def _file_changes(restore: Restore) -> list[str]:

@@ -101,12 +101,17 @@ def summary_lines(plan: Plan, limits: Limits) -> list[Line]:
     for step in (step for hop in plan.hops for step in hop.all_steps):
         disruption.add(step)
     seconds = expected_seconds(plan, limits)
-    rows = {
-        "Restarts": _restarts(disruption),
-        "Drains": _drains(disruption),
-        "API": [_api(disruption)],
-        "Time": [f"{rough_time(seconds)}, plus any downloads and waits"],
-    }
+    return summary_of(
+        restarts=_restarts(disruption),
+        drains=_drains(disruption),
+        api=_api(disruption),
+        time=f"{rough_time(seconds)}, plus any downloads and waits",
+    )
+
+
+def summary_of(*, restarts: list[str], drains: list[str], api: str, time: str) -> list[Line]:
+    """Lay out a summary."""
+    rows = {"Restarts": restarts, "Drains": drains, "API": [api], "Time": [time]}
     return [*heading("Summary"), *labelled(rows)]
 
 
