@@ -1,7 +1,7 @@
 """The versions of a node's programs that a step was planned against, for its job to check."""
 
 from kubehop.facts.versions import running
-from kubehop.host.job import Inputs
+from kubehop.host.job import Inputs, one_per_line
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.planning.steps import Kubeadm, Swap
 
@@ -18,4 +18,4 @@ def planned_binaries(node: Node, step: Swap | Kubeadm) -> Inputs:
         lines.append(f"{running(node).kubelet} running-kubelet {kubelet.path}")
         if "kubelet" not in replaced and not step.packages:  # A restart runs what is on disk.
             lines.append(f"{step.kubelet} kubelet {kubelet.path}")
-    return {"binaries": "".join(f"{line}\n" for line in lines)}
+    return {"binaries": one_per_line(lines)}

@@ -115,3 +115,8 @@ def _split(output: bytes) -> tuple[list[str], Outcome]:
         if line.startswith("end "):
             return lines[:at], Outcome(line.removeprefix("end "), "\n".join(lines[at + 1 :]))
     return lines[:-1], Outcome("", "")
+
+
+def one_per_line(words: Iterable[str]) -> str:
+    """Return a job's input that its script reads line by line."""
+    return "".join(f"{word}\n" for word in words)

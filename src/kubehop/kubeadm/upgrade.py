@@ -4,7 +4,7 @@ import re
 
 from kubehop.host.binaries import planned_binaries
 from kubehop.host.installers.manager import Manager
-from kubehop.host.job import Inputs, Outcome, file_inputs, run_job
+from kubehop.host.job import Inputs, Outcome, file_inputs, one_per_line, run_job
 from kubehop.host.scripts import pack, script
 from kubehop.host.transport import Host, last_lines
 from kubehop.kubeadm.render import complaint
@@ -60,7 +60,7 @@ def found_equal(report: str) -> set[str]:
 def _inputs(kubeadm: str, step: Kubeadm, *more: str) -> Inputs:
     return {
         "kubeadm": kubeadm,
-        "arguments": "".join(f"{word}\n" for word in (*step.arguments, *more)),
+        "arguments": one_per_line([*step.arguments, *more]),
         **{f"patches/{name}": text for name, text in step.patches.items()},
         **{f"stand-ins/{part}.yaml": text for part, text in step.stand_ins.items()},
     }

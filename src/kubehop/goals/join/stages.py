@@ -11,7 +11,7 @@ from kubehop.facts.versions import stored_version
 from kubehop.goals.join.blueprint import OWN_KUBECONFIGS, Blueprint, is_manifest, own_credentials
 from kubehop.goals.join.checks import versions_of
 from kubehop.goals.rotate.keys import remove_keys
-from kubehop.host.job import Inputs, file_inputs
+from kubehop.host.job import Inputs, file_inputs, one_per_line
 from kubehop.host.scripts import script
 from kubehop.kube.client import ApiError
 from kubehop.kube.fence import lift_fence
@@ -186,6 +186,6 @@ async def _certify_inputs(run: Run, blueprint: Blueprint) -> Inputs:
         "kubeadm": await run.access.cache.stage(host, node, version, "kubeadm"),
         "config.yaml": node_config(cluster, node, version),
         "pki-dir": pki,
-        "stale": "".join(f"{path}\n" for path in own_credentials(model, pki)),
-        "servers": "".join(f"{name} {title} {server}\n" for name, server in servers.items()),
+        "stale": one_per_line(own_credentials(model, pki)),
+        "servers": one_per_line(f"{name} {title} {server}" for name, server in servers.items()),
     }

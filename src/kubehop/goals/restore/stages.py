@@ -10,7 +10,7 @@ from kubehop.facts.endpoints import DEFAULT_SOCKET, cri_socket, health_probe
 from kubehop.facts.versions import running
 from kubehop.files.backup_folder import SNAPSHOT
 from kubehop.host.inspect import inspect
-from kubehop.host.job import Inputs, file_inputs, run_job
+from kubehop.host.job import Inputs, file_inputs, one_per_line, run_job
 from kubehop.host.restore_tool import etcd_minor
 from kubehop.host.scripts import script
 from kubehop.host.transport import last_lines
@@ -102,8 +102,8 @@ def member_inputs(restore: Restore, member: Member) -> Inputs:
         "restore": str(restore.attempt),
         "data-dir": member.data_dir,
         "wal-dir": member.wal_dir,
-        "arguments": "".join(f"{word}\n" for word in tool_arguments(restore, member)),
-        "images": "".join(f"{image}\n" for image in images_of(member)),
+        "arguments": one_per_line(tool_arguments(restore, member)),
+        "images": one_per_line(images_of(member)),
         "socket": _socket(found.node).removeprefix("unix://"),
         "etcd-minor": etcd_minor(member.manifests[ETCD]),
         "kubelet-path": found.kubelet_path,

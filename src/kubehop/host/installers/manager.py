@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kubehop.errors import RefusedError
 from kubehop.host.installers.answers import quotable, read_offer
 from kubehop.host.installers.sources import kind_of, switched
-from kubehop.host.job import Inputs
+from kubehop.host.job import Inputs, one_per_line
 from kubehop.host.scripts import pack, script, unpack
 from kubehop.host.transport import Host, Result
 from kubehop.model.cluster.packages import Offer, Packages
@@ -61,7 +61,7 @@ class Manager:
     async def job_inputs(self, packages: Packages) -> Inputs:
         """Build packages.sh's inputs. Sources are read only now, so no plan holds a password."""
         await self.download(packages)
-        inputs: Inputs = {"packages/new": "".join(f"{word}\n" for word in _words(packages))}
+        inputs: Inputs = {"packages/new": one_per_line(_words(packages))}
         if not packages.kubelet:
             return inputs
         inputs["packages/kubelet.path"] = packages.kubelet

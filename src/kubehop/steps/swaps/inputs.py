@@ -1,12 +1,10 @@
 """A swap, as the files that host/shell/swap.sh reads."""
 
-from collections.abc import Iterable
-
 from kubehop.config.units import seconds
 from kubehop.diff.pods import flags
 from kubehop.facts.endpoints import etcd_access, health_probe, kubelet_probes, manifests_of
 from kubehop.facts.versions import running
-from kubehop.host.job import Inputs, file_inputs
+from kubehop.host.job import Inputs, file_inputs, one_per_line
 from kubehop.model import layout
 from kubehop.model.cluster.snapshot import Node
 from kubehop.model.layout import APISERVER
@@ -64,7 +62,3 @@ async def kubectl_inputs(access: Access, node: Node, version: Version) -> Inputs
     else:
         kubectl = await access.cache.find(access.host(node), node, version, "kubectl")
     return {"kubectl-folder": kubectl.rpartition("/")[0]}
-
-
-def one_per_line(words: Iterable[str]) -> str:
-    return "".join(f"{word}\n" for word in words)

@@ -12,7 +12,7 @@ from kubehop.config.containerd import keeping
 from kubehop.errors import RefusedError
 from kubehop.facts.endpoints import cri_socket, kubelet_probes
 from kubehop.facts.upkeep import upkeep_by_node
-from kubehop.host.job import Inputs, file_inputs
+from kubehop.host.job import Inputs, file_inputs, one_per_line
 from kubehop.host.mirror.client import Mirror
 from kubehop.host.mirror.containerd import read_programs
 from kubehop.host.runtime import SCRIPTS, read_runtime
@@ -25,7 +25,6 @@ from kubehop.model.planning.plan import Hop
 from kubehop.model.planning.steps import Install, Write
 from kubehop.model.version import Version
 from kubehop.steps.context import Run
-from kubehop.steps.swaps.inputs import one_per_line
 
 _TRANSFER_SECONDS = 1800
 _PROOF = "kubehop-proof"
