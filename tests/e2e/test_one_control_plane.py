@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 
@@ -118,6 +119,7 @@ def test_a_minor_with_a_patch_and_binaries_that_are_sent(lab, tmp_path):
     options = ("--patches", tmp_path, "--binaries", lab.binaries_dir)
     with workload.BudgetWatch(lab) as budget:
         done = kubehop(lab, "upgrade", "apply", "1.32.2", *options, "--yes", "-o", "json")
+    assert ": draining" in done.stderr
     assert "the API is away" in " ".join(done.stderr.split())
     assert "+ label patched: yes  (patch)" in done.stderr
     assert "cp1: kubeadm 1.32.2 found the manifests equal" in done.stderr
@@ -127,14 +129,22 @@ def test_a_minor_with_a_patch_and_binaries_that_are_sent(lab, tmp_path):
 
 
 def test_a_patch_release_drains_nothing(lab):
+    """Two workers hold three replicas, so one has more than the budget can spare. Those move."""
+
     def pods():
-        return lab.kubectl("get", "pods", "--selector=app=web", "-o", "name")
+        names = "jsonpath={.items[*].metadata.name}"
+        return set(lab.kubectl("get", "pods", "--selector=app=web", "-o", names).split())
 
     before = pods()
-    done = kubehop(lab, "upgrade", "apply", "1.32.3", "--yes", "-o", "json")
+    with workload.BudgetWatch(lab) as budget:
+        done = kubehop(lab, "upgrade", "apply", "1.32.3", "--yes", "-o", "json")
     assert "cp1: kubeadm 1.32.3 found the manifests equal" in done.stderr
     assert set(real.running_versions(lab).values()) == {"1.32.3"}
-    assert pods() == before
+    assert ": draining" not in done.stderr
+    moved = set(re.findall(r"moved default/(\S+), to keep its budget", done.stderr))
+    assert before - moved, "a pod that its budget could spare was moved"
+    assert before - moved <= pods()
+    assert budget.fewest >= workload.MIN_AVAILABLE
     real.assert_files_as_planned(lab, json.loads(done.stdout))
 
 
