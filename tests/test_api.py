@@ -285,13 +285,16 @@ async def no_in_a_coroutine(_):
     return False
 
 
-@pytest.mark.parametrize("approve", [no_in_a_coroutine, True])
-def test_an_approve_that_cannot_answer_is_no_yes(connection, cluster, approve):
+@pytest.mark.parametrize("approve", [no_in_a_coroutine, lambda _: no_in_a_coroutine(None), True])
+def test_an_approve_that_cannot_answer_is_no_yes(connection, cluster, tmp_path, approve):
     with pytest.raises(InputError, match="plain function"):
         kubehop.apply_settings(connection, VERBOSE, approve=approve)
-    with pytest.raises(InputError, match="plain function"):
-        kubehop.restore_backup(connection, "backup", approve=approve)
     assert not cluster.changes
+    (tmp_path / "kubeconfig").write_text(KUBECONFIG)
+    connection = dataclasses.replace(connection, kubeconfig=tmp_path / "kubeconfig")
+    folder = kubehop.create_backup(connection)
+    with pytest.raises(InputError, match="plain function"):
+        kubehop.restore_backup(connection, folder, approve=approve)
 
 
 def test_a_misspelt_policy_does_not_make_a_pool_ours_to_upgrade():

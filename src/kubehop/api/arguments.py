@@ -1,7 +1,7 @@
 """Check a program's arguments against their types, before anything is changed with them."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +17,7 @@ from kubehop.model.value import from_json, to_json
 from kubehop.observe.connection import Connection
 
 Options = TypeVar("Options", Connection, Limits)
+Subject = TypeVar("Subject")
 
 
 def checked(options: Options) -> Options:
@@ -41,10 +42,14 @@ def checked_names(argument: str, names: tuple[str, ...]) -> tuple[str, ...]:
         ) from None
 
 
-def require_plain_function(approve: object) -> None:
-    """Refuse an `approve` that cannot answer. What an async one returns would count as yes."""
-    if not callable(approve) or inspect.iscoroutinefunction(approve):
-        raise InputError("`approve` must be a plain function that returns True or False.")
+def answer_of(approve: Callable[[Subject], bool], subject: Subject) -> bool:
+    """Ask `approve`. A coroutine is true, so an async function's no would count as yes."""
+    if callable(approve):
+        answer = approve(subject)
+        if not inspect.iscoroutine(answer):
+            return answer
+        answer.close()
+    raise InputError("`approve` must be a plain function that returns True or False.")
 
 
 def patches_in(folder: Path | None, listener: Listener = ignore) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from kubehop.api.arguments import checked, checked_names, require_plain_function
+from kubehop.api.arguments import answer_of, checked, checked_names
 from kubehop.api.calls import DEFAULT_LIMITS, on_cluster
 from kubehop.engine.converge import converge, unasked
 from kubehop.files import backup_folder
@@ -49,7 +49,6 @@ def restore_backup(
     """Check a backup and the nodes, ask `approve`, and restore it. Returns the backup's index."""
     connection, folder, limits = checked(connection), Path(folder), checked(limits)
     without, waivers = checked_names("without", without), checked_names("waivers", waivers)
-    require_plain_function(approve)
     backup_folder.read_index(folder)  # A mistyped folder is told before a missing kubeconfig.
 
     async def work(access: Access) -> Restore:
@@ -57,7 +56,7 @@ def restore_backup(
             access,
             folder,
             limits,
-            lambda planned: approve(planned.index),
+            lambda planned: answer_of(approve, planned.index),
             trusted=trusted_by(connection.kubeconfig, connection.context),
             afresh=afresh,
             without=without,

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from kubehop.api.arguments import checked, require_plain_function
+from kubehop.api.arguments import answer_of, checked
 from kubehop.diff.redact.vault import open_vault
 from kubehop.engine.converge import converge
 from kubehop.engine.goal import Goal, P, Planned
@@ -50,9 +50,8 @@ def in_own_loop(work: Callable[[], Awaitable[T]]) -> T:
 
 async def reach(access: Access, goal: Goal[P], approve: Approve, limits: Limits) -> Plan:
     """Converge on a goal, and return the plan that was approved. `approve` may block."""
-    require_plain_function(approve)
 
     async def ask(planned: Planned) -> bool:
-        return await asyncio.to_thread(approve, planned.plan)
+        return await asyncio.to_thread(answer_of, approve, planned.plan)
 
     return (await converge(access, goal, ask, checked(limits))).approved.plan
