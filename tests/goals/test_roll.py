@@ -1,5 +1,6 @@
 """Reboots, commands and a new containerd, on the cluster in memory."""
 
+import asyncio
 import json
 
 import pytest
@@ -14,6 +15,7 @@ from kubehop.model.planning.limits import Limits
 from kubehop.model.planning.request import Upkeep
 from kubehop.model.version import Version
 from tests.goals import commands, kills
+from tests.goals.fleet import when
 from tests.memory import access, example
 from tests.memory.scripts.hosts import CONFIG
 
@@ -90,6 +92,29 @@ def test_an_upgrade_marks_its_reboot_with_its_exact_target(tmp_path):
     cluster = example.cluster("cp1", "w1")
     kills.run(commands.reaching(upgrading(reboot="always")), cluster, tmp_path)
     assert "upgrade-to-1.32.3 " in cluster.machines["w1"].text(layout.UPKEEP)
+
+
+@pytest.mark.parametrize(
+    "command", [commands.REBOOT, commands.reaching(upgrading(reboot="always"))]
+)
+@pytest.mark.parametrize(
+    ("subject", "moment", "seconds"),
+    [("", "reading the cluster", 120), ("w1", "waiting for an earlier run's job", 1500)],
+)
+def test_a_rerun_waits_for_the_reboot_of_a_killed_run(tmp_path, command, subject, moment, seconds):
+    copies = kills.run_and_copy(command, example.cluster("cp1", "w1"), tmp_path)
+    [kill] = (each for each in copies if each.after.endswith("w1: start upkeep"))
+    kills.at_once(kill.cluster)
+    machine = kill.cluster.machines["w1"]
+
+    def reboot():
+        machine.reachable = False
+        asyncio.get_running_loop().call_later(seconds, setattr, machine, "reachable", True)
+
+    listener = when(subject, moment, reboot)
+    kills.run(command, kill.cluster, kill.backups, listener)
+    assert listener.acted
+    assert (counted(kill.cluster, "boot"), cordoned(kill.cluster)) == ([1, 1], [])
 
 
 def test_a_containerd_that_cannot_be_had_stops_an_upgrade_before_any_change(tmp_path):

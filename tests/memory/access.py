@@ -133,8 +133,7 @@ class Host:
 
     async def run(self, script, *args, stdin=b"", timeout=120, check=True):
         await asyncio.sleep(0)
-        if not self.machine.reachable:
-            raise UnreachableError(f"{self.name}: no route to host.")
+        self._require_reachable()
         self.cluster.catch_up()
         data = stdin.read_bytes() if isinstance(stdin, Path) else stdin
         result = Shell(self.cluster, self.machine, data).run(script, *args)
@@ -148,6 +147,7 @@ class Host:
             return
         job, (verb, ident) = self.machine.job, args
         assert verb == "follow"
+        self._require_reachable()
         assert ident in ("", job.id), "another run's job has taken this one's place"
         begun = list(job.journal)
         yield lines(begun).encode()
@@ -159,6 +159,10 @@ class Host:
     async def served_certificate(self, address, port):
         process = self.machine.processes.get({6443: layout.APISERVER, 10250: "kubelet"}[port])
         return pki.as_der(process.certificate) if process else None
+
+    def _require_reachable(self):
+        if not self.machine.reachable:
+            raise UnreachableError(f"{self.name}: no route to host.")
 
 
 @cache

@@ -14,6 +14,7 @@ from kubehop.model.planning.steps import Roll, Step, unfold
 from kubehop.observe.access import Access
 from kubehop.steps.precautions.balancer import restore_balancer
 from kubehop.steps.precautions.hooks import call_owed_hooks
+from kubehop.steps.swaps import upkeep
 from kubehop.steps.workers.autoscalers import allow_scale_down
 from kubehop.steps.workers.deferral import remove_outdated_deferrals
 from kubehop.steps.workers.taint import remove_taints
@@ -40,9 +41,13 @@ async def join_jobs(access: Access, nodes: Iterable[Node], *, tolerate_stuck: bo
     """Finish the jobs that an earlier run left running or stuck. Returns whether there was any."""
 
     async def join(node: Node) -> None:
+        assert node.machine
         access.working(node.name, "waiting for an earlier run's job")
-        await retry_job(access.host(node))
-        await _follow(access, access.host(node), tolerate_stuck)
+        host = access.host(node)
+        if node.machine.stuck:  # A job that still runs may be rebooting the node by now.
+            await retry_job(host)
+        patience = upkeep.BOOT_SECONDS if node.machine.job == upkeep.JOB_TITLE else None
+        await _follow(access, host, tolerate_stuck, patience)
 
     busy = [node for node in nodes if node.machine and (node.machine.job or node.machine.stuck)]
     return bool(await concurrently(map(join, busy)))
@@ -67,8 +72,10 @@ async def undo_leftovers(access: Access, limits: Limits, coming: Iterable[Step] 
     await call_owed_hooks(access, limits, to_roll)
 
 
-async def _follow(access: Access, host: Host, tolerate_stuck: bool = False) -> None:
-    outcome = await follow_job(host, lambda _: None)
+async def _follow(
+    access: Access, host: Host, tolerate_stuck: bool = False, patience: float | None = None
+) -> None:
+    outcome = await follow_job(host, lambda _: None, patience=patience)
     if outcome.end == "stuck" and not tolerate_stuck:
         raise PartialError(
             f"{host.name}: an earlier run's job cannot bring the node back.\n"

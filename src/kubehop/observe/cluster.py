@@ -1,5 +1,6 @@
 """Take a snapshot of the cluster. `renders.py` adds what kubeadm would write."""
 
+import asyncio
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -29,6 +30,7 @@ _KEYS = (
     *(layout.ROTATION, layout.TIMES),
 )
 _RBAC = (layout.ADMINS_BINDING, layout.COREDNS_ROLE)
+_REBOOT_SECONDS = 300
 
 
 async def observe(
@@ -52,6 +54,21 @@ async def observe(
     snapshot = replace(snapshot, nodes=tuple(nodes), warnings=tuple(warnings))
     remember_secrets(snapshot)
     return snapshot
+
+
+async def observe_after_reboots(
+    access: Access, visit: Callable[[Node], bool], *, for_plan: bool = False
+) -> Snapshot:
+    """Observe, giving a node that a killed run has left in its reboot some time to come back."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + _REBOOT_SECONDS
+    while True:
+        snapshot = await observe(access, visit, for_plan=for_plan)
+        away = [node for node in snapshot.nodes if node.cordoned_by_us and node.unreadable]
+        if not away or clock() > deadline:
+            return snapshot
+        access.working(away[0].name, "waiting for it to come back")
+        await asyncio.sleep(5)
 
 
 def no_workers(_: Node) -> bool:

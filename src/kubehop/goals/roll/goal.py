@@ -1,6 +1,5 @@
 """Roll the hosts: the control plane one at a time, and then the workers through the scheduler."""
 
-import asyncio
 import secrets
 from dataclasses import dataclass
 
@@ -21,14 +20,13 @@ from kubehop.model.planning.steps import Roll, Step, Workers
 from kubehop.model.records import Checkpoint
 from kubehop.model.text import listed
 from kubehop.observe.access import Access
-from kubehop.observe.cluster import observe
+from kubehop.observe.cluster import observe_after_reboots
 from kubehop.observe.hosts.upkeep import read_readiness
 from kubehop.observe.workloads import with_workloads
 from kubehop.plan.nodes.static_pods import in_swap_order
 from kubehop.plan.stages import plan_of, stage_of, whole_backup
 
 _OCCASION, _WORK, _SELECTOR = "occasion", "work", "selector"
-_BOOT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -50,16 +48,7 @@ class RollHosts(Goal[Planned]):
         return is_open and checkpoint.baseline.get(_WORK) == self.upkeep.description
 
     async def observe(self, access: Access) -> Snapshot:
-        """Give a node that a killed run has left in its reboot some time to come back."""
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + _BOOT_SECONDS
-        while True:
-            snapshot = await observe(access, self._is_chosen)
-            away = [node for node in snapshot.nodes if node.cordoned_by_us and node.unreadable]
-            if not away or clock() > deadline:
-                return snapshot
-            access.working(away[0].name, "waiting for it to come back")
-            await asyncio.sleep(5)
+        return await observe_after_reboots(access, self._is_chosen)
 
     async def plan(
         self, access: Access, snapshot: Snapshot, checkpoint: Checkpoint | None

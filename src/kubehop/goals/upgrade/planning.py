@@ -16,7 +16,7 @@ from kubehop.model.planning.request import Request
 from kubehop.model.version import Version
 from kubehop.observe.access import Access
 from kubehop.observe.binaries import ask_binaries
-from kubehop.observe.cluster import observe
+from kubehop.observe.cluster import observe, observe_after_reboots
 from kubehop.observe.dry_starts import read_verdicts
 from kubehop.observe.encryption import read_encryption
 from kubehop.observe.hosts.environment import read_host_environment
@@ -31,7 +31,9 @@ from kubehop.plan.upgrade.planner import plan_upgrade, plan_upgrade_with_queries
 
 async def observe_for(access: Access, request: Request) -> Snapshot:
     """Read the cluster, without logging in to the workers that the request holds back."""
-    return await observe(
+    reboots = request.upkeep and request.upkeep.reboot != "never"
+    read = observe_after_reboots if reboots else observe
+    return await read(
         access, lambda n: may_roll(n, request) and not is_external(n, request.pools), for_plan=True
     )
 

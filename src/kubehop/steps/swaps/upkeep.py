@@ -26,7 +26,8 @@ from kubehop.steps.precautions.leaders import freeing_leases
 from kubehop.steps.precautions.virtual_ip import virtual_ip_inputs
 from kubehop.steps.swaps.inputs import kubectl_inputs, swap_inputs
 
-_BOOT_SECONDS = 1800
+JOB_TITLE = "upkeep"
+BOOT_SECONDS = 1800
 """A server may test its memory for a long time."""
 _REPORT_SECONDS = 90
 _LAUNCH = f"""\
@@ -83,7 +84,7 @@ async def _carry_out(run: Run, node: Node, step: Roll, inputs: Inputs) -> None:
     scripts = ["other_pods", "static_pods", "boot", *SCRIPTS, "upkeep"]
     host = run.access.host(node)
     async with freeing_leases(run, node, STATIC_PODS if node.control_plane else ()) as hear:
-        outcome = await run_job(host, "upkeep", scripts, inputs, tell, _BOOT_SECONDS)
+        outcome = await run_job(host, JOB_TITLE, scripts, inputs, tell, BOOT_SECONDS)
     if outcome.end == "ok":
         return entry.finish()
     if outcome.end == "refused":
