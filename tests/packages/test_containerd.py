@@ -25,6 +25,18 @@ case $* in
   is-active*) exit 3 ;;
 esac
 """
+# As a kubelet does, this lets the proof's pod outlive its manifest.
+PROOF_POD = "/var/lib/kubelet/pods/aa"
+KUBELET = f"""
+echo '[ $3 != proof ] || {{ mkdir -p {PROOF_POD}/containers/kubehop-proof; echo Running; }}' \\
+  >>/probe/kubectl
+(
+  until [ -d {PROOF_POD} ] && [ ! -e /etc/kubernetes/manifests/kubehop-proof.yaml ]; do
+    sleep 0.1
+  done
+  sleep 2; rm -r {PROOF_POD}
+) >/dev/null 2>&1 &
+"""
 
 
 @pytest.fixture(
@@ -52,7 +64,7 @@ async def move(node):
     inputs |= {f"probes/{name}": f"{name}\n" for name in ("node", "lease", "proof")}
     inputs |= {"old-version": str(OLD), "new-version": str(OLD)}
     await node.lay_job(["other_pods", "static_pods", "boot", *SCRIPTS, "upkeep"], inputs)
-    end, report = node.run_job("echo '[ $3 != proof ] || echo Running' >>/probe/kubectl")
+    end, report = node.run_job(KUBELET)
     return end, node.sh("containerd"), node.sh(VERSION[node.manager.name]), report
 
 
@@ -70,6 +82,7 @@ async def test_a_held_containerd_goes_back_and_then_moves_to_the_exact_version(n
     assert not (await fetch(node, "2.1.4")).status
     *state, report = await move(node)
     assert state == ["ok", "2.1.4", "2.1.4-1"], report
+    assert node.sh(f"[ -d {PROOF_POD} ] || echo gone") == "gone"
     holds = "apt-mark showhold" if node.manager.name == "apt" else "dnf versionlock list"
     assert "containerd" in node.sh(holds)
 

@@ -46,6 +46,8 @@ prove() {
   within 90 is_proven || give_up_on kubehop-proof "did not start"
   proven=$?
   rm -f "$PROOF"
+  # The pod outlives its manifest. A swap that follows would expect it to run again.
+  within 30 is_forgotten kubehop-proof
   return $proven
 }
 
