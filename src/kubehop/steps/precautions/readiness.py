@@ -29,6 +29,9 @@ from kubehop.steps.workers.taint import set_taints
 _REPORT_SECONDS = 5
 """Within these a kubelet has reported its pods. Newer ones leave them Ready."""
 _PROBE_SECONDS = 120
+_SECOND_TRY_SECONDS = 60
+"""For this long, the scheduler may pass over a node whose kubelet has just restarted, or miss a
+new taint because its API server has."""
 _DNS_START = timedelta(minutes=1)
 
 
@@ -54,8 +57,12 @@ class _Turn:
     def __init__(self, run: Run, name: str) -> None:
         self._run, self._name = run, name
         self._is_tainted = False
-        self._first: set[str] | None = None
-        """The UIDs of the pods that may move. An heir that lands here again has no other place."""
+        self._may_move: set[str] | None = None
+        """The UIDs of the pods that were here when this try began."""
+        self._second_try_at: float | None = None
+        self._is_last_try = False
+        self._moved_for: set[str] = set()
+        """The titles of the budgets for which a pod was evicted."""
 
     async def wait(self) -> list[Pod]:
         """Book the pods that will be not Ready, and return them."""
@@ -63,9 +70,13 @@ class _Turn:
         deadline, announced = clock() + run.limits.drain_timeout, ""
         try:
             while True:
-                pods = [pod for pod in await pods_on(run.access.api, name) if _is_affected(pod)]
+                pods = await self._affected()
                 if not (shut := await self._book(pods)):
-                    return pods
+                    if not pods or _uids(await self._affected()) <= _uids(pods):
+                        return pods
+                    # The budgets may have counted a pod that has just become Ready here.
+                    del run.booked_unready[name]
+                    continue
                 if shut != announced:
                     run.access.working(name, f"before the kubelet restarts: waiting for {shut}")
                 if self._booked(shut):  # Another node has its turn, which is progress.
@@ -82,20 +93,21 @@ class _Turn:
             if self._is_tainted:
                 await set_taints(run.access, [name], False)
 
+    async def _affected(self) -> list[Pod]:
+        pods = await pods_on(self._run.access.api, self._name)
+        return [pod for pod in pods if pod.serves and pod.has_probe and not pod.stays]
+
     async def _book(self, pods: Sequence[Pod]) -> str:
         """Book them against each budget, or return the title of one that does not allow it yet."""
         run = self._run
-        if self._first is None:
-            self._first = {pod.metadata.uid for pod in pods}
+        self._begin_try(pods)
         asked, unkept = Counter[str](), []
         stated = await list_budgets(run.access.api) if pods else ()
         for budget in (*stated, *await _dns_budget(run.access.api, pods, stated)):
             covered = [pod for pod in pods if _covers(budget, pod)]
             if not covered or _is_waived(run, checks.BUDGET_UNHEALTHY, budget):
                 continue
-            if len(covered) > budget.spare and (movable := self._movable(budget, covered)):
-                if not self._booked(budget.title):  # The Eviction API does not know of those.
-                    await self._move(movable[0])
+            if len(covered) > budget.spare and await self._make_room(budget, covered):
                 return budget.title
             asked[budget.title] = min(len(covered), budget.spare)
             if asked[budget.title] + self._booked(budget.title) > budget.allowed:
@@ -126,10 +138,32 @@ class _Turn:
     def _booked(self, title: str) -> int:
         return sum(each[title] for each in self._run.booked_unready.values())
 
-    def _movable(self, budget: Budget, pods: Sequence[Pod]) -> list[Pod]:
-        if not budget.spare or not self._run.limits.soft_taint or len(self._run.nodes) == 1:
-            return []
-        return [p for p in pods if p.metadata.uid in (self._first or ()) and not must_stay(p)]
+    def _begin_try(self, pods: Sequence[Pod]) -> None:
+        """Note which pods may move, if the first or the second try begins now."""
+        now = asyncio.get_running_loop().time()
+        if self._second_try_at is not None and now >= self._second_try_at:
+            self._may_move, self._second_try_at, self._is_last_try = None, None, True
+        if self._may_move is None:
+            self._may_move = _uids(pods)
+
+    async def _make_room(self, budget: Budget, pods: Sequence[Pod]) -> bool:
+        """Move one of the pods away, now or later. Return False if none can move."""
+        run = self._run
+        if not budget.spare:  # A StatefulSet is one pod short until the evicted one is made again.
+            return budget.title in self._moved_for
+        if not run.limits.soft_taint or len(run.nodes) == 1:
+            return False
+        movable = [pod for pod in pods if not must_stay(pod)]
+        if untried := [pod for pod in movable if pod.metadata.uid in (self._may_move or ())]:
+            if not self._booked(budget.title):  # The Eviction API does not know of those.
+                self._moved_for.add(budget.title)
+                await self._move(untried[0])
+            return True
+        if not movable or self._is_last_try or _is_waived(run, checks.BUDGET_DEADLOCK, budget):
+            return False
+        if self._second_try_at is None:
+            self._second_try_at = asyncio.get_running_loop().time() + _SECOND_TRY_SECONDS
+        return True
 
     async def _move(self, pod: Pod) -> None:
         run = self._run
@@ -141,8 +175,8 @@ class _Turn:
             run.access.working(self._name, f"moved {pod.title}, to keep its budget")
 
 
-def _is_affected(pod: Pod) -> bool:
-    return pod.serves and pod.has_probe and not pod.stays
+def _uids(pods: Sequence[Pod]) -> set[str]:
+    return {pod.metadata.uid for pod in pods}
 
 
 def _covers(budget: Budget, pod: Pod) -> bool:
