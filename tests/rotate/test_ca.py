@@ -167,6 +167,17 @@ def break_new_dns_pods(cluster):
     template["spec"] = template["spec"] | {"hostname": "broken"}
 
 
+def test_no_pod_moves_while_it_would_mount_the_expired_ca(tmp_path):
+    cluster = killed_after("revive", commands.SAME_KEY, build.cluster(*ONE, expired=ALL), tmp_path)
+    cluster.wait(60)  # The pods become Ready.
+    for pod in dns_pods(cluster):
+        probed = [each | {"readinessProbe": {}} for each in pod["spec"]["containers"]]
+        pod["spec"] |= {"nodeName": "cp1", "containers": probed}
+    said = run(commands.SAME_KEY, cluster, tmp_path)
+    assert "to keep its budget" not in said
+    assert_sound_again(cluster)
+
+
 def test_a_pod_that_does_not_come_back_spares_the_rest_of_its_workload(tmp_path):
     cluster = build.cluster(*ONE)
     break_new_dns_pods(cluster)

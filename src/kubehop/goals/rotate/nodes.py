@@ -41,6 +41,8 @@ class Change(NamedTuple):
     """Restart although no file changes."""
     is_broken: bool = False
     """The node does not work with its present files, whatever its Node says."""
+    keeps_budgets: bool = True
+    """Pods may be waited for and moved before the kubelet restarts."""
 
     @property
     def writes(self) -> list[Write]:
@@ -116,7 +118,8 @@ async def _change_one(name: str, restarts: Collection[str], want: Want, turn: Tu
     parts, version = tuple(p for p in restarts if p in STATIC_PODS), running(node).kubelet
     if node.ready and not change.is_broken:
         kubelet = version if THE_KUBELET in restarts else None
-        await swap(run, Swap(name, version, tuple(writes), (), parts, kubelet, readers=readers))
+        step = Swap(name, version, tuple(writes), (), parts, kubelet, readers=readers)
+        await swap(run, step, keeps_budgets=change.keeps_budgets)
         return "its files are changed"
     # A swap would go back to files with which this node does not work.
     files = {w.path: None if w.text is None else SavedFile(w.mode, w.text.encode()) for w in writes}

@@ -24,6 +24,7 @@ from kubehop.model.planning.finding import Check
 from kubehop.model.selector import matches
 from kubehop.model.text import listed
 from kubehop.steps.context import Run
+from kubehop.steps.precautions.controllers import await_controllers
 from kubehop.steps.workers.taint import set_taints
 
 _REPORT_SECONDS = 5
@@ -167,6 +168,7 @@ class _Turn:
 
     async def _move(self, pod: Pod) -> None:
         run = self._run
+        await await_controllers(run, self._name)
         if not self._is_tainted:
             self._is_tainted = True
             await set_taints(run.access, [self._name], True)

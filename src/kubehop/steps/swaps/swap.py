@@ -55,8 +55,8 @@ _TOLD = (
 )
 
 
-async def swap(run: Run, step: Swap, *, is_drained: bool = False) -> None:
-    is_felt = step.kubelet and not is_drained
+async def swap(run: Run, step: Swap, *, keeps_budgets: bool = True) -> None:
+    is_felt = step.kubelet and keeps_budgets
     async with within_budgets(run, step.node) if is_felt else nullcontext():
         # A trial waits for a person, so it says nothing of the next swap.
         with nullcontext() if step.trial else timed(run, piece_of(step)):

@@ -11,6 +11,7 @@ from kubehop.model.planning.steps import Roll
 from kubehop.plan.estimate import drain_of, piece_of
 from kubehop.steps.confirm import run_kubeadm
 from kubehop.steps.context import Run
+from kubehop.steps.precautions.controllers import await_controllers
 from kubehop.steps.precautions.hooks import around_node, while_drained
 from kubehop.steps.swaps.runtime import stage_runtime
 from kubehop.steps.swaps.swap import swap
@@ -39,6 +40,8 @@ async def _roll(run: Run, step: Roll, after_drain: AfterDrain | None) -> None:
     staged: Inputs = {}
     if step.upkeep and step.upkeep.runtime:
         staged = await stage_runtime(run, run.nodes[step.node], step.upkeep.runtime)
+    if step.drain:
+        await await_controllers(run, step.node)
     try:
         if step.drain:
             with timed(run, drain_of(step.node, run.pace)):
@@ -52,7 +55,7 @@ async def _roll(run: Run, step: Roll, after_drain: AfterDrain | None) -> None:
             with timed(run, piece_of(step.upkeep)):
                 await keep_up(run, step, staged)
         if step.swap:
-            await swap(run, step.swap, is_drained=step.drain)
+            await swap(run, step.swap, keeps_budgets=not step.drain)
         await _await_ready(run, step.node)
     except KubehopError:
         await _leave(run, step)

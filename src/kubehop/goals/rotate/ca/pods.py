@@ -15,6 +15,7 @@ from kubehop.kube.workloads.pods import Pod, pods_on
 from kubehop.model.layout import NAMESPACE
 from kubehop.model.text import listed
 from kubehop.steps.context import Run
+from kubehop.steps.precautions.controllers import await_controllers
 from kubehop.steps.precautions.readiness import must_stay
 
 _WORKLOADS_AT_ONCE = 8
@@ -59,6 +60,7 @@ async def stale_pods(api: Api, before: datetime) -> tuple[list[Pod], list[Pod]]:
 async def restart_pods(run: Run, before: datetime) -> str:
     """Evict them within their budgets. In each workload, the next waits for the last one's heir."""
     api, clock = run.access.api, asyncio.get_running_loop().time
+    await await_controllers(run, "")
     await asyncio.sleep(1)  # A pod's age is known only to the second.
     stale = {pod.metadata.uid for pod in (await stale_pods(api, before))[0]}
     workloads = _by_workload(await pods_on(api, None))

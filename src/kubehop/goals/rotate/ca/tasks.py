@@ -143,7 +143,9 @@ async def _want(pose: Pose, turn: Turn, node: Node) -> Change:
     present = await read_credentials(run.access.host(node), node, folder)
     wanted = await asyncio.to_thread(wanted_files, node, present, trusts, folder, datetime.now(UTC))
     digests = map(pki.digest_of, pki.certificates_in(turn.rotation.authorities))
-    return Change(present, wanted, lineage(node, *digests))
+    # After an expiry no pod can move: the controllers are down, and the network has the old CA.
+    can_move = "revives" not in turn.rotation.facts
+    return Change(present, wanted, lineage(node, *digests), keeps_budgets=can_move)
 
 
 async def _want_revived(pose: Pose, turn: Turn, node: Node) -> Change:
