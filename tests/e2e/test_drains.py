@@ -17,7 +17,9 @@ import pytest
 
 from kubehop.lab.build.catalog import BUSYBOX_IMAGE
 from kubehop.lab.cluster import Spec
+from kubehop.lab.exercise.hand_edits import add_flags, edit_file
 from kubehop.lab.shell import wait_for
+from kubehop.model import layout
 from kubehop.steps.workers.autoscalers import KEYS, MARK
 from tests import real_cluster as real
 from tests.eviction_webhook import KUBEVIRT, NAME, STRIMZI
@@ -209,3 +211,20 @@ def test_kubehop_finishes_wherever_kubectl_does(lab, webhook, case):
     assert "WaiverUnused" not in done.stdout
     assert real.cordoned(lab) == []
     assert {*KEYS, MARK}.isdisjoint(real.get(lab, "node/w1")["metadata"]["annotations"])
+
+
+def test_no_pod_is_evicted_while_the_scheduler_is_down(lab):
+    pods = deploy(lab, Case([deployment("web", 2)]))
+    manifest = layout.path_of(layout.SCHEDULER)
+    original = lab.ssh("cp1", f"cat {manifest}")
+    edit_file(lab, "cp1", manifest, add_flags("--no-such-flag=1"))
+    wait_for(lambda: real.pid(lab, "cp1", layout.SCHEDULER) and "the scheduler's end", seconds=90)
+
+    command = ("nodes", "roll", "--run=true", "--selector=kubernetes.io/hostname=w1", "--yes")
+    paused = real.kubehop(lab, *command, "--drain-timeout=20s", exits=4)
+    assert "No kube-scheduler is running" in paused.stderr
+    assert (pods_on_w1(lab), real.cordoned(lab)) == (pods, [])
+
+    lab.ssh("cp1", f"cat >{manifest}", original)
+    real.kubehop(lab, *command)
+    assert pods.isdisjoint(pods_on_w1(lab))
