@@ -117,7 +117,7 @@ async def test_a_failed_node_stays_cordoned_only_if_it_is_unhealthy(run, monkeyp
     async def locked():
         pass
 
-    def swapping(run, step, is_drained):
+    def swapping(run, step, keeps_budgets):
         return swap._carry_out(run, run.nodes[step.node], step, [], {})
 
     monkeypatch.setattr(swap, "_follow", ending)
