@@ -19,10 +19,6 @@ pytestmark = pytest.mark.e2e
 MANIFEST = layout.path_of(layout.SCHEDULER)
 DEAD = "10.77.0.1:9"
 """A closed port in the lab's own network."""
-NO_MIRROR = f"""
-[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{DEAD}"]
-endpoint = ["http://{DEAD}"]
-"""
 
 
 @pytest.fixture(scope="module")
@@ -144,10 +140,8 @@ def test_an_addons_new_image_is_pulled_before_its_pods_roll(lab):
 
 def test_a_registry_that_does_not_answer_stops_nothing(lab):
     """With no crictl, kubeadm pulls what its config names."""
-    lab.ssh("cp1", "cat >>/etc/containerd/config.toml", stdin=NO_MIRROR)
-    lab.ssh("cp1", "mv /usr/local/bin/crictl /root && systemctl restart containerd")
+    lab.ssh("cp1", "mv /usr/local/bin/crictl /root")
     try:
-        real.settle(lab)
         history = as_json(lab, "config", "history")
         before = real.fingerprint(lab), real.pid(lab, "cp1", layout.ETCD)
         done = kubehop(lab, "config", "set", f"imageRepository={DEAD}/k8s", "--yes", exits=3)
@@ -156,4 +150,5 @@ def test_a_registry_that_does_not_answer_stops_nothing(lab):
     assert (real.fingerprint(lab), real.pid(lab, "cp1", layout.ETCD)) == before
     assert as_json(lab, "config", "history") == history
     assert "cannot be pulled" in words(done)
+    assert "connection refused" in words(done)
     assert "--waive ImagePull" in words(done)
